@@ -9,7 +9,7 @@ package main
 //	sshd ID [LINE...]        start OpenSSH as this user, with LINEs of sshd_config, and add it
 //	                         to the roster. Sets $ID_PORT, $ID_THIN, $ID_HOME, $ID_KEY, $ID_KNOWN, $ID_USER.
 //	sessions ID LOGINS N     that server has seen this many logins and sessions
-//	host ID KIND [FIELD...]  start a disposable debian or busybox host and add it to the roster,
+//	host ID KIND [FIELD...]  start a disposable debian, trixie, forky or busybox host and add it to the roster,
 //	                         with FIELDs such as 'user: pw'. Sets $ID_PORT, $ID_ROOT, $ID_PASSWORD.
 //	[!] on ID COMMAND        run a shell command in that host as root
 //	status N PROGRAM ARG...  exec, and expect this exit status

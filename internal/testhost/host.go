@@ -28,10 +28,14 @@ var script string
 // Kind is the system that a host runs.
 type Kind string
 
-// The kinds. Both have the logins root and deploy (by key) and pw (by password).
+// The kinds. All have the logins root and deploy (by key) and pw (by password).
 const (
 	// Debian has systemd, OpenSSH and apt; deploy has sudo without a password, and pw with it.
 	Debian Kind = "debian"
+	// Trixie is the same on Debian 13.
+	Trixie Kind = "trixie"
+	// Forky is Debian's next release, for its newer programs. It runs sshd alone, without systemd.
+	Forky Kind = "forky"
 	// Busybox has busybox and dropbear only: no SFTP and no sudo.
 	Busybox Kind = "busybox"
 )
@@ -183,9 +187,9 @@ func (h *Host) run(t testing.TB, stdin io.Reader, argv ...string) string {
 }
 
 // Roster returns a flat roster's entry. Each field is a line such as "user: pw".
-// With none, it logs in to Debian as deploy with sudo, and to Busybox as root.
+// With none, it logs in to Busybox as root, and to the others as deploy with sudo.
 func (h *Host) Roster(id string, fields ...string) string {
-	if len(fields) == 0 && h.Kind == Debian {
+	if len(fields) == 0 && h.Kind != Busybox {
 		fields = []string{"user: deploy", "sudo: true"}
 	}
 	return rosterEntry(id, fields, "host: 127.0.0.1", "port: "+strconv.Itoa(h.Port), "user: root", "priv: "+h.Key,
