@@ -1,5 +1,5 @@
 // Package relay stands between a client and a server on loopback, for tests and
-// benchmarks: it counts what passes, and can delay, stall or cut it.
+// benchmarks: it counts what passes, and can delay, slow, stall or cut it.
 package relay
 
 import (
@@ -19,6 +19,9 @@ type Relay struct {
 	listener net.Listener
 	delay    time.Duration
 	stalled  atomic.Bool
+	era      atomic.Int64 // Connections of an earlier one are dead.
+	rate     atomic.Int64
+	refusals atomic.Int64
 
 	mu      sync.Mutex
 	conns   []net.Conn
@@ -46,6 +49,10 @@ func Start(port int, roundTrip time.Duration) (*Relay, error) {
 }
 
 func (r *Relay) connect(client net.Conn, port int) {
+	if r.refusals.Add(-1) >= 0 {
+		client.Close()
+		return
+	}
 	time.Sleep(2 * r.delay) // TCP's own handshake.
 	server, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(port))
 	if err != nil {
@@ -65,6 +72,8 @@ type packet struct {
 }
 
 func (r *Relay) forward(from, to net.Conn) {
+	era := r.era.Load()
+	dead := func() bool { return r.stalled.Load() || r.era.Load() != era }
 	inFlight := make(chan packet, 4096)
 	go func() {
 		defer close(inFlight)
@@ -79,11 +88,15 @@ func (r *Relay) forward(from, to net.Conn) {
 	}()
 	for p := range inFlight {
 		time.Sleep(time.Until(p.due))
-		if r.count(len(p.data)); !r.stalled.Load() {
+		if rate := r.rate.Load(); rate > 0 {
+			time.Sleep(time.Duration(len(p.data)) * time.Second / time.Duration(rate))
+		}
+		r.count(len(p.data))
+		if !dead() {
 			_, _ = to.Write(p.data) // A dead peer shows in the other direction.
 		}
 	}
-	if !r.stalled.Load() {
+	if !dead() {
 		to.Close()
 	}
 }
@@ -110,8 +123,18 @@ func (r *Relay) After(n int64, trigger func()) {
 	r.at, r.trigger = n, trigger
 }
 
+// Limit lets each direction of a connection pass that many bytes a second; 0 is no limit.
+// The rest waits in the relay, as in a link with deep buffers.
+func (r *Relay) Limit(rate int64) { r.rate.Store(rate) }
+
+// Refuse closes the next n connections at once.
+func (r *Relay) Refuse(n int64) { r.refusals.Store(n) }
+
 // Stall drops all that arrives, and tells neither side.
 func (r *Relay) Stall() { r.stalled.Store(true) }
+
+// Abandon leaves every connection open but dead for good, and lets new ones pass.
+func (r *Relay) Abandon() { r.era.Add(1) }
 
 // Cut closes every connection, and lets new ones pass again.
 func (r *Relay) Cut() {

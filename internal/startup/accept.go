@@ -29,7 +29,7 @@ type Accepted struct {
 	Tunnel io.ReadWriteCloser
 	// WorkDir is the checked private folder of the user that we run as.
 	WorkDir string
-	// Cleanup removes the work folder if the run asked for that. Call it before exiting.
+	// Cleanup removes the work folder if a run asked for that, and no other is in it. Call it before exiting.
 	Cleanup func()
 }
 
@@ -51,33 +51,48 @@ func Accept(args []string) (*Accepted, error) {
 		_, err := io.WriteString(tunnel, Marker(settings.Nonce)+word+" "+strings.ReplaceAll(text, "\n", " ")+"\n")
 		return err
 	}
-	workDir, err := prepare(settings)
+	work, err := prepare(settings)
 	if err == nil && settings.ExtraDigest != "" {
-		err = placeExtra(settings, workDir, func() (io.Reader, error) { return tunnel, announce(Extra, "") })
+		err = placeExtra(settings, work.path, func() (io.Reader, error) {
+			return &reporting{from: tunnel, announce: announce, last: time.Now()}, announce(Extra, "")
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(err, announce(Refused, err.Error()))
 	}
-	if err := announce(Ready, workDir); err != nil {
+	if err := announce(Ready, work.path); err != nil {
 		return nil, err
 	}
-	prune(filepath.Join(workDir, BinFolder), filepath.Base(os.Args[0]), settings.install != "")
-	cleanup := func() {
-		if settings.Wipe {
-			wipe(workDir)
-		}
-	}
-	return &Accepted{Tunnel: tunnel, WorkDir: workDir, Cleanup: cleanup}, nil
+	prune(filepath.Join(work.path, BinFolder), filepath.Base(os.Args[0]), settings.install != "")
+	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Cleanup: func() { work.leave(settings.Wipe) }}, nil
 }
 
-func prepare(s Settings) (workDir string, err error) {
+// reporting announces Progress while it is read from.
+type reporting struct {
+	from     io.Reader
+	announce func(word, text string) error
+	last     time.Time
+	total    int64
+}
+
+func (r *reporting) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	r.total += int64(n)
+	if err == nil && time.Since(r.last) > time.Second/2 {
+		r.last = time.Now()
+		err = r.announce(Progress, strconv.FormatInt(r.total, 10))
+	}
+	return n, err
+}
+
+func prepare(s Settings) (work *occupancy, err error) {
 	if s.install != "" {
 		err = install(os.Args[0], s.install)
 	} else {
 		err = checkSize(os.Args[0])
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if s.cwd != "" {
 		// The login user's home may be closed to the user that we run as.
@@ -88,17 +103,17 @@ func prepare(s Settings) (workDir string, err error) {
 		_ = os.Setenv("PWD", s.cwd)
 		_ = os.Unsetenv("OLDPWD")
 	}
-	if workDir, err = firstWorkDir(s.Folders); err != nil {
-		return "", err
+	if work, err = firstWorkDir(s.Folders); err != nil {
+		return nil, err
 	}
 	if s.Umask != "" {
 		mask, err := strconv.ParseUint(s.Umask, 8, 9)
 		if err != nil {
-			return "", fmt.Errorf("cmd_umask %q is not an octal mask", s.Umask)
+			return nil, fmt.Errorf("cmd_umask %q is not an octal mask", s.Umask)
 		}
 		syscall.Umask(int(mask))
 	}
-	return workDir, nil
+	return work, nil
 }
 
 // checkSize catches a file that was cut so late that it still starts.
@@ -148,19 +163,5 @@ func prune(bin, self string, arrived bool) {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > limit {
 			_ = os.Remove(filepath.Join(bin, entry.Name()))
 		}
-	}
-}
-
-// wipe spares a home folder that was given as thin_dir, and removes only our part of it.
-func wipe(workDir string) {
-	if workDir == filepath.Clean(os.Getenv("HOME")) {
-		programs, _ := filepath.Glob(filepath.Join(workDir, BinFolder, programPrefix+"*"))
-		for _, program := range programs {
-			_ = os.Remove(program)
-		}
-		return
-	}
-	if err := os.RemoveAll(workDir); err != nil {
-		fmt.Fprintln(os.Stderr, "wiping the work folder:", err)
 	}
 }

@@ -48,12 +48,15 @@ done`
 
 // receive writes an upload to $t: from the file $s, which came by SFTP, or else
 // $c bytes from standard input. The controller sends nothing after those until
-// the next announcement, so a head that reads ahead loses nothing.
+// the next announcement, so a head that reads ahead loses nothing. Megabytes may
+// be queued on a slow link, so only this end can tell that they still arrive.
 const receive = `d=$1 t=$2 s=$3 c=$4 u=$5; shift 5;
 enter || { echo "$d is no longer a private folder" >&2; exit 1; };
 if [ "$s" = "$d/bin/$t" ]; then :;
 elif [ -n "$s" ]; then $u <"$s" >$t && chmod 700 $t; r=$?; rm -f "$s"; [ $r = 0 ];
-else [ -t 0 ] && stty raw -echo; say send; head -c $c | $u >$t && chmod 700 $t;
+else [ -t 0 ] && stty raw -echo;
+while sleep 1 >/dev/null && [ -e $t ]; do say progress $(wc -c <$t); done 2>/dev/null & p=$!;
+say send; head -c $c | $u >$t && chmod 700 $t; r=$?; { kill -9 $p; wait $p; } 2>/dev/null; [ $r = 0 ];
 fi || { rm -f $t; exit 1; };
 `
 
@@ -63,7 +66,8 @@ const preFlightScript = prelude + receive + `k=$1; shift; cd "$o"; say ready;
 /bin/sh "$d/bin/$t" "$@" </dev/null; r=$?; rm -f "$d/bin/$t";
 if [ $k = wipe ]; then rmdir "$d/bin" "$d" 2>/dev/null; elif [ $r = 0 ]; then : >"$d/bin/flown"; fi; exit $r`
 
-const rawScript = `printf "%s\n" "<$1:ready"; c=$(printf %b "$2"); set --; eval "$c" </dev/null`
+// rawScript marks on both outputs where the command's own begin.
+const rawScript = `printf "%s\n" "<$1:shell" >&2; printf "%s\n" "<$1:ready"; c=$(printf %b "$2"); set --; eval "$c" </dev/null`
 
 func script(text string, args ...string) []string {
 	return append([]string{"/bin/sh", "-c", strings.ReplaceAll(text, "\n", " "), "pinch"}, args...)

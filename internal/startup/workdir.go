@@ -22,22 +22,23 @@ func Candidates(userName string) []string {
 // FolderSuffix is a user's name as it appears in the name of a work folder.
 func FolderSuffix(userName string) string { return strings.ReplaceAll(userName, "/", "_") }
 
-func firstWorkDir(folders []string) (string, error) {
+func firstWorkDir(folders []string) (*occupancy, error) {
 	var reasons []string
 	for _, folder := range folders {
 		if rest, ok := strings.CutPrefix(folder, "~/"); ok {
 			folder = filepath.Join(os.Getenv("HOME"), rest)
 		}
 		folder, err := filepath.Abs(folder)
+		var work *occupancy
 		if err == nil {
-			err = CheckWorkDir(folder)
+			work, err = occupy(folder)
 		}
 		if err == nil {
-			return folder, nil
+			return work, nil
 		}
 		reasons = append(reasons, err.Error())
 	}
-	return "", errors.New(strings.Join(reasons, "; "))
+	return nil, errors.New(strings.Join(reasons, "; "))
 }
 
 // CheckWorkDir makes the folder if it is missing, and fails unless it is the

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"os"
 	"slices"
@@ -27,12 +28,13 @@ func agentPath(s *sshconfig.Settings) string {
 }
 
 // agentSigners lists an agent's keys once, over a connection that all hosts share.
+// An agent that failed is asked again, unless it hung.
 func (l *login) agentSigners() []ssh.Signer {
 	path := agentPath(l.route.settings)
 	if path == "" {
 		return nil
 	}
-	keys, err := l.dialer.agents.get(path, func() (*agentKeys, error) {
+	keys, err := l.dialer.agents.getIf(path, func() (*agentKeys, error) {
 		conn, err := net.Dial("unix", path)
 		if err != nil {
 			return nil, err
@@ -40,7 +42,7 @@ func (l *login) agentSigners() []ssh.Signer {
 		l.dialer.atClose(func() { _ = conn.Close() })
 		signers, err := agent.NewClient(patient{conn, l.route.timeout}).Signers()
 		return &agentKeys{signers}, err
-	})
+	}, func(_ *agentKeys, err error) bool { return err == nil || errors.Is(err, os.ErrDeadlineExceeded) })
 	if err != nil {
 		l.notes = append(l.notes, "the agent does not answer: "+err.Error())
 		return nil

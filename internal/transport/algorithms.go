@@ -10,7 +10,7 @@ import (
 	"pinch/internal/sshconfig"
 )
 
-// negotiation is what we offer: the quickest sound algorithms first.
+// negotiation is what we offer: the post-quantum exchange as in ssh, then the quickest sound algorithms.
 func negotiation(s *sshconfig.Settings) (config *ssh.ClientConfig, err error) {
 	sound, legacy := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
 	config = &ssh.ClientConfig{User: s.User()}
@@ -19,7 +19,7 @@ func negotiation(s *sshconfig.Settings) (config *ssh.ClientConfig, err error) {
 		key              string
 		defaults, legacy []string
 	}{
-		{&config.KeyExchanges, "kexalgorithms", union([]string{ssh.KeyExchangeCurve25519, "curve25519-sha256@libssh.org"}, sound.KeyExchanges), legacy.KeyExchanges},
+		{&config.KeyExchanges, "kexalgorithms", union([]string{ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519, "curve25519-sha256@libssh.org"}, sound.KeyExchanges), legacy.KeyExchanges},
 		{&config.Ciphers, "ciphers", union([]string{ssh.CipherAES128GCM}, sound.Ciphers), legacy.Ciphers},
 		{&config.MACs, "macs", sound.MACs, legacy.MACs},
 		{&config.HostKeyAlgorithms, "hostkeyalgorithms", union([]string{ssh.KeyAlgoED25519, ssh.CertAlgoED25519v01}, sound.HostKeys), legacy.HostKeys},

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -19,6 +19,8 @@ import (
 // client is a link through Go's SSH client.
 type client struct {
 	*ssh.Client
+	socket       *socket
+	retired      atomic.Bool // A bastion that fell silent takes no more hosts.
 	alive        context.Context
 	end          context.CancelCauseFunc
 	env          [][2]string
@@ -26,7 +28,7 @@ type client struct {
 }
 
 func (d *Dialer) newClient(conn *ssh.Client, s *socket, r *route) (*client, error) {
-	c := &client{Client: conn, env: environment(r.settings)}
+	c := &client{Client: conn, socket: s, env: environment(r.settings)}
 	c.alive, c.end = context.WithCancelCause(context.Background())
 	go func() {
 		err := conn.Wait()
@@ -35,9 +37,8 @@ func (d *Dialer) newClient(conn *ssh.Client, s *socket, r *route) (*client, erro
 		}
 		c.close(fmt.Errorf("the connection was lost: %w", err))
 	}()
-	if interval := seconds(r.settings.Get("serveraliveinterval")); interval > 0 {
-		count, _ := strconv.Atoi(r.settings.Get("serveralivecountmax"))
-		go c.keepAlive(s, interval, max(count, 1))
+	if interval, count := r.keepalives(); interval > 0 {
+		go c.keepAlive(s, interval, count)
 	}
 	if r.isJump {
 		return c, nil
@@ -110,9 +111,16 @@ func (c *client) keepAlive(s *socket, interval time.Duration, count int) {
 			return
 		}
 		if quiet == 1 {
-			go func() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }()
+			go c.ping()
 		}
 	}
+}
+
+// ping asks for a sign of life, which shows in the socket.
+func (c *client) ping() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }
+
+func (c *client) usable() bool {
+	return c.lost() == nil && !c.retired.Load() && !c.socket.broken.Load()
 }
 
 func (c *client) close(why error) {

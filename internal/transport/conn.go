@@ -27,7 +27,9 @@ type Conn struct {
 	link    link
 	user    string
 	timeout time.Duration
-	wiping  *Session
+	// maxSilence is how long the executor and the controller wait for a sign of each other.
+	maxSilence time.Duration
+	wiping     *Session
 }
 
 // Close logs out.

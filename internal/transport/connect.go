@@ -23,13 +23,14 @@ const (
 
 // connect logs in to r's server, through its bastion if it has one.
 func (d *Dialer) connect(ctx context.Context, r *route) (*client, error) {
-	var bastion *client
 	if r.via != nil {
-		var err error
-		if bastion, err = d.bastion(ctx, r.via); err != nil {
-			return nil, err
-		}
+		return d.connectVia(ctx, r)
 	}
+	return d.logIn(ctx, r, nil)
+}
+
+// logIn takes a nil bastion for a server that has none.
+func (d *Dialer) logIn(ctx context.Context, r *route, bastion *client) (*client, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	l := &login{dialer: d, route: r, watchdog: newWatchdog(r.timeout, cancel)}
@@ -42,7 +43,9 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*client, error) {
 		started := time.Now()
 		s, err := d.open(ctx, r, bastion)
 		d.took(r.host.ID, StageConnect, started)
-		if err != nil {
+		if err != nil && l.turnedAway != nil && ctx.Err() != nil {
+			return nil, l.fault(l.turnedAway, context.Cause(ctx))
+		} else if err != nil {
 			return nil, err
 		}
 		release := context.AfterFunc(ctx, func() { _ = s.Close() })
@@ -53,9 +56,13 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*client, error) {
 			return d.newClient(ssh.NewClient(conn, channels, requests), s, r)
 		}
 		_ = s.Close()
-		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-		mayPass := s.busy() || s.proxySaid == nil && attempt < maxRetries
-		if ctx.Err() == nil && dropped && !s.greeted.Load() && mayPass {
+		if s.busy() {
+			l.turnedAway = s
+		} else if l.turnedAway != nil && !s.greeted.Load() {
+			s = l.turnedAway // A reset or our time-out may come before the server's words.
+		}
+		worthAnotherTry := s.busy() || s.proxySaid == nil && attempt < maxRetries
+		if ctx.Err() == nil && dropped(err) && !s.greeted.Load() && worthAnotherTry {
 			if wait := firstRetry << min(attempt, 5); pause(ctx, wait/2+rand.N(wait)) == nil {
 				continue
 			}
@@ -64,32 +71,14 @@ func (d *Dialer) connect(ctx context.Context, r *route) (*client, error) {
 	}
 }
 
-// bastion returns the one connection that all hosts behind r share. A failure is
-// shared too, so that a wrong key is not offered once for every host.
-func (d *Dialer) bastion(ctx context.Context, r *route) (*client, error) {
-	for key := r.identity(); ; key += "+" {
-		fresh := false
-		c, err := d.bastions.get(key, func() (*client, error) {
-			fresh = true
-			c, err := d.connect(ctx, r)
-			if err == nil {
-				d.atClose(func() { c.close(nil) })
-			}
-			return c, err
-		})
-		// The host that was dialling for us may have given up, or the connection may have died since.
-		stale := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || err == nil && c.lost() != nil
-		if stale && !fresh && ctx.Err() == nil {
-			continue
-		}
-		if fault, ok := errors.AsType[*Error](err); ok && fault.Via == "" {
-			named := *fault
-			named.Via = r.String()
-			return nil, &named
-		}
-		return c, err
-	}
+func dropped(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
+
+// Since OpenSSH 9.8 the words are the same for both causes. But MaxStartups
+// lets a client through as soon as other logins end, and we have tried all along.
+const hintPenalty = "sshd refuses this address for up to 10 minutes after failed or abandoned logins from it (PerSourcePenalties): " +
+	"mend the login that fails and wait, or add the address to PerSourcePenaltyExemptList; sshd's log has the reason"
 
 // fault names the stage at which the handshake failed.
 func (l *login) fault(s *socket, err error) *Error {
@@ -98,14 +87,23 @@ func (l *login) fault(s *socket, err error) *Error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, timedOut := errors.AsType[timeoutError](err); l.hostKey != nil && !timedOut {
+	// Some servers answer a wrong password by hanging up.
+	if l.hostKey != nil && dropped(err) && !l.passwordSent {
+		return &Error{
+			Stage: StageLogin, Err: fmt.Errorf("%s: the connection was closed during the login", l.route), Said: l.banner.String(),
+			Hint: "the server's log tells whether it refused this user, or too many keys", cutOff: true,
+		}
+	}
+	if l.hostKey != nil && !timedOut(err) {
 		return l.refusal(err)
 	}
 	fault := &Error{Stage: StageConnect}
 	if !s.greeted.Load() {
 		fault.Said, fault.Hint = s.opening.String(), "no SSH server answers there; check `host` and `port`"
 	}
-	if s.busy() {
+	if s.busy() && strings.Contains(fault.Said, notAllowed) {
+		fault.Hint = hintPenalty
+	} else if s.busy() {
 		fault.Hint = "the server limits logins at once: lower --max-procs, or raise its MaxStartups"
 	} else if s.proxySaid != nil {
 		fault.Said, fault.Hint = strings.TrimSpace(fault.Said+"\n"+s.proxySaid.String()), "check the ProxyCommand"
@@ -117,6 +115,7 @@ func (l *login) fault(s *socket, err error) *Error {
 		fault.Hint = "allow one of the server's algorithms in ssh_options, as in HostKeyAlgorithms=+ssh-rsa; or " + hintOpenSSH
 	}
 	if l.hostKey != nil {
+		fault.cutOff = true
 		fault.Stage, fault.Hint = StageLogin, "raise `timeout` in the roster if the host is only slow"
 	}
 	fault.Err = fmt.Errorf("%s: %w", l.route.address(), err)

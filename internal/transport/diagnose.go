@@ -10,7 +10,8 @@ import (
 
 // quote is what the host printed, without our prompts and without the password.
 func (e *exchange) quote() string {
-	said := strings.ReplaceAll(e.said.String(), startup.SudoPrompt(e.nonce), "")
+	prompt := startup.SudoPrompt(e.nonce)
+	said := strings.NewReplacer("[sudo: "+prompt+"] Password:", "", prompt, "", startup.Marker(e.nonce)+startup.Shell, "").Replace(e.said.String())
 	lines := strings.Split(said, "\n")
 	for i, line := range lines {
 		if e.password != "" && strings.TrimSpace(line) == e.password {
@@ -62,9 +63,9 @@ func (e *exchange) sudoHint(why error, said string) string {
 		return "give `passwd` in the roster or --askpass, or allow NOPASSWD in sudoers"
 	case e.lacksSudo():
 		return "install sudo, name its folder in `set_path`, or log in as that user without `sudo: True`"
-	case has("unknown user"):
+	case has("unknown user"), has("sudo: user") && has("not found"):
 		return "check `sudo_user` in the roster"
-	case has("not allowed"), has("not in the sudoers"), has("not permitted"), has("may not run"):
+	case has("not allowed"), has("not in the sudoers"), has("not permitted"), has("may not run"), has("afraid i can't do that"):
 		return "the rules must let this user run /bin/sh, or the program named by `executor` in the roster"
 	case host.Executor == "" && (has("sudo") || has("doas") || e.prompts.Load() > 0):
 		return "check the rules for this user with `sudo -l`"

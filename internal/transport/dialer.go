@@ -114,6 +114,9 @@ func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{dialer: d, host: host, user: r.settings.User(), timeout: r.timeout}
+	// One interval more than the keepalives take, so that they are first to name a dead link.
+	interval, count := r.keepalives()
+	c.maxSilence = interval * time.Duration(count+1)
 	if d.useOpenSSH {
 		c.link, err = d.openSSH(r)
 	} else {

@@ -32,6 +32,8 @@ type Error struct {
 	Said string
 	// Hint tells what to change, when that is known.
 	Hint string
+
+	cutOff bool // The login had begun, but got no verdict.
 }
 
 func (e *Error) Error() string {

@@ -133,6 +133,11 @@ func (e *exchange) answerPrompt() {
 func (e *exchange) await(words ...string) string {
 	dog := newWatchdog(e.conn.timeout, e.conn.link.close)
 	defer dog.stop()
+	return e.awaitUnder(dog, words...)
+}
+
+func (e *exchange) awaitUnder(dog *watchdog, words ...string) string {
+	var arrived string
 	for buf := make([]byte, 2048); ; {
 		for {
 			line, after, whole := bytes.Cut(e.pending, []byte("\n"))
@@ -140,8 +145,13 @@ func (e *exchange) await(words ...string) string {
 				break
 			}
 			e.pending = after
-			if word := e.readLine(line); slices.Contains(words, word) {
+			word, text := e.readLine(line)
+			if slices.Contains(words, word) {
 				return word
+			}
+			if word == startup.Progress && text != arrived {
+				arrived = text
+				dog.progressed()
 			}
 		}
 		if e.promptOnTerminal() {
@@ -162,22 +172,22 @@ func (e *exchange) await(words ...string) string {
 // maxAnnouncements bounds how many of one word we keep from a host.
 const maxAnnouncements = 32
 
-func (e *exchange) readLine(line []byte) string {
+func (e *exchange) readLine(line []byte) (word, text string) {
 	noise, announcement, found := bytes.Cut(line, []byte(startup.Marker(e.nonce)))
 	if len(noise) > 0 {
 		_, _ = e.said.Write(append(bytes.Clone(noise), '\n'))
 	}
 	if !found {
-		return ""
+		return "", ""
 	}
-	word, text, _ := strings.Cut(strings.TrimRight(string(announcement), "\r"), " ")
+	word, text, _ = strings.Cut(strings.TrimRight(string(announcement), "\r"), " ")
 	if word != startup.Doas {
 		e.past.Store(true)
 	}
 	if len(e.heard) < maxAnnouncements && len(e.heard[word]) < maxAnnouncements {
 		e.heard[word] = append(e.heard[word], text)
 	}
-	return word
+	return word, text
 }
 
 // promptOnTerminal finds the prompt in standard output, where a pty puts it.
@@ -203,10 +213,12 @@ func (e *exchange) wait() {
 	<-e.stderrDone
 }
 
-// afterPrompts drops sudo's lecture and prompt from standard error.
+// afterPrompts drops our mark from a raw command's standard error, and with it
+// sudo's lecture and prompt. sudo-rs puts words of its own on both sides of ours.
 func (e *exchange) afterPrompts(stderr string) string {
-	if _, after, found := strings.Cut(stderr, startup.SudoPrompt(e.nonce)); found && e.password != "" {
+	before, after, _ := strings.Cut(stderr, startup.Marker(e.nonce)+startup.Shell+"\n")
+	if e.prompts.Load() > 0 {
 		return after
 	}
-	return stderr
+	return before + after
 }

@@ -20,6 +20,8 @@ import (
 // agentOnly is Salt's value of priv for "no key file".
 const agentOnly = "agent-forwarding"
 
+const agentSource = "the agent's keys"
+
 // identity is a key file. signer is nil while it is encrypted, or when the file holds only a public key.
 type identity struct {
 	path   string
@@ -152,8 +154,11 @@ func (l *login) signers() []ssh.Signer {
 	inAgent := l.agentSigners()
 	var signers []ssh.Signer
 	add := func(signer ssh.Signer, source string) {
-		if signer = l.restrict(signer); signer != nil && findKey(signers, signer.PublicKey()) == nil {
-			signers = append(signers, signer)
+		allowed, err := l.restrict(signer)
+		if err != nil {
+			l.forbidden(signer.PublicKey(), source, err)
+		} else if findKey(signers, allowed.PublicKey()) == nil {
+			signers = append(signers, allowed)
 			l.offered = union(l.offered, []string{source})
 		}
 	}
@@ -183,7 +188,7 @@ func (l *login) signers() []ssh.Signer {
 	addFiles(named, true)
 	if !l.route.settings.Bool("identitiesonly", false) {
 		for _, signer := range inAgent {
-			addWithCertificates(signer, "the agent's keys", certificates)
+			addWithCertificates(signer, agentSource, certificates)
 		}
 	}
 	addFiles(usual, false)
@@ -226,12 +231,27 @@ func (l *login) fileSigner(path string, inAgent []ssh.Signer) (ssh.Signer, error
 	return nil, fmt.Errorf("%s holds no private key that pinch can read, and the agent does not have it%s", path, otherFormats)
 }
 
-// restrict applies PubkeyAcceptedAlgorithms and RequiredRSASize. It returns nil for a key that they rule out.
-func (l *login) restrict(signer ssh.Signer) ssh.Signer {
+// forbidden notes a key that is not offered. The one that the roster names is missed even if another works.
+func (l *login) forbidden(key ssh.PublicKey, source string, why error) {
+	if source == agentSource {
+		source = "the agent's key " + ssh.FingerprintSHA256(key)
+	}
+	note := fmt.Sprintf("%s was not offered: %v", source, why)
+	l.notes = union(l.notes, []string{note})
+	if source == l.route.host.Priv {
+		l.dialer.warn(note)
+	}
+}
+
+// restrict applies PubkeyAcceptedAlgorithms and RequiredRSASize. Its error says why they rule the key out.
+func (l *login) restrict(signer ssh.Signer) (ssh.Signer, error) {
 	s := l.route.settings
 	key, err := ssh.ParsePublicKey(signer.PublicKey().Marshal())
-	if err != nil || strongEnough(s, hostkey.Plain(key)) != nil {
-		return nil
+	if err == nil {
+		err = strongEnough(s, hostkey.Plain(key))
+	}
+	if err != nil {
+		return nil, err
 	}
 	option := s.Option("pubkeyacceptedalgorithms")
 	if option.Key == "" {
@@ -239,7 +259,7 @@ func (l *login) restrict(signer ssh.Signer) ssh.Signer {
 	}
 	chooser, ok := signer.(ssh.AlgorithmSigner)
 	if option.Key == "" || !ok {
-		return signer
+		return signer, nil
 	}
 	own := []string{hostkey.Plain(key).Type()}
 	var legacy []string
@@ -252,7 +272,7 @@ func (l *login) restrict(signer ssh.Signer) ssh.Signer {
 	allowed, _ := algorithms(option, own, legacy)
 	restricted, err := ssh.NewSignerWithAlgorithms(chooser, allowed)
 	if err != nil {
-		return nil
+		return nil, fmt.Errorf("%s (%s) does not allow %s", option.Name, option.Origin, key.Type())
 	}
-	return restricted
+	return restricted, nil
 }

@@ -17,6 +17,8 @@ type login struct {
 	route    *route
 	watchdog *watchdog
 	banner   tail
+	// turnedAway is the last connection on which the server said that it takes none.
+	turnedAway *socket
 
 	mu      sync.Mutex
 	hostKey ssh.PublicKey // Set once it is trusted.
@@ -140,7 +142,13 @@ func (l *login) refusal(err error) *Error {
 	if len(tried) > 0 {
 		text += "; tried " + strings.Join(tried, ", ")
 	}
-	fault := &Error{Stage: StageLogin, Err: errors.New(strings.Join(append([]string{text}, l.notes...), "; ")), Said: l.banner.String()}
+	notes := l.notes
+	if s := l.route.settings; !s.Bool("pubkeyauthentication", true) {
+		notes = append(notes, fmt.Sprintf("no key was offered: PubkeyAuthentication is off (%s)", s.Option("pubkeyauthentication").Origin))
+	} else if o := s.Option("preferredauthentications"); o.Key != "" && !strings.Contains(o.Text, "publickey") {
+		notes = append(notes, fmt.Sprintf("no key was offered: %s (%s) lacks publickey", o.Name, o.Origin))
+	}
+	fault := &Error{Stage: StageLogin, Err: errors.New(strings.Join(append([]string{text}, notes...), "; ")), Said: l.banner.String()}
 	takes := func(method string) bool { return slices.Contains(l.allowed, method) }
 	switch {
 	case strings.Contains(err.Error(), "Too many authentication failures"):

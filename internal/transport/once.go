@@ -2,23 +2,36 @@ package transport
 
 import (
 	"sync"
+	"sync/atomic"
 )
 
 // once makes each of its values one time, while others who want it wait.
 type once[T any] struct {
 	mu     sync.Mutex
-	values map[string]func() (T, error)
+	values map[string]*attempt[T]
+}
+
+type attempt[T any] struct {
+	result func() (T, error)
+	done   atomic.Bool
 }
 
 func (o *once[T]) get(key string, build func() (T, error)) (T, error) {
+	return o.getIf(key, build, func(T, error) bool { return true })
+}
+
+// getIf makes the value again if an earlier result no longer holds.
+func (o *once[T]) getIf(key string, build func() (T, error), holds func(T, error) bool) (T, error) {
 	o.mu.Lock()
 	if o.values == nil {
-		o.values = map[string]func() (T, error){}
+		o.values = map[string]*attempt[T]{}
 	}
-	if o.values[key] == nil {
-		o.values[key] = sync.OnceValues(build)
+	a := o.values[key]
+	if a == nil || a.done.Load() && !holds(a.result()) {
+		a = &attempt[T]{result: sync.OnceValues(build)}
+		o.values[key] = a
 	}
-	get := o.values[key]
 	o.mu.Unlock()
-	return get()
+	defer a.done.Store(true)
+	return a.result()
 }

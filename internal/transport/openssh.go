@@ -150,7 +150,7 @@ func openSSHFault(said string) *Error {
 		{"Too many authentication failures", StageLogin, "name the right key in `priv`, and set `identities_only: True`"},
 		{"ssh: connect to host", StageConnect, "check `host` and `port`"},
 		{"Unable to negotiate", StageConnect, ""},
-		{"kex_exchange_identification", StageConnect, ""},
+		{"kex_exchange_identification", StageConnect, "sshd may refuse this address after failed logins (PerSourcePenalties), or have too many at once (MaxStartups)"},
 		{"banner exchange", StageConnect, ""},
 	} {
 		if strings.Contains(said, sign.text) {

@@ -82,6 +82,12 @@ func (d *Dialer) keepaliveOptions() []string {
 	return []string{"ServerAliveInterval=" + interval, "ServerAliveCountMax=" + cmp.Or(d.Opts.StringAt("ssh_keepalive_count_max"), "3")}
 }
 
+// keepalives returns an interval of 0 if there are to be none.
+func (r *route) keepalives() (interval time.Duration, count int) {
+	count, _ = strconv.Atoi(r.settings.Get("serveralivecountmax"))
+	return seconds(r.settings.Get("serveraliveinterval")), max(count, 1)
+}
+
 // route works out the way to a host. behind lists the servers that are to be reached through it.
 func (d *Dialer) route(ctx context.Context, host roster.Host, behind []string) (*route, error) {
 	return d.routeWith(ctx, host, "root", nil, behind)

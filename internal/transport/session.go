@@ -34,6 +34,9 @@ func newSession(e *exchange) *Session {
 	return &Session{WorkDir: e.text(startup.Ready), e: e, done: e.done, out: out}
 }
 
+// MaxSilence implements wire.Remote.
+func (s *Session) MaxSilence() time.Duration { return s.e.conn.maxSilence }
+
 func (s *Session) Read(p []byte) (int, error)  { return s.out.Read(p) }
 func (s *Session) Write(p []byte) (int, error) { return s.e.stdin.Write(p) }
 

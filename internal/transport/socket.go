@@ -19,6 +19,7 @@ type socket struct {
 	heard      atomic.Int64 // Counts reads, for the keepalive.
 	opening    tail         // What came before the SSH greeting.
 	greeted    atomic.Bool
+	broken     atomic.Bool // Set before any of the connection's channels can learn of it.
 	proxySaid  *tail
 }
 
@@ -28,6 +29,9 @@ func (s *socket) Read(p []byte) (int, error) {
 	}
 	n, err := s.Conn.Read(p)
 	s.heard.Add(1)
+	if err != nil {
+		s.broken.Store(true)
+	}
 	if !s.greeted.Load() {
 		_, _ = s.opening.Write(p[:n])
 		s.greeted.Store(strings.Contains(s.opening.String(), "SSH-"))
@@ -35,10 +39,20 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (s *socket) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	if err != nil {
+		s.broken.Store(true)
+	}
+	return n, err
+}
+
+const notAllowed = "Not allowed at this time"
+
 // busy reports whether sshd turned us away in its own words, which changed in OpenSSH 9.8.
 func (s *socket) busy() bool {
 	said := s.opening.String()
-	return !s.greeted.Load() && (strings.Contains(said, "Exceeded MaxStartups") || strings.Contains(said, "Not allowed at this time"))
+	return !s.greeted.Load() && (strings.Contains(said, "Exceeded MaxStartups") || strings.Contains(said, notAllowed))
 }
 
 // open makes the stream to r's server: directly, through a bastion, or through a command.
@@ -47,7 +61,10 @@ func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, 
 		conn, err := bastion.DialContext(ctx, "tcp", r.address())
 		if err != nil {
 			fault := &Error{Stage: StageConnect, Err: fmt.Errorf("%s cannot reach %s: %w", r.via, r.address(), cause(ctx, err))}
-			if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok && refusal.Reason == ssh.Prohibited {
+			refusal, answered := errors.AsType[*ssh.OpenChannelError](err)
+			if !answered && ctx.Err() == nil {
+				bastion.retired.Store(true)
+			} else if answered && refusal.Reason == ssh.Prohibited {
 				fault.Hint = "the jump host's sshd must allow TCP forwarding to that address"
 			}
 			return nil, fault
@@ -75,6 +92,9 @@ func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, 
 	conn, err := dialer.DialContext(ctx, network, r.address())
 	if err != nil {
 		return nil, dialFault(r, cause(ctx, err))
+	}
+	if r.isJump {
+		keepQueueShort(conn)
 	}
 	return &socket{Conn: conn, beforeRead: quickAck(conn)}, nil
 }

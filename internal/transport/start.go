@@ -92,11 +92,11 @@ func (s *starter) session(ctx context.Context, build func(startup.Settings) []st
 // ready sends the extra files if the executor asks for them, and reports whether the tunnel is open.
 func (s *starter) ready(e *exchange, word string) (bool, error) {
 	if word == startup.Extra {
-		err := s.send(e, func(w io.Writer) error { return startup.WriteBundle(w, s.extra) })
+		var err error
+		word, err = e.send(func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }, startup.Ready)
 		if err != nil {
 			return false, &Error{Stage: StageUpload, Err: fmt.Errorf("sending the extra files: %w", err), Said: e.quote()}
 		}
-		word = e.await(startup.Ready)
 	}
 	return word == startup.Ready, nil
 }
@@ -277,16 +277,8 @@ func (s *starter) deliver(e *exchange, content []byte, words ...string) string {
 	if word != startup.Send {
 		return word
 	}
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_ = s.send(e, fromBytes(content)) // If it fails the session has ended, and what it said tells why.
-	}()
-	select {
-	case <-sent:
-	case <-e.done:
-	}
-	return e.await(words...)
+	word, _ = e.send(fromBytes(content), words...) // Bytes in memory cannot fail.
+	return word
 }
 
 // stagingFolder is where SFTP, which works as the login user, can put files for

@@ -31,25 +31,55 @@ func fromBytes(content []byte) func(io.Writer) error {
 
 // progress restarts a watchdog for each piece that is written, so a slow link is not a dead one.
 type progress struct {
-	to  io.Writer
-	dog *watchdog
+	to     io.Writer
+	dog    *watchdog
+	failed bool
 }
 
-func (p progress) Write(data []byte) (written int, err error) {
+func (p *progress) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
 		n, err = p.to.Write(data[written:min(written+32<<10, len(data))])
 		written += n
-		p.dog.restart()
+		p.dog.progressed()
 	}
+	p.failed = err != nil
 	return written, err
 }
 
-// send writes to a session's input.
-func (c *Conn) send(e *exchange, write func(io.Writer) error) error {
-	dog := newWatchdog(c.timeout, c.link.close)
+// acknowledgements restarts a watchdog for each answer. The last window of an
+// upload is written at once, and may take minutes to arrive.
+type acknowledgements struct {
+	from io.Reader
+	dog  *watchdog
+}
+
+func (a acknowledgements) Read(p []byte) (int, error) {
+	n, err := a.from.Read(p)
+	a.dog.progressed()
+	return n, err
+}
+
+// send writes to the session's input, and meanwhile reads up to one of the words.
+// Its error is the source's: if the session fails, what it said tells why.
+func (e *exchange) send(write func(io.Writer) error, words ...string) (string, error) {
+	dog := newWatchdog(e.conn.timeout, e.conn.link.close)
 	defer dog.stop()
-	return write(progress{e.stdin, dog})
+	failed := make(chan error, 1)
+	go func() {
+		to := &progress{to: e.stdin, dog: dog}
+		if err := write(to); err != nil && !to.failed {
+			failed <- err
+			e.conn.link.close(err)
+		}
+	}()
+	word := e.awaitUnder(dog, words...)
+	select {
+	case err := <-failed:
+		return "", err
+	default:
+		return word, nil
+	}
 }
 
 // sftp writes the files, all in one folder, and reports whether it could.
@@ -83,7 +113,7 @@ func (in sftpInput) Close() error {
 }
 
 func writeStaged(e *exchange, dog *watchdog, makeFolder bool, files []staged) error {
-	client, err := sftp.NewClientPipe(e.stdout, sftpInput{progress{e.stdin, dog}, e.hangUp})
+	client, err := sftp.NewClientPipe(acknowledgements{e.stdout, dog}, sftpInput{&progress{to: e.stdin, dog: dog}, e.hangUp})
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ var ErrNoResult = errors.New("the executor ended without a result")
 // requests from service, and returns the result. It closes conn. When ctx ends,
 // the executor is asked to stop, and its result is still awaited for a while.
 func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Controller, onEvent func(Event)) (*Result, error) {
-	session, err := yamux.Client(&pingless{ReadWriteCloser: conn}, muxConfig(controllerWindow))
+	life := &pulse{ReadWriteCloser: conn}
+	session, err := yamux.Client(&pingless{ReadWriteCloser: life}, muxConfig(controllerWindow))
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -41,6 +42,13 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 	opened, err := session.OpenStream()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoResult, err)
+	}
+	var maxSilence time.Duration
+	if remote, ok := conn.(Remote); ok {
+		maxSilence = remote.MaxSilence()
+	}
+	if maxSilence > 0 {
+		life.offer(session, maxSilence)
 	}
 	s := &stream{conn: opened}
 	sent := make(chan struct{})
@@ -56,7 +64,11 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 	if errors.As(err, new(unsendableError)) {
 		return nil, err
 	}
-	return awaitResult(s, onEvent)
+	result, err := awaitResult(s, onEvent)
+	if err != nil && life.silent.Load() {
+		err = fmt.Errorf("the executor gave no sign of life for %s: it may be stopped, or its host frozen", maxSilence)
+	}
+	return result, err
 }
 
 func awaitResult(s *stream, onEvent func(Event)) (*Result, error) {

@@ -17,6 +17,9 @@ import (
 // states is one packet instead of hundreds.
 const eventDelay = 25 * time.Millisecond
 
+// firstStreamWait ends an executor whose link died before the controller could say how long a silence may be.
+const firstStreamWait = 5 * time.Minute
+
 // ErrLost reports that the connection to the controller is gone.
 var ErrLost = errors.New("the connection to the controller was lost")
 
@@ -36,12 +39,13 @@ type Link struct {
 // Accept reads the job from conn. The returned context ends when the controller
 // asks to stop; a lost connection does not end it, and shows in Lost.
 func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Link, error) {
-	session, err := yamux.Server(conn, muxConfig(executorWindow))
+	life := &pulse{ReadWriteCloser: conn}
+	session, err := yamux.Server(life, muxConfig(executorWindow))
 	if err != nil {
 		return nil, nil, err
 	}
 	l := &Link{session: session}
-	if err := l.readJob(); err != nil {
+	if err := l.readJob(life); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("reading the job: %w", err), session.Close())
 	}
 	ctx, l.stop = context.WithCancelCause(ctx)
@@ -54,11 +58,14 @@ func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Lin
 	return ctx, l, nil
 }
 
-func (l *Link) readJob() error {
+func (l *Link) readJob(life *pulse) error {
+	giveUp := time.AfterFunc(firstStreamWait, func() { l.session.Close() })
 	accepted, err := l.session.AcceptStream()
+	giveUp.Stop()
 	if err != nil {
 		return err
 	}
+	go life.accept(l.session)
 	l.control, l.events = accepted, &stream{conn: accepted}
 	var peer hello
 	if _, err := l.events.receive(&peer, maxRequestBytes); err != nil {

@@ -18,7 +18,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 1
+const Protocol = 2
 
 // Job is one function call for one host.
 type Job struct {

@@ -22,7 +22,7 @@ const (
 
 func muxConfig(window uint32) *yamux.Config {
 	config := yamux.DefaultConfig()
-	// A busy or distant peer is not a dead one: SSH keepalives tell them apart.
+	// A busy or distant peer is not a dead one: a pulse tells them apart.
 	config.EnableKeepAlive = false
 	config.ConnectionWriteTimeout = 24 * time.Hour
 	config.StreamOpenTimeout = 0

@@ -5,3 +5,5 @@ package transport
 import "net"
 
 func quickAck(net.Conn) func() { return nil }
+
+func keepQueueShort(net.Conn) {}

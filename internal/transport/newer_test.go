@@ -1,0 +1,74 @@
+package transport
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"pinch/internal/need"
+	"pinch/internal/testhost"
+)
+
+// startForky has OpenSSH 10.
+func startForky(t *testing.T) *testhost.Host {
+	t.Helper()
+	if !need.Full() {
+		t.Skip("runs under `make test-full`")
+	}
+	t.Parallel()
+	return testhost.Start(t, testhost.Forky)
+}
+
+func TestSudoRS(t *testing.T) {
+	h := startForky(t)
+	h.Exec(t, "DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends sudo-rs; ln -s $(command -v sudo-rs) /usr/local/bin/sudo")
+	pw := []string{"user: pw", "sudo: true", "passwd: '" + h.Password + "'"}
+	as := func(fields ...string) *fixture { return setUp(t, h.Roster("a", fields...)) }
+	contains(t, as("user: deploy").raw("sudo --version"), "sudo-rs")
+
+	equal(t, as(pw...).raw("id -u"), `"0\n" "" 0`)
+	equal(t, as(pw...).raw("echo Password: >&2; exit 3"), `"" "Password:\n" 3`)
+	equal(t, as(append(pw, "tty: true")...).raw("id -u"), `"0\n" "" 0`)
+	equal(t, as().raw("id -u"), `"0\n" "" 0`)
+	as().works("uid=0")
+	as(pw...).works("uid=0")
+	as(append(pw, "tty: true", "sudo_user: deploy")...).works("uid=1000")
+
+	said := as(append(pw, "sudo_passwd: hunter2")...).fails(StageSudo, "password is incorrect")
+	equal(t, strings.Contains(said, "hunter2") || strings.Contains(said, "Password:"), false)
+	as("user: deploy", "sudo: true", "sudo_user: nobody-here").fails(StageSudo, "sudo_user")
+	h.Exec(t, "cp -r /home/deploy/.ssh /home/pw; chown -R pw /home/pw/.ssh")
+	as("user: pw", "sudo: true").fails(StageSudo, "NOPASSWD")
+	h.WriteFile(t, "/etc/sudoers.d/testhost", "pw ALL=(root) /bin/true\n", 0o440)
+	as(pw...).fails(StageSudo, "the rules must let this user run /bin/sh")
+}
+
+func TestPostQuantumExchange(t *testing.T) {
+	h := startForky(t)
+	for option, want := range map[string]string{"Compression=no": ssh.KeyExchangeMLKEM768X25519, "KexAlgorithms=-mlkem*": ssh.KeyExchangeCurve25519} {
+		f := setUp(t, h.Roster("a", fmt.Sprintf("ssh_options: [UserKnownHostsFile=%s, %q]", h.KnownHosts, option)))
+		conn, err := f.Dial(t.Context(), f.last())
+		must(t, err)
+		equal(t, conn.link.(*client).Conn.(ssh.AlgorithmsConnMetadata).Algorithms().KeyExchange, want)
+		conn.Close()
+	}
+}
+
+func TestPerSourcePenalties(t *testing.T) {
+	h := startForky(t)
+	h.WriteFile(t, "/etc/ssh/sshd_config.d/penalties.conf", "PerSourcePenalties authfail:10m min:1s\n", 0o644)
+	h.Exec(t, "kill -HUP $(cat /run/sshd.pid)")
+	// The server takes a moment to restart, and another to count a failure.
+	wrong := setUp(t, h.Roster("a", "user: pw", "timeout: 3"))
+	var err error
+	for range 200 {
+		if _, err = wrong.start(wrong.last()); strings.Contains(fmt.Sprint(err), notAllowed) {
+			break
+		}
+		must(t, pause(t.Context(), firstRetry))
+	}
+	said := setUp(t, h.Roster("a", "timeout: 3")).fails(StageConnect, notAllowed, "PerSourcePenalties")
+	equal(t, strings.Contains(said, "MaxStartups"), false)
+}
