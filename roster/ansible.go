@@ -8,86 +8,153 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/sshconfig"
 	"pinch/internal/value"
 )
-
-// ansibleFields maps Ansible's connection variables to roster fields. Any other
-// variable goes into minion_opts, as in Salt.
-var ansibleFields = map[string]string{
-	"ansible_host": "host", "ansible_ssh_host": "host",
-	"ansible_port": "port", "ansible_ssh_port": "port",
-	"ansible_user": "user", "ansible_ssh_user": "user",
-	"ansible_password": "passwd", "ansible_ssh_pass": "passwd", "ansible_ssh_password": "passwd",
-	"ansible_private_key_file": "priv", "ansible_ssh_private_key_file": "priv",
-	"ansible_timeout": "timeout", "ansible_ssh_timeout": "timeout",
-	"ansible_become": "sudo", "ansible_sudo": "sudo",
-	"ansible_become_user": "sudo_user", "ansible_sudo_user": "sudo_user",
-	"ansible_become_password": "sudo_passwd", "ansible_become_pass": "sudo_passwd", "ansible_sudo_pass": "sudo_passwd",
-}
 
 // inventory is an Ansible inventory, whichever way it was written.
 type inventory struct {
 	hosts  map[string]*entry // Each entry's fields are the host's own variables.
 	groups map[string]*group
 	dirs   []string // Where group_vars and host_vars may be.
+	// tolerated are the faults that Ansible only warns of.
+	tolerated []error
 }
 
 type group struct {
 	hosts, children []string
 	vars            *value.Dict
+	priority        int
 }
 
 func newInventory() *inventory {
 	inv := &inventory{hosts: map[string]*entry{}, groups: map[string]*group{}}
 	inv.group("all")
+	inv.group("ungrouped")
 	return inv
 }
 
 func (inv *inventory) group(name string) *group {
 	if inv.groups[name] == nil {
-		inv.groups[name] = &group{vars: value.NewDict()}
+		inv.groups[name] = &group{vars: value.NewDict(), priority: 1}
 	}
 	return inv.groups[name]
 }
 
-// addHost puts a host in a group and returns its variables.
-func (inv *inventory) addHost(groupName, id, file string, line int) *value.Dict {
+func (inv *inventory) tolerate(format string, args ...any) {
+	inv.tolerated = append(inv.tolerated, fmt.Errorf(format, args...))
+}
+
+func (inv *inventory) addChild(parent, child string) {
+	inv.group(child)
+	inv.group(parent).children = append(inv.group(parent).children, child)
+}
+
+// addHost puts a host in a group.
+func (inv *inventory) addHost(groupName, id, file string, line int) {
 	if inv.hosts[id] == nil {
 		inv.hosts[id] = &entry{id: id, fields: value.NewDict(), file: file, line: line}
 	}
 	g := inv.group(groupName)
 	g.hosts = append(g.hosts, id)
-	return inv.hosts[id].fields.(*value.Dict)
+}
+
+// setVars gives variables to the group of that name, or else to the host. So,
+// as in Ansible, a group gets those of a host that is named like it.
+func (inv *inventory) setVars(name string, vars *value.Dict) error {
+	g, isGroup := inv.groups[name]
+	if !isGroup {
+		inv.hosts[name].fields.(*value.Dict).Update(vars)
+		return nil
+	}
+	g.vars.Update(vars)
+	if given, ok := g.vars.Delete("ansible_group_priority"); ok {
+		priority, err := strconv.ParseFloat(strings.TrimSpace(value.Str(given)), 32)
+		if err != nil {
+			return fmt.Errorf("ansible_group_priority of %s: %s is not a number", name, value.Repr(given))
+		}
+		g.priority = int(priority)
+	}
+	return nil
 }
 
 func (r *Roster) readAnsible(ctx context.Context) ([]entry, error) {
+	sources, err := r.sources()
+	faults := multierror.Append(nil, err)
 	inv := newInventory()
-	_, err := r.eachFile(func(path string) ([]entry, error) {
-		if dir := filepath.Dir(path); !slices.Contains(inv.dirs, dir) {
-			inv.dirs = append(inv.dirs, dir)
+	for _, path := range sources {
+		if isDir(path) {
+			inv.dirs = append(inv.dirs, path)
+			faults = multierror.Append(faults, inv.readFolder(ctx, path, 0))
+		} else {
+			inv.dirs = append(inv.dirs, filepath.Dir(path))
+			faults = multierror.Append(faults, inv.readSource(ctx, path))
 		}
-		if isProgram(path) {
-			data, err := runProgram(ctx, path, "--list")
-			if err != nil {
-				return nil, err
-			}
-			return nil, inv.readListing(ctx, path, data)
-		}
-		text, err := readFile(path)
-		if err != nil {
-			return nil, err
-		}
-		return nil, inv.readText(path, text)
-	})
-	if err != nil {
-		return nil, err
 	}
+	if faults.ErrorOrNil() != nil {
+		return nil, faults
+	}
+	// ansible-inventory takes the current folder for the playbook's.
+	inv.dirs = append(inv.dirs, ".")
 	return r.inventoryEntries(inv)
+}
+
+// ignoredInFolder has Ansible's defaults.
+func ignoredInFolder(name string) bool {
+	endings := []string{".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
+	return name[0] == '.' || name == "group_vars" || name == "host_vars" || name == "vars_plugins" ||
+		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// maxFolderDepth ends a walk through a link that leads back.
+const maxFolderDepth = 32
+
+func (inv *inventory) readFolder(ctx context.Context, dir string, depth int) error {
+	if depth > maxFolderDepth {
+		return fmt.Errorf("%s: folders are nested more than %d deep", dir, maxFolderDepth)
+	}
+	entries, err := os.ReadDir(dir)
+	faults := multierror.Append(nil, err)
+	for _, e := range entries {
+		switch path := filepath.Join(dir, e.Name()); {
+		case ignoredInFolder(e.Name()):
+		case isDir(path):
+			if err := inv.readFolder(ctx, path, depth+1); err != nil {
+				return multierror.Append(faults, err)
+			}
+		default:
+			err := inv.readSource(ctx, path)
+			if foreign, ok := err.(notAnInventory); ok { //nolint:errorlint // It is never wrapped.
+				inv.tolerate("%w; the file is left out", foreign)
+			} else {
+				faults = multierror.Append(faults, err)
+			}
+		}
+	}
+	return faults.ErrorOrNil()
+}
+
+// notAnInventory is the fault of a file that has nothing of one. Any other
+// fault stops the run, where Ansible would go on with a part of the hosts.
+type notAnInventory struct{ error }
+
+func (inv *inventory) readSource(ctx context.Context, path string) error {
+	if isProgram(path) {
+		data, err := runProgram(ctx, path, "--list")
+		if err != nil {
+			return err
+		}
+		return inv.readListing(ctx, path, data)
+	}
+	text, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	return inv.readText(path, text)
 }
 
 // depths gives each group's distance from "all", and refuses a group that contains itself.
@@ -114,137 +181,57 @@ func (inv *inventory) depths() (map[string]int, error) {
 	return depth, nil
 }
 
-// inventoryEntries applies variables in Ansible's order: the inventory's groups
-// from the outermost in, group_vars likewise, the host's own, and host_vars.
-func (r *Roster) inventoryEntries(inv *inventory) ([]entry, error) {
+// members returns the groups' names in the order in which their variables apply, and each one's hosts.
+func (inv *inventory) members() (names []string, members map[string][]string, err error) {
 	depth, err := inv.depths()
+	if err != nil {
+		return nil, nil, err
+	}
+	names = slices.SortedFunc(maps.Keys(inv.groups), func(a, b string) int {
+		return cmp.Or(depth[a]-depth[b], cmp.Compare(inv.groups[a].priority, inv.groups[b].priority), cmp.Compare(a, b))
+	})
+	ids, grouped := slices.Sorted(maps.Keys(inv.hosts)), map[string]bool{}
+	for name, g := range inv.groups {
+		for _, id := range g.hosts {
+			grouped[id] = grouped[id] || name != "all" && name != "ungrouped"
+		}
+	}
+	inv.groups["ungrouped"].hosts = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return grouped[id] })
+	members = map[string][]string{}
+	for _, name := range slices.Backward(names) {
+		hosts := slices.Clone(inv.groups[name].hosts)
+		for _, child := range inv.groups[name].children {
+			hosts = append(hosts, members[child]...)
+		}
+		slices.Sort(hosts)
+		members[name] = slices.Compact(hosts)
+	}
+	members["all"] = ids
+	return names, members, nil
+}
+
+func (r *Roster) inventoryEntries(inv *inventory) ([]entry, error) {
+	names, members, err := inv.members()
 	if err != nil {
 		return nil, err
 	}
-	names := slices.SortedFunc(maps.Keys(inv.groups), func(a, b string) int { return cmp.Or(depth[a]-depth[b], cmp.Compare(a, b)) })
-	ids := slices.Sorted(maps.Keys(inv.hosts))
-	for _, name := range slices.Backward(names) {
-		members := slices.Clone(inv.groups[name].hosts)
-		for _, child := range inv.groups[name].children {
-			members = append(members, r.groups[child]...)
-		}
-		slices.Sort(members)
-		r.groups[name] = slices.Compact(members)
-	}
-	r.groups["all"] = ids
-
-	vars := map[string]*value.Dict{}
-	for _, id := range ids {
-		vars[id] = value.NewDict()
-	}
+	maps.Copy(r.groups, members)
 	var faults *multierror.Error
-	for _, name := range names {
-		for _, id := range r.groups[name] {
-			vars[id].Update(inv.groups[name].vars)
-		}
+	for _, fault := range inv.tolerated {
+		faults = multierror.Append(faults, r.tolerate(fault))
 	}
-	for _, name := range names {
-		fromFiles, err := inv.varsFiles("group_vars", name)
-		faults = multierror.Append(faults, err)
-		for _, id := range r.groups[name] {
-			vars[id].Update(fromFiles)
-		}
-	}
+	vars := inv.hostVars(names, members)
 	var entries []entry
-	for _, id := range ids {
+	for _, id := range members["all"] {
 		e := *inv.hosts[id]
-		fromFiles, err := inv.varsFiles("host_vars", id)
-		vars[id].Update(e.fields.(*value.Dict))
-		vars[id].Update(fromFiles)
-		faults = multierror.Append(faults, err)
-		if kind := vars[id].StringAt("ansible_connection"); !slices.Contains([]string{"", "ssh", "smart", "paramiko"}, kind) {
-			e.fields, e.unusable = nil, fmt.Errorf("%s: %s: ansible_connection: %q is not supported", e.at(0), id, kind)
-		} else if e.fields, err = fieldsFromVars(vars[id]); err != nil {
-			faults = multierror.Append(faults, fmt.Errorf("%s: %s: %w", e.at(0), id, err))
-			continue
+		e.fields, e.unsupported = nil, vars[id].fault
+		if e.unsupported == nil {
+			e.fields, err = r.fieldsFromVars(vars[id].Dict)
+			if err != nil {
+				e.unsupported = fmt.Errorf("%s: %s: %w", e.at(0), id, err)
+			}
 		}
 		entries = append(entries, e)
 	}
 	return entries, faults.ErrorOrNil()
-}
-
-func (inv *inventory) varsFiles(kind, name string) (*value.Dict, error) {
-	vars := value.NewDict()
-	for _, dir := range inv.dirs {
-		for _, ending := range []string{"", ".yml", ".yaml", ".json"} {
-			files := []string{filepath.Join(dir, kind, name+ending)}
-			info, err := os.Stat(files[0])
-			if err != nil || !filepath.IsLocal(name) {
-				continue
-			}
-			if info.IsDir() {
-				if files, err = filesIn(files[0]); err != nil {
-					return vars, err
-				}
-			}
-			for _, path := range files {
-				more, err := readVars(path)
-				if err != nil {
-					return vars, err
-				}
-				vars.Update(more)
-			}
-		}
-	}
-	return vars, nil
-}
-
-func readVars(path string) (*value.Dict, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if strings.HasPrefix(text, "$ANSIBLE_VAULT") {
-		return nil, fmt.Errorf("%s: Ansible Vault is not supported; use a roster program that runs `ansible-inventory --list`", path)
-	}
-	data, err := loadYAML(path, text)
-	vars, ok := data.(*value.Dict)
-	if err == nil && !ok && data != nil {
-		err = fmt.Errorf("%s:1: variables must be a mapping, not %s", path, value.TypeName(data))
-	}
-	return vars, err
-}
-
-func fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
-	given, others := value.NewDict(), value.NewDict()
-	var options []string
-	for key, v := range vars.All() {
-		name, text := value.Str(key), value.Str(v)
-		field, isField := ansibleFields[name]
-		isArgs := name == "ansible_ssh_common_args" || name == "ansible_ssh_extra_args"
-		switch {
-		case (isField || isArgs) && strings.Contains(text, "{{"):
-			return nil, fmt.Errorf("%s: Ansible's templates are not evaluated; give the value itself", name)
-		case isField:
-			given.Set(field, v)
-		case isArgs:
-			more, err := sshconfig.FromArguments(text)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			options = append(options, more...)
-		case name == "ansible_become_method" && text != "sudo" && text != "doas":
-			return nil, fmt.Errorf("%s: %q is not supported", name, text)
-		default:
-			others.Set(key, v)
-		}
-	}
-	// As in Salt, the old name for the sudo password also asks for sudo.
-	if vars.Has("ansible_sudo_pass") && !given.Has("sudo") {
-		given.Set("sudo", true)
-	}
-	var become bool
-	if readBool(&become, given.At("sudo")) == nil && become && vars.At("ansible_become_method") == "doas" {
-		given.Set("sudo", "doas")
-	}
-	if len(options) > 0 {
-		given.Set("ssh_options", options)
-	}
-	given.Set("minion_opts", others)
-	return given, nil
 }

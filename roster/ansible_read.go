@@ -2,48 +2,125 @@ package roster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
+	"github.com/BurntSushi/toml"
 
 	"pinch/internal/address"
-	"pinch/internal/sshconfig"
+	"pinch/internal/pyjson"
 	"pinch/internal/suggest"
 	"pinch/internal/value"
+	"pinch/internal/yaml"
 )
 
-// readText reads an inventory in YAML or INI form, by its name or else by its looks.
+// loadAnsibleData tries JSON before YAML, as Ansible does. They differ on numbers such as 1e3.
+func loadAnsibleData(path, text string) (value.Value, error) {
+	if data, err := pyjson.Load(text); err == nil {
+		return data, nil
+	}
+	data, err := yaml.LoadAnsible(text)
+	return data, locateYAML(path, err)
+}
+
+// readText reads an inventory in YAML, TOML or INI form, by its name and its looks.
 func (inv *inventory) readText(path, text string) error {
-	data, err := loadYAML(path, text)
-	groups, isDict := data.(*value.Dict)
-	if !slices.Contains([]string{".yml", ".yaml", ".json"}, filepath.Ext(path)) && !looksLikeYAML(text) {
-		return inv.readINI(path, text)
-	}
-	if err == nil && !isDict && data != nil {
-		err = fmt.Errorf("%s:1: an inventory maps names to groups, but this is a %s", path, value.TypeName(data))
-	}
-	if err != nil {
+	if err := checkNotVault(path, text); err != nil {
 		return err
 	}
-	if groups.Has("plugin") {
-		return fmt.Errorf("%s:%d: inventory plugins are not supported; use a roster program that runs `ansible-inventory --list`", path, groups.Line("plugin"))
+	ending := filepath.Ext(path)
+	load := loadAnsibleData
+	if ending == ".toml" {
+		load = loadTOML
+	}
+	data, err := load(path, text)
+	groups, isDict := data.(*value.Dict)
+	namedSo := ending != "" && slices.Contains(varsEndings, ending)
+	switch {
+	case ending != ".toml" && !looksLikeYAML(text) && (!namedSo || !isDict && looksLikeINI(text)):
+		return inv.readINI(path, text)
+	case err != nil && ending != ".toml" && !slices.Contains(varsEndings, ending):
+		return notAnInventory{err}
+	case err != nil:
+		return err
+	case !isDict && data != nil:
+		return notAnInventory{fmt.Errorf("%s:1: an inventory maps names to groups, but this is a %s", path, value.TypeName(data))}
+	case value.Truth(groups.At("plugin")):
+		return fmt.Errorf("%s: inventory plugins are not supported; %s", entry{file: path}.at(groups.Line("plugin")), hintAnsibleProgram)
 	}
 	_, err = inv.readGroups(path, groups, 0)
 	return err
 }
 
-func looksLikeYAML(text string) bool {
+func firstLine(text string) string {
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			first := strings.Fields(line)[0]
-			return first == "---" || first[0] == '{' || strings.HasSuffix(first, ":") && !strings.HasSuffix(first, "::")
+			return line
 		}
 	}
-	return false
+	return ""
+}
+
+func looksLikeYAML(text string) bool {
+	first, _, _ := strings.Cut(strings.ReplaceAll(firstLine(text), "\t", " "), " ")
+	return first == "---" || first == "%YAML" || strings.HasPrefix(first, "{") || strings.HasSuffix(first, ":") && !strings.HasSuffix(first, "::")
+}
+
+func looksLikeINI(text string) bool {
+	line := firstLine(text)
+	return line != "" && line[0] != '-' && !strings.Contains(line, ": ")
+}
+
+// loadTOML gives the shape of a YAML inventory.
+func loadTOML(path, text string) (value.Value, error) {
+	var decoded map[string]any
+	if _, err := toml.Decode(text, &decoded); err != nil {
+		if fault, ok := errors.AsType[toml.ParseError](err); ok {
+			return nil, fmt.Errorf("%s:%d: %s", path, fault.Position.Line, fault.Message)
+		}
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	groups := fromTOML(decoded).(*value.Dict)
+	for _, g := range dicts(groups.Values()) {
+		if names, ok := value.Items(g.At("children")); ok {
+			children := value.NewDict()
+			for _, name := range value.Strings(names) {
+				children.Set(name, nil)
+			}
+			g.Set("children", children)
+		}
+	}
+	return groups, nil
+}
+
+func fromTOML(data any) value.Value {
+	switch data := data.(type) {
+	case map[string]any:
+		converted := map[string]value.Value{}
+		for key, item := range data {
+			converted[key] = fromTOML(item)
+		}
+		return value.From(converted)
+	case []map[string]any:
+		return listFromTOML(data)
+	case []any:
+		return listFromTOML(data)
+	case fmt.Stringer: // A date or a time.
+		return data.String()
+	}
+	return data
+}
+
+func listFromTOML[T any](items []T) *value.List {
+	list := value.NewList()
+	for _, item := range items {
+		list.Append(fromTOML(item))
+	}
+	return list
 }
 
 func (inv *inventory) readGroups(path string, groups *value.Dict, depth int) ([]string, error) {
@@ -52,44 +129,62 @@ func (inv *inventory) readGroups(path string, groups *value.Dict, depth int) ([]
 	}
 	var names []string
 	for key, body := range groups.All() {
-		name := value.Str(key)
-		names = append(names, name)
-		g := inv.group(name)
 		parts, err := mapping(path, groups, key, body)
-		if err != nil {
+		if err != nil && depth == 0 {
+			inv.tolerate("%w; it is left out", err)
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		for part, content := range parts.All() {
-			if one, ok := content.(string); ok && part != "vars" {
-				content = value.DictOf(one, nil)
-			}
-			items, err := mapping(path, parts, part, content)
-			switch {
-			case part != "hosts" && part != "vars" && part != "children":
-				err = fmt.Errorf("%s:%d: group %s: unknown key %q%s", path, parts.Line(part), name, value.Str(part),
-					suggest.Hint(value.Str(part), slices.Values([]string{"hosts", "vars", "children"})))
-			case err != nil:
-			case part == "vars":
-				g.vars.Update(items)
-			case part == "hosts":
-				err = inv.readHosts(path, name, items)
-			default:
-				var children []string
-				children, err = inv.readGroups(path, items, depth+1)
-				g.children = append(g.children, children...)
-			}
-			if err != nil {
-				return nil, err
-			}
+		names = append(names, value.Str(key))
+		if err := inv.readGroup(path, value.Str(key), parts, depth); err != nil {
+			return nil, err
 		}
 	}
 	return names, nil
 }
 
+func (inv *inventory) readGroup(path, name string, parts *value.Dict, depth int) error {
+	inv.group(name)
+	known := []string{"hosts", "vars", "children"}
+	for key, content := range parts.All() {
+		part, where := value.Str(key), entry{file: path}.at(parts.Line(key))
+		if !slices.Contains(known, part) {
+			inv.tolerate("%s: group %s: unknown key %q%s", where, name, part, suggest.Hint(part, slices.Values(known)))
+			continue
+		}
+		if one, ok := content.(string); ok {
+			content = value.DictOf(one, nil)
+		}
+		items, err := mapping(path, parts, key, content)
+		if err != nil {
+			return err
+		}
+		switch part {
+		case "vars":
+			if err = inv.setVars(name, items); err != nil {
+				err = fmt.Errorf("%s: %w", where, err)
+			}
+		case "hosts":
+			err = inv.readHosts(path, name, items)
+		default:
+			var children []string
+			children, err = inv.readGroups(path, items, depth+1)
+			for _, child := range children {
+				inv.addChild(name, child)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func mapping(path string, in *value.Dict, key, v value.Value) (*value.Dict, error) {
 	d, ok := v.(*value.Dict)
-	if !ok && v != nil {
-		return nil, fmt.Errorf("%s:%d: %s: must be a mapping, not %s", path, in.Line(key), value.Str(key), value.TypeName(v))
+	if !ok && value.Truth(v) {
+		return nil, fmt.Errorf("%s: %s: must be a mapping, not %s", entry{file: path}.at(in.Line(key)), value.Str(key), value.TypeName(v))
 	}
 	return d, nil
 }
@@ -101,148 +196,99 @@ func (inv *inventory) readHosts(path, groupName string, hosts *value.Dict) error
 			return err
 		}
 		if err := inv.addPattern(groupName, value.Str(pattern), vars, path, hosts.Line(pattern)); err != nil {
-			return fmt.Errorf("%s:%d: %w", path, hosts.Line(pattern), err)
+			return fmt.Errorf("%s: %w", entry{file: path}.at(hosts.Line(pattern)), err)
 		}
 	}
 	return nil
 }
+
+// withPort finds [IPv6]:port and name:port. Either may hold ranges.
+var withPort = regexp.MustCompile(`^(?:\[(.*::.*|(?:[^:]*:){7}.*|[^:]*)\]|((?:[^:\[\]]|\[[^\]]*\])+)):(\d+)$`)
 
 // addPattern adds the hosts of a name that may hold ranges and end in a port.
 func (inv *inventory) addPattern(groupName, pattern string, vars *value.Dict, path string, line int) error {
-	names := []string{pattern}
-	if _, err := address.ParseEndpoint(pattern); err != nil {
-		if names, err = ansibleRange(pattern); err != nil {
-			return err
-		}
-	}
-	for _, name := range names {
-		e, err := address.ParseEndpoint(name)
+	first := value.NewDict() // What only a host's first mention sets.
+	if parts := withPort.FindStringSubmatch(pattern); parts != nil {
+		port, err := address.ParsePort(parts[3])
 		if err != nil {
 			return err
 		}
-		own := inv.addHost(groupName, e.Host, path, line)
-		if e.Port != 0 {
-			own.Set("ansible_port", e.Port)
+		pattern = parts[1] + parts[2]
+		first.Set("ansible_port", port)
+	}
+	if _, isAddress := address.Parse(pattern); isAddress {
+		pattern = strings.Trim(pattern, "[]")
+	}
+	if user, host, ok := strings.Cut(pattern, "@"); ok && !strings.Contains(host, "@") {
+		pattern = host
+		vars = vars.Copy()
+		if !vars.Has("ansible_user") {
+			vars.Set("ansible_user", user)
 		}
-		if e.User != "" {
-			own.Set("ansible_user", e.User)
+	}
+	ids, err := ansibleRange(pattern)
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 {
+		inv.tolerate("%s: %q stands for no host", entry{file: path}.at(line), pattern)
+	}
+	for _, id := range ids {
+		_, known := inv.hosts[id]
+		inv.addHost(groupName, id, path, line)
+		if !known {
+			inv.hosts[id].fields = first.Copy()
 		}
-		own.Update(vars)
+		if err := inv.setVars(id, vars); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (inv *inventory) readINI(path, text string) error {
-	var faults *multierror.Error
-	name, kind := "ungrouped", "hosts"
-	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' || line[0] == ';' {
-			continue
-		}
-		var err error
-		first := strings.Fields(line)[0]
-		_, isAddress := address.Parse(first)
-		switch {
-		case first[0] == '[' && strings.Index(first, "]") == len(first)-1 && !isAddress:
-			name, kind, _ = strings.Cut(first[1:len(first)-1], ":")
-			inv.group(name)
-			if !slices.Contains([]string{"", "hosts", "vars", "children"}, kind) {
-				return fmt.Errorf("%s:%d: a section is [group], [group:vars] or [group:children], not %s", path, i+1, first)
-			}
-		case kind == "children":
-			inv.group(first)
-			inv.group(name).children = append(inv.group(name).children, first)
-		case kind == "vars":
-			key, setting, ok := strings.Cut(line, "=")
-			if !ok {
-				err = fmt.Errorf("expected name=value in [%s:vars]", name)
-			}
-			key = strings.TrimSpace(key)
-			inv.group(name).vars.Set(key, iniValue(key, strings.TrimSpace(setting)))
-		default:
-			err = inv.readHostLine(name, line, path, i+1)
-		}
-		if err != nil {
-			faults = multierror.Append(faults, fmt.Errorf("%s:%d: %w", path, i+1, err))
-		}
-	}
-	return faults.ErrorOrNil()
-}
-
-func (inv *inventory) readHostLine(groupName, line, path string, number int) error {
-	words, err := sshconfig.Fields(line)
-	if err != nil || len(words) == 0 {
-		return err
-	}
-	vars := value.NewDict()
-	for i, word := range words[1:] {
-		key, setting, ok := strings.Cut(word, "=")
-		if !ok {
-			return fmt.Errorf("expected name=value as word %d after %s", i+1, words[0])
-		}
-		vars.Set(key, iniValue(key, setting))
-	}
-	return inv.addPattern(groupName, words[0], vars, path, number)
-}
-
-// iniValue reads the Python literals that inventories use. A connection variable stays text.
-func iniValue(key, text string) value.Value {
-	if len(text) >= 2 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
-		return text[1 : len(text)-1]
-	}
-	if _, isField := ansibleFields[key]; isField {
-		return text
-	}
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
-		return n
-	}
-	if text == "True" || text == "False" {
-		return text == "True"
-	}
-	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "{{") {
-		if data, err := loadYAML("", text); err == nil {
-			return data
-		}
-	}
-	return text
-}
-
-// readListing reads what an inventory script prints for --list. Without _meta it is asked about each host.
+// readListing reads what an inventory script prints for --list. Without hostvars in it, it is asked about each host.
 func (inv *inventory) readListing(ctx context.Context, path string, data value.Value) error {
 	listing, ok := data.(*value.Dict)
 	if !ok {
 		return fmt.Errorf("%s: its output must be a mapping of groups, not %s", path, value.TypeName(data))
 	}
-	own := map[string]*value.Dict{}
+	var ids []string
 	for key, body := range listing.All() {
 		if key == "_meta" {
 			continue
 		}
 		name := value.Str(key)
-		if parts, ok := body.(*value.Dict); ok {
-			body = parts.At("hosts")
-			inv.group(name).vars.Update(parts.DictAt("vars"))
-			for _, child := range value.Strings(value.OneOrMany(parts.At("children"))) {
-				inv.group(child)
-				inv.group(name).children = append(inv.group(name).children, child)
-			}
+		parts, ok := body.(*value.Dict)
+		if !ok {
+			parts = value.DictOf("hosts", body)
+		} else if !parts.Has("hosts") && !parts.Has("vars") && !parts.Has("children") {
+			parts = value.DictOf("hosts", name, "vars", parts)
 		}
-		for _, id := range value.Strings(value.OneOrMany(body)) {
-			own[id] = inv.addHost(name, id, path, 0)
+		inv.group(name)
+		if err := inv.setVars(name, parts.DictAt("vars")); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		for _, child := range value.Strings(value.OneOrMany(withoutUnsafeMarks(parts.At("children")))) {
+			inv.addChild(name, child)
+		}
+		for _, id := range value.Strings(value.OneOrMany(withoutUnsafeMarks(parts.At("hosts")))) {
+			inv.addHost(name, id, path, 0)
+			ids = append(ids, id)
 		}
 	}
-	for id, vars := range own {
-		if listing.Has("_meta") {
-			vars.Update(listing.DictAt("_meta").DictAt("hostvars").DictAt(id))
-			continue
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		vars := listing.DictAt("_meta").DictAt("hostvars").DictAt(id)
+		if !listing.DictAt("_meta").Has("hostvars") {
+			answer, err := runProgram(ctx, path, "--host", id)
+			if err != nil && !errors.Is(err, errNoOutput) {
+				return err
+			}
+			vars, _ = answer.(*value.Dict)
 		}
-		answer, err := runProgram(ctx, path, "--host", id)
-		if err != nil {
-			return err
+		if err := inv.setVars(id, vars); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
-		more, _ := answer.(*value.Dict)
-		vars.Update(more)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ var fields = map[string]struct {
 	"grains":               {"ssh_grains", func(h *Host, v value.Value) error { return readDict(&h.Grains, v) }},
 	"minion_opts":          {"ssh_minion_opts", func(h *Host, v value.Value) error { return readDict(&h.MinionOpts, v) }},
 	"mine_functions":       {"", func(h *Host, v value.Value) error { return readDict(&h.MineFunctions, v) }},
-	"winrm":                {"", readWinRM},
+	"winrm":                {"", func(*Host, value.Value) error { return nil }},
 }
 
 // otherSpellings are what other tools call our fields.
@@ -164,7 +164,12 @@ func readSeconds(to *time.Duration, v value.Value) error {
 	if v == nil {
 		return nil
 	}
-	seconds, err := strconv.ParseFloat(strings.TrimSpace(value.Str(v)), 64)
+	text := strings.TrimSpace(value.Str(v))
+	seconds, err := strconv.ParseFloat(text, 64)
+	// Salt hands the value to ssh, which also knows 30s and 2m.
+	if length, ok := sshconfig.ParseTime(text); ok {
+		seconds, err = length.Seconds(), nil
+	}
 	if err != nil || math.IsNaN(seconds) || seconds < 0 || seconds > math.MaxInt32 {
 		return fmt.Errorf("%s is not a number of seconds", value.Repr(v))
 	}
@@ -246,8 +251,13 @@ func readDict(to **value.Dict, v value.Value) error {
 	return nil
 }
 
-func readWinRM(_ *Host, v value.Value) error {
-	if value.Truth(v) {
+// checkSupported refuses what is valid in Salt's roster, but beyond pinch.
+func checkSupported(name string, v value.Value) error {
+	_, isField := fields[name]
+	if text, _ := v.(string); isField && strings.HasPrefix(text, "sdb://") {
+		return errors.New("sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}")
+	}
+	if name == "winrm" && value.Truth(v) {
 		return errors.New("is not supported: pinch reaches hosts by SSH only")
 	}
 	return nil

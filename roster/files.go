@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,7 +63,7 @@ func (r *Roster) inConfigDir(setting, name string) string {
 func (r *Roster) namedFiles() []string {
 	var named []string
 	for _, name := range value.Strings(value.OneOrMany(r.opts.At("roster_file"))) {
-		if exists(name) {
+		if exists(sshconfig.ExpandHome(name)) {
 			named = append(named, name)
 		} else {
 			named = append(named, commaList(name)...)
@@ -71,9 +72,14 @@ func (r *Roster) namedFiles() []string {
 	return named
 }
 
-// files returns the inventory files: those of roster_file, which may lie in a
-// folder of `rosters`; else the default one and all that `rosters` names.
-func (r *Roster) files() ([]string, error) {
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// sources returns the inventory's files and folders: those of roster_file,
+// which may lie in a folder of `rosters`; else the default one and all that `rosters` names.
+func (r *Roster) sources() ([]string, error) {
 	named := r.namedFiles()
 	places := value.Strings(value.OneOrMany(r.opts.At("rosters")))
 	standard := filepath.Join(r.opts.StringAt("config_dir"), "roster")
@@ -85,8 +91,7 @@ func (r *Roster) files() ([]string, error) {
 			r.missing = standard
 		}
 	}
-	var files []string
-	seen := map[string]bool{}
+	var sources []string
 	for _, path := range named {
 		path = sshconfig.ExpandHome(path)
 		for _, place := range places {
@@ -94,10 +99,25 @@ func (r *Roster) files() ([]string, error) {
 				path = inPlace
 			}
 		}
-		found := []string{path}
-		if info, err := os.Stat(path); err != nil {
+		if _, err := os.Stat(path); err != nil {
 			return nil, fmt.Errorf("roster file %s: %w", path, errors.Unwrap(err))
-		} else if info.IsDir() {
+		}
+		sources = append(sources, path)
+	}
+	return sources, nil
+}
+
+// files returns the sources, with each folder replaced by its files.
+func (r *Roster) files() ([]string, error) {
+	sources, err := r.sources()
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	seen := map[string]bool{}
+	for _, path := range sources {
+		found := []string{path}
+		if isDir(path) {
 			if found, err = filesIn(path); err != nil {
 				return nil, err
 			}
@@ -112,7 +132,10 @@ func (r *Roster) files() ([]string, error) {
 	return files, nil
 }
 
-// filesIn lists a folder's files, without those that editors and version control leave.
+// leftovers end the names of the copies that editors, patch and package managers leave.
+var leftovers = []string{"~", ".bak", ".orig", ".rej", ".swp", ".dpkg-old", ".dpkg-dist", ".dpkg-new", ".rpmsave", ".rpmnew"}
+
+// filesIn lists a folder's files, without hidden ones and leftovers, which may list retired hosts.
 func filesIn(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -121,7 +144,8 @@ func filesIn(dir string) ([]string, error) {
 	var files []string
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name())
-		if info, err := os.Stat(path); (err != nil || !info.IsDir()) && e.Name()[0] != '.' && !strings.HasSuffix(path, "~") {
+		isLeftover := slices.ContainsFunc(leftovers, func(ending string) bool { return strings.HasSuffix(path, ending) })
+		if !isDir(path) && e.Name()[0] != '.' && !isLeftover {
 			files = append(files, path)
 		}
 	}
@@ -142,8 +166,12 @@ func (r *Roster) eachFile(read func(path string) ([]entry, error)) ([]entry, err
 
 func loadYAML(path, text string) (value.Value, error) {
 	data, err := yaml.Load(text)
+	return data, locateYAML(path, err)
+}
+
+func locateYAML(path string, err error) error {
 	if fault, ok := errors.AsType[*yaml.Error](err); ok {
-		err = fmt.Errorf("%s:%d: %s", path, fault.Line, fault.Msg)
+		return fmt.Errorf("%s:%d: %s", path, fault.Line, fault.Msg)
 	}
-	return data, err
+	return err
 }

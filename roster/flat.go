@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/hashicorp/go-multierror"
-
 	"pinch/internal/offline"
 	"pinch/internal/value"
 )
@@ -69,12 +67,11 @@ func flatEntries(path string, data value.Value) ([]entry, error) {
 // readDir reads one file for each host, named by its ID.
 func (r *Roster) readDir(ctx context.Context) ([]entry, error) {
 	files, err := filesIn(r.inConfigDir("roster_dir", "roster.d"))
-	faults := multierror.Append(nil, err)
 	var entries []entry
 	for _, path := range files {
 		data, err := r.render(ctx, path)
 		if err != nil {
-			faults = multierror.Append(faults, err)
+			entries = append(entries, entry{id: filepath.Base(path), file: path, fault: err})
 			continue
 		}
 		if data == nil {
@@ -86,5 +83,5 @@ func (r *Roster) readDir(ctx context.Context) ([]entry, error) {
 		}
 		entries = append(entries, entry{id: id, fields: data, file: path})
 	}
-	return entries, faults.ErrorOrNil()
+	return entries, err
 }

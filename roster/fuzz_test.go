@@ -15,6 +15,9 @@ func checkEntries(t *testing.T, read func(*Roster) ([]entry, error)) {
 		return
 	}
 	for _, host := range r.hosts {
+		if host.fault != nil {
+			continue
+		}
 		if address.CheckHost(host.Host) != nil || host.Port < 0 || host.Port > 65535 || host.Timeout < 0 {
 			t.Fatalf("accepted %+v", host)
 		}

@@ -50,5 +50,8 @@ type Host struct {
 
 	Grains, MinionOpts, MineFunctions *value.Dict
 
-	unusable error // Why no target may select it.
+	// Unsupported says why pinch cannot reach this host, though its entry is valid.
+	Unsupported error
+
+	fault error // What is wrong with its entry. No target may select it.
 }

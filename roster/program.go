@@ -53,6 +53,8 @@ func (r *Roster) readProgram(ctx context.Context, path string) ([]entry, error) 
 	return flatEntries(path+" (output)", data)
 }
 
+var errNoOutput = errors.New("its output is not JSON: it printed nothing")
+
 func runProgram(ctx context.Context, path string, args ...string) (value.Value, error) {
 	if err := offline.Refusal(ctx); err != nil {
 		return nil, fmt.Errorf("the inventory program %s: %w", path, err)
@@ -68,6 +70,9 @@ func runProgram(ctx context.Context, path string, args ...string) (value.Value, 
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, time.Second
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return nil, fmt.Errorf("%s: %w: %s", path, cmp.Or(ctx.Err(), stdout.err, err), strings.TrimSpace(stderr.text.String()))
+	}
+	if strings.TrimSpace(stdout.text.String()) == "" {
+		return nil, fmt.Errorf("%s: %w", path, errNoOutput)
 	}
 	data, err := pyjson.Load(stdout.text.String())
 	if err != nil {

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -71,15 +72,29 @@ func sequence(first, last, stepText string) ([]string, error) {
 	return items, nil
 }
 
-// ansibleRange expands web[01:20], db-[a:f] and node[0:10:2].
+// ansibleRange expands web[01:20], db-[a:f] and node[0:10:2]. Numbers that run backwards give no name.
 func ansibleRange(pattern string) ([]string, error) {
 	return expand(pattern, func(body string) ([]string, error) {
 		first, rest, _ := strings.Cut(body, ":")
 		last, step, _ := strings.Cut(rest, ":")
-		if first == "" {
-			first = "0"
+		first = cmp.Or(first, "0")
+		from, errFrom := strconv.Atoi(first)
+		to, errTo := strconv.Atoi(last)
+		if errFrom == nil && errTo == nil && from > to {
+			return nil, nil
 		}
-		return sequence(first, last, step)
+		// To Ansible the capitals follow the small letters.
+		const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+		from, to = strings.Index(letters, first), strings.Index(letters, last)
+		if len(first) != 1 || len(last) != 1 || from < 0 || to < from {
+			return sequence(first, last, step)
+		}
+		items, err := sequence(strconv.Itoa(from), strconv.Itoa(to), step)
+		for i, item := range items {
+			n, _ := strconv.Atoi(item)
+			items[i] = letters[n : n+1]
+		}
+		return items, err
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -26,6 +27,8 @@ type Options struct {
 	Render func(ctx context.Context, path, text string) (value.Value, error)
 	// Log receives warnings. It may be nil.
 	Log *slog.Logger
+	// Strict makes errors of the faults that Salt goes past, as the setting `strict` does.
+	Strict bool
 }
 
 // Roster is a loaded inventory.
@@ -33,9 +36,12 @@ type Roster struct {
 	opts     *value.Dict
 	renderer func(ctx context.Context, path, text string) (value.Value, error)
 	log      *slog.Logger
+	strict   bool
+	warned   sync.Map
 
 	defaults Host
 	hosts    map[string]Host
+	faulty   []string            // The IDs whose entries have a fault.
 	groups   map[string][]string // An inventory's own groups, by name.
 	// discover finds hosts for the kinds of roster that are made from the target itself.
 	discover []func(Target) ([]entry, error)
@@ -48,8 +54,8 @@ type entry struct {
 	fields value.Value
 	file   string
 	line   int
-	// unusable is set for a host that is not reached by SSH. It spoils only the targets that select it.
-	unusable error
+	// These become the Host's.
+	fault, unsupported error
 }
 
 func (e entry) at(line int) string {
@@ -83,7 +89,7 @@ func readers() map[string]reader {
 func Load(ctx context.Context, options Options) (*Roster, error) {
 	r := &Roster{
 		opts: options.Opts, renderer: options.Render, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		hosts: map[string]Host{}, groups: map[string][]string{},
+		hosts: map[string]Host{}, groups: map[string][]string{}, strict: options.Strict || value.Truth(options.Opts.At("strict")),
 	}
 	faults := multierror.Append(nil, r.readDefaults())
 	kinds := commaList(r.opts.At("roster"))
@@ -106,6 +112,21 @@ func Load(ctx context.Context, options Options) (*Roster, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// tolerate warns of a fault that Salt goes past, or returns it if the roster is strict.
+func (r *Roster) tolerate(fault error) error {
+	if r.strict {
+		return fault
+	}
+	r.warnOnce(fault.Error())
+	return nil
+}
+
+func (r *Roster) warnOnce(message string) {
+	if _, before := r.warned.LoadOrStore(message, true); !before {
+		r.log.Warn(message)
+	}
 }
 
 // report prints one fault a line.
@@ -151,26 +172,37 @@ func (r *Roster) add(entries []entry) error {
 		}
 		seen[e.id] = e
 		host, err := r.build(e)
-		if _, taken := r.hosts[e.id]; !taken {
-			r.hosts[e.id] = host
+		if r.strict || !validID(e.id) {
+			faults = multierror.Append(faults, err)
 		}
-		faults = multierror.Append(faults, err)
+		if _, taken := r.hosts[e.id]; taken {
+			continue
+		}
+		host.fault = report(multierror.Append(nil, err))
+		if host.fault != nil {
+			r.faulty = append(r.faulty, e.id)
+		}
+		r.hosts[e.id] = host
 	}
 	return faults.ErrorOrNil()
 }
 
+// validID reports whether id can name a folder in the controller's cache.
+func validID(id string) bool {
+	return id != "" && id != "." && id != ".." && !strings.ContainsFunc(id, func(c rune) bool { return c < ' ' || c == '/' })
+}
+
 func (r *Roster) build(e entry) (Host, error) {
 	host := r.defaults
-	host.ID, host.Source, host.unusable = e.id, e.file, e.unusable
-	// An ID names a folder in the controller's cache.
-	if e.id == "" || e.id == "." || e.id == ".." || strings.ContainsFunc(e.id, func(c rune) bool { return c < ' ' || c == '/' }) {
+	host.ID, host.Source, host.Unsupported = e.id, e.file, cmp.Or(e.unsupported, host.Unsupported)
+	if !validID(e.id) {
 		return host, fmt.Errorf("%s: %q cannot be a host's ID", e.at(0), e.id)
 	}
 	host.Grains, host.MinionOpts = value.DeepCopy(host.Grains), value.DeepCopy(host.MinionOpts)
 	if text, ok := e.fields.(string); ok {
 		e.fields = value.DictOf("host", text)
 	}
-	if err := r.apply(&host, e); err != nil {
+	if err := cmp.Or(e.fault, r.apply(&host, e)); err != nil {
 		return host, err
 	}
 	if host.Host == "" {
@@ -194,14 +226,18 @@ func (r *Roster) apply(host *Host, e entry) error {
 	for key, v := range given.All() {
 		name, where := value.Str(key), e.at(given.Line(key))
 		field, known := fields[name]
-		if text, ok := v.(string); ok && strings.HasPrefix(text, "sdb://") {
-			faults = multierror.Append(faults, fmt.Errorf("%s: %s: %s: sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}", where, e.id, name))
+		if err := checkSupported(name, v); err != nil {
+			err = fmt.Errorf("%s: %s: %s: %w", where, e.id, name, err)
+			host.Unsupported = cmp.Or(host.Unsupported, err)
+			if r.strict {
+				faults = multierror.Append(faults, err)
+			}
 		} else if known {
 			if err := field.read(host, v); err != nil {
 				faults = multierror.Append(faults, fmt.Errorf("%s: %s: %s: %w", where, e.id, name, err))
 			}
 		} else if meant := intendedField(name); meant != "" {
-			faults = multierror.Append(faults, fmt.Errorf("%s: %s: unknown field %q; did you mean %s?", where, e.id, name, meant))
+			faults = multierror.Append(faults, r.tolerate(fmt.Errorf("%s: %s: unknown field %q; did you mean %s?", where, e.id, name, meant)))
 		} else {
 			// Salt lets a roster carry notes of its own.
 			r.log.Warn(fmt.Sprintf("%s: %s: unknown field %q has no effect", where, e.id, name))
@@ -236,6 +272,7 @@ func (r *Roster) linked(host Host, path []string) (Host, error) {
 	}
 	bastion, err := r.linked(bastion, path)
 	host.Via = &bastion
+	host.fault, host.Unsupported = cmp.Or(host.fault, bastion.fault), cmp.Or(host.Unsupported, bastion.Unsupported)
 	return host, err
 }
 

@@ -135,7 +135,7 @@ roster:7: b: host: "-oProxyCommand=id" is not a host name or address
 roster:8: b: passwd: must be text, not list; put it in quotes
 roster:9: b: user: sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}
 roster:10: "../c" cannot be a host's ID
-roster:11: d: must be a mapping of fields or an address, not list`)
+roster:11: d: must be a mapping of fields or an address, not list`, "strict", true)
 	if _, err := find(t, all, "roster_file", "twice"); err == nil || !strings.HasPrefix(err.Error(), "twice:3: ") || !strings.Contains(err.Error(), "port") {
 		t.Error(err)
 	}
@@ -153,8 +153,32 @@ func TestOwnNotesAreWarnedOf(t *testing.T) {
 	}
 }
 
+func TestFaultsSpoilOnlyTheirOwnHosts(t *testing.T) {
+	folder(t, "roster", "a: {password: x, timeout: 2m}\nb: {port: many}\nc: {proxy_jump: b}\nw: {winrm: true}", "roster.d/a", "", "roster.d/b", "[")
+	var log bytes.Buffer
+	r, err := Load(t.Context(), Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	hosts, err := r.Match(Target{Expression: "[aw]"})
+	if err != nil || hosts[0].Timeout != 2*time.Minute || hosts[0].Unsupported != nil || hosts[1].Unsupported == nil {
+		t.Errorf("%+v, %v", hosts, err)
+	}
+	if !strings.Contains(log.String(), "did you mean passwd") || !strings.Contains(log.String(), "roster:2: b: port") {
+		t.Error(&log)
+	}
+	for _, id := range []string{"b", "c"} {
+		expect(t, Target{Expression: id}, `roster:2: b: port: "many" is not a port from 1 to 65535`)
+	}
+	expect(t, Target{Expression: "w"}, "roster:4: w: winrm: is not supported: pinch reaches hosts by SSH only")
+	expect(t, Target{Expression: "a"}, "a=a", "roster", "dir")
+	if _, err := find(t, all, "roster", "dir"); err == nil || !strings.HasPrefix(err.Error(), "roster.d/b:") {
+		t.Error(err)
+	}
+}
+
 func TestSeveralFilesAndDir(t *testing.T) {
-	folder(t, "one", "a: x", "more/two", "b: y", "more/.swp", "\x00", "again", "\na: z",
+	folder(t, "one", "a: x", "more/two", "b: y", "more/.swp", "\x00", "more/two.orig", "retired: y", "roster.d/web1.bak", "", "again", "\na: z",
 		"roster.d/web1", "user: me", "roster.d/web2", "host: 10.0.0.2", "roster.d/web3", "")
 	expect(t, all, "a=x b=y", "roster_file", []string{"one", "more"})
 	expect(t, all, "b=y", "roster_file", "two", "rosters", []string{"more"})
@@ -270,7 +294,7 @@ func TestAnsible(t *testing.T) {
 		expect(t, Target{Kind: "compound", Expression: "N@prod and not N@db"}, web, "roster", "ansible")
 	}
 	for text, want := range map[string]string{
-		"[a:children]\nb\n[b:children]\na": `the inventory's groups form a loop at or above "b"`,
+		"[a:children]\nb\n[b:children]\na": `the inventory's groups form a loop at or above "a"`,
 		"[a]\nweb[1:999999]":               `roster:2: in "web[1:999999]": the range from 1 to 999999 runs backwards or has more than 65536 items`,
 		"[a:var]":                          "roster:1: a section is [group], [group:vars] or [group:children], not [a:var]",
 		"a ansible_user='{{ me }}'":        "roster:1: a: ansible_user: Ansible's templates are not evaluated; give the value itself",
@@ -279,7 +303,7 @@ func TestAnsible(t *testing.T) {
 		"all:\n  host:\n    a:":            `roster:2: group all: unknown key "host"; did you mean hosts?`,
 	} {
 		folder(t, "roster", text)
-		expect(t, all, want, "roster", "ansible")
+		expect(t, all, want, "roster", "ansible", "strict", true)
 	}
 	folder(t, "roster", "localhost ansible_connection=local\n[web]\nweb1")
 	expect(t, Target{Expression: "web"}, "web1=web1", "roster", "ansible")
@@ -298,7 +322,8 @@ func TestPrograms(t *testing.T) {
 
 const terraformState = `{"version": 4, "resources": [{"type": "aws_instance", "instances": [{"attributes": {"id": "i-1"}}]},
  {"type": "salt_host", "instances": [{"attributes": {"salt_id": "a", "host": "10.0.0.1", "user": "me", "port": null, "passwd": ""}},
-  {"attributes": {"salt_id": "b", "host": "10.0.0.2", "port": 2222}}]}]}`
+  {"attributes": {"salt_id": "b", "host": "10.0.0.2", "port": 2222}},
+  {"deposed": "00000001", "attributes": {"salt_id": "b", "host": "10.0.0.9"}}]}]}`
 
 func TestTerraform(t *testing.T) {
 	folder(t, "terraform.tfstate", terraformState, "other", "{}", "old", `{"modules": [{"resources": {"salt_host.c": {"type": "salt_host",

@@ -19,11 +19,16 @@ func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	aliases, err := config.Aliases()
+	if err != nil {
+		return nil, err
+	}
 	var entries []entry
-	for _, alias := range config.Aliases() {
+	for _, alias := range aliases {
 		settings, err := config.Resolve(ctx, alias, nil)
 		if err != nil {
-			return nil, err
+			entries = append(entries, entry{id: alias, file: path, unsupported: err})
+			continue
 		}
 		given := value.DictOf("host", alias)
 		for _, name := range []string{"user", "port"} {

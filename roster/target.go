@@ -41,13 +41,30 @@ func (r *Roster) Match(target Target) ([]Host, error) {
 	}
 	hosts := slices.SortedFunc(maps.Values(found), func(a, b Host) int { return cmp.Compare(a.ID, b.ID) })
 	var faults *multierror.Error
+	// A host that pinch cannot reach fails by itself, if the job has any other.
+	goesOn := !r.strict && slices.ContainsFunc(hosts, func(host Host) bool { return host.Unsupported == nil })
 	for _, host := range hosts {
-		faults = multierror.Append(faults, host.unusable)
+		faults = multierror.Append(faults, host.fault)
+		if !goesOn {
+			faults = multierror.Append(faults, host.Unsupported)
+		}
 	}
+	r.warnOfOthers(found)
 	if err := report(faults); err != nil {
 		return nil, err
 	}
 	return hosts, nil
+}
+
+// warnOfOthers names the faulty entries that do not stop this job.
+func (r *Roster) warnOfOthers(selected map[string]Host) {
+	for _, id := range r.faulty {
+		if _, isSelected := selected[id]; !isSelected {
+			for line := range strings.Lines(r.hosts[id].fault.Error()) {
+				r.warnOnce(strings.TrimSpace(line))
+			}
+		}
+	}
 }
 
 func (r *Roster) match(target Target) (map[string]Host, error) {

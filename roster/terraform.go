@@ -45,6 +45,10 @@ func terraformEntries(path, text string) ([]entry, error) {
 			continue
 		}
 		for _, instance := range dicts(append([]value.Value{resource.At("primary")}, value.OneOrMany(resource.At("instances"))...)) {
+			// create_before_destroy keeps the object that was replaced until it is destroyed.
+			if value.Truth(instance.At("deposed")) {
+				continue
+			}
 			attributes := instance.DictAt("attributes")
 			entries = append(entries, entry{
 				id:     cmp.Or(attributes.StringAt("salt_id"), attributes.StringAt("id"), instance.StringAt("id")),

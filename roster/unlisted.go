@@ -93,7 +93,8 @@ func (r *Roster) isHost(e address.Endpoint) bool {
 	defer cancel()
 	if config, err := sshconfig.Load(sshconfig.ExpandHome(r.opts.StringAt("ssh_config_file"))); err == nil {
 		s, err := config.Resolve(ctx, e.Host, nil)
-		if slices.Contains(config.Aliases(), e.Host) || err == nil && (s.HostName() != e.Host || s.Proxied()) {
+		aliases, _ := config.Aliases() // The transport reports a faulty file.
+		if slices.Contains(aliases, e.Host) || err == nil && (!address.Same(s.HostName(), e.Host) || s.Proxied()) {
 			return true
 		}
 	}

@@ -163,6 +163,10 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 	if problems != nil {
 		return &statusError{statusUsage, problems}
 	}
+	if err := in.config.Tolerated(); err != nil && (c.name == "check" || in.config.Bool("strict")) {
+		in.config = nil
+		return err
+	}
 	return nil
 }
 

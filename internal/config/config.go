@@ -32,7 +32,8 @@ type Config struct {
 	Opts     *value.Dict // Defaults, then the files, then Set.
 	Warnings []string    // Each with its file and line.
 
-	origins map[string]string
+	origins   map[string]string
+	tolerated []error
 }
 
 // Env is a saltenv or a pillarenv with its folders, which are absolute.

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/internal/nested"
+	"pinch/internal/sshconfig"
 	"pinch/internal/suggest"
 	"pinch/internal/value"
 	"pinch/internal/yaml"
@@ -147,7 +148,7 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 		name, where := value.Str(key), fmt.Sprintf("%s:%d", path, settings.Line(key))
 		v, err := Check(name, v)
 		if err != nil {
-			l.fail(fmt.Errorf("%s: %s: %w", where, name, err))
+			l.reject(name, fmt.Errorf("%s: %s: %w", where, name, err))
 			continue
 		}
 		if _, known := keysByName()[name]; known && settings.At(key) == nil {
@@ -172,7 +173,7 @@ func (l *loader) include(patterns value.Value, chain []string, where string) *va
 		if pattern == "" {
 			continue
 		}
-		paths := glob(filepath.Dir(from), expandHome(pattern))
+		paths := glob(filepath.Dir(from), sshconfig.ExpandHome(pattern))
 		if len(paths) == 0 && where != "" {
 			l.Warnings = append(l.Warnings, fmt.Sprintf("%s: include %s matches no files", where, pattern))
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pinch/internal/fnmatch"
+	"pinch/internal/sshconfig"
 	"pinch/internal/value"
 )
 
@@ -23,18 +24,16 @@ func isFile(path string) bool {
 	return err == nil && !info.IsDir()
 }
 
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
+// pathKeys are the settings that name files on this machine, and need no more than "~" replaced.
+var pathKeys = []string{
+	"ca_bundle", "gpg_keydir", "known_hosts_file", "output_file", "pinch_log_file", "roster_dir", "ssh_config_file", "ssh_known_hosts_file", "ssh_priv",
 }
 
 func findDir(options Options) (dir string, isProject bool, err error) {
 	if options.Saltfile != nil {
 		dir = options.Saltfile.Values.StringAt("config_dir")
 	}
-	if dir = expandHome(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
+	if dir = sshconfig.ExpandHome(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
 		if !isDir(dir) {
 			return "", false, fmt.Errorf("the configuration folder %s does not exist or is not a folder", dir)
 		}
@@ -78,15 +77,20 @@ func glob(dir, pattern string) []string {
 
 // resolve makes the paths absolute. Running it again changes nothing.
 func (c *Config) resolve() error {
-	root, err := filepath.Abs(expandHome(c.String("root_dir")))
+	root, err := filepath.Abs(sshconfig.ExpandHome(c.String("root_dir")))
 	if err != nil {
 		return err
 	}
 	c.Opts.Set("root_dir", root)
+	for _, key := range pathKeys {
+		if path, ok := c.Opts.At(key).(string); ok {
+			c.Opts.Set(key, sshconfig.ExpandHome(path))
+		}
+	}
 	for _, place := range [][2]string{{"cachedir", "/var/cache/salt"}, {"pki_dir", "/etc/salt/pki"}} {
 		key, path := place[0], filepath.Join(place[1], c.Kind.String())
 		if c.Origin(key) != "" {
-			path = expandHome(c.String(key))
+			path = sshconfig.ExpandHome(c.String(key))
 		}
 		// Salt puts even an absolute path under root_dir, unless it is there already.
 		if path != root && !strings.HasPrefix(path, root+"/") {
@@ -106,7 +110,7 @@ func (c *Config) resolve() error {
 		for _, env := range c.envs(key) {
 			var dirs []string
 			for _, dir := range env.Dirs {
-				dirs = append(dirs, c.findRoots(expandHome(dir))...)
+				dirs = append(dirs, c.findRoots(sshconfig.ExpandHome(dir))...)
 			}
 			envs.Set(env.Name, dirs)
 		}

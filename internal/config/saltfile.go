@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"pinch/internal/sshconfig"
 	"pinch/internal/value"
 )
 
@@ -20,7 +21,7 @@ type Saltfile struct {
 // was asked for must exist. Paths in it start in the current folder, as in Salt.
 func LoadSaltfile(path, section string) (*Saltfile, error) {
 	path = cmp.Or(path, os.Getenv("SALT_SALTFILE"))
-	for _, usual := range []string{"Saltfile", expandHome("~/.salt/Saltfile")} {
+	for _, usual := range []string{"Saltfile", sshconfig.ExpandHome("~/.salt/Saltfile")} {
 		if path == "" && isFile(usual) {
 			path = usual
 		}
@@ -28,7 +29,7 @@ func LoadSaltfile(path, section string) (*Saltfile, error) {
 	if path == "" {
 		return &Saltfile{Values: value.NewDict()}, nil
 	}
-	path, err := filepath.Abs(path)
+	path, err := filepath.Abs(sshconfig.ExpandHome(path))
 	if err != nil {
 		return nil, err
 	}

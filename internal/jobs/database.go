@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"pinch/internal/bind"
 	"pinch/internal/config"
 	"pinch/internal/value"
 )
@@ -76,6 +77,9 @@ func (d database) connectionString() (string, error) {
 		{"sslmode", "sslmode", ""}, {"sslcert", "sslcert", ""}, {"sslkey", "sslkey", ""}, {"sslrootcert", "sslrootcert", ""},
 	} {
 		if given := cmp.Or(d.setting(s.ours), s.fallback); given != "" {
+			if strings.HasPrefix(s.ours, "ssl") || s.ours == "host" { // A file, or a socket's folder.
+				given = bind.ExpandHome(given)
+			}
 			text += fmt.Sprintf(" %s='%s'", s.theirs, quote.Replace(given))
 		}
 	}

@@ -9,9 +9,24 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 
 	"pinch/internal/address"
 )
+
+// remoteCommand is how the commands of a job begin.
+const remoteCommand = "exec /bin/sh"
+
+// clientVersion is that of the user's own ssh, if it is new enough to know `Match version`.
+var clientVersion = sync.OnceValue(func() string {
+	said, _ := exec.Command("ssh", "-V").CombinedOutput()
+	version, _, _ := strings.Cut(string(said), ",")
+	var major int
+	if _, err := fmt.Sscanf(version, "OpenSSH_%d", &major); err == nil && major >= 10 {
+		return strings.TrimSpace(version)
+	}
+	return "OpenSSH_10.0p2"
+})
 
 func (s *Settings) match(ctx context.Context, args []string) (bool, error) {
 	result := true
@@ -28,6 +43,7 @@ func (s *Settings) match(ctx context.Context, args []string) (bool, error) {
 		if criterion == "exec" && !result {
 			continue
 		}
+		s.wantsFinal = s.wantsFinal || criterion == "final" && !negated
 		holds, err := s.holds(ctx, criterion, argument)
 		if err != nil {
 			return false, err
@@ -43,7 +59,6 @@ func (s *Settings) holds(ctx context.Context, criterion, argument string) (bool,
 	case "all":
 		return true, nil
 	case "final", "canonical":
-		s.wantsFinal = s.wantsFinal || criterion == "final"
 		return s.final, nil
 	case "host":
 		return MatchList(strings.Split(strings.ToLower(argument), ","), strings.ToLower(s.HostName())), nil
@@ -54,7 +69,14 @@ func (s *Settings) holds(ctx context.Context, criterion, argument string) (bool,
 	case "localuser":
 		return MatchList(patterns, localUser()), nil
 	case "tagged":
+		if s.Get("tag") == "" {
+			return argument == "", nil
+		}
 		return MatchList(patterns, s.Get("tag")), nil
+	case "command":
+		return MatchList(patterns, remoteCommand), nil
+	case "version":
+		return MatchList(patterns, clientVersion()), nil
 	case "sessiontype":
 		return MatchList(patterns, "exec"), nil
 	case "localnetwork":
@@ -64,7 +86,7 @@ func (s *Settings) holds(ctx context.Context, criterion, argument string) (bool,
 		if err != nil {
 			return false, err
 		}
-		err = exec.CommandContext(ctx, "/bin/sh", "-c", command).Run()
+		err = exec.CommandContext(ctx, Shell(), "-c", command).Run()
 		if _, failed := errors.AsType[*exec.ExitError](err); failed {
 			return false, ctx.Err()
 		}

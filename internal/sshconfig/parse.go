@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +20,9 @@ const (
 	maxIncludeDepth = 16
 )
 
+// Given is the Origin of an option that is from no file.
+const Given = "ssh_options"
+
 // Option is one line of configuration.
 type Option struct {
 	// Key is in lower case; Name is as it was written.
@@ -26,14 +30,20 @@ type Option struct {
 	Args      []string
 	// Text is all that follows the name, for the options that take a command.
 	Text string
-	// Origin is the file and line, or "ssh_options".
+	// Origin is the file and line, or Given.
 	Origin string
 
-	included [][]Option
+	// An Include is read for each host, since its names may hold tokens.
+	includeBase string
 }
 
 // Config is the parsed files. It is safe for concurrent use.
-type Config struct{ files [][]Option }
+type Config struct {
+	files    [][]Option
+	included sync.Map // What each pattern gave, by includeKey.
+}
+
+type includeKey struct{ base, pattern string }
 
 // ParseOption reads "Name=value" or "Name value".
 func ParseOption(line string) (Option, error) {
@@ -42,7 +52,8 @@ func ParseOption(line string) (Option, error) {
 	if end <= 0 {
 		return Option{}, fmt.Errorf("the SSH option %q has no value", line)
 	}
-	o := Option{Key: strings.ToLower(line[:end]), Name: line[:end], Origin: "ssh_options"}
+	name := strings.Trim(line[:end], `"`)
+	o := Option{Key: strings.ToLower(name), Name: name, Origin: Given}
 	o.Text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[end:]), "="))
 	var err error
 	if o.Args, err = Fields(o.Text); err == nil && len(o.Args) == 0 {
@@ -74,7 +85,7 @@ func Load(path string) (*Config, error) {
 		if optional && unix.Access(path, unix.R_OK) != nil {
 			continue
 		}
-		options, err := parseFile(path, base, 0)
+		options, err := parseFile(path, base)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +94,7 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-func parseFile(path, base string, depth int) ([]Option, error) {
+func parseFile(path, base string) ([]Option, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("ssh_config: %w", err)
@@ -92,10 +103,10 @@ func parseFile(path, base string, depth int) ([]Option, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0 {
 		return nil, fmt.Errorf("%s: any user can write to it; run `chmod o-w %s`", path, path)
 	}
-	return parse(path, string(data), func(o *Option) error { return o.include(base, depth) })
+	return parse(path, string(data), base)
 }
 
-func parse(path, text string, include func(*Option) error) ([]Option, error) {
+func parse(path, text, includeBase string) ([]Option, error) {
 	var options []Option
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
@@ -107,57 +118,85 @@ func parse(path, text string, include func(*Option) error) ([]Option, error) {
 			return nil, fmt.Errorf("%s: %w", o.Origin, err)
 		}
 		if o.Key == "include" {
-			if err := include(&o); err != nil {
-				return nil, err
-			}
+			o.includeBase = includeBase
 		}
 		options = append(options, o)
 	}
 	return options, nil
 }
 
-func (o *Option) include(base string, depth int) error {
+// include returns the files that an Include names for the host of s.
+func (c *Config) include(o Option, s *Settings, depth int) ([][]Option, error) {
 	if depth >= maxIncludeDepth {
-		return fmt.Errorf("%s: Include is nested more than %d deep", o.Origin, maxIncludeDepth)
+		return nil, fmt.Errorf("%s: Include is nested more than %d deep", o.Origin, maxIncludeDepth)
 	}
-	for _, pattern := range o.Args {
-		if pattern = ExpandHome(expandEnv(pattern)); !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(base, pattern)
+	var files [][]Option
+	for _, arg := range o.Args {
+		pattern, err := s.Expand(arg)
+		if err != nil { // ssh also goes on.
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: Include %s is left out: %v", o.Origin, arg, err))
+			continue
 		}
-		paths, err := filepath.Glob(pattern)
+		read, _ := c.included.LoadOrStore(includeKey{o.includeBase, pattern}, sync.OnceValues(func() ([][]Option, error) {
+			return parseMatches(o, pattern)
+		}))
+		more, err := read.(func() ([][]Option, error))()
 		if err != nil {
-			return fmt.Errorf("%s: Include: %w", o.Origin, err)
+			return nil, err
 		}
-		for _, path := range paths {
-			hidden := filepath.Base(path)[0] == '.' && filepath.Base(pattern)[0] != '.'
-			if info, err := os.Stat(path); err != nil || info.IsDir() || hidden {
-				continue
-			}
-			options, err := parseFile(path, base, depth+1)
-			if err != nil {
-				return err
-			}
-			o.included = append(o.included, options)
-		}
+		files = append(files, more...)
 	}
-	return nil
+	return files, nil
 }
 
-// Aliases lists the names on Host lines that are not patterns.
-func (c *Config) Aliases() []string {
+func parseMatches(include Option, pattern string) ([][]Option, error) {
+	pattern = ExpandHome(pattern)
+	if !filepath.IsAbs(pattern) {
+		pattern = filepath.Join(include.includeBase, pattern)
+	}
+	paths, err := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: Include: %w", include.Origin, err)
+	}
+	var files [][]Option
+	for _, path := range paths {
+		hidden := filepath.Base(path)[0] == '.' && filepath.Base(pattern)[0] != '.'
+		if info, err := os.Stat(path); err != nil || info.IsDir() || hidden {
+			continue
+		}
+		options, err := parseFile(path, include.includeBase)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, options)
+	}
+	return files, nil
+}
+
+// Aliases lists the names on Host lines that are not patterns. A file that is
+// included by a host's own name cannot add any.
+func (c *Config) Aliases() ([]string, error) {
 	var aliases []string
-	var walk func([][]Option)
-	walk = func(files [][]Option) {
+	var walk func(files [][]Option, depth int) error
+	walk = func(files [][]Option, depth int) error {
 		for _, o := range slices.Concat(files...) {
-			walk(o.included)
-			for _, name := range o.Args {
-				if o.Key == "host" && name != "" && !strings.ContainsAny(name, "*?!") {
-					aliases = append(aliases, name)
+			switch o.Key {
+			case "host":
+				aliases = append(aliases, o.Args...)
+			case "include":
+				included, err := c.include(o, &Settings{Alias: "\x00"}, depth)
+				if err == nil {
+					err = walk(included, depth+1)
+				}
+				if err != nil {
+					return err
 				}
 			}
 		}
+		return nil
 	}
-	walk(c.files)
+	err := walk(c.files, 0)
+	aliases = slices.DeleteFunc(aliases, func(name string) bool { return name == "" || strings.ContainsAny(name, "*?!") })
 	slices.Sort(aliases)
-	return slices.Compact(aliases)
+	return slices.Compact(aliases), err
 }

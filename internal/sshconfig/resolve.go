@@ -21,11 +21,18 @@ type Settings struct {
 	// Options are in the order in which they took effect.
 	Options []Option
 
+	// Warnings name what was left out.
+	Warnings []string
+
 	final, wantsFinal bool
+	settled           bool // The files have been read.
 }
 
 // accumulating are the options that add up. For every other the first value wins.
 var accumulating = []string{"identityfile", "certificatefile", "sendenv", "localforward", "remoteforward", "dynamicforward"}
+
+// expanding are the options that may hold ${NAME} and tokens.
+var expanding = []string{"user", "identityfile", "certificatefile", "identityagent", "userknownhostsfile", "setenv"}
 
 // Resolve works out the settings for alias. first are options that win over the files, as -o does.
 func (c *Config) Resolve(ctx context.Context, alias string, first []string) (*Settings, error) {
@@ -37,18 +44,43 @@ func (c *Config) Resolve(ctx context.Context, alias string, first []string) (*Se
 		}
 		s.Add(o)
 	}
-	if err := s.read(ctx, c.files); err != nil {
+	if err := s.read(ctx, c, c.files, 0); err != nil {
 		return nil, err
 	}
 	if s.wantsFinal || s.Bool("canonicalizehostname", false) || s.Get("canonicalizehostname") == "always" {
 		// ssh reads the files again, now by the host's real name.
+		s.settled = true
 		name := s.canonicalName(ctx)
 		s.Options = slices.DeleteFunc(s.Options, func(o Option) bool { return o.Key == "hostname" })
 		s.Add(Option{Key: "hostname", Name: "HostName", Args: []string{strings.ReplaceAll(name, "%", "%%")}})
 		s.final = true
-		return s, s.read(ctx, c.files)
+		if err := s.read(ctx, c, c.files, 0); err != nil {
+			return nil, err
+		}
 	}
-	return s, nil
+	s.settled = true
+	return s, s.expandOptions()
+}
+
+// expandOptions settles User, and finds the variables that other options lack.
+// As in ssh, a user that is given outside the files is taken as it is.
+func (s *Settings) expandOptions() error {
+	for i, o := range s.Options {
+		if !slices.Contains(expanding, o.Key) || o.Key == "user" && o.Origin == Given {
+			continue
+		}
+		expanded, err := s.Expand(strings.Join(o.Args, " "))
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", o.Origin, o.Name, err)
+		}
+		if o.Key == "user" && expanded == "" {
+			return fmt.Errorf("%s: %s %s is empty", o.Origin, o.Name, o.Text)
+		}
+		if o.Key == "user" {
+			s.Options[i].Args = []string{expanded}
+		}
+	}
+	return nil
 }
 
 // Add applies an option unless an earlier one has settled it.
@@ -71,7 +103,7 @@ func (s *Settings) Proxied() bool {
 	return cmp.Or(s.Get("proxyjump"), s.Get("proxycommand"), "none") != "none"
 }
 
-func (s *Settings) read(ctx context.Context, files [][]Option) error {
+func (s *Settings) read(ctx context.Context, c *Config, files [][]Option, depth int) error {
 	for _, options := range files {
 		active := true
 		for _, o := range options {
@@ -86,7 +118,10 @@ func (s *Settings) read(ctx context.Context, files [][]Option) error {
 					err = fmt.Errorf("%s: Match: %w", o.Origin, err)
 				}
 			case active && o.Key == "include":
-				err = s.read(ctx, o.included)
+				var included [][]Option
+				if included, err = c.include(o, s, depth); err == nil {
+					err = s.read(ctx, c, included, depth+1)
+				}
 			case active:
 				s.Add(o)
 			}
@@ -161,7 +196,7 @@ func (s *Settings) Paths(key string) []string {
 		}
 		for _, path := range args {
 			if path != "none" {
-				expanded, _ := s.expand(expandEnv(path), func(string) bool { return true })
+				expanded, _ := s.Expand(path) // Resolve has looked for faults.
 				paths = append(paths, ExpandHome(expanded))
 			}
 		}
@@ -171,7 +206,11 @@ func (s *Settings) Paths(key string) []string {
 
 // HostName is the name or address to connect to.
 func (s *Settings) HostName() string {
-	return address.Normal(cmp.Or(strings.NewReplacer("%%", "%", "%h", s.Alias).Replace(s.Get("hostname")), s.Alias))
+	name := address.Normal(cmp.Or(strings.NewReplacer("%%", "%", "%h", s.Alias).Replace(s.Get("hostname")), s.Alias))
+	if _, isAddress := address.Parse(name); s.settled && !isAddress {
+		return strings.ToLower(name)
+	}
+	return name
 }
 
 // User is the user to log in as.
@@ -183,4 +222,10 @@ func (s *Settings) User() string {
 }
 
 // Port is the port to connect to, as text.
-func (s *Settings) Port() string { return cmp.Or(s.Get("port"), "22") }
+func (s *Settings) Port() string {
+	port := cmp.Or(s.Get("port"), "22")
+	if number, err := net.LookupPort("tcp", port); err == nil { // It may be a service's name.
+		return strconv.Itoa(number)
+	}
+	return port
+}

@@ -101,7 +101,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = Unquote(text)
-		options, _ := parse("config", text, func(*Option) error { return nil })
+		options, _ := parse("config", text, "")
 		for _, o := range options {
 			if o.Key == "" || len(o.Args) == 0 {
 				t.Fatalf("accepted %+v", o)

@@ -14,21 +14,54 @@ import (
 )
 
 // Command expands the %-tokens in a shell command. It refuses a name that the shell would read as code.
-func (s *Settings) Command(text string) (string, error) { return s.expand(text, address.PlainWord) }
+func (s *Settings) Command(text string) (string, error) {
+	return substitute(text, false, func(letter byte) (string, error) {
+		token := s.token(letter)
+		if !address.PlainWord(token) && strings.IndexByte("hknpr", letter) >= 0 {
+			return "", fmt.Errorf("%q cannot stand for %%%c in a shell command", token, letter)
+		}
+		return token, nil
+	})
+}
 
-func (s *Settings) expand(text string, allowed func(string) bool) (string, error) {
+// Shell is the program that runs such a command: the user's own, as in ssh.
+func Shell() string {
+	shell := os.Getenv("SHELL")
+	if name := filepath.Base(shell); shell == "" || name == "nologin" || name == "false" {
+		return "/bin/sh"
+	}
+	return shell
+}
+
+// Expand replaces ${NAME} and the %-tokens. A variable that is not set is an error.
+func (s *Settings) Expand(text string) (string, error) {
+	return substitute(text, true, func(letter byte) (string, error) { return s.token(letter), nil })
+}
+
+// substitute makes one pass, so what a variable or a token gives is not read again.
+func substitute(text string, variables bool, token func(letter byte) (string, error)) (string, error) {
 	var out strings.Builder
-	for i := 0; i < len(text); i++ {
-		if text[i] != '%' || i+1 == len(text) {
-			out.WriteByte(text[i])
-			continue
+	for text != "" {
+		switch {
+		case text[0] == '%' && len(text) > 1:
+			replacement, err := token(text[1])
+			if err != nil {
+				return "", err
+			}
+			out.WriteString(replacement)
+			text = text[2:]
+		case variables && strings.HasPrefix(text, "${") && strings.Contains(text, "}"):
+			name, rest, _ := strings.Cut(text[2:], "}")
+			setting, isSet := os.LookupEnv(name)
+			if !isSet {
+				return "", fmt.Errorf("the environment variable %s is not set", name)
+			}
+			out.WriteString(setting)
+			text = rest
+		default:
+			out.WriteByte(text[0])
+			text = text[1:]
 		}
-		i++
-		token := s.token(text[i])
-		if !allowed(token) && strings.IndexByte("hknpr", text[i]) >= 0 {
-			return "", fmt.Errorf("%q cannot stand for %%%c in a shell command", token, text[i])
-		}
-		out.WriteString(token)
 	}
 	return out.String(), nil
 }
@@ -38,7 +71,7 @@ func (s *Settings) token(letter byte) string {
 	case '%':
 		return "%"
 	case 'C':
-		return fmt.Sprintf("%x", sha1.Sum([]byte(s.token('l')+s.HostName()+s.Port()+s.User())))
+		return fmt.Sprintf("%x", sha1.Sum([]byte(s.token('l')+s.HostName()+s.Port()+s.User()+s.token('j'))))
 	case 'd':
 		return home()
 	case 'h':
@@ -46,9 +79,13 @@ func (s *Settings) token(letter byte) string {
 	case 'i':
 		return strconv.Itoa(os.Getuid())
 	case 'j':
-		return s.Get("proxyjump")
+		if chain := s.Get("proxyjump"); chain != "" && !strings.EqualFold(chain, "none") {
+			last, _ := address.ParseEndpoint(chain[strings.LastIndexByte(chain, ',')+1:])
+			return last.Host
+		}
+		return ""
 	case 'k':
-		return cmp.Or(s.Get("hostkeyalias"), s.Alias)
+		return cmp.Or(strings.ToLower(s.Get("hostkeyalias")), s.Alias)
 	case 'L':
 		short, _, _ := strings.Cut(s.token('l'), ".")
 		return short
@@ -85,24 +122,16 @@ func home() string {
 	return "/"
 }
 
-// ExpandHome replaces a leading "~/".
+// ExpandHome replaces a leading "~" by $HOME, and "~name" by that user's home.
 func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(home(), rest)
+	first, _, _ := strings.Cut(path, "/")
+	if first == "~" {
+		return filepath.Join(home(), path[1:])
+	}
+	if name, ok := strings.CutPrefix(first, "~"); ok {
+		if u, err := user.Lookup(name); err == nil {
+			return filepath.Join(u.HomeDir, path[len(first):])
+		}
 	}
 	return path
-}
-
-// expandEnv replaces ${NAME}, the only form that ssh knows.
-func expandEnv(text string) string {
-	var out strings.Builder
-	for {
-		before, after, _ := strings.Cut(text, "${")
-		name, rest, found := strings.Cut(after, "}")
-		if !found {
-			return out.String() + text
-		}
-		out.WriteString(before + os.Getenv(name))
-		text = rest
-	}
 }

@@ -3,7 +3,11 @@ package sshconfig
 import (
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Fields splits text into words as a shell does, without any expansion. A word
@@ -77,9 +81,14 @@ func FromArguments(text string) ([]string, error) {
 	}
 	switches := map[string]string{
 		"-4": "AddressFamily=inet", "-6": "AddressFamily=inet6", "-A": "ForwardAgent=yes", "-a": "ForwardAgent=no",
-		"-C": "Compression=yes", "-q": "LogLevel=quiet",
+		"-C": "Compression=yes", "-q": "LogLevel=quiet", "-v": "LogLevel=debug1", "-vv": "LogLevel=debug2", "-vvv": "LogLevel=debug3",
+		"-T": "RequestTTY=no", "-t": "RequestTTY=yes", "-tt": "RequestTTY=force", "-x": "ForwardX11=no", "-X": "ForwardX11=yes", "-Y": "ForwardX11=yes",
+		"-K": "GSSAPIAuthentication=yes", "-k": "GSSAPIDelegateCredentials=no",
 	}
-	valued := map[string]string{"-o": "", "-J": "ProxyJump=", "-i": "IdentityFile=", "-p": "Port=", "-l": "User="}
+	valued := map[string]string{
+		"-o": "", "-J": "ProxyJump=", "-i": "IdentityFile=", "-p": "Port=", "-l": "User=",
+		"-b": "BindAddress=", "-B": "BindInterface=", "-c": "Ciphers=", "-m": "MACs=", "-P": "Tag=",
+	}
 	var options []string
 	for ; len(words) > 0; words = words[1:] {
 		option, ok := switches[words[0]]
@@ -102,6 +111,26 @@ func FromArguments(text string) ([]string, error) {
 		options = append(options, option)
 	}
 	return options, nil
+}
+
+var timePart = regexp.MustCompile(`^(\d+(?:\.\d+)?)([smhdw]?)`)
+
+// ParseTime reads a time such as 30, 1m30s or 1d.
+func ParseTime(text string) (time.Duration, bool) {
+	units := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+	var seconds float64
+	for rest := strings.ToLower(text); rest != ""; {
+		part := timePart.FindStringSubmatch(rest)
+		if part == nil {
+			return 0, false
+		}
+		n, _ := strconv.ParseFloat(part[1], 64)
+		seconds, rest = seconds+n*units[part[2]], rest[len(part[0]):]
+	}
+	if text == "" || seconds > math.MaxInt32 {
+		return 0, false
+	}
+	return time.Duration(seconds * float64(time.Second)), true
 }
 
 // MatchList reports whether name matches one of the patterns and none of those that start with "!".

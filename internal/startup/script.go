@@ -156,16 +156,22 @@ func RunDoas(nonce, user string, password bool, argv []string) []string {
 	return script(`echo "<$1:doas"; shift; exec doas "$@"`, append([]string{nonce, "-u", user, "--"}, argv...)...)
 }
 
-// WithPath runs argv under a roster's set_path. $PATH and $HOME in it are the
-// target's; every other character stands for itself.
+// WithPath runs argv under a roster's set_path. $PATH and $HOME in it, and a "~"
+// that starts an entry, are the target's; every other character stands for itself.
 func WithPath(setPath string, argv []string) []string {
 	if setPath == "" {
 		return argv
 	}
+	entries := strings.Split(setPath, ":")
+	for i, entry := range entries {
+		if entry == "~" || strings.HasPrefix(entry, "~/") {
+			entries[i] = "${HOME}" + entry[1:]
+		}
+	}
 	expression := strings.NewReplacer(
 		"${PATH}", "${PATH}", "$PATH", "${PATH}", "${HOME}", "${HOME}", "$HOME", "${HOME}",
 		"$", `\$`, "`", "\\`", `"`, `\"`, `\`, `\\`,
-	).Replace(setPath)
+	).Replace(strings.Join(entries, ":"))
 	return script(`PATH="`+expression+`"; export PATH; exec "$@"`, argv...)
 }
 

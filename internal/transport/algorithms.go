@@ -55,7 +55,7 @@ func algorithms(o sshconfig.Option, defaults, legacy []string) ([]string, error)
 		named = slices.DeleteFunc(slices.Clone(defaults), func(name string) bool { return slices.Contains(named, name) })
 	}
 	if len(named) == 0 {
-		return nil, &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s leaves no algorithm that pinch has", o.Origin, o.Name), Hint: hintOpenSSH}
+		return nil, &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s leaves no algorithm that pinch has", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
 	}
 	return union(named, nil), nil
 }

@@ -88,6 +88,7 @@ func environment(s *sshconfig.Settings) (env [][2]string) {
 	}
 	for _, pair := range s.Option("setenv").Args {
 		name, text, _ := strings.Cut(pair, "=")
+		text, _ = s.Expand(text) // Resolve has looked for faults.
 		env = append(env, [2]string{name, text})
 	}
 	return env

@@ -25,6 +25,7 @@ type Conn struct {
 	dialer  *Dialer
 	host    roster.Host
 	link    link
+	openSSH bool
 	user    string
 	timeout time.Duration
 	// maxSilence is how long the executor and the controller wait for a sign of each other.
@@ -91,7 +92,7 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 	_, _ = io.Copy(out, e.rest())
 	e.wait()
 	stdout, stderr = out.String(), e.afterPrompts(errOut.String())
-	if e.status.code == 255 && c.dialer.useOpenSSH && stdout == "" {
+	if e.status.code == 255 && c.openSSH && stdout == "" {
 		if fault := openSSHFault(e.said.String()); fault != nil {
 			return "", "", -1, fault
 		}

@@ -111,7 +111,9 @@ func (l *login) fault(s *socket, err error) *Error {
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the connection was closed")
 	}
-	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		// Hardened servers may allow only this exchange, which Go lacks.
+		fault.needsOpenSSH = strings.Contains(strings.Join(mismatch.RequestedAlgorithms, ","), "sntrup761")
 		fault.Hint = "allow one of the server's algorithms in ssh_options, as in HostKeyAlgorithms=+ssh-rsa; or " + hintOpenSSH
 	}
 	if l.hostKey != nil {

@@ -26,7 +26,7 @@ func (e *exchange) quote() string {
 // fault explains a session that ended too soon. If sudo never let it through, that is the stage.
 func (e *exchange) fault(stage Stage, what string) *Error {
 	fault := &Error{Stage: stage, Said: e.quote()}
-	if e.conn.dialer.useOpenSSH && e.status.code == 255 && len(e.heard) == 0 {
+	if e.conn.openSSH && e.status.code == 255 && len(e.heard) == 0 {
 		if fault := openSSHFault(fault.Said); fault != nil {
 			return fault
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os/exec"
 	"sync"
 	"time"
 
@@ -101,6 +102,9 @@ func (d *Dialer) flag(key string) bool { return value.Truth(d.Opts.At(key)) }
 
 // Dial logs in. Its error is an *Error. ctx governs only the login.
 func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*Conn, error) {
+	if host.Unsupported != nil {
+		return nil, &Error{Stage: StageConfig, Err: host.Unsupported}
+	}
 	host.Passwd = cmp.Or(host.Passwd, d.password)
 	var publicKey string
 	var err error
@@ -109,18 +113,10 @@ func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*Conn, error) {
 			return nil, &Error{Stage: StageLogin, Err: fmt.Errorf("--key-deploy: %w", err)}
 		}
 	}
-	r, err := d.route(ctx, host, nil)
-	if err != nil {
-		return nil, err
-	}
-	c := &Conn{dialer: d, host: host, user: r.settings.User(), timeout: r.timeout}
-	// One interval more than the keepalives take, so that they are first to name a dead link.
-	interval, count := r.keepalives()
-	c.maxSilence = interval * time.Duration(count+1)
-	if d.useOpenSSH {
-		c.link, err = d.openSSH(r)
-	} else {
-		c.link, err = d.connect(ctx, r)
+	c, err := d.dial(ctx, &route{host: host, openSSH: d.useOpenSSH})
+	if fault, ok := errors.AsType[*Error](err); ok && fault.needsOpenSSH && d.mayUseOpenSSH() {
+		d.warn(fault.Err.Error() + "; going through the system's ssh instead")
+		c, err = d.dial(ctx, &route{host: host, openSSH: true})
 	}
 	if err != nil {
 		return nil, err
@@ -132,6 +128,29 @@ func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*Conn, error) {
 		}
 	}
 	return c, nil
+}
+
+// mayUseOpenSSH reports whether ssh, which Salt always uses, may stand in for Go's client unasked.
+func (d *Dialer) mayUseOpenSSH() bool {
+	_, err := exec.LookPath("ssh")
+	return err == nil && !d.flag("strict") && d.Opts.StringAt("ssh_transport") == ""
+}
+
+func (d *Dialer) dial(ctx context.Context, r *route) (*Conn, error) {
+	r, err := d.routeWith(ctx, r, "root", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{dialer: d, host: r.host, openSSH: r.openSSH, user: r.settings.User(), timeout: r.timeout}
+	// One interval more than the keepalives take, so that they are first to name a dead link.
+	interval, count := r.keepalives()
+	c.maxSilence = interval * time.Duration(count+1)
+	if r.openSSH {
+		c.link, err = d.openSSH(r)
+	} else {
+		c.link, err = d.connect(ctx, r)
+	}
+	return c, err
 }
 
 // took logs how long a stage of reaching a host lasted.

@@ -33,7 +33,8 @@ type Error struct {
 	// Hint tells what to change, when that is known.
 	Hint string
 
-	cutOff bool // The login had begun, but got no verdict.
+	needsOpenSSH bool // The system's ssh can do what Go's client cannot.
+	cutOff       bool // The login had begun, but got no verdict.
 }
 
 func (e *Error) Error() string {

@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -195,7 +197,8 @@ func TestUnreachable(t *testing.T) {
 
 func TestOptionsThatCannotBeHonoured(t *testing.T) {
 	s := testhost.StartSSHD(t, "Ciphers aes256-ctr", "AcceptEnv GREETING")
-	with := func(more ...string) *fixture { return setUp(t, s.Roster("a", options(s, more...))) }
+	with := func(more ...string) *fixture { return setUp(t, s.Roster("a", options(s, more...)), "strict", true) }
+	with("RefuseConnection=retired").fails(StageConfig, "RefuseConnection: retired")
 	with("RevokedHostKeys=/x").fails(StageConfig, "RevokedHostKeys affects security", "--transport=openssh")
 	with("PubkeyAuthentication=host-bound").fails(StageConfig, "--transport=openssh")
 	with("GSSAPIAuthentication=yes").fails(StageConfig, "--transport=openssh")
@@ -204,6 +207,26 @@ func TestOptionsThatCannotBeHonoured(t *testing.T) {
 	with("Ciphers=-aes*").fails(StageConnect, "no common algorithm")
 	equal(t, s.Logins(), 0)
 	equal(t, with("IgnoreUnknown=Odd*", "Oddity=1", "ControlMaster=auto", "SetEnv=GREETING=hi").raw("echo $GREETING"), saidHi)
+}
+
+func TestSSHStandsInForWhatGoLacks(t *testing.T) {
+	need.Program(t, "ssh")
+	s := testhost.StartSSHD(t)
+	with := func(more ...string) *fixture { return setUp(t, s.Roster("a", options(s, more...))) }
+	var log bytes.Buffer
+	f := with("KnownHostsCommand=/bin/cat "+s.KnownHosts, "UserKnownHostsFile=/dev/null")
+	f.Log = slog.New(slog.NewTextHandler(&log, nil))
+	f.works()
+	contains(t, log.String(), "KnownHostsCommand", "the system's ssh instead")
+	with("RevokedHostKeys="+s.HostKey+".pub").fails(StageHostKey, "revoked")
+	with("Nonsense=1").fails(StageConfig, "Bad configuration option")
+	setUp(t, s.Roster("a", options(s, "CheckHostIP=yes")), "ssh_transport", "native").fails(StageConfig, "CheckHostIP")
+
+	hardened := testhost.StartSSHD(t, "KexAlgorithms sntrup761x25519-sha512@openssh.com")
+	equal(t, setUp(t, hardened.Roster("a")).raw("echo hi"), saidHi)
+
+	write(t, s.KnownHosts, fmt.Sprintf("[127.0.0.1]:%d %s", s.Port, read(t, s.Key+".pub")))
+	with("CheckHostIP=yes", "StrictHostKeyChecking=no").fails(StageHostKey, "HAS CHANGED")
 }
 
 // relay passes connections on to a server. It stops passing data once frozen, and drops the first few.

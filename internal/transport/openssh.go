@@ -52,6 +52,11 @@ func (d *Dialer) openSSH(r *route) (*openSSH, error) {
 		fmt.Sprintf("ConnectTimeout=%.0f", math.Ceil(r.timeout.Seconds())),
 		"ServerAliveInterval=" + r.settings.Get("serveraliveinterval"), "ServerAliveCountMax=" + r.settings.Get("serveralivecountmax"),
 	})
+	// A user who did not choose ssh still counts on a changed key being refused.
+	checking := strings.ToLower(r.settings.Get("stricthostkeychecking"))
+	if !d.useOpenSSH && !d.flag("no_host_keys") && slices.Contains([]string{"no", "off", "false"}, checking) {
+		options = append([]string{"StrictHostKeyChecking=accept-new"}, options...)
+	}
 	if via := r.host.Via; via != nil {
 		options = append([]string{"ProxyCommand=" + d.jumpCommand(program, *via)}, options...)
 	}

@@ -17,7 +17,7 @@ const (
 		GlobalKnownHostsFile HashKnownHosts HostKeyAlgorithms HostKeyAlias HostName IdentitiesOnly IdentityAgent
 		IdentityFile IgnoreUnknown KbdInteractiveAuthentication KexAlgorithms MACs NoHostAuthenticationForLocalhost
 		PasswordAuthentication Port PreferredAuthentications ProxyCommand ProxyJump PubkeyAcceptedAlgorithms
-		PubkeyAcceptedKeyTypes PubkeyAuthentication RemoteForward RequiredRSASize RSAMinSize SendEnv
+		PubkeyAcceptedKeyTypes PubkeyAuthentication RefuseConnection RemoteForward RequiredRSASize RSAMinSize SendEnv
 		ServerAliveCountMax ServerAliveInterval SetEnv StrictHostKeyChecking Tag User UserKnownHostsFile`
 	// irrelevant options concern ssh's terminal, its logging, or the obsolete protocol.
 	irrelevant = `Cipher CompressionLevel EnableEscapeCommandline EscapeChar FingerprintHash LogLevel LogVerbose
@@ -33,7 +33,7 @@ const (
 		RemoteCommand RequestTTY SecurityKeyProvider SessionType StdinNull StreamLocalBindMask StreamLocalBindUnlink Tunnel
 		TunnelDevice UpdateHostKeys VerifyHostKeyDNS`
 	// refused options restrict whom we trust or how we reach them, so going on without them would be unsafe.
-	refused = `BindInterface CheckHostIP KnownHostsCommand PermitRemoteOpen ProxyUseFdpass RefuseConnection RevokedHostKeys`
+	refused = `BindInterface CheckHostIP KnownHostsCommand PermitRemoteOpen ProxyUseFdpass RevokedHostKeys`
 )
 
 const hintOpenSSH = "--transport=openssh runs the job through the system's ssh"
@@ -65,17 +65,21 @@ func (d *Dialer) checkOptions(s *sshconfig.Settings) error {
 		asked := o.Origin == "ssh_options" && !off
 		isLogin := slices.Contains([]string{"gssapiauthentication", "gssapikeyexchange", "hostbasedauthentication", "pkcs11provider", "securitykeyprovider"}, o.Key)
 		switch kind, allowed := optionKinds[o.Key], strings.Fields(optionValues[o.Key]); {
+		case o.Key == "refuseconnection":
+			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: RefuseConnection: %s", o.Origin, strings.Join(o.Args, " "))}
 		case o.Key == "pubkeyauthentication" && setting == "host-bound":
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s host-bound affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH}
+			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s host-bound affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
 		case len(allowed) > 0 && !slices.Contains(allowed, setting):
 			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s cannot be %q; it is one of %s", o.Origin, o.Name, o.Args[0], strings.Join(allowed, ", "))}
 		case kind == refused && !off, asked && isLogin:
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH}
+			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
 		case kind == skipped && asked:
 			d.warn(fmt.Sprintf("the SSH option %s has no effect; %s", o.Name, hintOpenSSH))
 		case kind == "" && !sshconfig.MatchList(strings.Split(strings.ToLower(s.Get("ignoreunknown")), ","), o.Key):
 			names := strings.FieldsSeq(honoured + " " + skipped + " " + refused)
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: unknown SSH option %s%s", o.Origin, o.Name, suggest.Hint(o.Name, names))}
+			// What is like no option of ours may be a vendor's, or a newer one.
+			hint := suggest.Hint(o.Name, names)
+			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: unknown SSH option %s%s", o.Origin, o.Name, hint), needsOpenSSH: hint == ""}
 		}
 	}
 	return nil

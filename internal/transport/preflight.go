@@ -16,16 +16,16 @@ func (s *starter) preFlight(ctx context.Context) error {
 	if s.host.PreFlight == "" {
 		return nil
 	}
-	content, err := os.ReadFile(s.host.PreFlight)
-	if err != nil {
-		return &Error{Stage: StagePreFlight, Err: err, Hint: "check `ssh_pre_flight` in the roster"}
-	}
 	probe, err := s.store(ctx)
 	if err != nil {
 		return err
 	}
 	if probe.has(startup.Flown) && !s.dialer.flag("ssh_run_pre_flight") {
 		return nil
+	}
+	content, err := os.ReadFile(s.host.PreFlight)
+	if err != nil {
+		return &Error{Stage: StagePreFlight, Err: err, Hint: "check `ssh_pre_flight` in the roster"}
 	}
 	nonce := newNonce()
 	upload := startup.Upload{Folder: probe.text(startup.Folder), Size: int64(len(content))}

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"pinch/internal/sshconfig"
 )
 
 // proxy is a ProxyCommand, seen through the socket that is its input and output.
@@ -34,7 +36,7 @@ func openProxy(r *route, command string) (*socket, error) {
 		return nil, &Error{Stage: StageConfig, Err: fmt.Errorf("ProxyCommand: %w", err)}
 	}
 	said := &tail{}
-	p := &proxy{cmd: exec.Command("/bin/sh", "-c", "exec "+command), exited: make(chan struct{})}
+	p := &proxy{cmd: exec.Command(sshconfig.Shell(), "-c", "exec "+command), exited: make(chan struct{})}
 	p.cmd.Stderr, p.cmd.WaitDelay = said, 100*time.Millisecond
 	if p.Conn, err = startOnSocket(p.cmd); err != nil {
 		return nil, &Error{Stage: StageConnect, Err: fmt.Errorf("ProxyCommand: %w", err)}

@@ -28,6 +28,7 @@ type route struct {
 	timeout  time.Duration
 	via      *route
 	isJump   bool
+	openSSH  bool // The system's ssh makes the connection.
 }
 
 func (r *route) address() string {
@@ -88,16 +89,17 @@ func (r *route) keepalives() (interval time.Duration, count int) {
 	return seconds(r.settings.Get("serveraliveinterval")), max(count, 1)
 }
 
-// route works out the way to a host. behind lists the servers that are to be reached through it.
+// route works out the way to a jump host that has a roster entry. behind lists the servers that are to be reached through it.
 func (d *Dialer) route(ctx context.Context, host roster.Host, behind []string) (*route, error) {
-	return d.routeWith(ctx, host, "root", nil, behind)
+	return d.routeWith(ctx, &route{host: host}, "root", nil, behind)
 }
 
-// routeWith takes the user and the options to fall back on where ssh_config is silent.
-func (d *Dialer) routeWith(ctx context.Context, host roster.Host, user string, fallback []sshconfig.Option, behind []string) (*route, error) {
-	r := &route{host: host, given: d.givenOptions(host), isJump: len(behind) > 0}
+// routeWith completes r. It takes the user and the options to fall back on where ssh_config is silent.
+func (d *Dialer) routeWith(ctx context.Context, r *route, user string, fallback []sshconfig.Option, behind []string) (*route, error) {
+	host := r.host
+	r.given, r.isJump = d.givenOptions(host), len(behind) > 0
 	config := d.config
-	if d.useOpenSSH {
+	if r.openSSH {
 		if _, err := config.Resolve(ctx, host.Host, nil); err != nil {
 			config = &sshconfig.Config{}
 		}
@@ -112,6 +114,9 @@ func (d *Dialer) routeWith(ctx context.Context, host roster.Host, user string, f
 		return nil, &Error{Stage: StageConfig, Err: err}
 	}
 	r.settings.DefaultUser = user
+	for _, warning := range r.settings.Warnings {
+		d.warn(warning)
+	}
 	for _, line := range d.keepaliveOptions() {
 		o, _ := sshconfig.ParseOption(line)
 		o.Origin = "ssh_keepalive"
@@ -127,7 +132,7 @@ func (d *Dialer) routeWith(ctx context.Context, host roster.Host, user string, f
 		return nil, &Error{Stage: StageConfig, Err: err}
 	}
 	r.timeout = cmp.Or(host.Timeout, seconds(r.settings.Get("connecttimeout")), defaultTimeout)
-	if d.useOpenSSH {
+	if r.openSSH {
 		return r, nil
 	}
 	if err := d.checkOptions(r.settings); err != nil {
@@ -180,7 +185,7 @@ func (d *Dialer) jump(ctx context.Context, r *route, behind []string) (*route, e
 			user = r.settings.DefaultUser
 		}
 	}
-	return d.routeWith(ctx, hop, user, inherited, behind)
+	return d.routeWith(ctx, &route{host: hop}, user, inherited, behind)
 }
 
 var inheritedOptions = []string{
@@ -190,9 +195,6 @@ var inheritedOptions = []string{
 
 // seconds reads a time of ssh_config, such as 30 or 1m30s. What is not one gives 0.
 func seconds(text string) time.Duration {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	d, _ := time.ParseDuration(strings.ToLower(text))
-	return max(d, 0)
+	d, _ := sshconfig.ParseTime(text)
+	return d
 }

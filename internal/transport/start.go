@@ -102,7 +102,11 @@ func (s *starter) ready(e *exchange, word string) (bool, error) {
 }
 
 func (s *starter) startPreinstalled(ctx context.Context) (*exchange, error) {
-	build := func(settings startup.Settings) []string { return startup.Preinstalled(settings, s.host.Executor) }
+	program := s.host.Executor
+	if strings.HasPrefix(program, "~/") { // A session starts in the login user's home.
+		program = "." + program[1:]
+	}
+	build := func(settings startup.Settings) []string { return startup.Preinstalled(settings, program) }
 	e, word, err := s.session(ctx, build, startup.Ready, startup.Extra)
 	if err != nil {
 		return nil, err

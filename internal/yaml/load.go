@@ -30,6 +30,18 @@ func LoadOrdered(text string) (value.Value, error) { return load(text, loader{or
 // LoadOctal is Load as Salt's serializer does it, to which 0644 is an octal number.
 func LoadOctal(text string) (value.Value, error) { return load(text, loader{octal: true}) }
 
+// The keys under which `ansible-inventory --list` shows a !vault and an !unsafe text.
+const (
+	AnsibleVault  = "__ansible_vault"
+	AnsibleUnsafe = "__ansible_unsafe"
+)
+
+// LoadAnsible is Load as Ansible does it: 0644 is octal, the last of two equal
+// keys wins, and a !vault or !unsafe text is a dict with one of the keys above.
+func LoadAnsible(text string) (value.Value, error) {
+	return load(text, loader{octal: true, ansible: true})
+}
+
 func load(text string, l loader) (value.Value, error) {
 	// Each key that a lookup misses is read as YAML, and starting the parser costs far more than this.
 	if isWord(text) && implicitTag(text) == tagString {
@@ -78,6 +90,7 @@ type anchored struct {
 
 type loader struct {
 	ordered, octal, disguised bool
+	ansible                   bool
 	anchors                   map[string]*anchored
 	total, aliased            size
 	deepest                   int
@@ -137,6 +150,9 @@ func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *Error) {
 	l.total.values++
 	l.total.bytes += len(n.Value)
 	tag := explicitTag(n)
+	if l.ansible && tag == "!unsafe" {
+		tag = ""
+	}
 	switch {
 	case n.Kind == yamlv3.ScalarNode:
 		return l.scalar(n)
@@ -157,6 +173,14 @@ func (l *loader) scalar(n *yamlv3.Node) (value.Value, *Error) {
 	text, tag := n.Value, explicitTag(n)
 	if l.disguised {
 		text = reveal(n)
+	}
+	switch {
+	case l.ansible && (tag == "!vault" || tag == "!vault-encrypted"):
+		return value.DictOf(AnsibleVault, text), nil
+	case l.ansible && tag == "!unsafe" && implicitTag(text) == tagString:
+		return value.DictOf(AnsibleUnsafe, text), nil
+	case l.ansible && tag == "!unsafe":
+		tag = implicitTag(text)
 	}
 	if n.Style == 0 {
 		tag = implicitTag(text)
@@ -214,7 +238,7 @@ func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *Error) {
 		if err != nil {
 			return nil, err
 		}
-		if own.Has(key) {
+		if own.Has(key) && !l.ansible {
 			return nil, errorAt(pair[0], "found conflicting ID '%s' (first on line %d)", value.Str(key), own.Line(key))
 		}
 		v, err := l.build(pair[1], depth+1)
@@ -231,7 +255,7 @@ func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *Error) {
 	all := &value.Dict{Ordered: l.ordered}
 	for _, source := range merged {
 		for key, v := range source.All() {
-			if all.Has(key) {
+			if all.Has(key) && !l.ansible {
 				return nil, errorAt(mergeKey, "found conflicting ID '%s' in two merged mappings", value.Str(key))
 			}
 			if !own.Has(key) {

@@ -1,0 +1,129 @@
+package roster
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"pinch/internal/address"
+	"pinch/internal/pyliteral"
+	"pinch/internal/shlex"
+	"pinch/internal/value"
+)
+
+var (
+	iniSection = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$`)
+	iniChild   = regexp.MustCompile(`^([^:\]\s]+)\s*(?:#.*)?$`)
+)
+
+func (inv *inventory) readINI(path, text string) error {
+	lines := strings.Split(text, "\n")
+	hasSections := slices.ContainsFunc(lines, func(line string) bool { return iniSection.MatchString(strings.TrimSpace(line)) })
+	mayBeForeign := !hasSections && filepath.Ext(path) != ".ini"
+	var faults *multierror.Error
+	name, kind := "ungrouped", ""
+	for i, line := range lines {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		var err error
+		_, isAddress := address.Parse(line)
+		switch section := iniSection.FindStringSubmatch(line); {
+		case section != nil:
+			name, kind = section[1], section[2]
+			inv.group(name)
+			if !slices.Contains([]string{"", "hosts", "vars", "children"}, kind) {
+				return badSection(path, i+1, line)
+			}
+		case line[0] == '[' && strings.HasSuffix(line, "]") && !isAddress && kind != "vars" && !strings.Contains(line, "="):
+			return badSection(path, i+1, line)
+		case kind == "children":
+			err = inv.readChildLine(name, line)
+		case kind == "vars":
+			err = inv.readVarLine(name, line)
+		default:
+			err = inv.readHostLine(name, line, path, i+1)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s:%d: %w", path, i+1, err)
+			if mayBeForeign {
+				return notAnInventory{err}
+			}
+			faults = multierror.Append(faults, err)
+		}
+		mayBeForeign = false
+	}
+	return faults.ErrorOrNil()
+}
+
+func badSection(path string, number int, line string) error {
+	return fmt.Errorf("%s:%d: a section is [group], [group:vars] or [group:children], not %s", path, number, line)
+}
+
+func (inv *inventory) readChildLine(groupName, line string) error {
+	child := iniChild.FindStringSubmatch(line)
+	if child == nil {
+		return fmt.Errorf("expected a group's name in [%s:children]", groupName)
+	}
+	inv.addChild(groupName, child[1])
+	return nil
+}
+
+func (inv *inventory) readVarLine(groupName, line string) error {
+	key, setting, ok := strings.Cut(line, "=")
+	if !ok {
+		return fmt.Errorf("expected name=value in [%s:vars]", groupName)
+	}
+	return inv.setVars(groupName, value.DictOf(strings.TrimSpace(key), iniValue(strings.TrimSpace(setting))))
+}
+
+func (inv *inventory) readHostLine(groupName, line, path string, number int) error {
+	words, err := shlex.Split(withoutComment(line))
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], "::") || words[0] == "---" {
+		return errors.New("expected a host's name; a YAML inventory's file must end in .yml")
+	}
+	vars := value.NewDict()
+	for i, word := range words[1:] {
+		key, setting, ok := strings.Cut(word, "=")
+		if !ok {
+			return fmt.Errorf("expected name=value as word %d after %s", i+1, words[0])
+		}
+		vars.Set(key, iniValue(setting))
+	}
+	return inv.addPattern(groupName, words[0], vars, path, number)
+}
+
+// withoutComment ends a line at an unquoted "#", which to Ansible may also be in the middle of a word.
+func withoutComment(line string) string {
+	var quote byte
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\\' && quote != '\'':
+			i++
+		case c == quote:
+			quote = 0
+		case quote != 0:
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '#':
+			return line[:i]
+		}
+	}
+	return line
+}
+
+func iniValue(text string) value.Value {
+	if v, ok := pyliteral.Parse(text); ok {
+		return v
+	}
+	return text
+}
