@@ -22,13 +22,23 @@ type Entry struct {
 }
 
 // ParseLine reads the one-line format. An entry that is commented out is disabled.
+// It may be wrapped over several lines, as in a block of YAML.
 func ParseLine(line string) (Entry, error) {
 	malformed := fmt.Errorf("'%s' is not a complete entry such as 'deb [OPTIONS] URI SUITE COMPONENT...'", line)
 	var e Entry
 	text, disabled := strings.CutPrefix(strings.TrimSpace(line), "#")
-	text, e.Comment, _ = strings.Cut(text, "#")
-	words := splitWords(text)
-	if len(words) < 3 || words[0] != "deb" && words[0] != "deb-src" || strings.Contains(strings.TrimSpace(line), "\n") {
+	var words []string
+	for part := range strings.Lines(text) {
+		part, comment, _ := strings.Cut(strings.TrimSpace(part), "#")
+		more := strings.Fields(strings.TrimSuffix(part, `\`))
+		if len(words) > 0 && len(more) > 0 && isType(more[0]) {
+			return e, fmt.Errorf("'%s' holds more than one entry: give each a state of its own", line)
+		}
+		words = append(words, more...)
+		e.Comment += comment
+	}
+	words = joinBrackets(words)
+	if len(words) < 3 || !isType(words[0]) {
 		return e, malformed
 	}
 	e.Type, e.Disabled, words = words[0], disabled, words[1:]
@@ -49,11 +59,13 @@ func ParseLine(line string) (Entry, error) {
 	return e, nil
 }
 
-// splitWords splits at spaces outside brackets, which hold options or a CD's label.
-func splitWords(text string) []string {
+func isType(word string) bool { return word == "deb" || word == "deb-src" }
+
+// joinBrackets makes one word of what brackets hold: options, or a CD's label.
+func joinBrackets(fields []string) []string {
 	var words []string
 	open := false
-	for word := range strings.FieldsSeq(text) {
+	for _, word := range fields {
 		if open {
 			words[len(words)-1] += " " + word
 		} else {
@@ -104,11 +116,16 @@ func (e Entry) Option(name string) string {
 	return ""
 }
 
-// SetOption replaces or adds an option.
+// SetOption replaces or adds an option or, given no text, removes it.
 func (e *Entry) SetOption(name, text string) {
-	if i := slices.IndexFunc(e.Options, func(o Option) bool { return o.Name == name }); i >= 0 {
+	e.Options = slices.Clone(e.Options) // The entries of a stanza share theirs.
+	i := slices.IndexFunc(e.Options, func(o Option) bool { return o.Name == name })
+	switch {
+	case text == "":
+		e.Options = slices.DeleteFunc(e.Options, func(o Option) bool { return o.Name == name })
+	case i >= 0:
 		e.Options[i].Value = text
-	} else {
+	default:
 		e.Options = append(e.Options, Option{name, text})
 	}
 }
@@ -120,25 +137,63 @@ func commaList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
 }
 
-// Overlaps reports whether two entries are for the same repository and share a component.
-func (e Entry) Overlaps(other Entry) bool {
-	return e.Type == other.Type && strings.TrimRight(e.URI, "/") == strings.TrimRight(other.URI, "/") && e.Dist == other.Dist &&
-		(len(e.Comps) == 0 || len(other.Comps) == 0 || slices.ContainsFunc(e.Comps, func(c string) bool { return slices.Contains(other.Comps, c) }))
+// Keyrings returns the files that signed-by names. Without any, and without an
+// embedded key, apt's common keys count.
+func (e Entry) Keyrings() []string {
+	return slices.DeleteFunc(commaList(e.Option("signed-by")), func(item string) bool { return item[0] != '/' })
 }
 
-// SameAs reports whether two entries mean the same to apt.
-func (e Entry) SameAs(other Entry) bool {
-	meaning := func(e Entry) []string {
-		parts := slices.Clone(e.Comps)
-		for _, o := range e.Options {
-			for _, item := range commaList(o.Value) {
-				if !strings.HasPrefix(o.Name, "x-") {
-					parts = append(parts, o.Name+"="+item)
-				}
-			}
-		}
-		slices.Sort(parts)
-		return parts
+// EmbeddedKey returns the armoured key that a stanza has as its Signed-By, or "".
+func (e Entry) EmbeddedKey() string {
+	if key := e.Option("signed-by"); isEmbeddedKey(key) {
+		return strings.NewReplacer("\n .\n", "\n\n", "\n .\r\n", "\n\n").Replace(key)
 	}
-	return e.Overlaps(other) && e.Disabled == other.Disabled && slices.Equal(meaning(e), meaning(other))
+	return ""
 }
+
+func isEmbeddedKey(text string) bool { return strings.Contains(text, "-----BEGIN") }
+
+func plainURI(uri string) string {
+	return strings.Replace(strings.TrimRight(uri, "/"), ":///", ":/", 1)
+}
+
+// Site is the URI without its scheme and login, as apt names its copies of a repository's indexes.
+func (e Entry) Site() string {
+	_, rest, _ := strings.Cut(plainURI(e.URI), ":")
+	if rest, hasHost := strings.CutPrefix(rest, "//"); hasHost {
+		authority, path, _ := strings.Cut(rest, "/")
+		return authority[strings.LastIndexByte(authority, '@')+1:] + "/" + path
+	}
+	return rest
+}
+
+// sameRelease reports whether apt reads one Release file for both entries.
+func (e Entry) sameRelease(other Entry) bool { return e.Dist == other.Dist && e.Site() == other.Site() }
+
+// Overlaps reports whether two entries are for the same repository and share a component.
+func (e Entry) Overlaps(other Entry) bool {
+	if e.Type != other.Type || plainURI(e.URI) != plainURI(other.URI) || e.Dist != other.Dist {
+		return false
+	}
+	return len(e.Comps) == 0 || len(other.Comps) == 0 || len(common(e.Comps, other.Comps)) > 0
+}
+
+// sameSettings reports whether two entries differ at most in their type, URI and suite.
+func (e Entry) sameSettings(other Entry) bool {
+	return e.Disabled == other.Disabled && e.Comment == other.Comment &&
+		slices.Equal(e.Comps, other.Comps) && slices.Equal(e.Options, other.Options)
+}
+
+func (e Entry) equal(other Entry) bool {
+	return e.Type == other.Type && e.URI == other.URI && e.Dist == other.Dist && e.sameSettings(other)
+}
+
+func without(all, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(unwanted, item) })
+}
+
+func common(a, b []string) []string { return without(a, without(a, b)) }
+
+func isSubset(part, whole []string) bool { return len(without(part, whole)) == 0 }
+
+func sameSet(a, b []string) bool { return isSubset(a, b) && isSubset(b, a) }

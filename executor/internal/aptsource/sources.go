@@ -12,14 +12,17 @@ import (
 // A block is a line, or a stanza with the blank lines after it.
 type block struct {
 	text    string
-	entries []*Entry
-	shared  string // Of a stanza: the lines that hold for all of its entries.
+	read    []Entry  // What the text holds.
+	entries []*Entry // What it is to hold.
+}
+
+func (b *block) isEdited() bool {
+	return !slices.EqualFunc(b.read, b.entries, func(read Entry, e *Entry) bool { return read.equal(*e) })
 }
 
 type file struct {
-	path   string
-	blocks []*block
-	edited bool
+	path, text string
+	blocks     []*block
 }
 
 // Sources is all of apt's lists.
@@ -28,47 +31,62 @@ type Sources struct{ files []*file }
 // IsDeb822 reports whether apt reads a file as stanzas.
 func IsDeb822(path string) bool { return strings.HasSuffix(path, ".sources") }
 
+// Parts returns the files of a folder such as sources.list.d that apt reads, given the extensions that it wants there.
+func Parts(dir string, extensions ...string) []string {
+	entries, _ := os.ReadDir(dir) // apt needs none of these folders.
+	var paths []string
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() && IsPartName(entry.Name(), extensions...) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// IsPartName reports whether apt reads a file of this name in one of its folders.
+func IsPartName(name string, extensions ...string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789_-:."
+	return slices.Contains(extensions, filepath.Ext(name)) && name[0] != '.' && strings.Trim(strings.ToLower(name), allowed) == ""
+}
+
 // Load reads the lists in a folder such as /etc/apt, and any others that are named.
 func Load(dir string, others ...string) (*Sources, error) {
-	lists, _ := filepath.Glob(dir + "/sources.list.d/*.list") // The patterns are our own.
-	stanzas, _ := filepath.Glob(dir + "/sources.list.d/*.sources")
 	s := &Sources{}
-	for _, path := range slices.Concat([]string{dir + "/sources.list"}, lists, stanzas, others) {
+	for _, path := range slices.Concat([]string{dir + "/sources.list"}, Parts(dir+"/sources.list.d", ".list", ".sources"), others) {
 		text, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if f := s.file(path); len(f.blocks) == 0 {
-			f.blocks = parse(path, string(text))
-		}
+		f := s.file(path)
+		f.text = string(text)
+		f.parse()
 	}
 	return s, nil
 }
 
-func parse(path, text string) []*block {
-	var blocks []*block
+func (f *file) parse() {
+	f.blocks = nil
 	ended := true
-	for line := range strings.Lines(text) {
-		blank := strings.TrimSpace(line) == ""
-		if !IsDeb822(path) || ended && !blank || len(blocks) == 0 {
-			blocks = append(blocks, &block{})
+	for line := range strings.Lines(f.text) {
+		if !IsDeb822(f.path) || ended && !isBlank(line) || len(f.blocks) == 0 {
+			f.blocks = append(f.blocks, &block{})
 		}
-		blocks[len(blocks)-1].text += line
-		ended = blank
+		f.blocks[len(f.blocks)-1].text += line
+		ended = isBlank(line)
 	}
-	for _, b := range blocks {
-		var entries []Entry
-		if IsDeb822(path) {
-			entries, b.shared = parseStanza(b.text)
+	for _, b := range f.blocks {
+		if IsDeb822(f.path) {
+			b.read = splitStanza(b.text).entries()
 		} else if e, err := ParseLine(b.text); err == nil {
-			entries = []Entry{e}
+			b.read = []Entry{e}
 		}
-		for _, e := range entries {
-			e.File = path
+		for _, e := range b.read {
+			e.File = f.path
 			b.entries = append(b.entries, &e)
 		}
 	}
-	return blocks
 }
 
 func (s *Sources) file(path string) *file {
@@ -79,7 +97,7 @@ func (s *Sources) file(path string) *file {
 	return s.files[len(s.files)-1]
 }
 
-// Entries returns every entry. The pointers are for Replace and Narrow.
+// Entries returns every entry. What is assigned through the pointers is an edit.
 func (s *Sources) Entries() []*Entry {
 	var entries []*Entry
 	for _, f := range s.files {
@@ -90,85 +108,88 @@ func (s *Sources) Entries() []*Entry {
 	return entries
 }
 
-func newBlock(e Entry) *block {
-	if IsDeb822(e.File) {
-		return &block{text: e.stanza(), entries: []*Entry{&e}}
-	}
-	return &block{text: e.Line() + "\n", entries: []*Entry{&e}}
-}
-
-// Add appends an entry to its file.
-func (s *Sources) Add(e Entry) {
+// add appends an entry to its file.
+func (s *Sources) add(e *Entry) {
 	f := s.file(e.File)
-	f.blocks, f.edited = append(f.blocks, newBlock(e)), true
+	f.blocks = append(f.blocks, &block{entries: []*Entry{e}})
 }
 
-// Clear empties a file.
-func (s *Sources) Clear(path string) {
-	f := s.file(path)
-	f.blocks, f.edited = nil, true
-}
-
-// Replace puts e in the place of old, or at the end of its own file if that is another.
-func (s *Sources) Replace(old *Entry, e Entry) {
-	if e.File != old.File || !s.splice(old, func(*block) *block { return newBlock(e) }) {
-		s.Narrow(old, nil)
-		s.Add(e)
+// replace puts entries in the place of old.
+func (s *Sources) replace(old *Entry, with ...*Entry) {
+	for _, b := range s.file(old.File).blocks {
+		if i := slices.Index(b.entries, old); i >= 0 {
+			b.entries = slices.Replace(b.entries, i, i+1, with...)
+		}
 	}
 }
 
 // Narrow leaves an entry with only these components, and removes it if there are none.
-func (s *Sources) Narrow(old *Entry, comps []string) {
-	s.splice(old, func(b *block) *block {
-		if len(comps) == 0 {
-			return nil
-		}
-		old.Comps = comps
-		return b.only(old)
-	})
+func (s *Sources) Narrow(e *Entry, comps []string) {
+	e.Comps = comps
+	if len(comps) == 0 {
+		s.replace(e)
+	}
 }
 
-func (b *block) only(e *Entry) *block {
-	if IsDeb822(e.File) {
-		return &block{text: e.stanzaHead() + b.shared, entries: []*Entry{e}, shared: b.shared}
+// isolate leaves an entry with those of its components that are among comps, and
+// gives the others an entry of their own with the same settings.
+func (s *Sources) isolate(e *Entry, comps []string) {
+	rest := *e
+	rest.Comps = without(e.Comps, comps)
+	if len(rest.Comps) > 0 {
+		e.Comps = common(e.Comps, comps)
+		s.replace(e, &rest, e)
 	}
-	return newBlock(*e)
-}
-
-// splice gives the other entries of old's stanza one each, and old the block that with returns.
-func (s *Sources) splice(old *Entry, with func(*block) *block) bool {
-	f := s.file(old.File)
-	i := slices.IndexFunc(f.blocks, func(b *block) bool { return slices.Contains(b.entries, old) })
-	if i < 0 {
-		return false
-	}
-	var blocks []*block
-	for _, e := range f.blocks[i].entries {
-		if e != old {
-			blocks = append(blocks, f.blocks[i].only(e))
-		} else if b := with(f.blocks[i]); b != nil {
-			blocks = append(blocks, b)
-		}
-	}
-	f.blocks, f.edited = slices.Replace(f.blocks, i, i+1, blocks...), true
-	return true
 }
 
 // Edited returns the new text of each file that was edited.
 func (s *Sources) Edited() map[string]string {
 	texts := map[string]string{}
 	for _, f := range s.files {
-		if !f.edited {
-			continue
+		if text := f.render(); text != f.text {
+			texts[f.path] = text
 		}
-		text := ""
-		for _, b := range f.blocks {
-			for text != "" && (!strings.HasSuffix(text, "\n") || IsDeb822(f.path) && !strings.HasSuffix(text, "\n\n")) {
-				text += "\n"
-			}
-			text += b.text
-		}
-		texts[f.path] = text
 	}
 	return texts
+}
+
+func (f *file) render() string {
+	// The comments in a stanza outlive it, unless they are all that is left.
+	isGone := func(b *block) bool { return len(b.entries) == 0 && b.isEdited() }
+	if !slices.ContainsFunc(f.blocks, func(b *block) bool { return !isGone(b) }) {
+		return ""
+	}
+	text := ""
+	for _, b := range f.blocks {
+		next := b.text
+		if b.isEdited() {
+			next = b.render(IsDeb822(f.path))
+		}
+		if next == "" {
+			continue
+		}
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		if text != "" && IsDeb822(f.path) && !strings.HasSuffix(text, "\n\n") && !strings.HasSuffix(text, "\n\r\n") && !isBlank(text) {
+			text += "\n"
+		}
+		text += next
+	}
+	return text
+}
+
+func (b *block) render(deb822 bool) string {
+	if deb822 {
+		var old Entry
+		if len(b.read) > 0 {
+			old = b.read[0]
+		}
+		return rewriteStanza(b.text, old, b.entries)
+	}
+	text := ""
+	for _, e := range b.entries {
+		text += e.Line() + "\n"
+	}
+	return text
 }

@@ -11,6 +11,8 @@ func TestParseLine(t *testing.T) {
 		"deb  [ arch=amd64  trusted=yes ]\thttp://a/b/ s main x # why": "deb [arch=amd64 trusted=yes] http://a/b/ s main x # why",
 		"#deb-src http://[::1]/b s main":                               "# deb-src http://[::1]/b s main",
 		"deb cdrom:[Debian 12 - DVD]/ s main":                          "deb cdrom:[Debian 12 - DVD]/ s main",
+		"deb [arch=amd64]\n  http://a s main\n":                        "deb [arch=amd64] http://a s main",
+		"deb http://a \\\n  s main":                                    "deb http://a s main",
 		"# deb packages are fine":                                      "",
 		"deb [arch=amd64 http://a s main":                              "",
 		"deb http://a s main\ndeb http://b s main":                     "",

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -18,7 +19,7 @@ const (
 	armorBegin = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 	armorEnd   = "-----END PGP PUBLIC KEY BLOCK-----"
 
-	tagSecretKey, tagPublicKey, tagPublicSubkey = 5, 6, 14
+	tagSecretKey, tagPublicKey, tagTrust, tagPublicSubkey = 5, 6, 12, 14
 )
 
 var errNoKey = errors.New("it is not an OpenPGP public key")
@@ -44,6 +45,38 @@ type Ring []Key
 // Has reports whether any key has this ID.
 func (r Ring) Has(id string) bool {
 	return slices.ContainsFunc(r, func(k Key) bool { return k.Is(id) })
+}
+
+// Covers reports whether the ring has all that the keys hold. A key whose life was
+// extended has its old fingerprint, and differs only by a signature.
+func (r Ring) Covers(keys ...Key) bool {
+	for _, key := range keys {
+		have := map[string]bool{}
+		for _, own := range r {
+			if own.Fingerprints[0] == key.Fingerprints[0] {
+				maps.Copy(have, own.bodies())
+			}
+		}
+		for body := range key.bodies() {
+			if !have[body] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// bodies returns the packets without what gpg varies when it stores them: their headers, and its notes on trust.
+func (k Key) bodies() map[string]bool {
+	bodies := map[string]bool{}
+	for data := k.Packets; len(data) > 0; {
+		tag, header, length := packetHeader(data)
+		if tag != tagTrust {
+			bodies[string(data[header:][:length])] = true
+		}
+		data = data[header:][length:]
+	}
+	return bodies
 }
 
 // Binary is the ring as gpg --dearmor writes it.
@@ -94,9 +127,14 @@ func dearmor(text string) ([]byte, error) {
 	return data, nil
 }
 
+// IsText tells armoured keys from binary ones.
+func IsText(data []byte) bool {
+	return len(data) > 0 && data[0]&0x80 == 0 || bytes.HasPrefix(data, []byte("\uFEFF"))
+}
+
 // Parse reads binary or armoured keys.
 func Parse(data []byte) (Ring, error) {
-	if len(data) > 0 && data[0]&0x80 == 0 || bytes.HasPrefix(data, []byte("\uFEFF")) {
+	if IsText(data) {
 		var err error
 		if data, err = dearmor(string(data)); err != nil {
 			return nil, err

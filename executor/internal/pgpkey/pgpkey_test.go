@@ -31,3 +31,21 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func TestCovers(t *testing.T) {
+	const key, user, signature, renewal, trust = "\x98\x02\x04k", "\xb4\x01u", "\x88\x01s", "\x88\x01r", "\xb0\x01t"
+	for name, c := range map[string]struct {
+		have, wanted string
+		covers       bool
+	}{
+		"as gpg stores it": {"\xc6\x02\x04k" + trust + user + signature, key + user + signature + "\xb0\x01x", true},
+		"renewed":          {key + user + signature, key + user + renewal, false},
+		"another key":      {"\x98\x02\x04o" + user + signature, key + user + signature, false},
+	} {
+		have, errHave := Parse([]byte(c.have))
+		wanted, errWanted := Parse([]byte(c.wanted))
+		if errHave != nil || errWanted != nil || have.Covers(wanted...) != c.covers {
+			t.Errorf("%s: covers is not %t (%v, %v)", name, c.covers, errHave, errWanted)
+		}
+	}
+}

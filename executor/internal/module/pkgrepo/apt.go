@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,30 +49,41 @@ func splitList(items []string) []string {
 	return strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-// A lookup is a wanted entry among those that the host has.
+// A lookup is a wanted entry, and the sources that the host has.
 type lookup struct {
-	wanted  aptsource.Entry
+	wanted  aptsource.Request
 	ppa     *ppa
 	sources *aptsource.Sources
-	// matches has those that are enabled first.
-	matches []*aptsource.Entry
 }
 
-func (s aptStore) find(d definition) (l lookup, err error) {
-	if l.ppa, err = ppaOf(s.host, d); err != nil {
+func (s aptStore) find(ctx context.Context, d definition) (l lookup, err error) {
+	if l.sources, err = aptsource.Load(aptDir, filepath.Clean(cmp.Or(d.File, aptList))); err != nil {
 		return l, err
-	} else if l.ppa != nil {
-		l.wanted = l.ppa.entry()
-	} else if l.wanted, err = aptsource.ParseLine(d.name); err != nil {
+	}
+	if l.ppa, err = ppaOf(s.host, d); err != nil {
 		return l, err
 	}
 	w := &l.wanted
-	w.Dist, w.URI, w.Comment = cmp.Or(d.Dist, w.Dist), cmp.Or(d.URI, w.URI), cmp.Or(strings.TrimSpace(strings.Join(d.Comments, " ")), w.Comment)
+	if l.ppa != nil {
+		w.Entry = l.ppa.entry(cmp.Or(d.Dist, l.ppa.codename), l.sources)
+	} else if w.Entry, err = aptsource.ParseLine(d.name); err != nil {
+		return l, err
+	}
+	w.DefaultFile, w.File = cmp.Or(w.File, aptList), ""
+	if d.File != "" {
+		w.File = filepath.Clean(d.File)
+	}
+	w.Dist, w.URI = cmp.Or(d.Dist, w.Dist), cmp.Or(d.URI, w.URI)
+	if comment := strings.Join(strings.Fields(strings.Join(d.Comments, " ")), " "); comment != "" {
+		w.Comment, w.SetComment = comment, true
+	}
 	if d.Enabled.Set || d.Disabled.Set {
 		w.Disabled = !d.enabled()
 	}
 	if len(d.Comps) > 0 {
-		w.Comps = splitList(d.Comps)
+		comps := splitList(d.Comps)
+		w.Retired = slices.DeleteFunc(slices.Clone(w.Comps), func(c string) bool { return slices.Contains(comps, c) })
+		w.Comps = comps
 	}
 	if len(d.Architectures) > 0 {
 		w.SetOption("arch", strings.Join(splitList(d.Architectures), ","))
@@ -79,102 +91,90 @@ func (s aptStore) find(d definition) (l lookup, err error) {
 	if d.SignedBy != "" {
 		w.SetOption("signed-by", d.SignedBy)
 	}
-	if l.sources, err = aptsource.Load(aptDir, filepath.Clean(cmp.Or(d.File, aptList))); err != nil {
-		return l, err
+	w.CleanFile, w.CommonKey = d.CleanFile && d.File != "", d.hasKey() && w.Option("signed-by") == ""
+	w.HostArch, err = s.hostArch(ctx, l)
+	return l, err
+}
+
+// hostArch reads dpkg's database only if it matters: when an entry that has architectures meets one that has none.
+func (s aptStore) hostArch(ctx context.Context, l lookup) (string, error) {
+	matters := slices.ContainsFunc(l.sources.Entries(), func(e *aptsource.Entry) bool {
+		return l.wanted.Overlaps(*e) && (e.Option("arch") == "") != (l.wanted.Option("arch") == "")
+	})
+	if !matters {
+		return "", nil
 	}
-	for _, disabled := range []bool{false, true} {
-		for _, e := range l.sources.Entries() {
-			if e.Disabled == disabled && (w.Overlaps(*e) || l.ppa.covers(*e) && e.Type == w.Type && e.Dist == w.Dist) {
-				l.matches = append(l.matches, e)
+	have, err := s.manager.Inventory(ctx)
+	if len(have["dpkg"]) == 0 {
+		return "", err
+	}
+	return have["dpkg"][0].Arch, nil
+}
+
+func (s aptStore) get(ctx context.Context, d definition) (*value.Dict, error) {
+	l, err := s.find(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	matches := l.sources.Matches(l.wanted)
+	if len(matches) == 0 {
+		return value.NewDict(), nil
+	}
+	return describe(*matches[0]), nil
+}
+
+// changes are Salt's for a change of the sources.
+func (l lookup) changes(d definition, c *aptsource.Change) *value.Dict {
+	changes := value.NewDict()
+	if c == nil {
+		return changes
+	}
+	if c.Old != nil {
+		before := describe(*c.Old)
+		for key, now := range describe(*c.New).All() {
+			if !value.Equal(before.At(key), now) {
+				changes.Set(key, change(before.At(key), now))
 			}
 		}
 	}
-	return l, nil
-}
-
-func (s aptStore) get(d definition) (*value.Dict, error) {
-	l, err := s.find(d)
-	if err != nil || len(l.matches) == 0 {
-		return value.NewDict(), err
-	}
-	return describe(*l.matches[0]), nil
-}
-
-// satisfied reports whether the host has the wanted entry. As in Salt, the file that it is in does not count.
-func (l lookup) satisfied(d definition) bool {
-	if l.wanted.Disabled || l.ppa != nil && len(d.Comps) == 0 {
-		return len(l.matches) > 0 && l.matches[0].Disabled == l.wanted.Disabled
-	}
-	return slices.ContainsFunc(l.matches, func(e *aptsource.Entry) bool {
-		return e.SameAs(l.wanted) && (len(d.Comments) == 0 || aptsource.IsDeb822(e.File) || strings.TrimSpace(e.Comment) == l.wanted.Comment)
-	})
-}
-
-// rewrite puts the wanted entry in the sources, and returns Salt's changes for that.
-func (l lookup) rewrite(d definition) *value.Dict {
-	w := l.wanted
-	if d.File != "" {
-		w.File = filepath.Clean(d.File)
-	}
-	if d.CleanFile {
-		l.sources.Clear(w.File)
-	}
-	if len(l.matches) == 0 {
-		w.File = cmp.Or(w.File, aptList)
-		l.sources.Add(w)
-		if l.ppa != nil {
-			return value.DictOf("repo", l.ppa.String())
-		}
-		return value.DictOf("repo", d.name)
-	}
-	old := l.matches[0]
-	if d.File == "" {
-		w.File = old.File
-	}
-	w.Comment = cmp.Or(w.Comment, old.Comment)
-	changes, before := value.NewDict(), describe(*old)
-	for key, now := range describe(w).All() {
-		if !value.Equal(before.At(key), now) {
-			changes.Set(key, change(before.At(key), now))
-		}
-	}
 	if changes.Len() == 0 {
-		changes.Set("repo", d.name)
-	}
-	l.sources.Replace(old, w)
-	// apt refuses two entries for one repository whose options differ.
-	for _, other := range l.matches[1:] {
-		if !other.Disabled {
-			l.sources.Narrow(other, without(other.Comps, w.Comps))
-		}
+		changes.Set("repo", l.name(d))
 	}
 	return changes
 }
 
-func without(all, unwanted []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(unwanted, item) })
+func (l lookup) name(d definition) string {
+	if l.ppa != nil {
+		return l.ppa.String()
+	}
+	return d.name
 }
 
 func (s aptStore) set(ctx context.Context, d definition) (edit, error) {
-	l, err := s.find(d)
+	l, err := s.find(ctx, d)
 	if err != nil {
 		return edit{}, err
 	} else if err := l.wanted.Check(); err != nil {
 		return edit{}, err
 	}
-	e := edit{changes: value.NewDict(), activate: s.refresher(d), warnings: noEffect("apt", d.withOptions(map[string]bool{}))}
+	e := edit{activate: s.refresher(d), warnings: noEffect("apt", d.withOptions(map[string]bool{"copr": d.Copr != "", "basedir": len(d.BaseDir) > 0}))}
 	if d.PPA != "" && l.ppa == nil {
 		e.warnings = append(e.warnings, "'ppa' has no effect on "+s.host.Grain("os"))
 	}
-	if d.File != "" && d.File != aptList && filepath.Ext(d.File) != ".list" && !aptsource.IsDeb822(d.File) {
-		e.warnings = append(e.warnings, "apt ignores "+d.File+", whose name ends in neither .list nor .sources")
+	if d.CleanFile && d.File == "" {
+		e.warnings = append(e.warnings, "'clean_file' has no effect without 'file'")
 	}
-	satisfied := l.satisfied(d)
-	if !satisfied {
-		e.changes = l.rewrite(d)
+	if d.Consolidate {
+		e.warnings = append(e.warnings, "'consolidate' has no effect: other entries stay where they are")
 	}
-	key, err := s.keyToInstall(ctx, d, l, satisfied)
-	if key != nil && satisfied {
+	if d.File != "" && d.File != aptList && !aptsource.IsPartName(filepath.Base(d.File), ".list", ".sources") {
+		e.warnings = append(e.warnings, "apt ignores "+d.File+": it reads only .list and .sources files whose names hold letters, digits and _-:.")
+	}
+	entryChange := l.sources.Ensure(l.wanted)
+	e.changes = l.changes(d, entryChange)
+	key, warnings, err := s.keyToInstall(ctx, d, l, entryChange)
+	e.warnings = append(e.warnings, warnings...)
+	if key != nil && entryChange == nil {
 		e.changes.Set("key", cmp.Or(key.path, trustedDir))
 	}
 	e.write = func(ctx context.Context) error {
@@ -184,7 +184,7 @@ func (s aptStore) set(ctx context.Context, d definition) (edit, error) {
 				return err
 			}
 		}
-		return save(l.sources)
+		return save(l.sources, cmp.Or(l.wanted.File, l.wanted.DefaultFile))
 	}
 	return e, err
 }
@@ -196,41 +196,79 @@ func (s aptStore) refresher(d definition) func(context.Context) error {
 	return func(ctx context.Context) error { return s.manager.RefreshOnce(ctx, packager.Options{}) }
 }
 
-func save(sources *aptsource.Sources) error {
-	var errs []error
-	for path, text := range sources.Edited() {
-		if strings.TrimSpace(text) == "" && filepath.Dir(path) == aptListDir {
-			errs = append(errs, os.Remove(path))
+// save begins with the file that an entry may have moved to, so that a failure does not lose it.
+func save(sources *aptsource.Sources, first string) error {
+	texts := sources.Edited()
+	paths := slices.Sorted(maps.Keys(texts))
+	if i := slices.Index(paths, first); i > 0 {
+		paths[0], paths[i] = paths[i], paths[0]
+	}
+	for _, path := range paths {
+		var err error
+		if strings.TrimSpace(texts[path]) == "" && filepath.Dir(path) == aptListDir {
+			err = os.Remove(path)
 		} else {
-			errs = append(errs, writeFile(path, text))
+			err = writeFile(path, texts[path])
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
-func (s aptStore) remove(_ context.Context, d definition) (edit, error) {
-	l, err := s.find(d)
+// removeEntries returns warnings for the entries that look like the wanted one, and stay.
+func (l lookup) removeEntries() (warnings []string, err error) {
+	if l.ppa != nil {
+		for _, entry := range l.sources.Entries() {
+			if l.ppa.covers(*entry) {
+				l.sources.Narrow(entry, nil)
+			}
+		}
+		return nil, nil
+	}
+	spared, err := l.sources.Remove(l.wanted)
+	for _, entry := range spared {
+		warnings = append(warnings, fmt.Sprintf("an entry for this repository stays in %s, since its architectures differ", entry.File))
+	}
+	return warnings, err
+}
+
+func (s aptStore) remove(ctx context.Context, d definition) (edit, error) {
+	e := edit{changes: value.NewDict(), activate: s.refresher(d)}
+	l, err := s.find(ctx, d)
+	if _, badLine := aptsource.ParseLine(d.name); err != nil && badLine != nil && d.PPA == "" && !strings.ContainsAny(d.name, " :") {
+		// Trees give hosts of every kind the ID of an RPM repository, which Salt finds absent.
+		return edit{warnings: []string{"'" + d.name + "' is not an apt entry, so nothing was looked for"}}, nil
+	}
+	if err == nil {
+		e.warnings, err = l.removeEntries()
+	}
 	if err != nil {
 		return edit{}, fmt.Errorf("Failed to examine repo '%s': %w", d.name, err)
 	}
-	e := edit{changes: value.NewDict(), activate: s.refresher(d)}
-	for _, entry := range l.sources.Entries() {
-		sameArchitectures := slices.Equal(slices.Sorted(slices.Values(entry.Architectures())), slices.Sorted(slices.Values(l.wanted.Architectures())))
-		if l.ppa.covers(*entry) {
-			l.sources.Narrow(entry, nil)
-			e.changes.Set("repo", l.ppa.String())
-		} else if slices.Contains(l.matches, entry) && sameArchitectures {
-			l.sources.Narrow(entry, without(entry.Comps, l.wanted.Comps))
-			e.changes.Set("repo", d.name)
-		}
+	if len(l.sources.Edited()) > 0 {
+		e.changes.Set("repo", l.name(d))
 	}
 	ids, err := keyIDs(d.KeyID)
-	rings := ringsWithout(ids, keyPath(l.wanted))
-	if len(rings) > 0 {
+	if d.KeyIDPPA && l.ppa != nil {
+		ids = primaryIDs(readRings(l.ppa.keyring()))
+	}
+	files := append(commonKeyFiles(true), l.wanted.Keyrings()...)
+	if l.ppa != nil {
+		files = append(files, l.ppa.keyring())
+	}
+	rings := ringsWithout(ids, files)
+	if len(rings) > 0 && d.KeyIDPPA {
+		e.changes.Set("keyid", ids[0])
+	} else if len(rings) > 0 {
 		e.changes.Set("keyid", d.KeyID)
 	}
 	e.write = func(context.Context) error {
-		errs := []error{save(l.sources)}
+		if err := save(l.sources, ""); err != nil {
+			return err
+		}
+		var errs []error
 		for path, ring := range rings {
 			errs = append(errs, writeRing(path, ring))
 		}

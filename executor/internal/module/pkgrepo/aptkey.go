@@ -1,12 +1,10 @@
 package pkgrepo
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,65 +14,6 @@ import (
 	"pinch/executor/internal/pgpkey"
 	"pinch/internal/value"
 )
-
-const (
-	trustedFile = aptDir + "/trusted.gpg"
-	trustedDir  = aptDir + "/trusted.gpg.d"
-)
-
-// keyPath returns the file that an entry's signed-by names, or "" if it is trusted by apt's common keys.
-func keyPath(e aptsource.Entry) string {
-	if path, _, _ := strings.Cut(e.Option("signed-by"), ","); filepath.IsAbs(path) {
-		return path
-	}
-	return ""
-}
-
-// keyFiles returns path, or without one the files that apt trusts for every repository.
-func keyFiles(path string) []string {
-	if path != "" {
-		return []string{path}
-	}
-	binary, _ := filepath.Glob(trustedDir + "/*.gpg") // The patterns are our own.
-	armored, _ := filepath.Glob(trustedDir + "/*.asc")
-	return slices.Concat([]string{trustedFile}, binary, armored)
-}
-
-// readRings skips what is no keyring, as apt does.
-func readRings(paths ...string) pgpkey.Ring {
-	var all pgpkey.Ring
-	for _, path := range paths {
-		data, _ := os.ReadFile(path)
-		ring, _ := pgpkey.Parse(data)
-		all = append(all, ring...)
-	}
-	return all
-}
-
-// writeRing writes the form that apt expects of the file's name, and removes a file that is left empty.
-func writeRing(path string, ring pgpkey.Ring) error {
-	switch {
-	case len(ring) == 0:
-		return os.Remove(path)
-	case filepath.Ext(path) == ".asc":
-		return writeFile(path, string(ring.Armored()))
-	}
-	return writeFile(path, string(ring.Binary()))
-}
-
-// ringsWithout returns what remains of each keyring that has one of the keys.
-func ringsWithout(ids []string, signedBy string) map[string]pgpkey.Ring {
-	rings := map[string]pgpkey.Ring{}
-	if len(ids) == 0 {
-		return nil
-	}
-	for _, path := range append(keyFiles(""), keyFiles(signedBy)...) {
-		if ring := readRings(path); slices.ContainsFunc(ids, ring.Has) {
-			rings[path] = slices.DeleteFunc(ring, func(k pgpkey.Key) bool { return slices.ContainsFunc(ids, k.Is) })
-		}
-	}
-	return rings
-}
 
 func keyIDs(given value.Value) ([]string, error) {
 	var ids []string
@@ -98,19 +37,27 @@ func keyIDs(given value.Value) ([]string, error) {
 // An aptKey is a key that is yet to be installed.
 type aptKey struct {
 	path string // Empty for apt's common keys.
-	get  func(ctx context.Context) (pgpkey.Ring, error)
+	// have is what apt trusts for the entry now.
+	have pgpkey.Ring
+	// keepOthers adds the key to its file, instead of replacing what that holds.
+	keepOthers bool
+	get        func(ctx context.Context) (pgpkey.Ring, error)
 }
 
 func (k *aptKey) install(ctx context.Context) error {
 	ring, err := k.get(ctx)
-	if err != nil {
+	if err != nil || k.have.Covers(ring...) {
 		return err
-	} else if k.path != "" {
+	}
+	if k.path != "" && k.keepOthers {
+		others := slices.DeleteFunc(k.have, func(old pgpkey.Key) bool { return ring.Has(old.Fingerprints[0]) })
+		ring = append(others, ring...)
+	}
+	if k.path != "" {
 		return writeRing(k.path, ring)
 	}
-	trusted := readRings(keyFiles("")...)
 	for _, key := range ring {
-		if hasAll(trusted, key) {
+		if k.have.Covers(key) {
 			continue
 		}
 		if err := writeRing(filepath.Join(trustedDir, key.Fingerprints[0]+".gpg"), pgpkey.Ring{key}); err != nil {
@@ -118,12 +65,6 @@ func (k *aptKey) install(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func hasAll(ring pgpkey.Ring, keys ...pgpkey.Key) bool {
-	return !slices.ContainsFunc(keys, func(k pgpkey.Key) bool {
-		return slices.ContainsFunc(k.Fingerprints, func(id string) bool { return !ring.Has(id) })
-	})
 }
 
 func parseKey(text, origin string) (pgpkey.Ring, error) {
@@ -134,110 +75,96 @@ func parseKey(text, origin string) (pgpkey.Ring, error) {
 	return ring, nil
 }
 
-func (s aptStore) fetchKey(ctx context.Context, source, saltenv string) (pgpkey.Ring, error) {
-	text, err := fetch(ctx, s.host, source, saltenv)
-	if err != nil {
-		return nil, err
+// keyPlace says where the key of an entry belongs: in the file that the state's own signed-by
+// names, or else among the common keys. A keyring that only the host's entry names is not the state's to write.
+func (s aptStore) keyPlace(ctx context.Context, l lookup) (key *aptKey, err error) {
+	key = &aptKey{}
+	if named := l.wanted.Keyrings(); len(named) > 0 {
+		key.path = named[0]
 	}
-	return parseKey(text, source)
+	key.keepOthers = slices.ContainsFunc(l.sources.Entries(), func(e *aptsource.Entry) bool {
+		return !e.Disabled && e.Site() != l.wanted.Site() && slices.Contains(e.Keyrings(), key.path)
+	})
+	key.have, err = s.trusted(ctx, key.path)
+	if matches := l.sources.Matches(l.wanted); key.path == "" && len(matches) > 0 {
+		embedded, _ := pgpkey.Parse([]byte(matches[0].EmbeddedKey())) // Most entries have none.
+		key.have = slices.Concat(key.have, embedded, readRings(matches[0].Keyrings()...))
+	}
+	return key, err
 }
 
-// keyToInstall returns nil if the host has the key. It does not use the network,
-// so a key at a URL is fetched only for a new or changed entry, or if its file is gone.
-func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entrySatisfied bool) (*aptKey, error) {
+// keyToInstall returns nil if the host has the key.
+func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entry *aptsource.Change) (key *aptKey, warnings []string, err error) {
 	ids, err := keyIDs(d.KeyID)
-	if err != nil || len(ids) == 0 && d.KeyURL == "" && d.KeyText == "" && l.ppa == nil {
-		return nil, err
+	if err != nil || !d.hasKey() && l.ppa == nil {
+		return nil, nil, err
 	}
-	key := &aptKey{path: keyPath(l.wanted)}
-	if key.path == "" && !d.AptKey {
-		return nil, errors.New("aptkey is False, so the entry needs a signed-by option that says where the key belongs")
+	if key, err = s.keyPlace(ctx, l); err != nil {
+		return nil, nil, err
 	}
-	have := readRings(keyFiles(key.path)...)
-	switch remote := fileclient.IsRemote(strings.TrimSpace(d.KeyURL)); {
-	case l.ppa != nil && entrySatisfied:
-		return nil, nil
-	case len(ids) > 0 && d.KeyServer == "" && l.ppa == nil && d.KeyURL == "" && d.KeyText == "":
-		return nil, errors.New("both keyserver and keyid options required.")
-	case l.ppa != nil && d.KeyURL == "" && d.KeyText == "":
+	// As in Salt, arguments that cannot work do not matter while there is nothing to do.
+	if key.path == "" && !d.AptKey && entry != nil {
+		return nil, nil, errors.New("aptkey is False, so the entry needs a signed-by option that says where the key belongs")
+	}
+	given := d.KeyURL != "" || d.KeyText != ""
+	lacking := slices.DeleteFunc(slices.Clone(ids), key.have.Has)
+	switch {
+	case l.ppa != nil && !given:
+		isNew := entry != nil && entry.Old == nil
+		if !isNew && (key.path == "" || len(key.have) > 0) {
+			return nil, nil, nil
+		}
 		key.get = func(ctx context.Context) (pgpkey.Ring, error) { return l.ppa.key(ctx, s, d, ids) }
-	case len(ids) > 0 && (d.KeyServer != "" || l.ppa != nil):
-		if ids = slices.DeleteFunc(ids, have.Has); len(ids) == 0 {
-			return nil, nil
+	case len(ids) > 0 && (d.KeyServer != "" || !given):
+		if len(lacking) == 0 {
+			return nil, nil, nil
+		} else if d.KeyServer == "" {
+			return nil, nil, errors.New("both keyserver and keyid options required.")
+		}
+		key.keepOthers = true
+		key.get = func(ctx context.Context) (pgpkey.Ring, error) { return s.receive(ctx, d.KeyServer, lacking) }
+	default:
+		source := keySource{s.host, d, l.wanted.Site() + " " + l.wanted.Dist}
+		read := func(text string) (pgpkey.Ring, error) { return givenKey(text, d, ids) }
+		isInstalled := func(text string) (bool, error) {
+			ring, err := read(text)
+			return err == nil && key.have.Covers(ring...), err
 		}
 		key.get = func(ctx context.Context) (pgpkey.Ring, error) {
-			ring, err := s.receive(ctx, d.KeyServer, ids)
-			return append(have, ring...), err
+			text, err := source.text(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return read(text)
 		}
-	case remote && entrySatisfied && len(have) > 0:
-		return nil, nil
-	case remote:
-		key.get = func(ctx context.Context) (pgpkey.Ring, error) { return s.givenKey(ctx, d, ids) }
-	default:
-		ring, err := s.givenKey(ctx, d, ids)
-		if err != nil || key.path == "" && hasAll(have, ring...) || key.path != "" && bytes.Contains(have.Binary(), ring.Binary()) {
-			return nil, err
+		// A key that is needed in any case is not fetched for a preview, when HTTPS may not work yet.
+		if !source.isRemote() || entry == nil && len(key.have) > 0 {
+			installed, warnings, err := source.check(ctx, isInstalled)
+			if installed || err != nil {
+				return nil, warnings, err
+			}
 		}
-		key.get = func(context.Context) (pgpkey.Ring, error) { return ring, nil }
 	}
-	return key, nil
+	return key, l.shutOut(key), nil
 }
 
-// givenKey reads key_url or key_text, which must have the keys that keyid names.
-func (s aptStore) givenKey(ctx context.Context, d definition, ids []string) (ring pgpkey.Ring, err error) {
-	if d.KeyURL != "" {
-		ring, err = s.fetchKey(ctx, d.KeyURL, d.saltenv)
-	} else {
-		ring, err = parseKey(d.KeyText, "key_text")
+// shutOut warns of a common key that the entry's own signed-by keeps apt from using.
+func (l lookup) shutOut(key *aptKey) []string {
+	for _, e := range l.sources.Matches(l.wanted) {
+		if key.path == "" && !e.Disabled && (len(e.Keyrings()) > 0 || e.EmbeddedKey() != "") {
+			return []string{"the entry in " + e.File + " has a signed-by of its own, and apt uses no other key for it: name signed-by to replace that"}
+		}
 	}
+	return nil
+}
+
+// givenKey reads the text of key_url or key_text, which must have the keys that keyid names.
+func givenKey(text string, d definition, ids []string) (pgpkey.Ring, error) {
+	ring, err := parseKey(text, cmp.Or(d.KeyURL, "key_text"))
 	for _, id := range ids {
 		if err == nil && !ring.Has(id) {
 			return nil, fmt.Errorf("the key that was given is not %s", id)
 		}
 	}
 	return ring, err
-}
-
-// keyServerURL returns the HKP request for a key.
-func keyServerURL(server, id string) (string, error) {
-	if !strings.Contains(server, "://") {
-		server = "hkp://" + server
-	}
-	u, err := url.Parse(server)
-	if err != nil {
-		return "", fmt.Errorf("keyserver: %w", err)
-	}
-	switch u.Scheme {
-	case "hkps", "https":
-		u.Scheme = "https"
-	case "hkp":
-		if u.Scheme = "http"; u.Port() == "" {
-			u.Host += ":11371"
-		}
-	case "http":
-	default:
-		return "", fmt.Errorf("keyserver: %s:// is not supported", u.Scheme)
-	}
-	u.Path, u.RawQuery = "/pks/lookup", "op=get&options=mr&search=0x"+id
-	return u.String(), nil
-}
-
-// receive asks a key server, and keeps only the keys that were asked for.
-func (s aptStore) receive(ctx context.Context, server string, ids []string) (pgpkey.Ring, error) {
-	var all pgpkey.Ring
-	for _, id := range ids {
-		request, err := keyServerURL(server, id)
-		if err != nil {
-			return nil, err
-		}
-		ring, err := s.fetchKey(ctx, request, "")
-		if err != nil {
-			return nil, fmt.Errorf("key retrieval failed: %w", err)
-		}
-		if ring = slices.DeleteFunc(ring, func(k pgpkey.Key) bool { return !k.Is(id) }); len(ring) != 1 {
-			return nil, fmt.Errorf("%s sent %d keys with the ID %s, where one was expected", server, len(ring), id)
-		}
-		all = append(all, ring...)
-	}
-	return all, nil
 }

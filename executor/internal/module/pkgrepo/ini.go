@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,129 +23,93 @@ type iniStore struct {
 	manager string
 }
 
-// A section is lines[start:end] of a file.
-type section struct {
-	id, path   string
-	lines      []string
-	start, end int
-}
+// overrideDir holds what dnf 5 reads on top of the repositories, such as the settings of `dnf config-manager`.
+const overrideDir = "/etc/dnf/repos.override.d"
 
-func (s iniStore) dir() string {
-	if s.manager == "zypper" {
-		return "/etc/zypp/repos.d"
+// dirs returns the folders of .repo files, the one for new files first.
+func (s iniStore) dirs(d definition) []string {
+	switch {
+	case s.manager == "zypper":
+		return []string{"/etc/zypp/repos.d"}
+	case len(d.BaseDir) > 0:
+		return splitList(d.BaseDir)
 	}
-	return "/etc/yum.repos.d"
+	return []string{"/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"}
 }
 
-func (s iniStore) sections() ([]section, error) {
-	paths, _ := filepath.Glob(s.dir() + "/*.repo") // The pattern is our own.
+// files returns the files that the package manager reads, in its order.
+func (s iniStore) files(d definition) ([]*iniFile, error) {
 	if s.manager == "pacman" {
-		paths = []string{pacmanConf}
+		return pacmanFiles()
 	}
-	var all []section
-	for _, path := range paths {
-		text, err := readFile(path)
+	dirs := s.dirs(d)
+	if s.manager == "dnf" {
+		dirs = append(dirs, overrideDir)
+	}
+	var files []*iniFile
+	for _, dir := range dirs {
+		paths, _ := filepath.Glob(filepath.Join(dir, "*.repo")) // A folder that is no pattern has none.
+		for _, path := range paths {
+			f, err := readINI(path, s.manager)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, f)
+		}
+	}
+	return files, nil
+}
+
+// pacmanFiles returns pacman.conf and what it includes, which may have sections too.
+func pacmanFiles() ([]*iniFile, error) {
+	var files []*iniFile
+	for paths := []string{pacmanConf}; len(files) < len(paths); {
+		f, err := readINI(paths[len(files)], "pacman")
 		if err != nil {
 			return nil, err
 		}
-		lines, first := splitLines(text), len(all)
-		for i, line := range lines {
-			if id, _, closed := strings.Cut(line, "]"); closed && line[0] == '[' {
-				if len(all) > first {
-					all[len(all)-1].end = i
-				}
-				all = append(all, section{id[1:], path, lines, i, len(lines)})
+		files = append(files, f)
+		for _, line := range f.lines {
+			if name, glob, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "Include" {
+				included, _ := filepath.Glob(strings.TrimSpace(glob)) // pacman complains of a bad one itself.
+				paths = append(paths, slices.DeleteFunc(included, func(path string) bool { return slices.Contains(paths, path) })...)
 			}
 		}
 	}
-	return slices.DeleteFunc(all, func(c section) bool { return s.manager == "pacman" && c.id == "options" }), nil
+	return files, nil
 }
 
-func splitLines(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-}
-
-func (s iniStore) find(id string) (*section, error) {
-	all, err := s.sections()
-	if i := slices.IndexFunc(all, func(c section) bool { return c.id == id }); i >= 0 {
-		return &all[i], nil
-	}
-	return nil, err
-}
-
-// A setting is lines[start:end] of a section's file.
-type setting struct {
-	name, text string
-	start, end int
-}
-
-func (c *section) settings() []setting {
-	var all []setting
-	for i := c.start + 1; i < c.end; i++ {
-		line := strings.TrimSpace(c.lines[i])
-		switch name, text, isSetting := strings.Cut(line, "="); {
-		case line == "" || line[0] == '#' || line[0] == ';':
-		case len(all) > 0 && c.lines[i][0] != line[0] && c.path != pacmanConf:
-			all[len(all)-1].text += "\n" + line
-			all[len(all)-1].end = i + 1
-		case isSetting:
-			all = append(all, setting{strings.TrimSpace(name), strings.TrimSpace(text), i, i + 1})
+// repository returns the sections that count for an ID: those of the first file that has it, and the overrides.
+// It has no files if the host lacks it.
+func repository(files []*iniFile, id string) iniRepo {
+	r := iniRepo{id: id}
+	for _, f := range files {
+		isOverride := filepath.Dir(f.path) == overrideDir
+		if isOverride == (len(r.files) > 0) && slices.ContainsFunc(f.sections(), func(c section) bool { return c.id == id }) {
+			r.files = append(r.files, f)
 		}
 	}
-	return all
+	return r
 }
 
-func (c *section) describe() *value.Dict {
-	described := value.NewDict()
-	for _, s := range c.settings() {
-		described.Set(s.name, s.text)
-	}
-	described.Set("file", c.path)
-	return described
-}
+func (s iniStore) list() (*value.Dict, error) { return s.listIn(definition{}) }
 
-func (c *section) replace(start, end int, lines ...string) {
-	c.lines = slices.Replace(c.lines, start, end, lines...)
-	c.end += len(lines) - (end - start)
-}
-
-// put replaces, adds or, given no text, deletes a setting.
-func (c *section) put(name, separator, text string) {
-	var lines []string
-	if text != "" {
-		lines = splitLines(name + separator + strings.ReplaceAll(text, "\n", "\n "))
-	}
-	end := c.start + 1
-	for _, s := range c.settings() {
-		if end = s.end; s.name == name {
-			c.replace(s.start, s.end, lines...)
-			return
-		}
-	}
-	c.replace(end, end, lines...)
-}
-
-func (c *section) save() error {
-	if c.path != pacmanConf && !slices.ContainsFunc(c.lines, func(line string) bool { return strings.HasPrefix(line, "[") }) {
-		return os.Remove(c.path)
-	}
-	return writeFile(c.path, strings.Join(c.lines, "\n")+"\n")
-}
-
-func (s iniStore) list() (*value.Dict, error) {
-	all, err := s.sections()
+func (s iniStore) listIn(d definition) (*value.Dict, error) {
+	files, err := s.files(d)
 	repos := value.NewDict()
-	for _, c := range all {
-		repos.Set(c.id, c.describe())
+	for _, f := range files {
+		for _, c := range f.sections() {
+			r := repository(files, c.id)
+			if len(r.files) > 0 && (s.manager != "pacman" || c.id != "options") {
+				repos.Set(c.id, r.describe())
+			}
+		}
 	}
 	return repos, err
 }
 
-func (s iniStore) get(d definition) (*value.Dict, error) {
-	repos, err := s.list()
+func (s iniStore) get(_ context.Context, d definition) (*value.Dict, error) {
+	repos, err := s.listIn(d)
 	return repos.DictAt(d.name).Copy(), err
 }
 
@@ -189,14 +152,6 @@ func (s iniStore) wanted(d definition) (*value.Dict, error) {
 		return wanted, nil
 	}
 	wanted.Delete("gpgautoimport")
-	switch baseURL, mirrors := value.Truth(wanted.At("baseurl")), value.Truth(wanted.At("mirrorlist")); {
-	case baseURL && mirrors:
-		return nil, errors.New("Only one of 'mirrorlist' and 'baseurl' can be specified")
-	case baseURL:
-		wanted.Set("mirrorlist", nil)
-	case mirrors:
-		wanted.Set("baseurl", nil)
-	}
 	if d.HumanName != "" {
 		wanted.Set("name", d.HumanName)
 	}
@@ -206,61 +161,97 @@ func (s iniStore) wanted(d definition) (*value.Dict, error) {
 	return wanted, nil
 }
 
-// create returns a new section at the end of its file.
-func (s iniStore) create(d definition) (*section, error) {
-	path := filepath.Join(s.dir(), d.name+".repo")
+// create adds a section at the end of its file.
+func (s iniStore) create(d definition, files []*iniFile) (iniRepo, error) {
+	path := filepath.Join(s.dirs(d)[0], d.name+".repo")
 	if s.manager == "pacman" {
 		path = pacmanConf
-	} else if filepath.Dir(d.File) == s.dir() && filepath.Ext(d.File) == ".repo" {
+	} else if slices.Contains(s.dirs(d), filepath.Dir(d.File)) && filepath.Ext(d.File) == ".repo" {
 		path = d.File
 	}
-	text, err := readFile(path)
-	lines := append(splitLines(text), "["+d.name+"]", "")
-	return &section{d.name, path, lines, len(lines) - 2, len(lines)}, err
+	f, err := readINI(path, s.manager)
+	f.replace(len(f.lines), len(f.lines), "["+d.name+"]", "")
+	return repository(append([]*iniFile{f}, files...), d.name), err
 }
 
-func (s iniStore) set(ctx context.Context, d definition) (edit, error) {
-	if d.name == "" || strings.ContainsAny(d.name, "/[]\n") || s.manager == "pacman" && d.name == "options" {
-		return edit{}, fmt.Errorf("that is not the ID of a %s repository", s.manager)
-	} else if s.manager == "pacman" && !d.enabled() {
-		return s.remove(ctx, d) // pacman has no way to switch one off.
+func (s iniStore) check(d definition) error {
+	switch {
+	case d.Copr != "" && (s.manager == "dnf" || s.manager == "yum"):
+		return errors.New("argument 'copr' is not supported by pinch")
+	case s.manager == "pacman" && d.name == "options":
+		return errors.New("that is not the ID of a pacman repository")
 	}
-	wanted, err := s.wanted(d)
-	if err != nil {
-		return edit{}, err
-	}
-	c, err := s.find(d.name)
-	isNew := c == nil
-	if isNew && err == nil {
-		c, err = s.create(d)
-	}
-	if err != nil {
-		return edit{}, err
-	}
-	before, separator := c.describe(), " = "
-	if s.manager != "pacman" {
-		if separator = "="; !before.Has("name") && !wanted.Has("name") {
-			wanted.Set("name", d.name)
-		}
-		if isNew || before.Has("enabled") || !d.enabled() {
-			wanted.Set("enabled", d.enabled())
-		}
-	}
+	return nil
+}
+
+func (s iniStore) ignored(d definition) map[string]bool {
 	ignored := d.aptArguments()
-	ignored["file"], ignored["gpgautoimport"] = d.File != "" && d.File != c.path, s.manager != "zypper" && d.Options.Has("gpgautoimport")
-	e := edit{changes: value.NewDict(), warnings: noEffect(s.manager, ignored), write: func(context.Context) error { return c.save() }}
-	for name, v := range wanted.All() {
-		old, text := before.StringAt(name), settingText(v)
-		if flag, isBool := v.(bool); slices.Equal(strings.Fields(old), strings.Fields(text)) || isBool && old != "" && isTrue(old) == flag {
+	ignored["copr"], ignored["basedir"] = d.Copr != "", len(d.BaseDir) > 0 && s.manager != "dnf" && s.manager != "yum"
+	return ignored
+}
+
+// exclusive are the settings that take each other's place when one is written, as in Salt.
+var exclusive = map[string]string{"baseurl": "mirrorlist", "mirrorlist": "baseurl"}
+
+// apply writes the settings that are not as wanted, and returns Salt's changes.
+func (r iniRepo) apply(wanted *value.Dict) (*value.Dict, error) {
+	changes, before := value.NewDict(), r.describe()
+	for key, v := range wanted.All() {
+		name, text := value.Str(key), settingText(v)
+		if r.has(name, v) {
 			continue
 		}
-		c.put(value.Str(name), separator, text)
-		e.changes.Set(name, change(before.At(name), c.describe().At(name)))
+		r.put(name, text)
+		changes.Set(name, change(before.At(name), nil))
+		if text == "" {
+			continue
+		}
+		changes.DictAt(name).Set("new", text)
+		other := exclusive[name]
+		if value.Truth(wanted.At(other)) {
+			return nil, errors.New("Only one of 'mirrorlist' and 'baseurl' can be specified")
+		} else if other != "" && !r.has(other, nil) {
+			r.put(other, "")
+			changes.Set(other, change(before.At(other), nil))
+		}
 	}
-	if added := c.comment(d.Comments); added {
+	return changes, nil
+}
+
+func (s iniStore) set(_ context.Context, d definition) (edit, error) {
+	if d.name == "" || strings.ContainsAny(d.name, "/[]\n") {
+		return edit{}, fmt.Errorf("that is not the ID of a %s repository", s.manager)
+	} else if s.manager == "pacman" && !d.enabled() {
+		return s.takeOut(d, iniRepo.commentOut) // pacman has no other way to switch one off.
+	}
+	wanted, badSetting := s.wanted(d)
+	files, err := s.files(d)
+	if err = errors.Join(s.check(d), badSetting, err); err != nil {
+		return edit{}, err
+	}
+	r := repository(files, d.name)
+	isNew := len(r.files) == 0
+	if isNew {
+		if r, err = s.create(d, files); err != nil {
+			return edit{}, err
+		}
+	}
+	if s.manager != "pacman" && isNew && !wanted.Has("name") {
+		wanted.Set("name", d.name)
+	}
+	if s.manager != "pacman" && (isNew || !r.has("enabled", nil) || !d.enabled()) {
+		wanted.Set("enabled", d.enabled())
+	}
+	ignored := s.ignored(d)
+	ignored["file"], ignored["gpgautoimport"] = d.File != "" && d.File != r.files[0].path, s.manager != "zypper" && d.Options.Has("gpgautoimport")
+	e := edit{warnings: noEffect(s.manager, ignored), write: func(context.Context) error { return r.save() }}
+	if e.changes, err = r.apply(wanted); err != nil {
+		return edit{}, err
+	}
+	if r.comment(d.Comments) {
 		e.changes.Set("comments", change(nil, d.Comments))
 	}
-	if after := c.describe(); !slices.ContainsFunc([]value.Value{"baseurl", "mirrorlist", "metalink", "Server", "Include"}, after.Has) {
+	if !slices.ContainsFunc([]value.Value{"baseurl", "mirrorlist", "metalink", "Server", "Include"}, r.describe().Has) {
 		return edit{}, errors.New("either a baseurl or a mirrorlist needs to be given")
 	} else if isNew {
 		e.changes = value.DictOf("repo", d.name)
@@ -274,34 +265,20 @@ func (s iniStore) set(ctx context.Context, d definition) (edit, error) {
 	return e, nil
 }
 
-// comment adds, after the settings, the comments that the section lacks.
-func (c *section) comment(comments []string) (added bool) {
-	for _, comment := range slices.Backward(splitLines(strings.Join(comments, "\n"))) {
-		line, end := "# "+strings.TrimSpace(strings.TrimLeft(comment, "#")), c.start+1
-		for _, s := range c.settings() {
-			end = s.end
-		}
-		if !slices.Contains(c.lines[c.start:c.end], line) {
-			c.replace(end, end, line)
-			added = true
-		}
-	}
-	return added
+func (s iniStore) remove(_ context.Context, d definition) (edit, error) {
+	return s.takeOut(d, iniRepo.remove)
 }
 
-func (s iniStore) remove(_ context.Context, d definition) (edit, error) {
-	c, err := s.find(d.name)
-	if c == nil {
+// takeOut acts on every file that has the ID, since a second one would take the place of the first.
+func (s iniStore) takeOut(d definition, act func(iniRepo)) (edit, error) {
+	files, err := s.files(d)
+	if err = errors.Join(s.check(d), err); err != nil || len(repository(files, d.name).files) == 0 {
 		return edit{}, err
 	}
-	// Comments after the last setting introduce what follows.
-	end := c.start + 1
-	for _, s := range c.settings() {
-		end = s.end
-	}
-	if end < c.end && c.lines[end] == "" {
-		end++
-	}
-	c.replace(c.start, end)
-	return edit{changes: value.DictOf("repo", d.name), warnings: noEffect(s.manager, d.aptArguments()), write: func(context.Context) error { return c.save() }}, nil
+	everywhere := iniRepo{d.name, files}
+	act(everywhere)
+	return edit{
+		changes: value.DictOf("repo", d.name), warnings: noEffect(s.manager, s.ignored(d)),
+		write: func(context.Context) error { return everywhere.save() },
+	}, nil
 }

@@ -40,7 +40,7 @@ var States = state.Table{
 type store interface {
 	list() (*value.Dict, error)
 	// get describes a repository, and is empty for one that is not there.
-	get(d definition) (*value.Dict, error)
+	get(ctx context.Context, d definition) (*value.Dict, error)
 	set(ctx context.Context, d definition) (edit, error)
 	remove(ctx context.Context, d definition) (edit, error)
 }
@@ -81,12 +81,15 @@ func open(h *host.Host) (store, error) {
 
 // identity is what, beside its name, tells a repository from others.
 type identity struct {
-	PPA     string       `arg:"ppa"`      // Ubuntu: a Launchpad archive, as owner/name.
-	PPAAuth string       `arg:"ppa_auth"` // user:password for a private one.
-	File    string       `arg:"file"`     // The file for the entry. One that ends in .sources is written as deb822.
-	KeyID   value.Value  `arg:"keyid"`    // apt: the ID or fingerprint of the signing key, or a list of them.
-	_       bind.Lacking `arg:"copr,basedir,root,keyid_ppa,consolidate"`
-	_       bind.Inert   `arg:"strict_config"`
+	PPA      string       `arg:"ppa"`       // Ubuntu: a Launchpad archive, as owner/name.
+	PPAAuth  string       `arg:"ppa_auth"`  // user:password for a private one.
+	File     string       `arg:"file"`      // The file for the entry. One that ends in .sources is written as deb822.
+	KeyID    value.Value  `arg:"keyid"`     // apt: the ID or fingerprint of the signing key, or a list of them.
+	KeyIDPPA bool         `arg:"keyid_ppa"` // With ppa, when removing: also remove the key that was installed for the archive.
+	Copr     string       `arg:"copr"`      // Not supported with dnf and yum, and without effect elsewhere.
+	BaseDir  blank.List   `arg:"basedir"`   // dnf and yum: the folders of the .repo files, instead of the usual ones.
+	_        bind.Lacking `arg:"root"`
+	_        bind.Inert   `arg:"strict_config"`
 }
 
 // definition is a repository as the user wants it.
@@ -99,6 +102,7 @@ type definition struct {
 	Comments      []string            `arg:"comments"`                          // Text to write beside the entry.
 	Refresh       bind.Optional[bool] `arg:"refresh,alias=refresh_db"`          // apt: False skips the refresh after a change. zypper: autorefresh.
 	CleanFile     bool                `arg:"clean_file"`                        // apt: empty the file when the entry has to be written.
+	Consolidate   bool                `arg:"consolidate"`                       // Gives a warning: entries are not gathered in sources.list.
 	Dist          string              `arg:"dist"`                              // apt: replaces the suite in the entry.
 	URI           string              `arg:"uri"`                               // apt: replaces its URI.
 	Comps         blank.List          `arg:"comps"`                             // apt: replaces its components.
@@ -126,13 +130,13 @@ func (d definition) check() error {
 		return errors.New("'repo' is not a supported argument for this state. The 'name' argument is probably what was intended.")
 	case !d.InsecureKey && strings.HasPrefix(strings.TrimSpace(d.KeyURL), "http:"):
 		return errors.New("key_url uses plain HTTP, and allow_insecure_key is False")
-	case d.CleanFile && d.File == "":
-		return errors.New("clean_file needs file")
 	case d.File != "" && !filepath.IsAbs(d.File):
 		return fmt.Errorf("file %s is not an absolute path", d.File)
 	}
 	return nil
 }
+
+func (d definition) hasKey() bool { return d.KeyURL != "" || d.KeyText != "" || value.Truth(d.KeyID) }
 
 func (d definition) enabled() bool { return d.Enabled.Or(!d.Disabled.Value) }
 
@@ -152,7 +156,7 @@ func (d definition) aptArguments() map[string]bool {
 	return map[string]bool{
 		"ppa": d.PPA != "", "keyid": value.Truth(d.KeyID), "keyserver": d.KeyServer != "", "key_url": d.KeyURL != "", "key_text": d.KeyText != "",
 		"dist": d.Dist != "", "uri": d.URI != "", "comps": len(d.Comps) > 0, "architectures": len(d.Architectures) > 0,
-		"signedby": d.SignedBy != "", "clean_file": d.CleanFile,
+		"signedby": d.SignedBy != "", "clean_file": d.CleanFile, "consolidate": d.Consolidate,
 	}
 }
 
@@ -279,12 +283,12 @@ type getRepo struct {
 	identity
 }
 
-func (f getRepo) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (f getRepo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	s, err := open(h)
 	if err != nil {
 		return nil, err
 	}
-	return s.get(definition{name: f.Repo, identity: f.identity})
+	return s.get(ctx, definition{name: f.Repo, identity: f.identity})
 }
 
 // modRepo adds or changes a repository as pkgrepo.managed does, and describes it.
@@ -302,7 +306,7 @@ func (f modRepo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	// Unlike the state, the function leaves a repository switched off unless it is told otherwise.
-	if now, err := s.get(f.definition); err == nil && !f.Enabled.Set && !f.Disabled.Set && now.Has("enabled") {
+	if now, err := s.get(ctx, f.definition); err == nil && !f.Enabled.Set && !f.Disabled.Set && now.Has("enabled") {
 		f.Enabled = bind.Some(isTrue(now.StringAt("enabled")))
 	}
 	_, e, err := f.edit(ctx, h)
@@ -315,7 +319,7 @@ func (f modRepo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	described, err := s.get(f.definition)
+	described, err := s.get(ctx, f.definition)
 	return value.DictOf(f.Repo, described), err
 }
 

@@ -42,14 +42,31 @@ func (p *ppa) String() string { return "ppa:" + p.owner + "/" + p.name }
 
 func (p *ppa) path() string { return "/" + p.owner + "/" + p.name + "/ubuntu" }
 
-func (p *ppa) entry() aptsource.Entry {
+func (p *ppa) keyring() string { return fmt.Sprintf("%s/keyrings/%s-%s.gpg", aptDir, p.owner, p.name) }
+
+// entry is the one that the host has for the archive, whoever wrote it, or else ours.
+func (p *ppa) entry(dist string, sources *aptsource.Sources) aptsource.Entry {
+	var found *aptsource.Entry
+	for _, e := range sources.Entries() {
+		if p.covers(*e) && e.Type == "deb" && e.Dist == dist && (found == nil || found.Disabled) {
+			found = e
+		}
+	}
+	if found != nil {
+		e := *found
+		e.Disabled, e.Comps = false, slices.Clone(e.Comps)
+		if e.EmbeddedKey() != "" {
+			e.SetOption("signed-by", "")
+		}
+		return e
+	}
 	server := "ppa.launchpadcontent.net"
 	if p.auth != "" {
 		server = p.auth + "@private-" + server
 	}
 	return aptsource.Entry{
-		Type: "deb", URI: "https://" + server + p.path(), Dist: p.codename, Comps: []string{"main"},
-		Options: []aptsource.Option{{Name: "signed-by", Value: fmt.Sprintf("%s/keyrings/%s-%s.gpg", aptDir, p.owner, p.name)}},
+		Type: "deb", URI: "https://" + server + p.path(), Dist: dist, Comps: []string{"main"},
+		Options: []aptsource.Option{{Name: "signed-by", Value: p.keyring()}},
 		File:    fmt.Sprintf("%s/%s-%s-%s.list", aptListDir, p.owner, p.name, p.codename),
 	}
 }
