@@ -7,6 +7,8 @@ package main
 //	host: debian busybox   (in the comment) where to run: on disposable hosts as root, or
 //	                       `local`, the default, through an sshd as the current user
 //	full: true             (in the comment) only under `make test-full`
+//	full-host: trixie      (in the comment) more hosts, under `make test-full`
+//	trixie-has: mysql-9    (in the comment) programs that such a host gets; see Host.Provide
 //	-- setup.sh --         run once on the host, in $T
 //	-- salt/..., pillar/... --   the trees; setup.sh and the cases also find them in $T
 //	-- cases.yaml --
@@ -114,7 +116,11 @@ func TestContract(t *testing.T) {
 		if f.setting("full", "") == "true" && !need.Full() {
 			continue
 		}
-		for kind := range strings.FieldsSeq(f.setting("host", "local")) {
+		kinds := f.setting("host", "local")
+		if need.Full() {
+			kinds += " " + f.setting("full-host", "")
+		}
+		for kind := range strings.FieldsSeq(kinds) {
 			t.Run(f.name+"@"+kind, func(t *testing.T) {
 				t.Parallel()
 				s := startStage(t, f, kind)
@@ -176,6 +182,9 @@ func startStage(t *testing.T, f contractFile, kind string) stage {
 	} else {
 		h := testhost.Start(t, testhost.Kind(kind))
 		h.Exec(t, "mkdir -p "+s.scratch)
+		for program := range strings.FieldsSeq(f.setting(kind+"-has", "")) {
+			h.Provide(t, program)
+		}
 		s.shell, place = h.Command, func(path, content string) { h.WriteFile(t, path, content, 0o644) }
 		s.write(t, "roster", h.Roster("h"))
 	}

@@ -4,6 +4,7 @@ package testhost
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -99,11 +100,10 @@ func Up(kind Kind) (h *Host, err error) {
 	return h, err
 }
 
+func topDir() string { return cmp.Or(os.Getenv("TESTHOST_DIR"), "/var/tmp/testhost") }
+
 func up(kind Kind) (*Host, error) {
-	top := os.Getenv("TESTHOST_DIR")
-	if top == "" {
-		top = "/var/tmp/testhost"
-	}
+	top := topDir()
 	h := &Host{Kind: kind, Name: fmt.Sprintf("t%d-%d", os.Getpid(), hostCount.Add(1)), Key: filepath.Join(top, "key")}
 	h.KnownHosts, h.Root = filepath.Join(top, "hosts", h.Name, "known_hosts"), filepath.Join(top, "hosts", h.Name, "root")
 	var err error
