@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/module"
+	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/internal/value"
 	"pinch/internal/wire"
@@ -29,6 +30,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 	}
 	h := newHost(link.Job, link, workDir)
 	h.Report, h.Lost = link.Report, link.Lost()
+	place.Recover(h)
 	result := run(ctx, h)
 	h.Files.Prune()
 	return link.Finish(result)

@@ -3,6 +3,9 @@
 //
 // The temporary name depends only on the destination and is locked while in use.
 // A writer that was killed leaves an unlocked one, which the next writer removes.
+//
+// Create and Write are for files of our own. Put and Edit are for other people's,
+// which a rename does not always suit.
 package atomicfile
 
 import (
@@ -139,14 +142,25 @@ func (f *File) Close() error {
 // Fill copies content into the file and commits it, or discards it on an error.
 func (f *File) Fill(content io.Reader) error {
 	defer f.Close()
-	if _, err := io.Copy(f.File, content); err != nil {
-		var failed *fs.PathError
-		if errors.As(err, &failed) && failed.Path == f.Name() {
-			return &fs.PathError{Op: "write", Path: f.target, Err: failed.Err}
-		}
+	if err := f.copy(content); err != nil {
 		return err
 	}
 	return f.Commit()
+}
+
+// copy names the destination in an error, and not the temporary file.
+func (f *File) copy(content io.Reader) error {
+	_, err := io.Copy(f.File, content)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == f.Name() {
+		return &fs.PathError{Op: "write", Path: f.target, Err: failed.Err}
+	}
+	return err
+}
+
+// IsTemporary reports whether path is named as a File is before its Commit.
+func IsTemporary(path string) bool {
+	matches, _ := filepath.Match(".pinch-*-*.tmp", filepath.Base(path)) // The pattern is valid.
+	return matches
 }
 
 // Write replaces path with content. The umask applies to perm.

@@ -1,11 +1,12 @@
 package bind
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"os/user"
-	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -58,15 +59,20 @@ func ExpandHome(path string) string {
 	if !strings.HasPrefix(path, "~") {
 		return path
 	}
-	name, rest, _ := strings.Cut(path[1:], "/")
-	account, err := user.Current()
-	if name != "" {
-		account, err = user.Lookup(name)
+	name, _, _ := strings.Cut(path[1:], "/")
+	home, isSet := os.LookupEnv("HOME")
+	if name != "" || !isSet {
+		account, err := user.Current()
+		if name != "" {
+			account, err = user.Lookup(name)
+		}
+		if err != nil {
+			return path
+		}
+		home = account.HomeDir
 	}
-	if err != nil {
-		return path
-	}
-	return filepath.Join(account.HomeDir, rest)
+	// A slash at the end stays, since it can mean a folder.
+	return cmp.Or(strings.TrimRight(home, "/")+path[1+len(name):], "/")
 }
 
 // Mode is Unix permission bits. Users write it in octal digits, as a number or as text.

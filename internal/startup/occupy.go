@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"pinch/internal/atomicfile"
 )
 
 // wipeMark in a work folder asks the last executor that leaves it to remove it.
@@ -76,6 +78,10 @@ func wipe(workDir string) {
 		for _, path := range append(programs, filepath.Join(workDir, wipeMark)) {
 			_ = os.Remove(path)
 		}
+		return
+	}
+	if copies, _ := os.ReadDir(filepath.Join(workDir, atomicfile.RecoveryFolder)); len(copies) > 0 {
+		fmt.Fprintln(os.Stderr, "the work folder is not wiped, since it holds a recovery copy:", workDir)
 		return
 	}
 	if err := os.RemoveAll(workDir); err != nil {

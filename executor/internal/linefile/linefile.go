@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/fileclient"
+	"pinch/executor/internal/place"
 	"pinch/internal/atomicfile"
 )
 
@@ -74,7 +74,7 @@ func (f *File) Save() error {
 	}
 	text, err := Join(f.Lines)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(f.Path), 0o755)
+		err = place.MkdirAll(filepath.Dir(f.Path), 0o755)
 	}
 	if err != nil {
 		return err

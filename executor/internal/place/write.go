@@ -9,13 +9,13 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"pinch/executor/internal/missing"
 	"pinch/internal/atomicfile"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 )
-
-// maxLinks is how many symlinks in a row are followed, as in Linux.
-const maxLinks = 40
 
 // Umask returns the process's umask.
 func Umask() bind.Mode {
@@ -51,50 +51,7 @@ func IsFile(path string) bool {
 // Follow returns what path names once the symlinks at its end are followed, and
 // its info, which is nil if nothing is there. It refuses a link that another user
 // could have planted to reach what is not theirs.
-func Follow(path string) (string, fs.FileInfo, error) {
-	for range maxLinks {
-		link, err := Look(path)
-		if err != nil || !IsLink(link) {
-			return path, link, err
-		}
-		target, err := os.Readlink(path)
-		if err != nil {
-			return "", nil, err
-		}
-		dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-		if err != nil {
-			return "", nil, err
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(dir, target)
-		}
-		if target = filepath.Clean(target); planted(link, dir, target) {
-			return "", nil, fmt.Errorf("Refusing to follow the symlink %s: it belongs to another user, who does not own %s", path, target)
-		}
-		path = target
-	}
-	return "", nil, &fs.PathError{Op: "follow", Path: path, Err: syscall.ELOOP}
-}
-
-func planted(link fs.FileInfo, dir, target string) bool {
-	trusted := func(uid int) bool { return uid == 0 || uid == os.Geteuid() }
-	owner, _ := IDs(link)
-	if trusted(owner) {
-		return false
-	}
-	if info, err := os.Stat(dir); err == nil && info.Mode().Perm()&0o022 == 0 {
-		if uid, _ := IDs(info); trusted(uid) {
-			return false
-		}
-	}
-	for ; target != filepath.Dir(target); target = filepath.Dir(target) {
-		if info, err := os.Stat(target); err == nil {
-			uid, _ := IDs(info)
-			return uid != owner
-		}
-	}
-	return true
-}
+func Follow(path string) (string, fs.FileInfo, error) { return atomicfile.Follow(path) }
 
 // NeedParent returns a missing error unless the folder that holds path is there.
 func NeedParent(path string) error {
@@ -106,16 +63,17 @@ func NeedParent(path string) error {
 
 // MakeDirs makes a folder and those above it. Each one that it makes gets p, and
 // those that exist are left alone.
-func MakeDirs(dir string, p Perms) error {
+func MakeDirs(dir string, p Perms) error { return makeDirs(dir, 0o777, p) }
+
+func makeDirs(dir string, initial fs.FileMode, p Perms) error {
 	if IsDir(dir) {
 		return nil
 	}
 	if dir = filepath.Clean(dir); dir != filepath.Dir(dir) {
-		if err := MakeDirs(filepath.Dir(dir), p); err != nil {
+		if err := makeDirs(filepath.Dir(dir), initial, p); err != nil {
 			return err
 		}
 	}
-	initial := fs.FileMode(0o777)
 	if p.Mode.Set {
 		initial = 0o700
 	}
@@ -125,7 +83,7 @@ func MakeDirs(dir string, p Perms) error {
 		}
 		return err
 	}
-	err := p.Apply(dir)
+	err := errors.Join(selinux.Label(dir, dir), p.Apply(dir))
 	if err != nil {
 		// Left behind, a parent with the wrong owner would pass for done in the next run.
 		_ = os.Remove(dir)
@@ -133,90 +91,63 @@ func MakeDirs(dir string, p Perms) error {
 	return err
 }
 
-// Write replaces path in one step. What p leaves unset stays as the old file has
-// it, and so do extended attributes; a new file gets the umask's mode. A symlink
-// at path is replaced: see Follow. A device such as /dev/null is written to.
+// MkdirAll is os.MkdirAll, but gives each new folder the SELinux type of its name.
+func MkdirAll(dir string, perm fs.FileMode) error { return makeDirs(dir, perm, Perms{}) }
+
+// Write gives path new content, as atomicfile.Put does. What p leaves unset stays as the
+// old file has it; a new file gets the umask's mode. A symlink at path is replaced: see Follow.
 func Write(path string, content io.Reader, p Perms) error {
-	old, err := Look(path)
-	switch {
-	case err != nil:
-		return err
-	case IsLink(old):
-		old = nil
-	case old != nil && old.IsDir():
-		return &fs.PathError{Op: "write", Path: path, Err: syscall.EISDIR}
-	case old != nil && !old.Mode().IsRegular():
-		return errors.Join(atomicfile.Edit(path, content, 0), p.Apply(path))
-	}
-	initial, wanted := fs.FileMode(0o600), p
-	switch {
-	case old != nil:
-		wanted = p.Over(Of(old))
-	case !p.Mode.Set && !p.hasOwner():
-		initial = 0o666
-	case !p.Mode.Set:
-		wanted = p.WithMode(0o666 &^ Umask())
-	}
-	f, err := atomicfile.Create(path, initial)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if err := fill(f, path, content, wanted, old != nil); err != nil {
-		return err
-	}
-	if err = f.Commit(); errors.Is(err, syscall.EBUSY) {
-		if err = p.Apply(path); err == nil {
-			err = f.CommitInPlace()
-		}
-	}
-	return err
+	return atomicfile.Put(path, content, p.Options(path))
 }
 
-func fill(f *atomicfile.File, path string, content io.Reader, p Perms, replacing bool) error {
-	if p.hasOwner() {
-		if err := f.Chown(p.chownArgs()); err != nil {
-			return ownerError(path, err)
-		}
+// Install is Write for content that owes nothing to the old file. As in Salt, the
+// file then gets the SELinux type of its name, whatever the old one had.
+func Install(path string, content io.Reader, p Perms) error {
+	o := p.Options(path)
+	o.Relabel = true
+	return atomicfile.Put(path, content, o)
+}
+
+// Options are those with which atomicfile.Put gives path this owner and mode.
+func (p Perms) Options(path string) atomicfile.Options {
+	o := atomicfile.Options{Perm: 0o666}
+	if p.User != "" {
+		o.UID = &p.UID
 	}
-	if replacing {
-		if err := f.InheritAttributes(); err != nil {
-			return err
-		}
-		// An inherited ACL has opened the file as far as the old one was.
-		if err := f.Chmod(p.Mode.Value.FileMode()); err != nil {
-			return err
-		}
+	if p.Group != "" {
+		o.GID = &p.GID
 	}
-	if _, err := io.Copy(f.File, content); err != nil {
-		var failed *fs.PathError
-		if errors.As(err, &failed) && failed.Path == f.Name() {
-			return &fs.PathError{Op: "write", Path: path, Err: failed.Err}
-		}
-		return err
+	if p.Mode.Set {
+		o.Mode = new(p.Mode.Value.FileMode())
 	}
-	if !p.Mode.Set {
+	if p.hasOwner() || p.Mode.Set {
+		o.Check = func(info fs.FileInfo) error { return p.verify(path, info) }
+	}
+	return o
+}
+
+// NeedWritable returns a missing error if this user can neither write path nor put a file
+// there, so that a preview does not promise it.
+func NeedWritable(path string) error {
+	if os.Geteuid() == 0 || !errors.Is(unix.Access(filepath.Dir(path), unix.W_OK), fs.ErrPermission) {
 		return nil
 	}
-	// Last, since a write clears the set-ID bits.
-	if err := f.Chmod(p.Mode.Value.FileMode()); err != nil {
-		return err
+	if info, err := os.Stat(path); err == nil {
+		if uid, _ := IDs(info); uid == os.Geteuid() || unix.Access(path, unix.W_OK) == nil {
+			return nil
+		}
 	}
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	return p.verify(path, info)
+	return missing.Errorf("%w", &fs.PathError{Op: "write", Path: path, Err: syscall.EACCES})
 }
 
-// Copy is Write with the content of another file.
+// Copy is Install with the content of another file.
 func Copy(from, to string, p Perms) error {
 	f, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return Write(to, f, p)
+	return Install(to, f, p)
 }
 
 // Symlink makes path a symlink to target, in one step even if it replaces a file or a link.
@@ -225,7 +156,7 @@ func Symlink(target, path string, p Perms) error {
 		if err := os.Symlink(target, name); err != nil {
 			return err
 		}
-		return p.Apply(name)
+		return errors.Join(selinux.Label(name, path), p.Apply(name))
 	})
 }
 

@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/place"
 	"pinch/internal/atomicfile"
+	"pinch/internal/selinux"
 )
 
 type extraction struct {
@@ -21,6 +22,8 @@ type extraction struct {
 	root   *os.Root
 	dirs   []Entry
 	owners map[[4]string]place.Perms
+	// linked are the files with several names that have been given new content, by inode.
+	linked map[uint64]bool
 }
 
 // Extract writes the entries into a folder that exists, each file in one step,
@@ -31,7 +34,7 @@ func (a Archive) Extract(ctx context.Context, destination string) (written []Ent
 		return nil, err
 	}
 	defer root.Close()
-	x := extraction{Options: a.Options, root: root, owners: map[[4]string]place.Perms{}}
+	x := extraction{Options: a.Options, root: root, owners: map[[4]string]place.Perms{}, linked: map[uint64]bool{}}
 	err = a.walk(ctx, func(e Entry) error {
 		if err := x.write(e); err != nil {
 			return fmt.Errorf("%s: %w", e.Name, err)
@@ -90,13 +93,13 @@ func (x *extraction) stamp(e Entry) error {
 }
 
 func (x *extraction) write(e Entry) error {
-	if err := x.root.MkdirAll(filepath.Dir(e.Path), 0o777); err != nil {
+	if err := x.makeDirs(filepath.Dir(e.Path), 0o777); err != nil {
 		return err
 	}
 	switch e.Kind {
 	case Dir:
 		x.dirs = append(x.dirs, e)
-		return x.root.MkdirAll(e.Path, 0o700)
+		return x.makeDirs(e.Path, 0o700)
 	case File:
 		return x.writeFile(e)
 	}
@@ -113,7 +116,27 @@ func (x *extraction) write(e Entry) error {
 	if err := x.root.Symlink(e.link, e.Path); err != nil {
 		return err
 	}
-	return x.perms(e).ApplyIn(x.root, e.Path)
+	return errors.Join(x.label(e.Path), x.perms(e).ApplyIn(x.root, e.Path))
+}
+
+func (x *extraction) label(name string) error {
+	path := filepath.Join(x.root.Name(), name)
+	return selinux.Label(path, path)
+}
+
+// makeDirs labels the folders that it makes, and no others.
+func (x *extraction) makeDirs(dir string, perm fs.FileMode) error {
+	topNew := ""
+	for above := dir; selinux.Enabled() && above != "."; above = filepath.Dir(above) {
+		if _, err := x.root.Lstat(above); err == nil {
+			break
+		}
+		topNew = above
+	}
+	if err := x.root.MkdirAll(dir, perm); err != nil || topNew == "" {
+		return err
+	}
+	return x.label(topNew)
 }
 
 func (x *extraction) writeFile(e Entry) error {
@@ -121,24 +144,15 @@ func (x *extraction) writeFile(e Entry) error {
 	if err != nil {
 		return err
 	}
-	f, err := atomicfile.CreateIn(x.root, e.Path, 0o600)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	p := x.perms(e)
-	if p.User != "" {
-		if err := f.Chown(p.UID, p.GID); err != nil {
-			return err
+	options := x.perms(e).Options(e.Path)
+	options.Root, options.Fresh, options.Relabel, options.Check = x.root, true, true, nil
+	if old, err := x.root.Lstat(e.Path); err == nil {
+		// Two names of one old file are two files now, if the archive has content for each.
+		if stat := old.Sys().(*syscall.Stat_t); stat.Nlink > 1 {
+			options.Unlink, x.linked[stat.Ino] = x.linked[stat.Ino], true
 		}
 	}
-	if _, err := io.Copy(f.File, content); err != nil {
-		return err
-	}
-	if err := f.Chmod(p.Mode.Value.FileMode()); err != nil {
-		return err
-	}
-	if err := f.Commit(); err != nil {
+	if err := atomicfile.Put(e.Path, content, options); err != nil {
 		return err
 	}
 	return x.stamp(e)

@@ -15,6 +15,7 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/unpack"
 	"pinch/internal/atomicfile"
@@ -176,7 +177,7 @@ func (f unzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if err = cmp.Or(err, limitErr); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(string(f.Dest), 0o777); err != nil {
+	if err := place.MkdirAll(string(f.Dest), 0o777); err != nil {
 		return nil, err
 	}
 	options.Omit, options.IgnoreModes = f.Excludes, !f.ExtractPerms
@@ -202,11 +203,22 @@ type zipUp struct {
 }
 
 func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
-	out, err := atomicfile.Create(string(f.ZipFile), 0o666)
-	if err != nil {
+	packed, out := io.Pipe()
+	written := make(chan error)
+	go func() {
+		err := atomicfile.Edit(string(f.ZipFile), packed, 0o666)
+		packed.CloseWithError(err)
+		written <- err
+	}()
+	names, err := f.pack(out)
+	out.CloseWithError(err)
+	if err = cmp.Or(<-written, err); err != nil {
 		return nil, err
 	}
-	defer out.Close()
+	return names, nil
+}
+
+func (f zipUp) pack(out io.Writer) ([]string, error) {
 	w, top := zip.NewWriter(out), cmp.Or(f.Cwd, "/")
 	var names []string
 	for _, source := range f.Sources.expanded(f.Cwd) {
@@ -215,7 +227,7 @@ func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
 		}
 		err := filepath.WalkDir(filepath.Join(top, source), func(path string, _ fs.DirEntry, err error) error {
 			name, _ := filepath.Rel(top, path) // One was joined to the other.
-			if err != nil || name == "." || filepath.Base(path) == filepath.Base(out.Name()) {
+			if err != nil || name == "." || atomicfile.IsTemporary(path) {
 				return err
 			}
 			name, err = addToZip(w, path, name)
@@ -226,10 +238,7 @@ func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
 			return nil, err
 		}
 	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	return names, out.Commit()
+	return names, w.Close()
 }
 
 func addToZip(w *zip.Writer, path, name string) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
+	"pinch/executor/internal/place"
 	"pinch/internal/atomicfile"
 	"pinch/internal/bind"
 	"pinch/internal/render"
@@ -32,7 +33,7 @@ func destination(dest, source string, makeDirs bool) (string, error) {
 	if !makeDirs {
 		return "", missing.Errorf("the folder %s does not exist; makedirs=True makes it", dir)
 	}
-	return dest, os.MkdirAll(dir, 0o777)
+	return dest, place.MkdirAll(dir, 0o777)
 }
 
 // copyTo puts f at dest, unless it is there already.
@@ -137,7 +138,7 @@ func (f getDir) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		case e.Kind == wire.File:
 			err = placeFile(ctx, h, fileclient.Ref{Saltenv: dir.Saltenv, Path: e.Path}, target(e))
 		case isEmptyDir(ctx, h, dir.Saltenv, e):
-			err = os.MkdirAll(target(e), 0o777)
+			err = place.MkdirAll(target(e), 0o777)
 		default:
 			continue
 		}
@@ -152,7 +153,7 @@ func (f getDir) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 func placeFile(ctx context.Context, h *host.Host, ref fileclient.Ref, dest string) error {
 	source, err := locate(ctx, h, "salt://|"+ref.Path, ref.Saltenv)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(dest), 0o777)
+		err = place.MkdirAll(filepath.Dir(dest), 0o777)
 	}
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
@@ -235,7 +236,7 @@ func (f renamePath) Run(context.Context, *host.Host) (value.Value, error) {
 	if _, err := absolute(f.Src); err != nil {
 		return nil, err
 	}
-	return true, os.Rename(string(f.Src), string(f.Dst))
+	return true, rename(string(f.Src), string(f.Dst))
 }
 
 // movePath moves a file or folder. If dst is a folder it goes into that.
@@ -281,7 +282,10 @@ func (f symlink) Run(context.Context, *host.Host) (value.Value, error) {
 	if f.Force || f.Atomic {
 		return true, place.Symlink(f.Src, path, place.Perms{})
 	}
-	return true, os.Symlink(f.Src, path)
+	if err := os.Symlink(f.Src, path); err != nil {
+		return nil, err
+	}
+	return true, selinux.Label(path, path)
 }
 
 // link makes path a hard link to src.

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
@@ -85,7 +87,7 @@ func copyTree(from, to string, perms place.Perms) error {
 	if err := c.copy(from, staging); err != nil {
 		return err
 	}
-	if err := perms.Apply(staging); err != nil {
+	if err := errors.Join(perms.Apply(staging), selinux.Label(staging, to)); err != nil {
 		return err
 	}
 	if err := clearFor(from, to); err != nil {

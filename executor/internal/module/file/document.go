@@ -2,15 +2,22 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
+	"pinch/internal/atomicfile"
 	"pinch/internal/bind"
 	"pinch/internal/value"
 )
@@ -72,16 +79,55 @@ func (d document) edited(edit func(string) (string, error)) (string, error) {
 }
 
 // save does nothing when the file has this text already.
-func (d document) save(text string, backup suffix) error {
+func (d document) save(text string) error {
 	if d.info != nil && text == d.text {
 		return nil
 	}
-	if backup != "" && d.info != nil {
-		if err := place.Write(d.path+string(backup), strings.NewReader(d.text), place.Of(d.info)); err != nil {
-			return err
+	return place.Write(d.path, strings.NewReader(text), place.Perms{})
+}
+
+// saveWithBackup first keeps the old text beside the file or, for a user who
+// cannot make a file there, under file_backup in the cache.
+func (d document) saveWithBackup(h *host.Host, text string, backup suffix) error {
+	if backup == "" || d.info == nil || text == d.text || atomicfile.IsKernelFile(d.path, d.info) {
+		return d.save(text)
+	}
+	err := d.backUp(d.path + string(backup))
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		path := filepath.Join(h.Files.CacheDir(), "file_backup", filepath.Clean("/"+d.path+string(backup)))
+		h.Logf(slog.LevelWarn, "The backup of %s goes to %s: %v", d.path, path, err)
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			err = d.backUp(path)
 		}
 	}
-	return place.Write(d.path, strings.NewReader(text), place.Perms{})
+	if err != nil {
+		return err
+	}
+	return d.save(text)
+}
+
+func (d document) backUp(path string) error {
+	perms := place.Of(d.info)
+	if os.Geteuid() != 0 && (perms.UID != os.Geteuid() || !inGroup(perms.GID)) {
+		// The copy has another owner or group, to which the old mode was not meant to open it.
+		perms = place.Perms{}.WithMode(0o600)
+	}
+	options := perms.Options(path)
+	options.Unlink = true // An old backup may be a hard link to the file itself.
+	return atomicfile.Put(path, strings.NewReader(d.text), options)
+}
+
+func inGroup(gid int) bool {
+	groups, _ := os.Getgroups() // Without them, only the primary group counts.
+	return gid == os.Getegid() || slices.Contains(groups, gid)
+}
+
+// do is the plan of one step that writes the file.
+func (d document) do(step state.Step) (state.Plan, error) {
+	if err := place.NeedWritable(d.path); err != nil {
+		return state.Plan{}, err
+	}
+	return state.Do(step)
 }
 
 // diffOrTrue is how an edit is reported: Salt has True for a diff that is not shown.
@@ -93,12 +139,12 @@ func (d document) diffOrTrue(text string, show bool) value.Value {
 }
 
 // plan is the plan of a state that gives the file a new text.
-func (d document) plan(text string, backup suffix, show bool, would string) (state.Plan, error) {
+func (d document) plan(h *host.Host, text string, backup suffix, show bool, would string) (state.Plan, error) {
 	if text == d.text {
 		return state.Unchanged("No changes needed to be made")
 	}
-	return state.Do(state.Action(value.DictOf("diff", d.diffOrTrue(text, show)), would, "Changes were made", func(context.Context) error {
-		return d.save(text, backup)
+	return d.do(state.Action(value.DictOf("diff", d.diffOrTrue(text, show)), would, "Changes were made", func(context.Context) error {
+		return d.saveWithBackup(h, text, backup)
 	}))
 }
 

@@ -14,13 +14,11 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
-const (
-	noFollow         = unix.O_NOFOLLOW | unix.O_NONBLOCK
-	selinuxAttribute = "security.selinux"
-)
+const noFollow = unix.O_NOFOLLOW | unix.O_NONBLOCK
 
 // labels are a file's chattr flags and SELinux context.
 type labels struct {
@@ -52,7 +50,7 @@ func (c *selinuxContext) UnmarshalArg(v value.Value) error {
 
 func selinuxOf(path string) (c selinuxContext, err error) {
 	buffer := make([]byte, 4096)
-	n, err := unix.Getxattr(path, selinuxAttribute, buffer)
+	n, err := unix.Getxattr(path, selinux.Attribute, buffer)
 	if err != nil {
 		return c, fmt.Errorf("Failed to get selinux attributes of %s: %w", path, err)
 	}
@@ -82,7 +80,7 @@ func (c selinuxContext) compare(path string) (selinuxContext, *value.Dict, error
 
 // set labels a file, and records the label in the policy so that a relabelling keeps it.
 func (c selinuxContext) set(ctx context.Context, path string) error {
-	if err := unix.Setxattr(path, selinuxAttribute, []byte(c.String()), 0); err != nil {
+	if err := unix.Setxattr(path, selinux.Attribute, []byte(c.String()), 0); err != nil {
 		return fmt.Errorf("Failed to set selinux attributes of %s: %w", path, err)
 	}
 	if proc.Which("semanage") == "" {

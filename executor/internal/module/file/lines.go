@@ -78,7 +78,7 @@ func (s lineState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	plan, err := d.plan(text, s.backup(), s.ShowChanges, "Changes would be made")
+	plan, err := d.plan(h, text, s.backup(), s.ShowChanges, "Changes would be made")
 	if prepare != nil {
 		plan.Steps = slices.Insert(plan.Steps, 0, *prepare)
 	}
@@ -91,7 +91,7 @@ type line struct {
 	lineEdit
 }
 
-func (f line) Run(context.Context, *host.Host) (value.Value, error) {
+func (f line) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	d, err := load(f.Path)
 	if err != nil || d.info == nil && f.Quiet {
 		return false, err
@@ -100,7 +100,7 @@ func (f line) Run(context.Context, *host.Host) (value.Value, error) {
 	if err != nil || text == d.text {
 		return false, err
 	}
-	return d.diffOrTrue(text, f.ShowChanges), d.save(text, f.backup())
+	return d.diffOrTrue(text, f.ShowChanges), d.saveWithBackup(h, text, f.backup())
 }
 
 // addition is text for one end of a file.
@@ -140,12 +140,12 @@ func (a addition) plan(d document, text, diff, did string) (state.Plan, error) {
 		if err := place.MakeDirs(filepath.Dir(d.path), place.Perms{}); err != nil {
 			return err
 		}
-		return d.save(text, "")
+		return d.save(text)
 	})
 	if d.info == nil {
 		step.Predicted = state.Outcome{Changes: value.DictOf("new", name), Comment: "File " + name + " is set to be created"}
 	}
-	return state.Do(step)
+	return d.do(step)
 }
 
 // appendState adds text to the end of a file that does not hold it yet.
@@ -214,7 +214,7 @@ func (l lineList) change(verb string, combine func(old, lines string) string) (v
 		l.Lines = l.Args
 	}
 	text := combine(d.text, textedit.Joined(value.Strings(l.Lines)))
-	return fmt.Sprintf(`%s %d lines to "%s"`, verb, len(l.Lines), l.Path), d.save(text, "")
+	return fmt.Sprintf(`%s %d lines to "%s"`, verb, len(l.Lines), l.Path), d.save(text)
 }
 
 // appendLines adds lines to the end of a file.
@@ -299,7 +299,7 @@ func (s keyvalueState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if !s.ShowChanges {
 		summary = []string{place.Hidden}
 	}
-	return state.Do(state.Action(value.DictOf("diff", strings.Join(summary, "")),
+	return d.do(state.Action(value.DictOf("diff", strings.Join(summary, "")),
 		fmt.Sprintf("File %s is set to be changed (%d lines)", s.Name, n), fmt.Sprintf("Changed %d lines", n),
-		func(context.Context) error { return d.save(text, "") }))
+		func(context.Context) error { return d.save(text) }))
 }

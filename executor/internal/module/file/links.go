@@ -140,7 +140,7 @@ func (s symlinkState) makeWay(name string, info fs.FileInfo) (func() error, erro
 		if err := clearFor(name, backup); err != nil {
 			return err
 		}
-		return os.Rename(name, backup)
+		return rename(name, backup)
 	}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
@@ -51,11 +52,11 @@ func (d diffDisplay) hidden() bool { return !d.ShowChanges || !d.ShowDiff }
 // checking is how new content is tried out.
 type checking struct {
 	CheckCmd blank.List `arg:"check_cmd"` // A command that is given the path of a copy of the new content. If it fails, nothing is replaced.
-	TmpDir   string     `arg:"tmp_dir"`   // Where that copy is made.
+	TmpDir   bind.Path  `arg:"tmp_dir"`   // Where that copy is made.
 	TmpExt   string     `arg:"tmp_ext"`   // How the name of that copy ends.
 }
 
-func (c checking) checker() checker { return checker{c.CheckCmd, c.TmpDir, c.TmpExt} }
+func (c checking) checker() checker { return checker{c.CheckCmd, string(c.TmpDir), c.TmpExt} }
 
 func (s managedState) validate() error {
 	const kinds = "'contents', 'contents_pillar', or 'contents_grains'"
@@ -138,6 +139,9 @@ func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placem
 func (p *placement) take(ctx context.Context, h *host.Host, source *fileclient.File, t templating, declaration any, keepMode bool) error {
 	p.content = &content{source: source}
 	if t.engine() != "" {
+		if source.Local != "" && p.overwrites(source.Local) {
+			return errors.New("Unable to manage file: Source file cannot be the same as destination")
+		}
 		text, err := h.RenderFile(ctx, t.engine(), source, t.fileVariables(ctx, h, declaration, *p, source.URL))
 		if err != nil {
 			return fmt.Errorf("Unable to manage file: %w", err)
@@ -148,6 +152,13 @@ func (p *placement) take(ctx context.Context, h *host.Host, source *fileclient.F
 		p.perms = p.perms.WithMode(source.Mode)
 	}
 	return nil
+}
+
+// overwrites reports whether writing the file would change what is at path, by whatever name.
+func (p *placement) overwrites(path string) bool {
+	other, err := os.Stat(path)
+	_, own, _ := p.look() // Its error is plan's to report.
+	return err == nil && own != nil && (os.SameFile(own, other) || filepath.Clean(path) == filepath.Clean(p.name))
 }
 
 func (s managedState) Prefetch(ctx context.Context, h *host.Host) {

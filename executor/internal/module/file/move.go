@@ -10,6 +10,7 @@ import (
 
 	"pinch/executor/internal/place"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 )
 
 func linkCount(info fs.FileInfo) uint64 {
@@ -48,9 +49,17 @@ func moveOver(from, to string) error {
 	return move(from, to)
 }
 
+// rename gives what it moves the SELinux types of its new name.
+func rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return selinux.Label(to, to)
+}
+
 // move renames, or copies and removes when the file systems differ.
 func move(from, to string) error {
-	err := os.Rename(from, to)
+	err := rename(from, to)
 	if !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
@@ -112,7 +121,7 @@ func (c copier) copyDir(from, to string, info fs.FileInfo) error {
 	}
 	isNew := !place.IsDir(to)
 	if isNew {
-		if err := os.Mkdir(to, 0o700); err != nil {
+		if err := place.MkdirAll(to, 0o700); err != nil {
 			return err
 		}
 	}

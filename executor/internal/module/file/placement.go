@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
+	"pinch/internal/atomicfile"
 	"pinch/internal/bind"
 	"pinch/internal/value"
 )
@@ -35,6 +37,9 @@ func (c *content) open(ctx context.Context) (io.ReadCloser, error) {
 }
 
 func (c *content) sameAs(ctx context.Context, path string, info fs.FileInfo) (bool, error) {
+	if atomicfile.IsKernelFile(path, info) {
+		return c.sameAsSetting(ctx, path)
+	}
 	if c.source != nil {
 		return c.source.SameAs(ctx, path)
 	}
@@ -43,6 +48,21 @@ func (c *content) sameAs(ctx context.Context, path string, info fs.FileInfo) (bo
 	}
 	old, err := os.ReadFile(path)
 	return string(old) == c.text, err
+}
+
+// sameAsSetting is for a file in /proc or /sys, which has no true size and ends its value with a newline.
+func (c *content) sameAsSetting(ctx context.Context, path string) (bool, error) {
+	old, err := readHead(path, place.MaxDiffBytes)
+	if err != nil {
+		return false, nil //nolint:nilerr // Some can only be written.
+	}
+	r, err := c.open(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	text, err := io.ReadAll(io.LimitReader(r, place.MaxDiffBytes))
+	return slices.Equal(strings.Fields(old), strings.Fields(string(text))), err
 }
 
 // diff reads a source that is small enough into c.text, so that it is fetched only once.
@@ -64,6 +84,8 @@ func (c *content) diff(ctx context.Context, path string, info fs.FileInfo) (stri
 	}
 	old, err := readHead(path, place.MaxDiffBytes)
 	switch {
+	case err != nil && atomicfile.IsKernelFile(path, info):
+		return "Write to a file that cannot be read", nil
 	case err != nil:
 		return "", err
 	case max(size, info.Size()) <= place.MaxDiffBytes:
@@ -139,6 +161,9 @@ func (p placement) plan(ctx context.Context, h *host.Host) (*state.Step, error) 
 	changes := value.NewDict()
 	if diff != "" {
 		changes.Set("diff", diff)
+		if err := place.NeedWritable(path); err != nil {
+			return nil, err
+		}
 	}
 	changes.Update(p.perms.Changes(info))
 	relabel, err := p.labels.changes(ctx, path, info)
@@ -204,6 +229,9 @@ func (p placement) create(h *host.Host, path string) (*state.Step, error) {
 			return nil, err
 		}
 	}
+	if err := place.NeedWritable(path); err != nil {
+		return nil, err
+	}
 	return &state.Step{Predicted: p.pending(value.DictOf("newfile", p.name)), Run: func(ctx context.Context) (state.Outcome, error) {
 		if err := p.write(ctx, h, path); err != nil {
 			return state.Outcome{}, err
@@ -242,7 +270,7 @@ func (p placement) write(ctx context.Context, h *host.Host, path string) error {
 	if err := keepBackup(h, p.backup, path); err != nil {
 		return err
 	}
-	return place.Write(path, r, p.perms)
+	return place.Install(path, r, p.perms)
 }
 
 // parentPerms lets into new folders whoever may use the file, unless dir_mode is given.

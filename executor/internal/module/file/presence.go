@@ -13,6 +13,7 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
@@ -79,7 +80,7 @@ func (t times) touch(path string) error {
 		if err != nil {
 			return err
 		}
-		if err := f.Close(); err != nil {
+		if err := errors.Join(selinux.LabelFile(f, path), f.Close()); err != nil {
 			return err
 		}
 	}

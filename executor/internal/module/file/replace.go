@@ -42,7 +42,7 @@ type replaceState struct {
 	BackslashLiteral bool `arg:"backslash_literal"`           // Backslashes in repl stand for themselves.
 }
 
-func (s replaceState) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s replaceState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	d, err := loadNamed(s.Name)
 	if err != nil || d.info == nil && s.IgnoreIfMissing {
 		return planOf(nil, err, "No changes needed to be made")
@@ -51,7 +51,7 @@ func (s replaceState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	return d.plan(text, s.Backup, s.ShowChanges, "Changes would have been made")
+	return d.plan(h, text, s.Backup, s.ShowChanges, "Changes would have been made")
 }
 
 // replace replaces what a regular expression matches in a file, and returns the diff.
@@ -76,7 +76,7 @@ func (f replace) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	}
 	text, err := f.apply(d, f.BackslashLiteral)
 	if err == nil && !f.DryRun {
-		err = d.save(text, f.Backup)
+		err = d.saveWithBackup(h, text, f.Backup)
 	}
 	return d.diffOrTrue(text, f.ShowChanges), err
 }
@@ -138,7 +138,7 @@ func (s blockreplaceState) Plan(ctx context.Context, h *host.Host) (state.Plan, 
 	if err != nil {
 		return state.Plan{}, err
 	}
-	return d.plan(text, s.Backup, s.ShowChanges, "Changes would be made")
+	return d.plan(h, text, s.Backup, s.ShowChanges, "Changes would be made")
 }
 
 // blockreplace replaces the lines between two markers in a file, and returns the diff.
@@ -151,14 +151,14 @@ type blockreplace struct {
 	blockPlace
 }
 
-func (f blockreplace) Run(context.Context, *host.Host) (value.Value, error) {
+func (f blockreplace) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	d, err := load(f.Path)
 	if err != nil {
 		return nil, err
 	}
 	text, err := f.apply(d, f.blockPlace, f.AppendNewline)
 	if err == nil && !f.DryRun {
-		err = d.save(text, f.Backup)
+		err = d.saveWithBackup(h, text, f.Backup)
 	}
 	return d.diffOrTrue(text, f.ShowChanges), err
 }
@@ -178,7 +178,7 @@ type withBackup struct {
 	Backup suffix `arg:"backup" default:".bak"` // Keep the old file under its name with this ending, unless it is False.
 }
 
-func (b withBackup) plan(name bind.Path, edit func(string) (string, error), did, unchanged string) (state.Plan, error) {
+func (b withBackup) plan(h *host.Host, name bind.Path, edit func(string) (string, error), did, unchanged string) (state.Plan, error) {
 	d, err := loadNamed(name)
 	if err != nil {
 		return state.Plan{}, err
@@ -188,10 +188,10 @@ func (b withBackup) plan(name bind.Path, edit func(string) (string, error), did,
 		return planOf(nil, err, unchanged)
 	}
 	step := state.Action(value.DictOf("diff", place.Diff(d.text, text)), "File "+string(name)+" is set to be updated", did, func(context.Context) error {
-		return d.save(text, b.Backup)
+		return d.saveWithBackup(h, text, b.Backup)
 	})
 	step.Predicted.Changes = value.DictOf(name, "updated")
-	return state.Do(step)
+	return d.do(step)
 }
 
 // commentState comments out the lines of a file that match.
@@ -202,12 +202,12 @@ type commentState struct {
 	IgnoreMissing bool `arg:"ignore_missing"` // Succeed if no line matches, commented or not.
 }
 
-func (s commentState) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s commentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	edit := func(text string) (string, error) { return s.edit().Comment(text, s.IgnoreMissing) }
 	if s.IgnoreMissing {
-		return s.plan(s.Name, edit, "Commented lines successfully", "Pattern already commented or not found")
+		return s.plan(h, s.Name, edit, "Commented lines successfully", "Pattern already commented or not found")
 	}
-	return s.plan(s.Name, edit, "Commented lines successfully", "Pattern already commented")
+	return s.plan(h, s.Name, edit, "Commented lines successfully", "Pattern already commented")
 }
 
 // uncommentState takes the comment character off the lines of a file that match.
@@ -217,8 +217,8 @@ type uncommentState struct {
 	withBackup
 }
 
-func (s uncommentState) Plan(context.Context, *host.Host) (state.Plan, error) {
-	return s.plan(s.Name, s.edit().Uncomment, "Uncommented lines successfully", "Pattern already uncommented")
+func (s uncommentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+	return s.plan(h, s.Name, s.edit().Uncomment, "Uncommented lines successfully", "Pattern already uncommented")
 }
 
 // commentLine comments or uncomments the lines that match, and returns their diff or false.
@@ -229,7 +229,7 @@ type commentLine struct {
 	withBackup
 }
 
-func (f commentLine) Run(context.Context, *host.Host) (value.Value, error) {
+func (f commentLine) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	d, err := load(f.Path)
 	if err == nil {
 		err = d.editable()
@@ -241,7 +241,7 @@ func (f commentLine) Run(context.Context, *host.Host) (value.Value, error) {
 	if err != nil || before == "" {
 		return false, err
 	}
-	return place.Diff(before, after), d.save(text, f.Backup)
+	return place.Diff(before, after), d.saveWithBackup(h, text, f.Backup)
 }
 
 // comment comments out the lines that match, and returns their diff or false.

@@ -193,6 +193,6 @@ func (s decodeState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 		sum, err = digest.Text(s.Checksum, d.text)
 		changes.Set("old", sum)
 	}
-	step := state.Action(changes, "File is set to be updated.", "File was updated.", func(context.Context) error { return d.save(string(data), "") })
+	step := state.Action(changes, "File is set to be updated.", "File was updated.", func(context.Context) error { return d.save(string(data)) })
 	return planOf(&step, err, "")
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
@@ -33,8 +35,10 @@ func (s cloned) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		}
 		return state.Do(state.Action(value.DictOf("new", shown+" => "+s.Target), shown+" would be cloned to "+s.Target, shown+" cloned to "+s.Target,
 			func(ctx context.Context) error {
-				_, err := s.in(h, "").reach(ctx, append(words, "--", s.Name, s.Target)...)
-				return err
+				if _, err := s.in(h, "").reach(ctx, append(words, "--", s.Name, s.Target)...); err != nil {
+					return err
+				}
+				return selinux.Label(s.Target, s.Target)
 			}))
 	}
 	r := s.in(h, s.Target)
@@ -80,7 +84,7 @@ func (r *repository) planClone(remote string, force bool, options []string, key 
 				return state.Outcome{}, fmt.Errorf("Clone failed: %w", err)
 			}
 			outcome := state.Outcome{Changes: changes.Copy(), Comment: shown + " cloned to " + r.dir}
-			err := finish(ctx)
+			err := errors.Join(finish(ctx), selinux.Label(r.dir, r.dir))
 			if head := r.head(ctx); head != "" {
 				outcome.Changes.Set(key, value.DictOf("old", nil, "new", head))
 			}

@@ -7,6 +7,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
+	"pinch/internal/selinux"
 	"pinch/internal/value"
 )
 
@@ -41,6 +42,9 @@ func (s present) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 		if err == nil {
 			_, err = s.in(h, "").git(ctx, append(words, s.Name)...)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return selinux.Label(s.Name, s.Name)
 	}))
 }

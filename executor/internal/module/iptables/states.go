@@ -168,7 +168,7 @@ func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
 	if file, _, err = place.Follow(file); err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
+	return errors.Join(place.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
 }
 
 // essence leaves out of saved rules their comments and counters.

@@ -97,7 +97,7 @@ type isMounted struct {
 
 func (s isMounted) mount(ctx context.Context) error {
 	if s.MakePoint {
-		if err := os.MkdirAll(s.Name, 0o755); err != nil {
+		if err := place.MkdirAll(s.Name, 0o755); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,7 @@ func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 	case !s.Mount:
 		if plan.Comment = s.Name + " not mounted"; s.MakePoint && !place.IsDir(s.Name) {
 			plan.Steps = append(plan.Steps, state.Action(value.DictOf("mkmnt", s.Name), s.Name+" would be created, but not mounted", s.Name+" was created, not mounted",
-				func(context.Context) error { return os.MkdirAll(s.Name, 0o755) }))
+				func(context.Context) error { return place.MkdirAll(s.Name, 0o755) }))
 		}
 	case m == nil || s.isOtherDevice(m):
 		if _, err := os.Stat(s.Name); err != nil && !s.MakePoint {

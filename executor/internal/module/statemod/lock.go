@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/place"
 	"pinch/internal/value"
 )
 
@@ -64,6 +65,7 @@ func lock(ctx context.Context, h *host.Host, queue bool) (unlock func(), err err
 	_ = f.Truncate(0)
 	_, _ = fmt.Fprintf(f, `The function "%s" is running as PID %d and was started at %s with jid %s`, h.Function, os.Getpid(), time.Now().Format("2006, Jan 02 15:04:05.000000"), h.JID)
 	job.held = true
+	place.Recover(h) // The run that this one waited for may have been killed.
 	return func() {
 		job.held = false
 		f.Close()
