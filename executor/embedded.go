@@ -36,6 +36,7 @@ func (e Embedding) Renderer() *render.Renderer {
 			e.Log.Log(context.Background(), event.Log.Level, event.Log.Text)
 		}
 	}
+	h.Strict = value.Truth(e.Opts.At("strict"))
 	h.SetGrains(e.Grains)
 	h.SetPillar(e.Pillar.Copy())
 	h.Stages = e.Stages

@@ -10,14 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"pinch/internal/atomicfile"
 )
 
 // A file changed twice within one tick of its file system's clock keeps its
 // change time, so the hash of a file this young is not remembered.
 const settleTime = 2 * time.Second
+
+func (v version) settled() bool { return time.Since(time.Unix(0, v.changed)) > settleTime }
 
 func hashContent(r io.Reader, buffer []byte) (string, error) {
 	sum := sha256.New()
@@ -28,28 +28,27 @@ func hashContent(r io.Reader, buffer []byte) (string, error) {
 }
 
 // hash returns the SHA-256 of a file, or "". That of a large file is remembered
-// between runs under its inode, size and times. The change time is among them:
-// unlike the modification time it cannot be set, so no edit goes unnoticed.
+// between runs under its version.
 func (s *Server) hash(at *place) string {
 	f, err := open(at)
 	if err != nil {
 		return ""
 	}
 	defer f.file.Close()
-	var stat unix.Stat_t
-	if f.info.Size() <= eagerFileBytes || s.config.CacheDir == "" || unix.Fstat(int(f.file.Fd()), &stat) != nil {
+	v := f.version
+	if v.size <= eagerFileBytes || s.config.CacheDir == "" {
 		sum, _ := hashContent(f, nil)
 		return sum
 	}
 	name := sha256.Sum256([]byte(at.full()))
 	record := filepath.Join(s.config.CacheDir, "hashes", hex.EncodeToString(name[:16]))
-	identity := fmt.Sprintf("1 %d %d %d %d %d ", stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano())
+	identity := fmt.Sprintf("1 %d %d %d %d %d ", v.device, v.inode, v.size, v.modified, v.changed)
 	if text, err := os.ReadFile(record); err == nil {
 		if sum, ok := strings.CutPrefix(string(text), identity); ok && len(sum) == 2*sha256.Size {
 			return sum
 		}
 	}
-	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settleTime
+	settled := v.settled()
 	sum, err := hashContent(f, make([]byte, 256<<10))
 	if err == nil && settled && os.MkdirAll(filepath.Dir(record), 0o700) == nil {
 		_ = atomicfile.Write(record, strings.NewReader(identity+sum), 0o600) // Without it, the next run hashes again.

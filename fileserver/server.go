@@ -39,6 +39,8 @@ type Config struct {
 	IgnoreGlobs, IgnoreRegexes []string
 	// IgnoreSymlinks hides symlinks. StopAtSymlinks lists one to a folder, but nothing in it.
 	IgnoreSymlinks, StopAtSymlinks bool
+	// FollowOutside also serves what a symlink leads to outside the roots.
+	FollowOutside bool
 	// ACL maps path globs to the globs of the host IDs that may see those paths.
 	// The longest glob that matches a path, or a folder above it, decides. A path
 	// that none matches is open to all.
@@ -51,7 +53,8 @@ type Config struct {
 }
 
 // Server is a file server. It lists a saltenv once, when it is first asked
-// for, so make a new Server for each job. It is safe for concurrent use.
+// for, and serves only the contents that it listed, so make a new Server for each job.
+// It is safe for concurrent use.
 type Server struct {
 	config  Config
 	ignored []*pyre.Regexp

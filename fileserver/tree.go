@@ -1,6 +1,7 @@
 package fileserver
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"pinch/internal/bind"
 	"pinch/internal/wire"
@@ -29,9 +31,23 @@ type tree struct {
 // A place is where a listed name really is, after symlinks.
 type place struct {
 	root, path string
+	// outside says that root is none of file_roots, but where a symlink leads.
+	outside bool
 
+	listed version
+	// unsettled marks a file that was hashed so soon after a change that another may not show in its version.
+	unsettled bool
+	// known is the hash of the listed content, once there is one.
+	known atomic.Value
+
+	// hash is the answer to hosts that ask for it.
 	hashOnce sync.Once
 	hash     string
+}
+
+func (p *place) knownHash() string {
+	hash, _ := p.known.Load().(string)
+	return hash
 }
 
 type walker struct {
@@ -90,10 +106,19 @@ func (w *walker) folder(name string, at *place) bool {
 	for _, child := range children {
 		childName := path.Join(name, child.Name())
 		if info, err := child.Info(); err == nil && !w.server.isIgnored(childName) {
-			w.add(dir, childName, &place{root: at.root, path: path.Join(at.path, child.Name())}, info)
+			w.add(dir, childName, w.child(at, child.Name()), info)
 		}
 	}
 	return err == nil
+}
+
+// child gives a way back into the roots its name there, which the ACL goes by.
+func (w *walker) child(folder *place, name string) *place {
+	at := &place{root: folder.root, path: path.Join(folder.path, name), outside: folder.outside}
+	if !at.outside {
+		return at
+	}
+	return cmp.Or(w.inRoots(at.full()), at)
 }
 
 func (w *walker) add(dir *os.Root, name string, at *place, info fs.FileInfo) {
@@ -113,7 +138,7 @@ func (w *walker) add(dir *os.Root, name string, at *place, info fs.FileInfo) {
 			entry.Kind = wire.Unreadable
 		}
 	case info.Mode().IsRegular():
-		entry.Size = info.Size()
+		entry.Size, at.listed = info.Size(), versionOf(info)
 	default:
 		return // Devices, pipes and sockets are not served.
 	}
@@ -126,6 +151,8 @@ func (w *walker) add(dir *os.Root, name string, at *place, info fs.FileInfo) {
 		if f, err := dir.OpenFile(info.Name(), openFlags, 0); err == nil {
 			entry.SHA256, _ = hashContent(f, w.buffer)
 			f.Close()
+			at.known.Store(entry.SHA256)
+			at.unsettled = entry.SHA256 != "" && !at.listed.settled()
 		}
 	}
 	w.places[name] = at
@@ -137,20 +164,34 @@ func (w *walker) hashesEagerly(entry wire.Entry) bool {
 	return entry.Size <= min(eagerFileBytes, w.hashBudget) && !inRepository
 }
 
-// follow resolves a symlink, but only to somewhere in the roots.
+// follow resolves a symlink: to somewhere in the roots or, if the Config allows that, anywhere.
 func (w *walker) follow(link *place, linkInfo fs.FileInfo) (*place, fs.FileInfo, wire.Kind) {
 	target, err := filepath.EvalSymlinks(link.full())
 	if err != nil {
 		return link, linkInfo, wire.Dangling
 	}
+	at := w.inRoots(target)
+	if at == nil && !w.server.config.FollowOutside {
+		return link, linkInfo, wire.Outside
+	}
+	info, err := os.Stat(target)
+	switch {
+	case err != nil:
+		return link, linkInfo, wire.Dangling
+	case at != nil:
+	case info.IsDir():
+		at = &place{root: target, path: ".", outside: true}
+	default:
+		at = &place{root: filepath.Dir(target), path: filepath.Base(target), outside: true}
+	}
+	return at, info, wire.File
+}
+
+func (w *walker) inRoots(full string) *place {
 	for _, root := range w.roots {
-		if rel, err := filepath.Rel(root, target); err == nil && filepath.IsLocal(rel) {
-			info, err := os.Stat(target)
-			if err != nil {
-				return link, linkInfo, wire.Dangling
-			}
-			return &place{root: root, path: rel}, info, wire.File
+		if rel, err := filepath.Rel(root, full); err == nil && filepath.IsLocal(rel) {
+			return &place{root: root, path: rel}
 		}
 	}
-	return link, linkInfo, wire.Outside
+	return nil
 }

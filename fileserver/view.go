@@ -1,22 +1,18 @@
 package fileserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"pinch/internal/fnmatch"
 	"pinch/internal/wire"
 )
-
-// A pipe put in a file's place must not block the open.
-const openFlags = os.O_RDONLY | syscall.O_NONBLOCK
 
 // View is the file server as one host sees it.
 type View struct {
@@ -47,7 +43,7 @@ func (v *View) Sees(saltenv, path string) bool {
 // locate returns nil for a path that is not listed or not for this host. A
 // symlink is no way round the ACL: its target must be allowed too.
 func (v *View) locate(t *tree, path string) *place {
-	if at := t.places[path]; at != nil && v.allowed(path) && v.allowed(at.path) {
+	if at := t.places[path]; at != nil && v.allowed(path) && (at.outside || v.allowed(at.path)) {
 		return at
 	}
 	return nil
@@ -79,7 +75,10 @@ func (v *View) Hashes(ctx context.Context, saltenv string, paths []string) ([]st
 			return nil, err
 		}
 		if at := v.locate(t, path); at != nil {
-			at.hashOnce.Do(func() { at.hash = v.server.hash(at) })
+			at.hashOnce.Do(func() {
+				at.hash = v.server.hash(at)
+				at.known.Store(cmp.Or(at.knownHash(), at.hash))
+			})
 			hashes[i] = at.hash
 		}
 	}
@@ -134,43 +133,4 @@ func (c *contents) Close() error {
 		return nil
 	}
 	return c.file.file.Close()
-}
-
-// A steadyFile fails instead of ending if the file changed while it was read,
-// so that a host never gets a mix of two versions.
-type steadyFile struct {
-	file *os.File
-	info fs.FileInfo
-}
-
-func open(at *place) (*steadyFile, error) {
-	root, err := os.OpenRoot(at.root)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	f, err := root.OpenFile(at.path, openFlags, 0)
-	if err != nil {
-		return nil, err
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is not a regular file")
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return &steadyFile{f, info}, nil
-}
-
-func (f *steadyFile) Read(p []byte) (int, error) {
-	n, err := f.file.Read(p)
-	if errors.Is(err, io.EOF) {
-		now, err := f.file.Stat()
-		if err != nil || now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime()) {
-			return n, errors.New("it changed while it was being read")
-		}
-	}
-	return n, err
 }

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -37,6 +38,9 @@ type Pillar struct {
 func NewPillar(opts *value.Dict, keyDir string, secrets *secret.Set, log *slog.Logger) *Pillar {
 	return &Pillar{opts, &pillarRoots{dirs: opts.DictAt("pillar_roots")}, gpg.Open(keyDir), secrets, log}
 }
+
+// KeepFiles has each pillar file read only once, so that all hosts of a job get one version of it. Call it before any Render.
+func (p *Pillar) KeepFiles() { p.roots.kept = new(sync.Map) }
 
 // PillarRequest says whose pillar to render.
 type PillarRequest struct {
@@ -247,7 +251,7 @@ func (r *pillarRun) top(ctx context.Context, pillarenv string) []pick {
 			continue
 		}
 		fits, err := t.Fits(subject, r.opts.DictAt("nodegroups"))
-		r.fail("The pillar's top file has a bad target.", err)
+		r.fail("The pillar's top file has a bad target.", r.renderer.Tolerate(err))
 		for _, name := range t.Names() {
 			if fits && !slices.ContainsFunc(picks, func(p pick) bool { return p.env == t.Saltenv && p.name == name }) {
 				picks = append(picks, pick{t.Saltenv, name, t.Where, value.Truth(t.Option("ignore_missing"))})

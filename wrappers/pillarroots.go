@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"pinch/internal/fnmatch"
@@ -19,7 +20,33 @@ const anyEnv = "__env__"
 // pillarRoots reads pillar files. No host is served them, so symlinks are
 // followed wherever they lead; but a name may be built from a host's grains, so
 // it cannot leave the roots by itself.
-type pillarRoots struct{ dirs *value.Dict }
+type pillarRoots struct {
+	dirs *value.Dict
+	// kept, if set, has the text of each file that has been read, by its path.
+	kept *sync.Map
+}
+
+// readFile gives a later host what the first one got.
+func (p *pillarRoots) readFile(path string) (string, error) {
+	if text, found := p.keptText(path); found {
+		return text, nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil || p.kept == nil {
+		return string(content), err
+	}
+	text, _ := p.kept.LoadOrStore(path, string(content))
+	return text.(string), nil
+}
+
+func (p *pillarRoots) keptText(path string) (string, bool) {
+	if p.kept == nil {
+		return "", false
+	}
+	stored, _ := p.kept.Load(path)
+	text, found := stored.(string)
+	return text, found
+}
 
 func (p *pillarRoots) names() []string {
 	names := []string{"base"}
@@ -50,9 +77,9 @@ func (p *pillarRoots) read(env, path string) (local, text string, err error) {
 			break
 		}
 		local = filepath.Join(dir, path)
-		content, err := os.ReadFile(local)
+		content, err := p.readFile(local)
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.EISDIR) {
-			return local, string(content), err
+			return local, content, err
 		}
 	}
 	return "", "", &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
@@ -68,7 +95,9 @@ func (p *pillarRoots) ReadTemplate(_ context.Context, env, path string) (string,
 func (p *pillarRoots) locate(env, sls string) string {
 	base := strings.ReplaceAll(sls, ".", "/")
 	for _, dir := range p.of(env) {
-		if _, err := os.Stat(filepath.Join(dir, base+".sls")); err == nil {
+		file := filepath.Join(dir, base+".sls")
+		_, kept := p.keptText(file)
+		if _, err := os.Stat(file); err == nil || kept {
 			return base + ".sls"
 		}
 	}

@@ -105,7 +105,7 @@ func (j run) judge(ctx context.Context, high *compile.High) {
 		high.Verify()
 	}
 	chunks := high.Chunks()
-	_, linking := compile.Link(chunks)
+	_, linking := compile.Link(chunks, high.Includes)
 	for _, fault := range append(faults(high.Err()), faults(linking)...) {
 		f := findingOf(Error, fault)
 		if (j.alone || j.PillarUnknown || !whole) && j.postpone(ctx, f) {

@@ -21,11 +21,11 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error()})
 		return
 	}
-	_, warnings, err := engine.Bind(declaration, c, nil, false)
-	for _, warning := range warnings {
-		j.tell(findingOf(errorIf(j.Strict), errors.New(warning)))
+	bound, err := engine.Bind(declaration, c, nil)
+	for _, slip := range bound.Unknown {
+		j.tell(findingOf(errorIf(j.Strict), errors.New(c.At(slip.Argument).String()+slip.Complaint)))
 	}
-	for _, fault := range append(faults(err), faults(engine.CheckGlobals(c))...) {
+	for _, fault := range slices.Concat(faults(err), faults(engine.Refusal(bound.Empty)), faults(engine.CheckGlobals(c))) {
 		// The complaint names the argument in quotes.
 		_, argument, _ := strings.Cut(fault.Error(), "'")
 		argument, _, _ = strings.Cut(argument, "'")

@@ -37,6 +37,7 @@ var readers = []string{"slsutil.renderer", "cp.get_file_str"}
 // run, and nothing is cached. Any other function gives offline.ErrNeedsHost.
 func Confine(r *render.Renderer) {
 	h := hostOf(r)
+	h.Strict = true // A check names what a run would only warn of.
 	confined := host.Table{}
 	for name := range h.Functions {
 		confined[name] = guard{}

@@ -26,14 +26,32 @@ func Strict[T any](declaration T, args value.Args) (T, error) {
 
 // Lenient is Strict, but hands back the keywords that are not declared.
 func Lenient[T any](declaration T, args value.Args) (bound T, unknown []string, err error) {
-	b := binder{Signature: Of(declaration), target: reflect.New(reflect.TypeOf(declaration)).Elem()}
+	b := fill(declaration, args)
+	for _, slip := range b.slips {
+		b.fail("%s", slip.Complaint)
+	}
+	return b.target.Interface().(T), b.unknown, joined(b.problems)
+}
+
+// A Slip is an empty value of the wrong type, such as [] for a text. Trees pass
+// these as the default of a lookup, and Salt takes them for "not given".
+type Slip struct{ Argument, Complaint string }
+
+// Tolerant is Lenient, but leaves the argument of a Slip at its default and hands it back.
+func Tolerant[T any](declaration T, args value.Args) (bound T, unknown []string, slips []Slip, err error) {
+	b := fill(declaration, args)
+	return b.target.Interface().(T), b.unknown, b.slips, joined(b.problems)
+}
+
+func fill(declaration any, args value.Args) *binder {
+	b := &binder{Signature: Of(declaration), target: reflect.New(reflect.TypeOf(declaration)).Elem()}
 	b.target.Set(reflect.ValueOf(declaration))
 	b.given = make([]string, len(b.Params))
 	b.setDefaults()
 	b.setPositional(args.Positional)
 	for key, v := range args.Keywords.All() {
 		if name := value.Str(key); !b.setKeyword(name, v) {
-			unknown = append(unknown, name)
+			b.unknown = append(b.unknown, name)
 		}
 	}
 	for i, p := range b.Params {
@@ -41,7 +59,7 @@ func Lenient[T any](declaration T, args value.Args) (bound T, unknown []string, 
 			b.fail("missing required argument '%s'", p.Name)
 		}
 	}
-	return b.target.Interface().(T), unknown, joined(b.problems)
+	return b
 }
 
 func joined(problems []string) error {
@@ -55,6 +73,8 @@ type binder struct {
 	*Signature
 	target   reflect.Value
 	given    []string // The name under which each parameter was given.
+	unknown  []string
+	slips    []Slip
 	problems []string
 }
 
@@ -69,7 +89,7 @@ func (b *binder) setDefaults() {
 		if p.Kind == RestKeywords {
 			b.field(i).Set(reflect.ValueOf(value.NewDict()))
 		}
-		if p.Default == "" {
+		if p.Default == "" || p.Kind == Lacked {
 			continue
 		}
 		if err := assign(b.field(i), defaultValue(b.field(i), p)); err != nil {
@@ -118,15 +138,47 @@ func (b *binder) set(i int, name string, v value.Value) {
 	switch p.Kind {
 	case NoEffect:
 	case Lacked:
-		if v != nil {
+		if asksFor(p, v) {
 			b.fail("argument '%s' is not supported by pinch", name)
 		}
 	default:
-		if err := assign(b.field(i), v); err != nil {
-			b.fail("argument '%s' %v", name, err)
-		}
+		b.assign(i, name, v)
 	}
 }
+
+func (b *binder) assign(i int, name string, v value.Value) {
+	field := b.field(i)
+	if !isEmpty(v) || b.Params[i].Required || isMode(name) {
+		if err := assign(field, v); err != nil {
+			b.fail("argument '%s' %v", name, err)
+		}
+		return
+	}
+	before := reflect.New(field.Type()).Elem()
+	before.Set(field)
+	if err := assign(field, v); err != nil {
+		field.Set(before)
+		b.slips = append(b.slips, Slip{name, fmt.Sprintf("argument '%s' %v", name, err)})
+	}
+}
+
+// asksFor reports whether v switches on something that is lacking.
+func asksFor(p Param, v value.Value) bool {
+	offByDefault := p.Default == "" && !strings.HasPrefix(p.Name, "*")
+	return v != nil && !(offByDefault && isEmpty(v))
+}
+
+// isEmpty leaves out 0, which is a value like any other number.
+func isEmpty(v value.Value) bool {
+	switch v.(type) {
+	case bool, string, *value.List, value.Tuple, *value.Dict:
+		return !value.Truth(v)
+	}
+	return false
+}
+
+// isMode is for the arguments where Salt takes an empty value for 0000, and not for none.
+func isMode(name string) bool { return strings.HasSuffix(name, "mode") || name == "umask" }
 
 // defaultValue leaves the tag as it is written for a string field, where "true" is text.
 func defaultValue(field reflect.Value, p Param) value.Value {
@@ -135,3 +187,6 @@ func defaultValue(field reflect.Value, p Param) value.Value {
 	}
 	return p.DefaultValue()
 }
+
+// Truth reads v as an argument of the type bool is read.
+func Truth(v value.Value) bool { return toBool(v) }

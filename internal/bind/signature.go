@@ -29,7 +29,8 @@ import (
 	"sync"
 )
 
-// Lacking declares arguments that Salt has and pinch does not. Passing one is an error that names it.
+// Lacking declares arguments that Salt has and pinch does not. Passing one is an error that names it,
+// unless its value is false or empty. Tag those that are on in Salt with default:"true": false is then refused too.
 type Lacking struct{}
 
 // Inert declares arguments that are accepted because they cannot change a
@@ -115,11 +116,11 @@ func (s *Signature) addFields(t reflect.Type, path []int) {
 			s.addFields(field.Type, index)
 		case !tagged:
 		case field.Type == reflect.TypeFor[Lacking]():
-			s.addNames(words, Lacked)
+			s.addNames(words, Param{Kind: Lacked, Default: field.Tag.Get("default")})
 		case field.Type == reflect.TypeFor[Order]():
 			s.order = words
 		case field.Type == reflect.TypeFor[Inert]():
-			s.addNames(words, NoEffect)
+			s.addNames(words, Param{Kind: NoEffect})
 		default:
 			s.add(parseParam(words, Param{Default: field.Tag.Get("default"), Owner: t, Field: field.Name, index: index}))
 		}
@@ -147,9 +148,9 @@ func parseParam(words []string, p Param) Param {
 	return p
 }
 
-func (s *Signature) addNames(names []string, kind Kind) {
-	for _, name := range names {
-		s.add(Param{Name: name, Kind: kind})
+func (s *Signature) addNames(names []string, p Param) {
+	for _, p.Name = range names {
+		s.add(p)
 	}
 }
 

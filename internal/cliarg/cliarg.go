@@ -58,7 +58,7 @@ func Typed(word string) value.Value {
 		return word
 	}
 	_, isText := v.(string)
-	if strings.Contains(word, "#") && (isText || v == nil) {
+	if strings.Contains(word, "#") && (isText || v == nil) || isSyntax(word, v) {
 		return word
 	}
 	// Salt skips these checks for a word with a "#", so that "echo a: b #c" turns into a dict.
@@ -75,4 +75,17 @@ func Typed(word string) value.Value {
 		return word
 	}
 	return v
+}
+
+// isSyntax reports whether YAML took the start of word for an anchor, a tag or the head
+// of a block, and so lost it: ">" reads as empty, and "! test -f x" as its opposite.
+func isSyntax(word string, read value.Value) bool {
+	word = strings.TrimSpace(word)
+	if read == nil {
+		return !slices.Contains([]string{"null", "Null", "NULL", "~"}, word)
+	}
+	if strings.HasPrefix(word, "!!") {
+		return read == "" && !strings.ContainsAny(word, `'"`)
+	}
+	return strings.ContainsAny(word[:1], ">|&!") || strings.HasPrefix(word, "--- ")
 }

@@ -88,6 +88,7 @@ func keyTable() []key {
 		{"env_order", texts, list(), target},
 		{"default_top", text, "base", target},
 		{"nodegroups", dictOf(textOrTexts), dict(), target},
+		{"cmd_safe", boolean, nil, controller},
 		{"failhard", boolean, false, target},
 		{"state_auto_order", boolean, true, target},
 		{"state_aggregate", anything, false, target},

@@ -53,6 +53,8 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 		IgnoreSymlinks: cfg.Bool("fileserver_ignoresymlinks"), StopAtSymlinks: !cfg.Bool("fileserver_followsymlinks"),
 		Receive: cfg.Bool("file_recv"), ReceiveMaxBytes: int64(cfg.Int("file_recv_max_size")) << 20,
 	}
+	// True is the default too, but only who has written it means to serve more than the roots.
+	served.FollowOutside = cfg.Bool("fileserver_followsymlinks") && cfg.Origin("fileserver_followsymlinks") != ""
 	for glob, ids := range cfg.Dict("file_acl").All() {
 		served.ACL[value.Str(glob)] = value.Strings(value.OneOrMany(ids))
 	}
@@ -175,7 +177,15 @@ func (c *Controller) listAhead(request Request) {
 // Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
 // Its templates import from pillar_roots, but to the functions that they call salt:// is file_roots.
 func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
+	return c.pillarUnder(ctx, nil, grains, pillarenv, override)
+}
+
+// pillarUnder also takes the opts that the roster and the settings give the host.
+func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
 	renderer := c.renderer(grains.StringAt("id"), grains, override, c.files, "pillar_cache")
+	if safe := hostOpts.At("cmd_safe"); safe != nil {
+		renderer.Opts.Set("cmd_safe", safe)
+	}
 	if pillarenv != "" {
 		renderer.Opts.Set("pillarenv", pillarenv)
 	}

@@ -31,6 +31,7 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	dialer, err := transport.NewDialer(transport.Options{Opts: c.Config.Opts, Prompt: prompt, Log: c.Log})
 	f := &Fleet{c, dialer, extra}
 	f.enablePeers()
+	c.pillar.KeepFiles()
 	return f, err
 }
 

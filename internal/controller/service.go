@@ -67,7 +67,7 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 	if call.Pillarenv == "" && cfg.Bool("pillarenv_from_saltenv") {
 		call.Pillarenv = call.Saltenv
 	}
-	pillar, err := s.controller.Pillar(ctx, s.vouchedFor(call.Grains), call.Pillarenv, call.Override)
+	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.vouchedFor(call.Grains), call.Pillarenv, call.Override)
 	all := new(multierror.Error)
 	if !errors.As(err, &all) {
 		return pillar, err

@@ -91,7 +91,7 @@ func Merge(a, b *value.Dict, strategy string, mergeLists bool) (*value.Dict, err
 		merged.Update(b)
 		return merged, nil
 	default:
-		return nil, fmt.Errorf("unknown merging strategy '%s': use smart, recurse, overwrite, list, aggregate or none", strategy)
+		return nil, fmt.Errorf("%w '%s': use smart, recurse, overwrite, list, aggregate or none", ErrUnknownStrategy, strategy)
 	}
 	merged := value.DeepCopy(a)
 	Update(merged, b, mergeLists)
@@ -166,3 +166,6 @@ func pick(table *value.Dict, data, lookup value.Value) value.Value {
 	}
 	return nil
 }
+
+// ErrUnknownStrategy is a name that Merge does not know.
+var ErrUnknownStrategy = errors.New("unknown merging strategy")

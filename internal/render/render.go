@@ -53,6 +53,9 @@ func (r *Renderer) host() saltjinja.Host {
 	return saltjinja.Host{Files: r.Files, Functions: r.Functions, Grains: r.Grains, Pillar: r.Pillar, Opts: r.Opts}
 }
 
+// Tolerate returns nil for a fault that Salt passes over, after a warning. It returns the fault under --strict and in a check.
+func (r *Renderer) Tolerate(fault error) error { return r.host().Tolerate(fault) }
+
 // Text renders a file template with the named engine.
 func (r *Renderer) Text(ctx context.Context, engine string, src Source) (string, error) {
 	if engine != "jinja" {

@@ -9,7 +9,8 @@ import (
 )
 
 // syntaxFor reads jinja_sls_env for an SLS file, and jinja_env for anything else.
-func syntaxFor(opts *value.Dict, isSLS bool) (jinja.Syntax, error) {
+func (h Host) syntaxFor(isSLS bool) (jinja.Syntax, error) {
+	opts := h.Opts
 	s, option := jinja.DefaultSyntax(), "jinja_env"
 	if isSLS {
 		option = "jinja_sls_env"
@@ -27,7 +28,9 @@ func syntaxFor(opts *value.Dict, isSLS bool) (jinja.Syntax, error) {
 		case flag != nil:
 			*flag = value.Truth(v)
 		case setting == nil:
-			return s, fmt.Errorf("%s: the option '%s' is not supported", option, name)
+			if err := h.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
+				return s, err
+			}
 		case text == "" && !strings.HasSuffix(name, "_prefix"), setting == &s.Newline && text != "\n" && text != "\r\n" && text != "\r":
 			return s, fmt.Errorf("%s: %s cannot be %s", option, name, value.Repr(v))
 		default:

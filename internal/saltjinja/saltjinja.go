@@ -33,6 +33,14 @@ type Functions interface {
 	Call(ctx context.Context, name string, args value.Args) (value.Value, error)
 }
 
+// Tolerate returns nil for a fault that Salt passes over, if the Functions would rather warn of it.
+func (h Host) Tolerate(fault error) error {
+	if tolerant, ok := h.Functions.(interface{ Tolerate(error) error }); ok {
+		return tolerant.Tolerate(fault)
+	}
+	return fault
+}
+
 // Host is what templates know of the machine that they are rendered for. Any field may be nil.
 type Host struct {
 	Files                Files
@@ -89,7 +97,7 @@ func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	ctx = context.WithValue(ctx, depthKey{}, depth+1)
 	t.Saltenv = cmp.Or(t.Saltenv, "base")
 	vars := h.variables(t)
-	syntax, err := syntaxFor(h.Opts, value.Truth(vars["sls"]))
+	syntax, err := h.syntaxFor(value.Truth(vars["sls"]))
 	if err != nil {
 		return jinja.Output{}, fmt.Errorf("%s: %w", t.Name, err)
 	}
@@ -205,7 +213,7 @@ func (l *loader) load(name string) (jinja.File, error) {
 // Inspect parses a template and runs nothing. It returns the literal imports,
 // as paths in the tree, and the execution functions that are named.
 func (h Host) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
-	syntax, err := syntaxFor(h.Opts, t.SLS != "")
+	syntax, err := h.syntaxFor(t.SLS != "")
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", t.Name, err)
 	}

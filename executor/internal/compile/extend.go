@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"maps"
 	"slices"
 
 	"pinch/internal/fnmatch"
@@ -27,6 +28,7 @@ func (h *High) Resolve() {
 			h.states.Delete(id)
 		}
 	}
+	maps.DeleteFunc(h.Includes, func(sls string, _ []string) bool { return h.isExcluded("", sls) })
 	h.excludes = nil
 }
 

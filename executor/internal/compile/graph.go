@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
@@ -19,12 +18,30 @@ type Node struct {
 	Chunk
 	// Needs maps each of Requisites to the states that it names.
 	Needs map[string][]*Node
+	// Fault keeps the state from running: a requisite names nothing, or closes a cycle.
+	Fault error
+	// Unheard are the items of listen and listen_in that name nothing. The state itself runs.
+	Unheard []Unheard
 }
 
-// Link finds the states that requisites name. It fails, with a
-// *multierror.Error, for each requisite that names nothing and for each cycle.
-func Link(chunks []Chunk) ([]*Node, error) {
-	g := graph{byName: map[string][]*Node{}, bySLS: map[string][]*Node{}, visited: map[*Node]bool{}, inCycle: map[*Node]bool{}}
+// Unheard is a listen or listen_in that names nothing.
+type Unheard struct {
+	Requisite
+	Argument string
+	Err      error
+}
+
+// Includes maps each SLS that was loaded to those that it includes.
+type Includes map[string][]string
+
+// Link finds the states that requisites name. Each requisite that names nothing,
+// and each cycle, is marked on its state and also returned in a *multierror.Error.
+// The nodes can be run in spite of that.
+func Link(chunks []Chunk, includes Includes) ([]*Node, error) {
+	g := graph{
+		includes: includes, byName: map[string][]*Node{}, bySLS: map[string][]*Node{},
+		visited: map[*Node]bool{}, inCycle: map[*Node]bool{},
+	}
 	for _, c := range chunks {
 		n := &Node{Chunk: c}
 		g.nodes = append(g.nodes, n)
@@ -62,29 +79,9 @@ func (n *Node) need(kind string, other *Node) {
 	n.Needs[kind] = append(n.Needs[kind], other)
 }
 
-// Before returns the states that must have run before n can. A prereq is
-// planned and not run, so it brings what it needs itself.
-func (n *Node) Before() []*Node { return n.before(false, map[*Node]bool{}) }
-
-func (n *Node) before(onlyPlanned bool, seen map[*Node]bool) []*Node {
-	var before []*Node
-	seen[n] = true
-	for _, kind := range Requisites {
-		for _, other := range n.Needs[kind] {
-			switch {
-			case kind == "listen", kind == "prerequired" && onlyPlanned:
-			case kind != "prereq":
-				before = append(before, other)
-			case !seen[other]:
-				before = append(before, other.before(true, seen)...)
-			}
-		}
-	}
-	return before
-}
-
 type graph struct {
 	nodes         []*Node
+	includes      Includes
 	byName, bySLS map[string][]*Node
 	visited       map[*Node]bool // True once all that a state needs has been visited too.
 	inCycle       map[*Node]bool
@@ -92,8 +89,10 @@ type graph struct {
 	problems      *multierror.Error
 }
 
-func (g *graph) fail(at Place, format string, args ...any) {
-	g.problems = multierror.Append(g.problems, errors.New(at.String()+fmt.Sprintf(format, args...)))
+func (g *graph) fail(at Place, format string, args ...any) error {
+	err := errors.New(at.String() + fmt.Sprintf(format, args...))
+	g.problems = multierror.Append(g.problems, err)
+	return err
 }
 
 func (g *graph) resolve(n *Node, kind string) []*Node {
@@ -101,16 +100,51 @@ func (g *graph) resolve(n *Node, kind string) []*Node {
 	for _, item := range RequisiteItems(n.Low.At(kind)) {
 		r, err := ParseRequisite(item)
 		if err != nil {
-			g.fail(n.At(kind), "%s in state '%s': %v", kind, n.ID, err)
+			n.Fault = errors.Join(n.Fault, g.fail(n.At(kind), "%s in state '%s': %v", kind, n.Shown().ID, err))
 			continue
 		}
 		found := g.find(r)
-		if len(found) == 0 && r.Name != "" {
-			g.fail(n.At(kind), "state '%s': The following requisites were not found: %s: [%s]%s", n.ID, kind, r, g.hint(r))
-		}
 		all = append(all, found...)
+		if len(found) > 0 || r.Name == "" || g.includes.has(r) {
+			continue
+		}
+		err = g.fail(n.At(kind), "state '%s': The following requisites were not found: %s: [%s]%s", n.Shown().ID, kind, r, g.hint(r))
+		if kind == "listen" || kind == "listen_in" {
+			n.Unheard = append(n.Unheard, Unheard{r, kind, err})
+		} else {
+			n.Fault = errors.Join(n.Fault, err)
+		}
 	}
 	return all
+}
+
+// has reports whether r names an SLS that was loaded, though it may hold no state.
+func (i Includes) has(r Requisite) bool {
+	if r.Kind != "sls" {
+		return false
+	}
+	for sls := range i {
+		if sls == r.Name || fnmatch.Match(r.Name, sls) {
+			return true
+		}
+	}
+	return false
+}
+
+// statesOf returns the states of an SLS, with those that it includes. One that has none
+// of its own stands for what it includes even when another SLS included that first.
+func (g *graph) statesOf(sls string, seen map[string]bool) []*Node {
+	if own := g.bySLS[sls]; len(own) > 0 {
+		return own
+	}
+	seen[sls] = true
+	var found []*Node
+	for _, included := range g.includes[sls] {
+		if !seen[included] {
+			found = append(found, g.statesOf(included, seen)...)
+		}
+	}
+	return found
 }
 
 func (g *graph) find(r Requisite) []*Node {
@@ -118,7 +152,7 @@ func (g *graph) find(r Requisite) []*Node {
 	if strings.ContainsAny(r.Name, "*?[") {
 		candidates = g.nodes
 	} else if r.Kind == "sls" {
-		return g.bySLS[r.Name] // With the states that it includes.
+		return g.statesOf(r.Name, map[string]bool{})
 	}
 	fits := func(text string) bool { return text == r.Name || fnmatch.Match(r.Name, text) }
 	var found []*Node
@@ -137,36 +171,7 @@ func (g *graph) hint(r Requisite) string {
 	if others := g.byName[r.Name]; len(others) > 0 {
 		return "; did you mean " + Requisite{others[0].Module, r.Name}.String() + "?"
 	}
-	return suggest.Hint(r.Name, maps.Keys(g.byName))
-}
-
-func (g *graph) findCycles(n *Node) {
-	if done, seen := g.visited[n]; done {
-		return
-	} else if seen {
-		g.reportCycle(g.path[slices.Index(g.path, n):])
-		return
-	}
-	g.visited[n], g.path = false, append(g.path, n)
-	met := map[*Node]bool{}
-	for _, other := range n.Before() {
-		if !met[other] {
-			met[other] = true
-			g.findCycles(other)
-		}
-	}
-	g.visited[n], g.path = true, g.path[:len(g.path)-1]
-}
-
-// reportCycle leaves out a cycle that touches one already named, since one wrong requisite can close hundreds.
-func (g *graph) reportCycle(members []*Node) {
-	if slices.ContainsFunc(members, func(n *Node) bool { return g.inCycle[n] }) {
-		return
-	}
-	var names []string
-	for _, member := range members {
-		g.inCycle[member] = true
-		names = append(names, Requisite{member.Module, member.ID}.String())
-	}
-	g.fail(members[0].Place, "Recursive requisite found: [%s] needs [%s]", strings.Join(names, "] needs ["), names[0])
+	shown := maps.Clone(g.byName)
+	maps.DeleteFunc(shown, func(_ string, nodes []*Node) bool { return nodes[0].NoLog() })
+	return suggest.Hint(r.Name, maps.Keys(shown))
 }

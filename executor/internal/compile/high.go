@@ -21,6 +21,8 @@ type High struct {
 	places   map[string]Place // By ID.
 	problems *multierror.Error
 
+	// Includes has each SLS that was loaded and is not excluded.
+	Includes Includes
 	// Warnings are faults that Salt passes over in silence.
 	Warnings []string
 }
@@ -57,7 +59,7 @@ func (p Place) at(line int) Place {
 
 // NewHigh returns empty high data.
 func NewHigh() *High {
-	return &High{states: &value.Dict{Ordered: true}, places: map[string]Place{}}
+	return &High{states: &value.Dict{Ordered: true}, places: map[string]Place{}, Includes: Includes{}}
 }
 
 func (h *High) fail(at Place, format string, args ...any) {

@@ -141,6 +141,9 @@ func (l *loader) load(ctx context.Context, saltenv, sls string) bool {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
+	if _, known := l.high.Includes[sls]; !known {
+		l.high.Includes[sls] = nil
+	}
 	if l.seen[ref] {
 		return true
 	}
@@ -227,6 +230,7 @@ func (l *loader) include(ctx context.Context, item value.Value, from Origin, at 
 		return
 	}
 	for _, sls := range l.expand(ctx, saltenv, absolute) {
+		l.high.Includes[from.SLS] = append(l.high.Includes[from.SLS], sls)
 		if !l.load(ctx, saltenv, sls) {
 			l.high.fail(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver%s", sls, saltenv, l.hint(ctx, saltenv, sls))
 		}

@@ -116,6 +116,8 @@ func (x index) find(r Requisite) []declaration {
 func (h *High) reverseRequisites(excluded func(declaration) bool) {
 	x := h.index()
 	var edits []func()
+	var lost []lostRequisite
+	reached := map[string]bool{}
 	for _, d := range h.declarations() {
 		if excluded(d) {
 			continue
@@ -126,11 +128,24 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 			}
 			at := h.places[d.id].at(arg.Line(key))
 			for _, item := range RequisiteItems(arg.At(key)) {
-				for _, other := range h.targets(x, d, key, item, at) {
+				r, err := ParseRequisite(item)
+				if err != nil {
+					h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.id, d.sls(), err)
+					continue
+				}
+				found := x.find(r)
+				if len(found) == 0 {
+					lost = append(lost, lostRequisite{r, d, key, at})
+				}
+				for _, other := range found {
+					reached[r.Name], reached[other.id] = true, true
 					edits = append(edits, link(d, key, other))
 				}
 			}
 		}
+	}
+	for _, l := range lost {
+		h.reportLost(l, reached[l.Name])
 	}
 	// The edits wait, so that `use` copies only what was written.
 	for _, edit := range edits {
@@ -138,22 +153,27 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 	}
 }
 
-func (h *High) targets(x index, d declaration, key string, item value.Value, at Place) []declaration {
-	r, err := ParseRequisite(item)
-	if err != nil {
-		h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.id, d.sls(), err)
-		return nil
-	}
-	found := x.find(r)
+// A lostRequisite would be written into a state that is not there.
+type lostRequisite struct {
+	Requisite
+	owner    declaration
+	argument string
+	at       Place
+}
+
+// reportLost refuses the run only where Salt does. Salt passes over a wrong
+// module when the same name is also reached with the right one.
+func (h *High) reportLost(l lostRequisite, reachedOtherwise bool) {
+	d := l.owner
 	switch {
-	case len(found) > 0 || key == "prereq": // prereq may hold a glob, and is checked with the other requisites.
-	case r.Kind == "id" || r.Kind == "sls" || key == "use" || key == "use_in":
-		h.Warnings = append(h.Warnings, fmt.Sprintf("%sstate '%s': %s names [%s], which is not part of this run", at, d.id, key, r))
+	case l.argument == "prereq": // It may hold a glob, and is checked with the other requisites.
+	case h.Includes.has(l.Requisite):
+	case reachedOtherwise || l.Kind == "id" || l.Kind == "sls" || l.argument == "use" || l.argument == "use_in":
+		h.Warnings = append(h.Warnings, fmt.Sprintf("%sstate '%s': %s names [%s], which is not part of this run", l.at, d.id, l.argument, l.Requisite))
 	default:
-		h.fail(at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
-			r.Name, d.body.StringAt("__env__"), d.sls(), d.id, key, r)
+		h.fail(l.at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
+			l.Name, d.body.StringAt("__env__"), d.sls(), d.id, l.argument, l.Requisite)
 	}
-	return found
 }
 
 func link(d declaration, key string, other declaration) func() {

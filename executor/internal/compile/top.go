@@ -124,7 +124,8 @@ type matching struct {
 func (m *matching) consider(target topfile.Target) {
 	r := m.Renderer
 	fits, err := target.Fits(match.Subject{ID: r.Grains.StringAt("id"), Grains: r.Grains, Pillar: r.Pillar}, r.Opts.DictAt("nodegroups"))
-	if m.problems = multierror.Append(m.problems, err); !fits {
+	m.problems = multierror.Append(m.problems, r.Tolerate(err))
+	if !fits {
 		return
 	}
 	for _, item := range target.Items {

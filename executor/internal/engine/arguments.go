@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,10 @@ type globals struct {
 	Umask          bind.Optional[bind.Mode] `arg:"umask"`
 	ReloadGrains   bool                     `arg:"reload_grains"`
 	ReloadPillar   bool                     `arg:"reload_pillar"`
-	_              bind.Lacking             `arg:"runas_password"`
+	// Salt reads this only on Windows.
+	_ bind.Inert `arg:"runas_password"`
 	// These are read from the low data by the compiler or the run.
-	_ bind.Inert `arg:"state,fun,order,name_order,failhard,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
+	_ bind.Inert `arg:"state,fun,order,name_order,failhard,no_log,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
 	// States run one by one, there are no modules to load, and there is no event bus.
 	_ bind.Inert `arg:"parallel,reload_modules,aggregate,fire_event"`
 	// A run with a failed state has failed, whatever handled that state.
@@ -43,25 +45,36 @@ type retry struct {
 	Interval int  `arg:"interval" default:"30"`
 	Splay    int  `arg:"splay"`
 	given    bool
+	fault    error
 }
 
-// UnmarshalArg implements bind.Unmarshaler.
-func (r *retry) UnmarshalArg(v value.Value) (err error) {
-	settings := value.NewDict()
+// UnmarshalArg implements bind.Unmarshaler. As in Salt, a setting that is wrong stays at its default.
+func (r *retry) UnmarshalArg(v value.Value) error {
+	written, settings := value.NewDict(), value.NewDict()
 	for _, item := range value.OneOrMany(v) {
 		d, _ := item.(*value.Dict)
-		settings.Update(d)
+		written.Update(d)
 	}
-	*r, err = bind.Strict(retry{given: value.Truth(v)}, value.Args{Keywords: settings})
-	if err != nil {
-		return fmt.Errorf("is wrong: %w", err)
+	var fault error
+	for key, item := range written.All() {
+		if _, err := bind.Strict(retry{}, value.Args{Keywords: value.DictOf(key, item)}); err != nil {
+			fault = cmp.Or(fault, fmt.Errorf("argument 'retry' is wrong: %w", err))
+		} else {
+			settings.Set(key, item)
+		}
 	}
-	return nil
+	var err error
+	*r, err = bind.Strict(retry{given: value.Truth(v), fault: fault}, value.Args{Keywords: settings})
+	return err
 }
 
-func globalsOf(c compile.Chunk) (globals, error) {
-	g, _, err := bind.Lenient(globals{}, value.Args{Keywords: c.Low})
-	return g, err
+// globalsOf also returns the slips among them, which only --strict refuses.
+func globalsOf(c compile.Chunk) (globals, []bind.Slip, error) {
+	g, _, slips, err := bind.Tolerant(globals{}, value.Args{Keywords: c.Low})
+	if g.Retry.fault != nil {
+		slips = append(slips, bind.Slip{Argument: "retry", Complaint: g.Retry.fault.Error()})
+	}
+	return g, slips, err
 }
 
 func isGlobal(name string) bool {
@@ -99,28 +112,52 @@ func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (state.State, er
 	return nil, fmt.Errorf("State '%s' was not found in SLS '%s'%s", name, c.SLS, why)
 }
 
-// Bind fills a declaration with args; nil means the state's own. An argument
-// that is not declared is one that Salt lacks too, and real trees carry such
-// slips, so it is only a warning unless strict is set.
-func Bind(declaration state.State, c compile.Chunk, args *value.Dict, strict bool) (bound state.State, warnings []string, err error) {
+// Bound is a state's declaration, filled with its arguments.
+type Bound struct {
+	state.State
+	// Unknown are the arguments that are not declared. Salt lacks them too, and real trees carry such slips.
+	Unknown []bind.Slip
+	// Empty are those that are empty and of the wrong type, and count as not given.
+	Empty []bind.Slip
+}
+
+// Bind fills a declaration with args; nil means the state's own.
+func Bind(declaration state.State, c compile.Chunk, args *value.Dict) (Bound, error) {
 	if args == nil {
 		args = ownArguments(c, declaration)
 	}
-	bound, unknown, err := bind.Lenient(declaration, value.Args{Keywords: args})
+	filled, unknown, empty, err := bind.Tolerant(declaration, value.Args{Keywords: args})
+	bound := Bound{State: filled, Empty: empty}
 	for _, name := range unknown {
 		known := slices.Concat(slices.Collect(bind.Of(declaration).Names()), slices.Collect(bind.Of(globals{}).Names()), compile.Requisites)
 		complaint := fmt.Sprintf("'%s' is not an argument of %s%s", name, c.FullName(), suggest.Hint(name, slices.Values(known)))
-		if strict {
-			err = errors.Join(err, errors.New(complaint))
-		} else {
-			warnings = append(warnings, c.At(name).String()+complaint)
-		}
+		bound.Unknown = append(bound.Unknown, bind.Slip{Argument: name, Complaint: complaint})
 	}
-	return bound, warnings, err
+	return bound, err
 }
 
 // CheckGlobals says what is wrong with those arguments of a state that every state takes.
 func CheckGlobals(c compile.Chunk) error {
-	_, err := globalsOf(c)
-	return err
+	_, slips, err := globalsOf(c)
+	return errors.Join(err, Refusal(slips))
+}
+
+// Refusal makes an error of each slip.
+func Refusal(slips []bind.Slip) error {
+	var all []error
+	for _, slip := range slips {
+		all = append(all, errors.New(slip.Complaint))
+	}
+	return errors.Join(all...)
+}
+
+// tolerate makes warnings of slips or, under --strict, an error.
+func (t turn) tolerate(slips []bind.Slip, res *result) error {
+	if t.host.Strict {
+		return Refusal(slips)
+	}
+	for _, slip := range slips {
+		res.warnings = append(res.warnings, t.chunk.At(slip.Argument).String()+slip.Complaint)
+	}
+	return nil
 }

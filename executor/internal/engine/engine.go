@@ -3,7 +3,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -30,7 +32,10 @@ type run struct {
 	nodes   []*compile.Node
 	lows    []*value.Dict
 	results map[*compile.Node]*result
+	// planned holds the previews that the prereqs of the current state have asked for.
+	planned map[*compile.Node]*result
 
+	budget     budget
 	anyPending bool
 	failedHard bool
 }
@@ -40,7 +45,7 @@ type run struct {
 func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report {
 	r := &run{
 		Report: Report{Results: value.NewDict()}, host: h, test: value.Truth(h.Opts.At("test")),
-		nodes: all, results: map[*compile.Node]*result{},
+		nodes: all, results: map[*compile.Node]*result{}, planned: map[*compile.Node]*result{},
 	}
 	for _, n := range all {
 		r.lows = append(r.lows, n.Low)
@@ -73,9 +78,11 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 		return
 	}
 	started := time.Now()
+	clear(r.planned)
+	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
 	res := r.evaluate(ctx, n, r.test, false)
 	r.results[n] = res
-	r.record(n.Chunk, res, started)
+	r.record(n.Shown(), res, started)
 	failhard, written := n.Low.Get("failhard")
 	if !written {
 		failhard = r.host.Opts.At("failhard")
@@ -91,8 +98,9 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 	}
 	t := turn{run: r, chunk: n.Chunk, preview: preview, context: r.contextOf(n)}
 	// What a state lacks now, the one that has it as a prereq may yet provide.
-	if t.context.EarlierPending = r.anyPending || early; !early {
-		r.host.Report(wire.Event{Started: n.ID}, false)
+	t.context.EarlierPending = r.anyPending || early
+	if !early {
+		r.host.Report(wire.Event{Started: n.Shown().ID}, false)
 	}
 	res := t.take(ctx, false)
 	_, watches := (*state.TableOf(r.host))[n.FullName()].(state.Watcher)
@@ -111,7 +119,7 @@ func (r *run) contextOf(n *compile.Node) *state.Context {
 	for _, kind := range []string{"require", "require_any", "watch", "watch_any"} {
 		for _, other := range n.Needs[kind] {
 			c.Required = append(c.Required, other.Low)
-			if res := r.results[other]; strings.HasPrefix(kind, "watch") && hasChanged(res) {
+			if strings.HasPrefix(kind, "watch") && hasChanged(cmp.Or(r.results[other], r.planned[other])) {
 				c.Changed = append(c.Changed, other.Low)
 			}
 		}
@@ -130,6 +138,7 @@ func (r *run) saltenvOf(c compile.Chunk) string {
 // As in Salt, changes count even if that state then failed: the next run may not find them again.
 func (r *run) notifyListeners(ctx context.Context) {
 	for _, n := range r.nodes {
+		r.reportUnheard(n)
 		var changed []*value.Dict
 		for _, other := range n.Needs["listen"] {
 			if res := r.results[other]; res != nil && res.changed() {
@@ -142,17 +151,44 @@ func (r *run) notifyListeners(ctx context.Context) {
 		started := time.Now()
 		t := turn{run: r, chunk: n.Chunk, preview: r.test, context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
 		t.context.Changed = changed
-		listener := n.Chunk
-		listener.ID, listener.Function = "listener_"+n.ID, "mod_watch"
+		listener := n.Shown()
+		listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
 		r.record(listener, t.take(ctx, true), started)
 	}
 }
 
+// reportUnheard adds a failure of its own, under Salt's tag, for a listen that names nothing.
+// A listen_in fails only when it had something to tell.
+func (r *run) reportUnheard(n *compile.Node) {
+	own := r.results[n]
+	if own == nil {
+		return
+	}
+	for _, u := range n.Unheard {
+		if u.Kind == "id" || u.Argument == "listen_in" && !own.changed() {
+			r.host.Logf(slog.LevelWarn, "%v", u.Err)
+			continue
+		}
+		c := compile.Chunk{Low: n.Low, Module: "Listen_Error", Function: "Listen_Error", ID: "listen_" + u.Name, Name: "listen_" + u.Kind}
+		r.record(c, failure(u.Err), time.Now())
+	}
+}
+
+// record adds a result under c, which is the state as it may be shown.
 func (r *run) record(c compile.Chunk, res *result, started time.Time) {
-	data := res.data(c, r.Results.Len(), started)
+	shown := res
+	if c.NoLog() {
+		shown = res.hidden()
+		// The states of one `names` differ only in what is hidden.
+		for r.Results.Has(c.Tag()) {
+			c.Name += "*"
+		}
+	}
+	data := shown.data(c, r.Results.Len(), started)
+	r.budget.fit(data)
 	r.Results.Set(c.Tag(), data)
 	r.Failed = r.Failed || res.status == failed
-	r.anyPending = r.anyPending || res.status == pending
+	r.anyPending = r.anyPending || res.willAct()
 	// What changed the host is sent at once, so that it is known even if the executor is killed next.
 	r.host.Report(wire.Event{Finished: &wire.StateResult{Tag: c.Tag(), Result: data}}, res.changed() && !r.test)
 }

@@ -35,9 +35,9 @@ func (r *run) prefetch(ctx context.Context, n *compile.Node) {
 		for _, ref := range r.sourcesOf(n) {
 			r.host.Files.WantCached(ctx, ref)
 		}
-	} else if bound, _, err := Bind(declaration, n.Chunk, nil, false); err == nil {
+	} else if bound, err := Bind(declaration, n.Chunk, nil); err == nil {
 		c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows}
-		bound.(state.Prefetcher).Prefetch(state.With(ctx, c), r.host)
+		bound.State.(state.Prefetcher).Prefetch(state.With(ctx, c), r.host)
 	}
 }
 

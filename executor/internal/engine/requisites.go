@@ -11,6 +11,9 @@ import (
 
 // gate returns the result of a state that its requisites keep from running, or nil.
 func (r *run) gate(ctx context.Context, n *compile.Node, early bool) *result {
+	if n.Fault != nil {
+		return failure(n.Fault)
+	}
 	if len(n.Needs) == 0 {
 		return nil
 	}
@@ -23,12 +26,12 @@ func (r *run) gate(ctx context.Context, n *compile.Node, early bool) *result {
 		var failedHere []string
 		for _, other := range n.Needs[kind] {
 			res := r.results[other]
-			if kind == "prereq" {
-				res = r.evaluate(ctx, other, true, true)
+			if res == nil {
+				res = r.planEarly(ctx, other)
 			}
 			outcomes[kind] = append(outcomes[kind], res)
 			if res.status == failed {
-				failedHere = append(failedHere, other.SLS+"."+other.ID)
+				failedHere = append(failedHere, other.SLS+"."+other.Shown().ID)
 			}
 		}
 		if !toleratesFailure(kind, outcomes[kind]) {
@@ -40,6 +43,15 @@ func (r *run) gate(ctx context.Context, n *compile.Node, early bool) *result {
 		return failure(fmt.Errorf("One or more requisite failed: %s", strings.Join(slices.Compact(failures), ", ")))
 	}
 	return unmet(outcomes)
+}
+
+// planEarly previews a state whose turn has not come: a prereq, or what that needs and cannot run yet.
+func (r *run) planEarly(ctx context.Context, n *compile.Node) *result {
+	if r.planned[n] == nil {
+		r.planned[n] = &result{status: pending} // Ends the walk in a cycle.
+		r.planned[n] = r.evaluate(ctx, n, true, true)
+	}
+	return r.planned[n]
 }
 
 func hasFailed(res *result) bool { return res.status == failed }

@@ -35,13 +35,16 @@ type result struct {
 	notRun     bool // onchanges or onfail held it back.
 	skipWatch  bool // onlyif, unless or creates held it back.
 	stillWatch bool
+	observes   bool // It is pending only because a preview does not look.
 }
 
 func failure(err error) *result { return &result{status: failed, comments: []string{err.Error()}} }
 
 // changed counts a pending state as changed even when it cannot say how, as a
 // command cannot, so that a preview shows what that would set off.
-func (r *result) changed() bool { return r.changes.Len() > 0 || r.status == pending }
+func (r *result) changed() bool { return r.changes.Len() > 0 || r.willAct() }
+
+func (r *result) willAct() bool { return r.status == pending && !r.observes }
 
 func (r *result) comment() string { return strings.Join(r.comments, "\n") }
 
@@ -55,6 +58,20 @@ func (r *result) add(o state.Outcome) {
 	if o.Changes != nil {
 		nested.Update(r.changes, value.DeepCopy(o.Changes), false)
 	}
+}
+
+// hidden is the result of a state with no_log: it says how the state went, and nothing else.
+func (r *result) hidden() *result {
+	const note = "hidden by no_log"
+	h := *r
+	h.comments, h.changes, h.warnings = []string{"The comment is " + note}, nil, nil
+	if r.changes.Len() > 0 {
+		h.changes = value.DictOf("no_log", "The changes are "+note)
+	}
+	if len(r.warnings) > 0 {
+		h.warnings = []string{"The warnings are " + note}
+	}
+	return &h
 }
 
 // prepend puts what happened earlier in the same state before r.
@@ -79,6 +96,9 @@ func (r *result) data(c compile.Chunk, number int, started time.Time) *value.Dic
 	}
 	if r.notRun {
 		d.Set("__state_ran__", false)
+	}
+	if r.status == pending && r.observes {
+		d.Set("__observes__", true)
 	}
 	if r.skipWatch {
 		d.Set("skip_watch", true)

@@ -29,11 +29,20 @@ type turn struct {
 
 // take runs the state, or its reaction to a watch, as often as `retry` says.
 func (t turn) take(ctx context.Context, reacting bool) *result {
-	g, err := globalsOf(t.chunk)
-	if err != nil {
+	if t.chunk.NoLog() {
+		defer t.host.Mute()()
+	}
+	var before result
+	g, slips, err := globalsOf(t.chunk)
+	if err = errors.Join(err, t.tolerate(slips, &before)); err != nil {
 		return failure(t.located(err))
 	}
-	ctx = state.With(ctx, t.context)
+	res := t.repeat(state.With(ctx, t.context), g, reacting)
+	res.warnings = append(before.warnings, res.warnings...)
+	return res
+}
+
+func (t turn) repeat(ctx context.Context, g globals, reacting bool) *result {
 	res := t.attempt(ctx, g, reacting)
 	if !g.Retry.given {
 		return res
@@ -108,18 +117,20 @@ func (t turn) carryOut(ctx context.Context, g globals, reacting bool, res *resul
 	if err != nil {
 		return t.located(err)
 	}
-	bound, warnings, err := Bind(declaration, t.chunk, args.(*value.Dict), t.host.Strict)
-	if res.warnings = append(res.warnings, warnings...); err != nil {
+	bound, err := Bind(declaration, t.chunk, args.(*value.Dict))
+	if err = errors.Join(err, t.tolerate(append(bound.Unknown, bound.Empty...), res)); err != nil {
 		return t.located(err)
 	}
 	if g.Umask.Set {
 		defer syscall.Umask(syscall.Umask(int(g.Umask.Value)))
 	}
-	plan, err := t.plan(ctx, bound, reacting)
-	if res.warnings = append(res.warnings, plan.Warnings...); err != nil {
+	plan, err := t.plan(ctx, bound.State, reacting)
+	res.warnings = append(res.warnings, plan.Warnings...)
+	if err != nil {
 		return err
 	}
-	if err = t.follow(ctx, plan, res); t.preview {
+	err = t.follow(ctx, plan, res)
+	if t.preview {
 		return err
 	}
 	if len(g.CheckCmd) > 0 && !declares(declaration, "check_cmd") && !t.halted(ctx) {
@@ -171,6 +182,7 @@ func (t turn) follow(ctx context.Context, plan state.Plan, res *result) error {
 			res.add(step.Predicted)
 			res.status = pending
 		}
+		res.observes = plan.Observes
 	}
 	if len(res.comments) == 0 {
 		res.add(state.Outcome{Comment: plan.Comment})

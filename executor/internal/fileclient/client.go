@@ -156,7 +156,7 @@ func (l *Listing) Under(dir string) []wire.Entry {
 func Refusal(e wire.Entry) error {
 	switch e.Kind {
 	case wire.Outside:
-		return fmt.Errorf("salt://%s is a symlink that leads out of file_roots, so it is not served; add its target to file_roots", e.Path)
+		return fmt.Errorf("salt://%s is a symlink that leads out of file_roots, so it is not served; add its target to file_roots, or set fileserver_followsymlinks: True", e.Path)
 	case wire.Unreadable:
 		return fmt.Errorf("the controller may not read the folder salt://%s", e.Path)
 	}

@@ -50,11 +50,10 @@ func (h *Host) Call(ctx context.Context, name string, args value.Args) (value.Va
 
 // Invoke is Call for a caller that judges whether the function succeeded.
 func (h *Host) Invoke(ctx context.Context, name string, args value.Args) (Outcome, error) {
-	declaration := h.Functions[name]
-	if declaration == nil {
+	if !h.Has(name) {
 		return Outcome{}, h.NotAvailable(ctx, name)
 	}
-	function, err := bind.Strict(declaration, args)
+	function, err := h.bind(name, args)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -73,6 +72,20 @@ func (h *Host) Invoke(ctx context.Context, name string, args value.Args) (Outcom
 	}
 	outcome.Value = value.From(outcome.Value)
 	return *outcome, nil
+}
+
+// bind is strict with the job itself: a keyword that was typed wrong may be the one that made it safe.
+func (h *Host) bind(name string, args value.Args) (Function, error) {
+	if h.depth > 0 {
+		return h.BindCall(name, args)
+	}
+	for _, keyword := range []string{"test", "Test", "TEST", "dry_run", "dryrun"} {
+		text, isText := args.Keywords.At(keyword).(string)
+		if isText && strings.TrimSpace(text) == "" {
+			return nil, fmt.Errorf("argument '%s' is empty; write %[1]s=True or %[1]s=False", keyword)
+		}
+	}
+	return bind.Strict(h.Functions[name], args)
 }
 
 // CalledDirectly reports whether the running function is the job itself, and

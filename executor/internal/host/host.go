@@ -36,6 +36,8 @@ type Host struct {
 	shared map[reflect.Type]any
 	epoch  int
 	depth  int
+	// tolerated are the faults that have been warned of.
+	tolerated []string
 
 	embedded bool
 }
@@ -45,6 +47,13 @@ func (h *Host) Logf(level slog.Level, format string, args ...any) {
 	if level >= h.LogLevel {
 		h.Report(wire.Event{Log: &wire.Log{Level: level, Text: fmt.Sprintf(format, args...)}}, false)
 	}
+}
+
+// Mute keeps logs and events from the controller until the returned function is called.
+func (h *Host) Mute() (restore func()) {
+	report := h.Report
+	h.Report = func(wire.Event, bool) {}
+	return func() { h.Report = report }
 }
 
 // Saltenv returns the saltenv that a function uses when its caller gave this one, or none.

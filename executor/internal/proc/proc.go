@@ -41,6 +41,8 @@ type Command struct {
 	// Stdout, if set, takes the output instead of Result.Stdout, and has no size limit.
 	Stdout      io.Writer
 	MergeStderr bool
+	// CutOutput is for output that is only shown: past the limit its middle is left out, and the command goes on.
+	CutOutput bool
 	// Background returns once the command has started.
 	Background bool
 	Timeout    time.Duration

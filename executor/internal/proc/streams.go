@@ -10,11 +10,15 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"pinch/internal/excerpt"
 )
 
 const (
 	// MaxOutputBytes bounds each of a command's stdout and stderr.
 	MaxOutputBytes = 24 << 20
+	// keptEndBytes is how much of each end stays of an output that is cut.
+	keptEndBytes = 1 << 20
 	// lingerTime is how long output is still read after the command has exited,
 	// when something that it started keeps the pipe open.
 	lingerTime = 200 * time.Millisecond
@@ -32,17 +36,41 @@ type streams struct {
 	overflowed          chan error
 }
 
-type cappedText struct{ text strings.Builder }
+// A cappedText refuses more than the limit or, if it cuts, keeps the start and the end.
+type cappedText struct {
+	cuts  bool
+	start strings.Builder
+	end   []byte
+	total int64
+}
 
 func (c *cappedText) Write(p []byte) (int, error) {
-	if c.text.Len()+len(p) > MaxOutputBytes {
+	c.total += int64(len(p))
+	if c.total <= MaxOutputBytes {
+		return c.start.Write(p)
+	}
+	if !c.cuts {
 		return 0, errTooMuchOutput
 	}
-	return c.text.Write(p)
+	if len(c.end) > 2*keptEndBytes {
+		c.end = append(c.end[:0], c.end[len(c.end)-keptEndBytes:]...)
+	}
+	c.end = append(c.end, p...)
+	return len(p), nil
+}
+
+func (c *cappedText) String() string {
+	start := c.start.String()
+	if len(c.end) == 0 {
+		return start
+	}
+	end := start[len(start)-keptEndBytes:] + string(c.end)
+	return excerpt.Join(start[:keptEndBytes], end[len(end)-keptEndBytes:], c.total)
 }
 
 func (c Command) connect(cmd *exec.Cmd) (*streams, error) {
 	s := &streams{overflowed: make(chan error, 2)}
+	s.stdout.cuts, s.stderr.cuts = c.CutOutput, c.CutOutput
 	if c.Stdin != nil {
 		r, w, err := os.Pipe()
 		if err != nil {
@@ -137,5 +165,5 @@ func (s *streams) finish() (stdout, stderr string) {
 		_ = r.SetReadDeadline(time.Now().Add(lingerTime)) // It fails for a pipe that has ended.
 	}
 	s.readers.Wait()
-	return s.stdout.text.String(), s.stderr.text.String()
+	return s.stdout.String(), s.stderr.String()
 }

@@ -49,6 +49,9 @@ type Plan struct {
 	// Probe, if set, is a step that the user wrote for previews and that a
 	// preview runs instead of reporting Steps. It is pending if it has changes.
 	Probe *Step
+	// Observes says that the steps only look, as a health check does. A preview
+	// cannot tell how they will end, but they are no change that is pending.
+	Observes bool
 	// StillWatch has OnWatch run even after these steps made changes.
 	StillWatch bool
 }

@@ -54,7 +54,7 @@ type invocation struct {
 }
 
 func (i invocation) invoke(ctx context.Context, h *host.Host) (ran, error) {
-	return i.options().run(ctx, h, i.Cmd, h.CalledDirectly())
+	return i.options().run(ctx, h, i.Cmd, shellByDefault(ctx, h))
 }
 
 type raising struct {
@@ -115,7 +115,7 @@ type runBackground struct {
 
 func (f runBackground) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	f.Background = true
-	r, err := options{f.folder, f.input, f.identity, f.environment, f.tuning}.run(ctx, h, f.Cmd, h.CalledDirectly())
+	r, err := options{f.folder, f.input, f.identity, f.environment, f.tuning}.run(ctx, h, f.Cmd, shellByDefault(ctx, h))
 	return value.DictOf("pid", r.PID), err
 }
 
@@ -139,6 +139,7 @@ func (f runStderr) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type retcode struct{ invocation }
 
 func (f retcode) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	f.onlyShown = true
 	r, err := f.invoke(ctx, h)
 	return f.outcome(r, r.Retcode, err)
 }

@@ -55,7 +55,7 @@ type identity struct {
 }
 
 type environment struct {
-	PythonShell bind.Optional[bool] `arg:"python_shell"` // Whether a shell reads the command. It does on the command line and in states, but not in templates.
+	PythonShell bind.Optional[bool] `arg:"python_shell"` // Whether a shell reads the command. Unset, one does on the command line, in cmd states, in an SLS over SSH, and under cmd_safe: False.
 	Env         *value.Dict         `arg:"env"`          // Variables to add.
 }
 
@@ -79,8 +79,13 @@ type tuning struct {
 	SuccessStdout    []string            `arg:"success_stdout"`   // Texts that make any exit status count as 0.
 	SuccessStderr    []string            `arg:"success_stderr"`
 
-	_ bind.Inert   `arg:"output_loglevel,use_vt,log_callback,quiet,close_fds"`
-	_ bind.Lacking `arg:"password,encoded_cmd,output_encoding,windows_codepage,executable,pillar,pillarenv,preexec_fn"`
+	// onlyShown says that no caller will take the output for a value.
+	onlyShown bool
+
+	_ bind.Inert `arg:"output_loglevel,use_vt,log_callback,quiet,close_fds"`
+	// Salt reads these only on Windows.
+	_ bind.Inert   `arg:"password,encoded_cmd,windows_codepage"`
+	_ bind.Lacking `arg:"output_encoding,executable,pillar,pillarenv,preexec_fn"`
 }
 
 // userShell returns $SHELL, unless that cannot read the sh that trees are written in.
@@ -131,7 +136,7 @@ func (o options) command(ctx context.Context, argv []string) (proc.Command, erro
 	c := proc.Command{
 		Argv: argv, Dir: string(o.Cwd), CleanEnv: o.CleanEnv, KeepLocale: !o.ResetLocale, PrependPath: string(o.PrependPath),
 		User: string(o.RunAs), Group: string(o.Group), Login: true, Root: o.Root,
-		MergeStderr: o.RedirectStderr.Value, Background: o.Background, Timeout: o.Timeout.Duration,
+		MergeStderr: o.RedirectStderr.Value, CutOutput: o.onlyShown, Background: o.Background, Timeout: o.Timeout.Duration,
 	}
 	if c.Dir == "" {
 		c.Dir = o.home(ctx)

@@ -59,7 +59,7 @@ func (f script) fetchAndRun(ctx context.Context, h *host.Host) (ran, error) {
 	if err != nil {
 		return ran{}, err
 	}
-	return scriptOptions{f.arguments, f.options(), f.variables}.runScript(ctx, h, source, h.CalledDirectly())
+	return scriptOptions{f.arguments, f.options(), f.variables}.runScript(ctx, h, source, shellByDefault(ctx, h))
 }
 
 // scriptRetcode is cmd.script, but returns only the exit status and renders with Jinja by default.

@@ -138,6 +138,7 @@ type runState struct {
 }
 
 func (s runState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s.onlyShown = true
 	return s.plan(ctx, s.options, s.Name, `"`, value.DictOf("cmd", s.Name), func(ctx context.Context, command string) (ran, error) {
 		return s.run(ctx, h, command, true)
 	})
@@ -171,6 +172,7 @@ func (s scriptState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	}
 	return s.plan(ctx, s.options, s.Name, "'", nil, func(ctx context.Context, name string) (ran, error) {
 		o := s.scriptOptions
+		o.onlyShown = true
 		if _, args, found := strings.Cut(name, " "); found && !value.Truth(o.Args) && name != source.URL {
 			o.Args = args
 		}

@@ -95,7 +95,7 @@ func (e expectation) plan(h *host.Host, limit time.Duration, settled func(answer
 	if _, _, err := e.judge(answer{}); err != nil {
 		return state.Plan{}, err
 	}
-	return state.Do(state.Step{
+	step := state.Step{
 		Predicted: state.Outcome{Comment: fileclient.Redact(e.Name) + " would be queried"},
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			a, err := e.repeat(ctx, h, e.request, e.Name, limit, settled)
@@ -108,7 +108,9 @@ func (e expectation) plan(h *host.Host, limit time.Duration, settled func(answer
 			}
 			return state.Outcome{Comment: comment}, nil
 		},
-	})
+	}
+	onlyReads := slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, strings.ToUpper(e.Method))
+	return state.Plan{Steps: []state.Step{step}, Observes: onlyReads}, nil
 }
 
 // queried makes a request, and fails unless the answer has the given text and status.

@@ -38,8 +38,10 @@ func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (b
 	}
 	expression := strings.Join(value.Strings(value.OneOrMany(target)), separator)
 	matcher, err := match.Compile(q.kind, expression, match.Options{Nodegroups: h.Opts.DictAt("nodegroups"), Delimiter: q.delimiter})
-	if err != nil {
+	if err != nil && h.CalledDirectly() {
 		return false, err
+	} else if err != nil {
+		return false, h.Tolerate(err)
 	}
 	subject := match.Subject{ID: cmp.Or(q.id, h.ID)}
 	if matcher.NeedsGrains || q.kind == "ipcidr" || q.kind == "compound" {

@@ -113,7 +113,7 @@ func call(ctx context.Context, h *host.Host, function string, args value.Args, k
 	if !h.Has(function) {
 		return state.Step{}, fmt.Errorf("Unavailable function: %w", h.NotAvailable(ctx, function))
 	}
-	if _, err := bind.Strict(h.Functions[function], args); err != nil {
+	if _, err := h.BindCall(function, args); err != nil {
 		return state.Step{}, fmt.Errorf("%s: %w", function, err)
 	}
 	return state.Step{Predicted: state.Outcome{Comment: would}, Run: func(ctx context.Context) (state.Outcome, error) {

@@ -91,14 +91,18 @@ type named struct {
 }
 
 // field returns one part of an interface's description, or "".
-func (n named) field(key string) (value.Value, error) {
+func (n named) field(h *host.Host, key string) (value.Value, error) {
 	all, err := describeLinks()
 	if err != nil {
 		return nil, err
 	}
 	if !all.Has(n.Name) {
-		// Salt returns this as the value, and a template would write it where an address belongs.
-		return nil, fmt.Errorf(`Interface "%s" not in available interfaces: "%s"`, n.Name, strings.Join(value.Strings(all.Keys()), `", "`))
+		unknown := fmt.Errorf(`Interface "%s" not in available interfaces: "%s"`, n.Name, strings.Join(value.Strings(all.Keys()), `", "`))
+		// Salt returns this as the value, and trees ask for it as a default that they then replace.
+		if h.CalledDirectly() {
+			return nil, unknown
+		}
+		return unknown.Error(), h.Tolerate(unknown)
 	}
 	if v, ok := all.DictAt(n.Name).Get(key); ok {
 		return v, nil
@@ -109,18 +113,20 @@ func (n named) field(key string) (value.Value, error) {
 // hwAddr returns the hardware address of an interface.
 type hwAddr struct{ named }
 
-func (f hwAddr) Run(context.Context, *host.Host) (value.Value, error) { return f.field("hwaddr") }
+func (f hwAddr) Run(_ context.Context, h *host.Host) (value.Value, error) {
+	return f.field(h, "hwaddr")
+}
 
 // inet describes the IPv4 addresses of an interface.
 type inet struct{ named }
 
-func (f inet) Run(context.Context, *host.Host) (value.Value, error) { return f.field("inet") }
+func (f inet) Run(_ context.Context, h *host.Host) (value.Value, error) { return f.field(h, "inet") }
 
 // interfaceIP returns the first IPv4 address of an interface.
 type interfaceIP struct{ named }
 
-func (f interfaceIP) Run(context.Context, *host.Host) (value.Value, error) {
-	v, err := f.field("inet")
+func (f interfaceIP) Run(_ context.Context, h *host.Host) (value.Value, error) {
+	v, err := f.field(h, "inet")
 	if entries, ok := value.Items(v); ok {
 		return entries[0].(*value.Dict).At("address"), nil
 	}
@@ -173,7 +179,7 @@ type ipAddrs struct {
 	v6   bool
 }
 
-func (f ipAddrs) Run(context.Context, *host.Host) (value.Value, error) {
+func (f ipAddrs) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	found, err := f.addresses(f.v6)
 	if err != nil {
 		return nil, err
@@ -181,8 +187,10 @@ func (f ipAddrs) Run(context.Context, *host.Host) (value.Value, error) {
 	keep := func(a netip.Addr) bool { return f.Type == "" || ipcalc.IsPrivate(a) == (f.Type == "private") }
 	if f.CIDR != "" {
 		network, err := parseNetwork(f.CIDR)
-		if err != nil {
+		if err != nil && h.CalledDirectly() {
 			return nil, err
+		} else if err != nil {
+			return value.NewList(), h.Tolerate(err)
 		}
 		keep = network.Contains
 	} else if f.Type != "" && f.Type != "public" && f.Type != "private" {

@@ -20,7 +20,8 @@ type upgrading struct {
 	settings
 	AllowDowngrades bool         `arg:"allow_downgrades"` // apt: follow pins to older versions.
 	_               bind.Inert   `arg:"normalize"`
-	_               bind.Lacking `arg:"minimal,obsoletes,dryrun,resolve_capabilities,exclude,security"`
+	_               bind.Lacking `arg:"minimal,dryrun,resolve_capabilities,exclude,security"`
+	_               bind.Lacking `arg:"obsoletes" default:"true"`
 }
 
 func (u upgrading) options() packager.Options {

@@ -60,11 +60,15 @@ type strategy struct {
 	MergeLists bool   `arg:"merge_lists"`
 }
 
-func (s strategy) merge(a, b *value.Dict) (*value.Dict, error) {
+func (s strategy) merge(h *host.Host, a, b *value.Dict) (*value.Dict, error) {
 	if s.Strategy == "smart" && (strings.HasSuffix(s.Renderer, "yamlex") || strings.HasPrefix(s.Renderer, "yamlex_")) {
 		s.Strategy = "aggregate"
 	}
-	return nested.Merge(a, b, s.Strategy, s.MergeLists)
+	merged, err := nested.Merge(a, b, s.Strategy, s.MergeLists)
+	if errors.Is(err, nested.ErrUnknownStrategy) && h.Tolerate(err) == nil {
+		return nested.Merge(a, b, "recurse", false)
+	}
+	return merged, err
 }
 
 // merge returns obj_b merged over obj_a.
@@ -74,7 +78,7 @@ type merge struct {
 	strategy
 }
 
-func (f merge) Run(context.Context, *host.Host) (value.Value, error) { return f.merge(f.A, f.B) }
+func (f merge) Run(_ context.Context, h *host.Host) (value.Value, error) { return f.merge(h, f.A, f.B) }
 
 // mergeAll merges a list of dicts, each over those before it.
 type mergeAll struct {
@@ -82,7 +86,7 @@ type mergeAll struct {
 	strategy
 }
 
-func (f mergeAll) Run(context.Context, *host.Host) (value.Value, error) {
+func (f mergeAll) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	all := value.NewDict()
 	for _, item := range f.List {
 		dict, ok := item.(*value.Dict)
@@ -90,7 +94,7 @@ func (f mergeAll) Run(context.Context, *host.Host) (value.Value, error) {
 			return nil, fmt.Errorf("only dicts can be merged, not %s", value.TypeName(item))
 		}
 		var err error
-		if all, err = f.merge(all, dict); err != nil {
+		if all, err = f.merge(h, all, dict); err != nil {
 			return nil, err
 		}
 	}

@@ -42,6 +42,11 @@ var Functions = host.Table{
 	"state.id_exists":        idExists{},
 }
 
+// caching are keywords of the functions that run a tree. To state.single they are the state's own.
+type caching struct {
+	_ bind.Lacking `arg:"force,cache,cache_name,terse"`
+}
+
 // apply applies the named SLS files or, without any, those that the top file gives this host.
 type apply struct {
 	Mods value.Value `arg:"mods"` // SLS names, with commas between them.
@@ -49,6 +54,10 @@ type apply struct {
 }
 
 func (f apply) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	text, isText := f.Mods.(string)
+	if isText && strings.TrimSpace(text) == "" && h.CalledDirectly() {
+		return nil, errors.New("the SLS name is empty; leave it out to apply all that the top file gives the host")
+	}
 	if !value.Truth(f.Mods) {
 		return f.highstate.Run(ctx, h)
 	}
@@ -68,7 +77,8 @@ type sls struct {
 	Mods value.Value `arg:"mods,required"` // SLS names, with commas between them.
 	settings
 	Exclude value.Value `arg:"exclude"` // SLS names, or a list of {sls: NAME} and {id: ID}.
-	_       bind.Order  `arg:"mods,test,exclude,queue,sync_mods,state_events"`
+	caching
+	_ bind.Order `arg:"mods,test,exclude,queue,sync_mods,state_events"`
 }
 
 func (f sls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -82,6 +92,7 @@ type highstate struct {
 	settings
 	Exclude   value.Value `arg:"exclude"`   // SLS names, or a list of {sls: NAME} and {id: ID}.
 	Whitelist value.Value `arg:"whitelist"` // Only these of the top file's SLS names.
+	caching
 }
 
 func (f highstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -131,11 +142,7 @@ type slsID struct {
 
 func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.with(ctx, h, func(j job) (value.Value, error) {
-		chunks, err := j.chunks(j.load(ctx, f.Mods))
-		if err != nil {
-			return nil, err
-		}
-		nodes, err := compile.Link(chunks)
+		nodes, err := j.nodes(j.load(ctx, f.Mods))
 		if err != nil {
 			return nil, err
 		}
@@ -149,8 +156,8 @@ func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // single applies one state function. Further keywords are its arguments.
 type single struct {
-	Fun  string `arg:"fun,required"`
-	Name string `arg:"name,required"`
+	Fun  string      `arg:"fun,required"`
+	Name value.Value `arg:"name,required"`
 	settings
 	Kwargs *value.Dict `arg:"**kwargs"`
 }
@@ -160,8 +167,11 @@ func (f single) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if !ok {
 		return nil, fmt.Errorf("Invalid function passed: %s; write it as module.function", f.Fun)
 	}
+	if f.Name == nil && !f.Kwargs.Has("pkgs") && !f.Kwargs.Has("sources") {
+		return nil, errors.New("the name may be None only beside pkgs or sources")
+	}
 	data := f.Kwargs.Copy()
-	data.Update(value.DictOf("state", module, "fun", function, "name", f.Name))
+	data.Update(value.DictOf("state", module, "fun", function, "name", value.Str(f.Name)))
 	return f.with(ctx, h, func(j job) (value.Value, error) { return j.runLow(ctx, data) })
 }
 
@@ -169,7 +179,7 @@ func (j job) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, error
 	if !data.Has("__id__") {
 		data.Set("__id__", data.At("name"))
 	}
-	nodes, err := compile.Link([]compile.Chunk{compile.NewChunk(data, compile.Place{})})
+	nodes, err := j.link([]compile.Chunk{compile.NewChunk(data, compile.Place{})}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type settings struct {
 	Pillar     *value.Dict         `arg:"pillar"` // Merged over the host's pillar.
 
 	_ bind.Inert   `arg:"state_events,sync_mods,extra_filerefs"`
-	_ bind.Lacking `arg:"pillar_enc,localconfig,mock,force,cache,cache_name,terse"`
+	_ bind.Lacking `arg:"pillar_enc,localconfig,mock"`
 }
 
 // A job is a state function at work: the options are applied, and the pillar has rendered.
@@ -128,12 +128,25 @@ func (j job) chunks(high *compile.High) ([]compile.Chunk, error) {
 	return high.Chunks(), high.Err()
 }
 
-func (j job) runHigh(ctx context.Context, high *compile.High) (value.Value, error) {
+// link leaves a faulty requisite to fail its own state, as in Salt. Under --strict nothing runs.
+func (j job) link(chunks []compile.Chunk, includes compile.Includes) ([]*compile.Node, error) {
+	nodes, err := compile.Link(chunks, includes)
+	if j.host.Strict {
+		return nodes, err
+	}
+	return nodes, nil
+}
+
+func (j job) nodes(high *compile.High) ([]*compile.Node, error) {
 	chunks, err := j.chunks(high)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := compile.Link(chunks)
+	return j.link(chunks, high.Includes)
+}
+
+func (j job) runHigh(ctx context.Context, high *compile.High) (value.Value, error) {
+	nodes, err := j.nodes(high)
 	if err != nil {
 		return nil, err
 	}

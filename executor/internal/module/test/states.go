@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
@@ -34,7 +35,7 @@ type watchable struct{}
 func (watchable) OnWatch(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	current, changed := state.Current(ctx), value.NewList()
 	for _, low := range current.Changed {
-		changed.Append(low.StringAt("state") + ": " + low.StringAt("__id__"))
+		changed.Append(low.StringAt("state") + ": " + compile.ShownID(low))
 	}
 	comment := cmp.Or(current.Low.StringAt("comment"), "Watch statement fired.")
 	return state.Do(state.Action(value.DictOf("Requisites with changes", changed), comment, comment, func(context.Context) error { return nil }))

@@ -1,0 +1,34 @@
+package compile
+
+import (
+	"strings"
+
+	"pinch/internal/bind"
+	"pinch/internal/value"
+)
+
+// hiddenName stands for the name of a state with no_log.
+const hiddenName = "**********"
+
+// NoLog reports whether what the state does must not be shown.
+func (c Chunk) NoLog() bool { return bind.Truth(c.Low.At("no_log")) }
+
+// Shown returns the state as results and messages may name it. Under no_log its name is
+// hidden, unless that is the ID. An ID is hidden too where it is the command or holds a URL.
+func (c Chunk) Shown() Chunk {
+	if !c.NoLog() {
+		return c
+	}
+	if c.ID == c.Name {
+		runsIt := c.Module == "cmd" || c.Module == "cron"
+		if !runsIt && !strings.Contains(c.ID, "://") {
+			return c
+		}
+		c.ID = strings.TrimRight(hiddenName+" "+c.Place.String(), ": ")
+	}
+	c.Name = hiddenName
+	return c
+}
+
+// ShownID returns the ID of the state that has this low data, as Shown has it.
+func ShownID(low *value.Dict) string { return NewChunk(low, Place{}).Shown().ID }

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"pinch/internal/bind"
+	"pinch/internal/fnmatch"
+	"pinch/internal/suggest"
+	"pinch/internal/value"
+)
+
+// dropUnknownKeywords are the functions that, in Salt, accept any keyword and drop those that they do not know.
+const dropUnknownKeywords = `cmd.run* cmd.retcode cmd.script* cmd.shell cp.get_dir cp.get_file cp.get_template debconf.set_*
+file.append file.find file.prepend file.remove file.write git.config_* git.remote_refs grains.item group.add http.*
+locale.gen_locale mount.set_fstab mysql.* network.connect pip.freeze pip.install pip.list pkg.* saltutil.refresh_*
+service.disable service.enable service.enabled slsutil.*serialize state.* sys.list_*functions user.add virtualenv.create`
+
+// Tolerate is for a fault that Salt passes over, and that puts no data at risk.
+// It warns of it once and returns nil. Under --strict it returns the fault.
+func (h *Host) Tolerate(fault error) error {
+	if fault == nil || h.Strict {
+		return fault
+	}
+	if !slices.Contains(h.tolerated, fault.Error()) {
+		h.tolerated = append(h.tolerated, fault.Error())
+		h.Logf(slog.LevelWarn, "%v", fault)
+	}
+	return nil
+}
+
+// BindCall fills the declaration of a function that the tree calls, and tolerates the slips that Salt does.
+func (h *Host) BindCall(name string, args value.Args) (Function, error) {
+	declaration := h.Functions[name]
+	function, unknown, slips, err := bind.Tolerant(declaration, args)
+	if err == nil && len(unknown)+len(slips) == 0 {
+		return function, nil
+	}
+	matches := func(glob string) bool { return fnmatch.Match(glob, name) }
+	if err != nil || len(unknown) > 0 && !slices.ContainsFunc(strings.Fields(dropUnknownKeywords), matches) {
+		return bind.Strict(declaration, args)
+	}
+	var complaints []string
+	for _, keyword := range unknown {
+		complaints = append(complaints, fmt.Sprintf("unknown argument '%s'%s", keyword, suggest.Hint(keyword, bind.Of(declaration).Names())))
+	}
+	for _, slip := range slips {
+		complaints = append(complaints, slip.Complaint)
+	}
+	fault := errors.New(strings.Join(complaints, "; "))
+	if h.Tolerate(fmt.Errorf("%s: %w", name, fault)) != nil {
+		return nil, fault
+	}
+	return function, nil
+}

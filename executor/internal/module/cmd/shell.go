@@ -1,0 +1,31 @@
+package cmd
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"pinch/executor/internal/host"
+	"pinch/executor/internal/state"
+	"pinch/internal/bind"
+)
+
+// shellByDefault reports whether a shell reads a command whose caller does not say.
+//
+// Salt uses one for a call that is a job of its own. salt-ssh renders SLS files on the
+// controller, where each call in them is such a job; file templates and the pillar are not.
+func shellByDefault(ctx context.Context, h *host.Host) bool {
+	if safe := h.Opts.At("cmd_safe"); safe != nil && !bind.Truth(safe) {
+		return true
+	}
+	overSSH := h.Opts.StringAt("__cli") == "salt-ssh" && !h.Embedded()
+	inState := state.Current(ctx).Low != nil
+	return h.CalledDirectly() || overSSH && !inState && rendersOnController(h.Function)
+}
+
+func rendersOnController(function string) bool {
+	if strings.HasPrefix(function, "state.") {
+		return !strings.HasPrefix(function, "state.template")
+	}
+	return slices.Contains([]string{"slsutil.renderer", "cp.get_template"}, function)
+}
