@@ -159,3 +159,18 @@ func TestMethodsSurviveOddArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestRenderIsChargedOnlyItsOwnMemory(t *testing.T) {
+	var elsewhere [][]byte
+	e := environment(nil)
+	e.Loader = func(name string) (File, error) {
+		elsewhere = append(elsewhere, make([]byte, 2*MaxMemoryBytes))
+		return File{Name: name}, nil
+	}
+	const garbage = "{% for i in range(300) %}{% do 'y' * 10**6 %}{% endfor %}"
+	const shared = "{% set same = ['x' * 10**6] * 1000 %}"
+	_, err := e.Render(t.Context(), File{Name: "top", Text: shared + garbage + "{% include 'other' %}" + garbage})
+	if err != nil || len(elsewhere) != 1 {
+		t.Errorf("%v, after %d includes", err, len(elsewhere))
+	}
+}

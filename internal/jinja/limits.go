@@ -2,8 +2,6 @@ package jinja
 
 import (
 	"context"
-	"runtime"
-	"runtime/metrics"
 
 	"pinch/internal/value"
 )
@@ -84,33 +82,17 @@ func (s *state) grew(by, to int) {
 }
 
 // spend counts bytes that were allocated. Most soon become garbage, so every so
-// often it asks the runtime how much the heap has really grown.
+// often it finds out how much the render really holds.
 func (s *state) spend(size int) {
 	s.steps += size / bytesPerStep
-	if s.spent += size; s.spent < bytesPerWeighIn {
+	s.spent += int64(size)
+	if s.spent < MaxMemoryBytes || s.spent < s.weighedAt+bytesPerWeighIn {
 		return
 	}
-	s.spent = 0
-	if s.heapAtFirst == 0 {
-		s.heapAtFirst = max(1, heapBytes(liveAtLastCollection))
+	s.weighedAt = s.spent
+	if s.held() > MaxMemoryBytes {
+		Fail("the template passed the limit of %d bytes of memory", MaxMemoryBytes)
 	}
-	if heapBytes(allocated) > s.heapAtFirst+MaxMemoryBytes {
-		runtime.GC()
-		if heapBytes(allocated) > s.heapAtFirst+MaxMemoryBytes {
-			Fail("the template passed the limit of %d bytes of memory", MaxMemoryBytes)
-		}
-	}
-}
-
-const (
-	liveAtLastCollection = "/gc/heap/live:bytes"
-	allocated            = "/memory/classes/heap/objects:bytes"
-)
-
-func heapBytes(metric string) uint64 {
-	sample := []metrics.Sample{{Name: metric}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
 }
 
 // Bounded returns v once it is sure that walking all of it is affordable: a few

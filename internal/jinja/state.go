@@ -39,9 +39,12 @@ type state struct {
 	rootOut *strings.Builder
 	marks   []mark
 
-	steps, depth, spent int
-	closures            int // Counts what may keep a scope beyond its end: macros and loops.
-	heapAtFirst         uint64
+	steps, depth int
+	closures     int // Counts what may keep a scope beyond its end: macros and loops.
+
+	// For the limit on memory: the scopes of the bodies that are running, and bytes.
+	scopes                     []*scope
+	spent, weighedAt, captured int64
 }
 
 // enter moves to another template or macro, until leave.
@@ -83,9 +86,9 @@ func (s *state) mark(literal bool) {
 // capture returns what run writes.
 func (s *state) capture(run func()) string {
 	outer, inner := s.out, &strings.Builder{}
-	s.out = inner
+	s.out, s.captured = inner, s.captured+int64(outer.Len())
 	run()
-	s.out = outer
+	s.out, s.captured = outer, s.captured-int64(outer.Len())
 	return inner.String()
 }
 
@@ -99,10 +102,13 @@ func (s *state) safe(text string) Value {
 
 func (s *state) run(body []statement, vars *scope) (ended flow) {
 	s.descend()
+	outer := len(s.scopes)
+	s.scopes = append(s.scopes, vars)
 	for i := 0; i < len(body) && ended == proceed; i++ {
 		s.at.line = body[i].line
 		ended = body[i].run(s, vars)
 	}
+	s.scopes = s.scopes[:outer]
 	s.depth--
 	return ended
 }
