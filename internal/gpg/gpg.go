@@ -25,6 +25,10 @@ const (
 	programTime = 2 * time.Minute
 )
 
+// programSlots bounds gpg in the whole process. Its agent works in a small pool of
+// locked memory, and when that runs out it answers "No secret key".
+var programSlots = make(chan struct{}, 2)
+
 // Keys is a folder of secret keys. It decrypts each message once, and is safe for concurrent use.
 type Keys struct {
 	dir      string
@@ -98,6 +102,8 @@ func (k *Keys) natively(message string) (string, error) {
 }
 
 func (k *Keys) byProgram(ctx context.Context, message string) (string, error) {
+	programSlots <- struct{}{}
+	defer func() { <-programSlots }()
 	// The answer is shared between hosts, so the first one's connection must not decide it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), programTime)
 	defer cancel()
