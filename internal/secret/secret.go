@@ -24,7 +24,7 @@ const (
 )
 
 // structure is the keys that give a result its shape. They say nothing, and outputters need them.
-var structure = []string{"name", "result", "changes", "comment", "warnings", "retcode", "duration", "start_time", "__id__", "__sls__", "__run_num__"}
+var structure = []string{"name", "result", "changes", "comment", "warnings", "retcode", "duration", "start_time", "__id__", "__sls__", "__run_num__", "__observes__"}
 
 // Set is the secrets of one job. The zero Set is empty. It is safe for concurrent use.
 type Set struct {
@@ -97,11 +97,22 @@ func (s *Set) lengthAt(text string, i int) (longest int) {
 	return longest
 }
 
-// Text masks the secrets in a text. Those that overlap get one mask.
+// Text masks the secrets in a text and, if it is a diff, what they replace.
 func (s *Set) Text(text string) string {
 	if s.empty() {
 		return text
 	}
+	masked := s.plain(text)
+	if masked == text || !strings.Contains(text, "+") {
+		return masked
+	}
+	return s.plain(s.hideRemoved(text))
+}
+
+func (s *Set) holds(text string) bool { return s.plain(text) != text }
+
+// plain masks the secrets themselves. Those that overlap get one mask.
+func (s *Set) plain(text string) string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var masked strings.Builder
@@ -162,7 +173,7 @@ func (s *Set) walk(v value.Value, depth int) value.Value {
 
 func (s *Set) dict(d *value.Dict, depth int) *value.Dict {
 	masked := &value.Dict{Ordered: d != nil && d.Ordered}
-	for key, item := range d.All() {
+	for key, item := range s.hideReplaced(d, depth).All() {
 		name, _ := key.(string)
 		if name != "__run_num__" && name != "duration" && name != "retcode" || !isNumber(item) {
 			item = s.walk(item, depth+1)
