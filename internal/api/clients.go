@@ -155,6 +155,10 @@ func (s *Server) match(ctx context.Context, c *controller.Controller, target, ki
 		return nil, &refusal{http.StatusBadRequest, err}
 	}
 	hosts, err := c.MatchListed(ctx, target, kind)
+	if errors.Is(err, match.ErrNoNodegroup) {
+		// Its hint would name the groups to a user who may not know of them.
+		return nil, refuse(http.StatusBadRequest, "there is no nodegroup %q", target)
+	}
 	if err == nil && len(hosts) == 0 {
 		err = refuse(http.StatusBadRequest, "no host in the roster matches %q", target)
 	}

@@ -13,6 +13,7 @@ import (
 	"pinch/internal/cliarg"
 	"pinch/internal/controller"
 	"pinch/internal/jobs"
+	"pinch/internal/match"
 	"pinch/internal/rollout"
 	"pinch/internal/runner"
 	"pinch/internal/value"
@@ -90,7 +91,7 @@ func (s *Server) runRunner(u *user, function string, args value.Args) (value.Val
 			return rollout.Probe(ctx, fleet, hosts, function, timeout), nil
 		},
 	}, function, args)
-	if _, wrong := errors.AsType[*runner.UsageError](err); wrong {
+	if _, wrong := errors.AsType[*runner.UsageError](err); wrong || errors.Is(err, match.ErrNoNodegroup) {
 		err = &refusal{http.StatusBadRequest, err}
 	}
 	return result.Data, err

@@ -9,6 +9,7 @@ import (
 	"pinch/internal/cliarg"
 	"pinch/internal/config"
 	"pinch/internal/controller"
+	"pinch/internal/jobs"
 	"pinch/internal/outcome"
 	"pinch/internal/returner"
 	"pinch/internal/value"
@@ -40,10 +41,7 @@ func (in *invocation) request(words []string) controller.Request {
 	return controller.Request{JID: controller.NewJID(), Function: words[0], Args: cliarg.Parse(words[1:], noParse)}
 }
 
-// title names a job in a report. Keyword arguments are left out: they may hold secrets.
-func title(request controller.Request) string {
-	return strings.Join(append([]string{request.Function}, value.Strings(request.Args.Positional)...), " ")
-}
+func title(request controller.Request) string { return jobs.Title(request.Function, request.Args) }
 
 func runCall(ctx context.Context, in *invocation) error {
 	cfg, words := in.config, in.words
@@ -81,8 +79,9 @@ func runCall(ctx context.Context, in *invocation) error {
 		return err
 	}
 	printer.add(result)
-	hosts := outcome.Hosts{outcome.Of(result)}
-	err = errors.Join(printer.close(), returners.Send(ctx, returner.Report{JID: request.JID, Function: request.Function, Target: result.ID, Hosts: hosts}))
+	hosts := outcome.Hosts{outcome.Masked(result, jobs.Mask(request.Function, request.Args))}
+	report := returner.Report{JID: request.JID, Function: request.Function, Target: result.ID, Hosts: hosts, ChangesFail: cfg.Bool("fail_on_changes")}
+	err = errors.Join(printer.close(), returners.Send(ctx, report))
 	switch {
 	case cfg.Bool("retcode_passthrough") && result.Retcode > 0 && result.Retcode < 256:
 		return &statusError{result.Retcode, err}

@@ -75,13 +75,20 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 }
 
 // interruptible ends the context at the first signal, and lets the second end the process.
+// A hang-up never does that: a closing terminal may send two.
 func interruptible() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	hangUps := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
 	go func() {
 		select {
 		case <-signals:
+			cancel(errInterrupted)
+		case <-hangUps:
 			cancel(errInterrupted)
 		case <-ctx.Done():
 		}

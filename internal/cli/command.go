@@ -42,8 +42,10 @@ type option struct {
 	key   string
 	// argument names the flag's value in the help. Without one the flag is a
 	// switch, which sets the key to `sets`, or to True.
-	argument   string
-	sets       value.Value
+	argument string
+	sets     value.Value
+	// guards marks an option that makes a job safer. Empty, as an unset variable leaves it, it is refused.
+	guards     bool
 	repeatable bool
 	// takes, if set, makes the value optional: a next word that it refuses is left alone, and `sets` stands in.
 	takes func(word string) bool
@@ -145,6 +147,10 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 			problems = multierror.Append(problems, fmt.Errorf("--%s and --%s exclude each other", other, name))
 		}
 		setBy[o.key] = name
+		if o.guards && strings.TrimSpace(flags.String(name)) == "" {
+			problems = multierror.Append(problems, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
+			continue
+		}
 		var v value.Value
 		switch {
 		case o.repeatable:

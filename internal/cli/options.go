@@ -33,7 +33,7 @@ func outputOptions() []option {
 func jobOptions() []option {
 	return []option{
 		{names: "no-parse", key: "no_parse", argument: "NAMES", help: "keep the values of the arguments NAMES as text"},
-		{names: "strict", key: "strict", help: "fail a state that has an unknown argument, instead of warning"},
+		{names: "strict", key: "strict", help: "refuse the slips in a tree that are otherwise warnings, such as an unknown argument"},
 		{names: "timeout", key: "job_timeout", argument: "SECONDS", help: "end the job on a host after SECONDS, and fail it"},
 		{names: "fail-on-changes", key: "fail_on_changes", help: "exit with 3 if a state changed something or, under test=True, would"},
 		{names: "return", key: "return", argument: "NAMES", help: "report to the returners NAMES: slack_webhook, webhook"},
@@ -119,11 +119,11 @@ func runOptions() []option {
 
 func rolloutOptions() []option {
 	return []option{
-		{names: "batch-size b batch", key: "batch", argument: "N", help: "run N hosts, or N%, and finish them before the next start"},
+		{names: "batch-size b batch", key: "batch", guards: true, argument: "N", help: "run N hosts, or N%, and finish them before the next start"},
 		{names: "batch-wait", key: "batch_wait", argument: "SECONDS", help: "wait SECONDS between batches"},
-		{names: "max-fail", key: "max_fail", argument: "N", help: "start no further batch once more than N hosts, or N%, have failed"},
+		{names: "max-fail", key: "max_fail", guards: true, argument: "N", help: "start no further batch once more than N hosts, or N%, have failed"},
 		{names: "rerun-failed", key: "rerun_failed", argument: "JID", takes: jobs.ValidID, sets: lastJob, help: "run only where the job JID, or else the last job, did not succeed"},
-		{names: "shard", key: "shard", argument: "I/N", help: "split the hosts and run one part: I/N, with I from 1 to N"},
+		{names: "shard", key: "shard", guards: true, argument: "I/N", help: "split the hosts and run one part: I/N, with I from 1 to N"},
 		{names: "jid", key: "jid", argument: "JID", help: "record the job under JID, of 20 digits"},
 		{names: "async", key: "async", help: "print the job's ID and return, while the job goes on"},
 		{names: "no-progress", key: "no_progress", help: "show no progress and no closing summary"},

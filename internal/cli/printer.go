@@ -121,7 +121,10 @@ func (p *printer) close() error {
 	for _, r := range p.kept {
 		all.Set(r.ID, r.Return)
 		preferred = cmp.Or(preferred, r.Outputter)
-		hosts = append(hosts, output.HostResult{ID: r.ID, Return: r.Return, Retcode: r.Retcode, Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration})
+		hosts = append(hosts, output.HostResult{
+			ID: r.ID, Return: r.Return, Retcode: r.Retcode, Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration,
+			ChangesFail: p.config.Bool("fail_on_changes"),
+		})
 	}
 	if output.IsReport(p.format) {
 		p.write(output.Report(p.format, p.title, hosts))

@@ -17,47 +17,89 @@ import (
 // lastJob is the value of --rerun-failed when it has no ID.
 const lastJob = "last"
 
-// earlierJob reads the job that --rerun-failed names.
-func (in *invocation) earlierJob(ctx context.Context) (jobs.Job, error) {
-	store, err := jobs.Open(in.config, "")
-	if err != nil {
-		return jobs.Job{}, err
-	}
-	jid := in.config.String("rerun_failed")
-	if jid == lastJob {
-		if !in.config.Bool("job_cache") {
-			return jobs.Job{}, errors.New("job_cache is off, so the last job is not known")
-		}
-		list, err := store.List(ctx)
-		if err != nil {
-			return jobs.Job{}, err
-		}
-		// The job that another shard of this run has just begun is not the last one.
-		list = slices.DeleteFunc(list, func(job jobs.Job) bool {
-			return job.JID == in.config.String("jid") || strings.HasPrefix(job.Function(), jobs.RunnerPrefix)
-		})
-		if len(list) == 0 {
-			return jobs.Job{}, errors.New("the history has no job")
-		}
-		jid = list[len(list)-1].JID
-	}
-	job, err := store.Job(ctx, jid, jobs.Verdicts)
-	if err == nil && job.Running {
-		err = errors.New("the job is still running")
-	}
-	if err != nil {
-		err = fmt.Errorf("%s: %w", jid, err)
-	}
-	return job, err
+// searchedJobs is how far back a job with failures is looked for.
+const searchedJobs = 50
+
+// A rerun is the job that --rerun-failed names.
+type rerun struct {
+	jobs.Job
+	store jobs.Reader
+	// before are the jobs before it, if it was taken for being the last.
+	before []jobs.Job
 }
 
-// rerun fills a job in from an earlier one. The command line may leave out the target, the function, or both.
-func (in *invocation) rerun(ctx context.Context, c *controller.Controller, job *rollout.Job) error {
-	earlier, err := in.earlierJob(ctx)
+// earlierJob reads the job that --rerun-failed names, and takes over its settings.
+func (in *invocation) earlierJob(ctx context.Context) (*rerun, error) {
+	store, err := jobs.Open(in.config, "")
 	if err != nil {
-		return fmt.Errorf("--rerun-failed: %w", err)
+		return nil, err
 	}
-	failed := slices.DeleteFunc(earlier.Hosts(), func(id string) bool { return earlier.Return(id).Retcode == 0 })
+	r, jid := &rerun{store: store}, in.config.String("rerun_failed")
+	if jid == lastJob {
+		list, err := in.repeatableJobs(ctx, store)
+		if err != nil {
+			return nil, err
+		}
+		jid, r.before = list[len(list)-1].JID, list[:len(list)-1]
+	}
+	r.Job, err = store.Job(ctx, jid, jobs.Verdicts)
+	if err == nil && r.Running {
+		err = errors.New("the job is still running")
+	}
+	if err == nil && len(r.Failed()) > 0 {
+		err = in.repeatSettings(r.Job)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", jid, err)
+	}
+	return r, nil
+}
+
+func (in *invocation) repeatableJobs(ctx context.Context, store jobs.Reader) ([]jobs.Job, error) {
+	if !in.config.Bool("job_cache") {
+		return nil, errors.New("job_cache is off, so the last job is not known")
+	}
+	list, err := store.List(ctx)
+	// The job that another shard of this run has just begun is not the last one.
+	list = slices.DeleteFunc(list, func(job jobs.Job) bool {
+		return job.JID == in.config.String("jid") || strings.HasPrefix(job.Function(), jobs.RunnerPrefix)
+	})
+	if err == nil && len(list) == 0 {
+		err = errors.New("the history has no job")
+	}
+	return list, err
+}
+
+func (in *invocation) repeatSettings(earlier jobs.Job) error {
+	if earlier.Settings() == nil {
+		in.log.Warn("job " + earlier.JID + " does not record its batches, limits and roster, so those of this command hold")
+		return nil
+	}
+	changed, err := rollout.Repeat(in.config, earlier.Settings())
+	if len(changed) > 0 {
+		in.notef("as in job %s: %s", earlier.JID, strings.Join(changed, ", "))
+	}
+	return err
+}
+
+// noteLatestFailure is for the user who mended a host with another job, and means the one before.
+func (in *invocation) noteLatestFailure(ctx context.Context, earlier *rerun) error {
+	for _, listed := range slices.Backward(earlier.before[max(len(earlier.before)-searchedJobs, 0):]) {
+		job, err := earlier.store.Job(ctx, listed.JID, jobs.Verdicts)
+		if err != nil && !errors.Is(err, jobs.ErrNotFound) {
+			return err
+		}
+		if failed := len(job.Failed()); failed > 0 && !job.Running {
+			in.notef("the latest job with failures is %s (%s), on %d of its hosts; to run those again: --rerun-failed %[1]s", job.JID, job.Function(), failed)
+			break
+		}
+	}
+	return nil
+}
+
+// describeRerun fills a job in from an earlier one. The command line may leave out the target, the function, or both.
+func (in *invocation) describeRerun(ctx context.Context, c *controller.Controller, earlier *rerun, job *rollout.Job) (err error) {
+	failed := earlier.Failed()
 	words := in.words
 	if len(words) > 0 && in.startsWithTarget(ctx, c) {
 		job.Hosts, err = in.matchHosts(ctx, c)
@@ -77,10 +119,11 @@ func (in *invocation) rerun(ctx context.Context, c *controller.Controller, job *
 	if len(words) > 0 {
 		job.Request, err = in.sshRequest(words)
 	} else if len(ids) > 0 {
-		job.Request, err = repeat(earlier)
+		job.Request, err = repeat(earlier.Job)
 	}
 	if err == nil && len(failed) == 0 {
 		in.notef("job %s (%s) succeeded on all its hosts; 0 will be run again", earlier.JID, earlier.Function())
+		err = in.noteLatestFailure(ctx, earlier)
 	} else if err == nil {
 		in.notef("job %s (%s) did not succeed on %d of its hosts; %d will be run again", earlier.JID, earlier.Function(), len(failed), len(ids))
 	}

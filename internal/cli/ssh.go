@@ -35,6 +35,13 @@ func runSSH(ctx context.Context, in *invocation) error {
 	if cfg.Bool("list_hosts") {
 		return listHosts(ctx, in)
 	}
+	var earlier *rerun
+	if cfg.Opts.At("rerun_failed") != nil {
+		var err error
+		if earlier, err = in.earlierJob(ctx); err != nil {
+			return fmt.Errorf("--rerun-failed: %w", err)
+		}
+	}
 	plan, err := rollout.PlanOf(cfg)
 	if err != nil {
 		return &statusError{statusUsage, err}
@@ -51,7 +58,12 @@ func runSSH(ctx context.Context, in *invocation) error {
 		return err
 	}
 	job := rollout.Job{Plan: plan, User: userName()}
-	if err := in.describe(ctx, c, &job); err != nil {
+	if earlier != nil {
+		err = in.describeRerun(ctx, c, earlier, &job)
+	} else {
+		err = in.describe(ctx, c, &job)
+	}
+	if err != nil {
 		return err
 	}
 	printer, err := in.newPrinter(title(job.Request))
@@ -86,9 +98,6 @@ func runSSH(ctx context.Context, in *invocation) error {
 
 // describe fills in what the job runs, and where.
 func (in *invocation) describe(ctx context.Context, c *controller.Controller, job *rollout.Job) (err error) {
-	if in.config.Opts.At("rerun_failed") != nil {
-		return in.rerun(ctx, c, job)
-	}
 	if len(in.words) < 2 {
 		return usageErrorf("name a target and a function, as in: pinch ssh '*' test.ping")
 	}

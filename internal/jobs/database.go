@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -18,11 +17,7 @@ import (
 	"pinch/internal/value"
 )
 
-// How long PostgreSQL may take.
-const (
-	connectSeconds = 10
-	writeTimeout   = time.Minute
-)
+const connectSeconds = 10
 
 // Salt's tables.
 const (
@@ -147,49 +142,6 @@ func (d database) deleteRows(ctx context.Context, conn *pgx.Conn, table, conditi
 	}
 	_, err := conn.Exec(ctx, statement, before)
 	return err
-}
-
-// A session writes one job. It outlives an interrupt, and a connection that is dropped while hosts work.
-type session struct {
-	mu   sync.Mutex
-	conn *pgx.Conn
-	open func(context.Context) (*pgx.Conn, error)
-	// lost is set once the server is gone, so that not every host waits for it.
-	lost error
-}
-
-func (s *session) exec(statement string, args ...any) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for again := false; s.lost == nil; again = true {
-		ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
-		var err error
-		if again {
-			var conn *pgx.Conn
-			if conn, err = s.open(ctx); err == nil {
-				s.conn = conn
-			}
-		}
-		if err == nil {
-			_, err = s.conn.Exec(ctx, statement, args...)
-		}
-		cancel()
-		if !s.conn.IsClosed() {
-			return err
-		} else if again {
-			s.lost = err
-		}
-	}
-	return s.lost
-}
-
-func (s *session) close() error {
-	// The server would drop the job's lock a moment after the connection, when the next command may already be looking.
-	ctx, cancel := context.WithTimeout(context.Background(), connectSeconds*time.Second)
-	defer cancel()
-	_, _ = s.conn.Exec(ctx, `select pg_advisory_unlock_all()`)
-	s.conn.Close(ctx)
-	return nil
 }
 
 // clip fits text into a varchar column. The whole text is in the row's JSON.

@@ -33,7 +33,7 @@ var errShardRunning = errors.New("this shard of it is running already")
 
 func (s fileStore) String() string { return string(s) }
 
-func (s fileStore) begin(_ context.Context, load *value.Dict, shard int) (entry, error) {
+func (s fileStore) begin(_ context.Context, load *value.Dict, shard int, _ patience) (entry, error) {
 	dir := filepath.Join(string(s), load.StringAt("jid"))
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return nil, err
@@ -113,6 +113,12 @@ func (e *fileEntry) add(fields *value.Dict) error {
 }
 
 func (e *fileEntry) close() error { return e.file.Close() }
+
+// discard removes a closed part, and the job if it has no other. One that stays does no harm.
+func (e *fileEntry) discard() {
+	_ = os.Remove(e.file.Name())
+	_ = os.Remove(filepath.Dir(e.file.Name()))
+}
 
 // Job implements Reader.
 func (s fileStore) Job(_ context.Context, jid string, detail Detail) (Job, error) {

@@ -52,7 +52,7 @@ type Reader interface {
 // A sink is somewhere that jobs are written to.
 type sink interface {
 	fmt.Stringer
-	begin(ctx context.Context, load *value.Dict, shard int) (entry, error)
+	begin(ctx context.Context, load *value.Dict, shard int, wait patience) (entry, error)
 	// prune removes the jobs that are not running and have had no news since before.
 	prune(ctx context.Context, before time.Time) error
 }
@@ -117,8 +117,11 @@ type Recording struct {
 func Begin(ctx context.Context, cfg *config.Config, start Start, warn func(string)) (*Recording, error) {
 	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(cfg), files: filesOf(cfg)}
 	r.load, r.faults = start.load(r.arguments, time.Now()), make([]error, len(r.sinks))
+	wait := patienceFor(ctx, start.Timeout)
+	beginning, cancel := context.WithTimeout(ctx, wait.limit)
+	defer cancel()
 	for _, s := range r.sinks {
-		e, err := s.begin(ctx, r.load, start.Shard)
+		e, err := s.begin(beginning, r.load, start.Shard, wait)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot record job %s in %s: %w", start.JID, s, err), r.End())
 		}
@@ -126,11 +129,15 @@ func Begin(ctx context.Context, cfg *config.Config, start Start, warn func(strin
 	}
 	for _, e := range r.entries {
 		if events, ok := e.(*eventEntry); ok {
-			r.faults[0] = events.announce(r.load)
+			if err := events.announce(r.load); !errors.Is(err, errPutOff) {
+				r.faults[0] = err
+			}
 		}
 	}
 	r.pruning.Go(func() {
-		if err := prune(ctx, cfg, r.sinks); err != nil && ctx.Err() == nil {
+		pruning, cancel := context.WithTimeout(ctx, cmp.Or(start.Timeout, time.Hour)+shortestPatience)
+		defer cancel()
+		if err := prune(pruning, cfg, r.sinks); err != nil && ctx.Err() == nil {
 			warn("old jobs could not be pruned: " + err.Error())
 		}
 	})
@@ -142,7 +149,7 @@ func (r *Recording) Add(ret Return) {
 	if len(r.entries) == 0 {
 		return
 	}
-	ret.Value, ret.Reason = r.arguments.secrets.Value(ret.Value), r.arguments.secrets.Text(ret.Reason)
+	ret.Value, ret.Reason = r.arguments.result(ret.Value), r.arguments.secrets.Text(ret.Reason)
 	fields := ret.Fields()
 	fields.Update(value.DictOf("jid", r.start.JID, "fun", r.start.Function, "fun_args", r.arguments.list))
 	for i, e := range r.entries {
@@ -155,12 +162,14 @@ func (r *Recording) Add(ret Return) {
 func (r *Recording) fail(i int, err error, fields *value.Dict) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.faults[i] = cmp.Or(r.faults[i], err)
+	if !errors.Is(err, errPutOff) {
+		r.faults[i] = cmp.Or(r.faults[i], err)
+	}
 	if _, ok := r.sinks[i].(postgresStore); !ok || slices.Contains(r.sinks, sink(r.files)) {
 		return
 	}
 	if r.spare == nil && r.spareErr == nil {
-		r.spare, r.spareErr = r.files.begin(context.Background(), r.load, r.start.Shard)
+		r.spare, r.spareErr = r.files.begin(context.Background(), r.load, r.start.Shard, patience{})
 	}
 	if r.spare != nil {
 		r.spareErr = cmp.Or(r.spareErr, r.spare.add(fields))
@@ -170,19 +179,32 @@ func (r *Recording) fail(i int, err error, fields *value.Dict) {
 // End closes the record, and reports what could not be written.
 func (r *Recording) End() error {
 	r.pruning.Wait()
-	var faults []error
+	// Two sessions with one server wait for it together.
+	var closing sync.WaitGroup
 	for i, e := range r.entries {
-		if err := cmp.Or(r.faults[i], e.close()); err != nil {
+		closing.Go(func() { r.faults[i] = cmp.Or(r.faults[i], e.close()) })
+	}
+	closing.Wait()
+	var faults []error
+	for i, err := range r.faults {
+		if err != nil {
 			faults = append(faults, fmt.Errorf("job %s is not fully recorded in %s: %w", r.start.JID, r.sinks[i], err))
 		}
 	}
 	if r.spare != nil {
 		r.spareErr = cmp.Or(r.spareErr, r.spare.close())
 	}
+	if len(faults) == 0 {
+		// An earlier try of a shard may have left returns in the same file.
+		if spare, kept := r.spare.(*fileEntry); kept && r.start.Shard == 0 {
+			spare.discard()
+		}
+		return nil
+	}
 	if r.spareErr != nil {
 		faults = append(faults, fmt.Errorf("nor could the rest be kept in %s: %w", r.files, r.spareErr))
 	} else if r.spare != nil {
-		faults = append(faults, fmt.Errorf("hint: the rest is kept here: pinch run jobs.list_job %s ext_source=%s", r.start.JID, localCache))
+		faults = append(faults, fmt.Errorf("hint: the rest is kept in %s, where this machine's jobs runner and --rerun-failed find it", r.files))
 	}
 	return errors.Join(faults...)
 }

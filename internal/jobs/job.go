@@ -19,6 +19,8 @@ var ErrNotFound = errors.New("the history has no such job")
 // RunnerPrefix starts the function of a job that ran on the controller.
 const RunnerPrefix = "runner."
 
+const settingsKey = "pinch_settings"
+
 // ValidID reports whether text is a job ID in Salt's form: 20 digits.
 func ValidID(text string) bool { return len(text) == 20 && strings.Trim(text, "0123456789") == "" }
 
@@ -32,6 +34,10 @@ type Start struct {
 	Hosts []string
 	// Shard counts from 1 to Shards. Both are 0 for a job that is not split.
 	Shard, Shards int
+	// Settings are how the job is run, for a rerun to repeat.
+	Settings *value.Dict
+	// Timeout, if set, is the job's. It also bounds the wait for a store.
+	Timeout time.Duration
 }
 
 // Return is how a job went on one host.
@@ -48,6 +54,9 @@ type Return struct {
 func (s Start) load(arguments redacted, now time.Time) *value.Dict {
 	load := value.DictOf("jid", s.JID, "fun", s.Function, "arg", arguments.list, "tgt", s.Target, "tgt_type", s.TargetType,
 		"user", s.User, "minions", value.ListOf(s.Hosts...), "pinch_started", float64(now.UnixMicro())/1e6, "pinch_shards", s.Shards)
+	if s.Settings != nil {
+		load.Set(settingsKey, s.Settings)
+	}
 	if arguments.partial {
 		load.Set("pinch_redacted", true)
 	}
@@ -77,6 +86,14 @@ type Job struct {
 
 // Function returns the name of what the job ran.
 func (j Job) Function() string { return j.Load.StringAt("fun") }
+
+// Settings returns how the job was run, or nil for a job that does not say.
+func (j Job) Settings() *value.Dict { return j.Load.DictAt(settingsKey) }
+
+// Failed returns the hosts on which the job did not succeed.
+func (j Job) Failed() []string {
+	return slices.DeleteFunc(j.Hosts(), func(id string) bool { return j.Return(id).Retcode == 0 })
+}
 
 // Hosts returns the sorted IDs of the hosts that the job was for or that answered.
 func (j Job) Hosts() []string {

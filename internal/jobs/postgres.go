@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -35,7 +36,7 @@ func (s postgresStore) open(ctx context.Context) (*pgx.Conn, error) {
 	return s.connect(ctx, jidsTable, returnsTable)
 }
 
-func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int) (entry, error) {
+func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, wait patience) (entry, error) {
 	load = load.Copy()
 	load.Set(rowFormatKey, rowFormat)
 	text, err := jsonb(load)
@@ -43,7 +44,7 @@ func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int) (
 		return nil, err
 	}
 	jid, locked := load.StringAt("jid"), false
-	e := &postgresEntry{session{open: func(ctx context.Context) (*pgx.Conn, error) {
+	e := &postgresEntry{session{patience: wait, open: func(ctx context.Context) (*pgx.Conn, error) {
 		conn, err := s.open(ctx)
 		if err != nil {
 			return nil, err
@@ -162,10 +163,33 @@ func (s postgresStore) Job(ctx context.Context, jid string, detail Detail) (Job,
 		detail.keep(returns, id, fields)
 		return err
 	})
-	if job.Returns = sortedByKey(returns); err == nil && len(found)+returns.Len() == 0 {
+	if err == nil && len(found)+returns.Len() == 0 {
 		err = ErrNotFound
 	}
+	job.Returns = returns
+	if err == nil {
+		err = s.addSpare(&job, detail)
+	}
+	job.Returns = sortedByKey(job.Returns)
 	return job, err
+}
+
+// addSpare adds the returns that this machine kept in files while the server was away.
+func (s postgresStore) addSpare(job *Job, detail Detail) error {
+	if len(job.Missing()) == 0 {
+		return nil
+	}
+	spare, err := filesOf(s.cfg).read(job.JID, detail)
+	if errors.Is(err, ErrNotFound) || err == nil && !sameJob(spare.Load, job.Load) {
+		return nil
+	}
+	for _, id := range job.Missing() {
+		if fields, kept := spare.Returns.Get(id); kept {
+			job.Returns.Set(id, fields)
+		}
+	}
+	job.Running = job.Running || spare.Running
+	return err
 }
 
 func (s postgresStore) prune(ctx context.Context, before time.Time) error {
@@ -190,9 +214,9 @@ func (s postgresEvents) open(ctx context.Context) (*pgx.Conn, error) {
 	return s.connect(ctx, eventsTable)
 }
 
-func (s postgresEvents) begin(ctx context.Context, _ *value.Dict, _ int) (entry, error) {
+func (s postgresEvents) begin(ctx context.Context, _ *value.Dict, _ int, wait patience) (entry, error) {
 	conn, err := s.open(ctx)
-	return &eventEntry{session{conn: conn, open: s.open}, MasterID(s.cfg.String("id"))}, err
+	return &eventEntry{session{patience: wait, conn: conn, open: s.open}, MasterID(s.cfg.String("id"))}, err
 }
 
 // MasterID is the name that the controller goes by, given its `id` setting.

@@ -1,10 +1,9 @@
 package jobs
 
 import (
-	"net/url"
-	"slices"
 	"strings"
 
+	"pinch/internal/bind"
 	"pinch/internal/secret"
 	"pinch/internal/value"
 )
@@ -24,16 +23,36 @@ type redacted struct {
 	secrets *secret.Set
 }
 
-func namesSecret(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"pass", "secret", "token"}, func(word string) bool { return strings.Contains(name, word) })
+// hasNoLog reports whether the arguments hold a state with no_log, as data or as the text of an SLS.
+func hasNoLog(function string, args value.Args) bool {
+	if !strings.HasPrefix(function, "state.") {
+		return false
+	}
+	if given, ok := args.Keywords.Get("no_log"); ok {
+		return bind.Truth(given)
+	}
+	written := value.Repr(value.Tuple{value.Tuple(args.Positional), args.Keywords.At("data"), args.Keywords.At("tem")})
+	return strings.Contains(written, "no_log:") || strings.Contains(written, "no_log':") || strings.Contains(written, `no_log":`)
+}
+
+// withheld keeps of a job with no_log only the state function of state.single.
+func withheld(function string, args value.Args) redacted {
+	r := redacted{list: value.NewList(), secrets: new(secret.Set), partial: true}
+	if function == "state.single" && len(args.Positional) > 0 {
+		r.list.Append(args.Positional[0])
+	}
+	r.list.Append(secret.Mask)
+	return r
 }
 
 func redact(function string, args value.Args) redacted {
+	if hasNoLog(function, args) {
+		return withheld(function, args)
+	}
 	r := redacted{list: value.NewList(), secrets: new(secret.Set)}
 	for i, arg := range args.Positional {
 		// As in shadow.set_password NAME PASSWORD, and shadow.gen_password PASSWORD.
-		isSecret := namesSecret(function) && (i > 0 || len(args.Positional) == 1)
+		isSecret := strings.Contains(function, "pass") && (i > 0 || len(args.Positional) == 1)
 		r.list.Append(r.walk(arg, isSecret, 0))
 	}
 	keywords := r.walk(args.Keywords.Copy(), false, 0).(*value.Dict)
@@ -60,7 +79,7 @@ func (r *redacted) walk(v value.Value, isSecret bool, depth int) value.Value {
 	case *value.Dict:
 		masked := value.NewDict()
 		for key, item := range x.All() {
-			masked.Set(key, r.walk(item, isSecret || namesSecret(value.Str(key)), depth+1))
+			masked.Set(key, r.walk(item, isSecret || secret.Named(value.Str(key)), depth+1))
 		}
 		return masked
 	case *value.List, value.Tuple:
@@ -71,7 +90,9 @@ func (r *redacted) walk(v value.Value, isSecret bool, depth int) value.Value {
 		return masked
 	case string:
 		if !isSecret {
-			return r.words(x)
+			masked := r.secrets.InCommand(x)
+			r.partial = r.partial || masked != x
+			return masked
 		}
 	}
 	if !isSecret {
@@ -81,33 +102,40 @@ func (r *redacted) walk(v value.Value, isSecret bool, depth int) value.Value {
 }
 
 func (r *redacted) mask(text string) string {
-	if r.partial = true; len(text) >= minSecretLength {
+	r.partial = true
+	if len(text) >= minSecretLength {
 		r.secrets.Add(text)
 	}
 	return secret.Mask
 }
 
-// words masks, within a text such as a command, the passwords of URLs and words like --password=VALUE.
-func (r *redacted) words(text string) string {
-	words := strings.Split(text, " ")
-	for i, word := range words {
-		if at := strings.Index(word, "://"); at >= 0 {
-			if u, err := url.Parse("x" + strings.TrimRight(word[at:], `'"`)); err == nil {
-				if password, _ := u.User.Password(); password != "" {
-					_, rest, _ := strings.Cut(word[at:], "@")
-					words[i] = word[:at] + "://" + u.User.Username() + ":" + r.mask(password) + "@" + rest
-					continue
-				}
-			}
+// result hides, in what a host returned, the passwords among the job's arguments and those in its states' commands and URLs.
+func (r *redacted) result(v value.Value) value.Value {
+	var inStates secret.Set
+	states, _ := v.(*value.Dict)
+	for tag, fields := range states.All() {
+		result, _ := fields.(*value.Dict)
+		module, _, _ := strings.Cut(value.Str(tag), "_|-")
+		if name := result.StringAt("name"); module == "cmd" || module == "cron" || strings.Contains(name, "://") {
+			inStates.InCommand(name)
 		}
-		if name, given, _ := strings.Cut(word, "="); given != "" && namesSecret(name) {
-			words[i] = name + "=" + r.mask(strings.Trim(given, `'";`))
+	}
+	return inStates.Value(r.secrets.Value(v))
+}
+
+// Mask returns a function that hides, in a result, the passwords that the history would.
+func Mask(function string, args value.Args) func(value.Value) value.Value {
+	r := redact(function, args)
+	return r.result
+}
+
+// Title names a job in a report. Keyword arguments are left out, and passwords are masked.
+func Title(function string, args value.Args) string {
+	words := []string{function}
+	for _, arg := range redact(function, args).list.Items {
+		if keywords, _ := arg.(*value.Dict); !keywords.Has(keywordMark) {
+			words = append(words, value.Str(arg))
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// Mask returns a function that hides, in a result, the passwords among a job's arguments.
-func Mask(function string, args value.Args) func(value.Value) value.Value {
-	return redact(function, args).secrets.Value
 }

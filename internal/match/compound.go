@@ -13,6 +13,9 @@ import (
 	"pinch/internal/value"
 )
 
+// ErrNoNodegroup is a name that is not among the nodegroups.
+var ErrNoNodegroup = errors.New("there is no nodegroup")
+
 // Limits on a compound expression, with its nodegroups spelled out.
 const (
 	maxWords = 100_000
@@ -128,7 +131,7 @@ func (p *parser) word(word string) (test, error) {
 func (c *compiler) nodegroup(name string) (test, error) {
 	definition, ok := c.nodegroups.Get(name)
 	if !ok {
-		return nil, fmt.Errorf("there is no nodegroup %q%s", name, suggest.Hint(name, slices.Values(value.Strings(c.nodegroups.Keys()))))
+		return nil, fmt.Errorf("%w %q%s", ErrNoNodegroup, name, suggest.Hint(name, slices.Values(value.Strings(c.nodegroups.Keys()))))
 	}
 	if slices.Contains(c.openGroups, name) {
 		return nil, fmt.Errorf("nodegroup %q contains itself", name)

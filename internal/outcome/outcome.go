@@ -8,6 +8,7 @@ import (
 
 	"pinch/internal/controller"
 	"pinch/internal/output"
+	"pinch/internal/value"
 )
 
 // Limits on what is kept of a host's failed states.
@@ -63,6 +64,16 @@ func Of(r controller.Result) Host {
 		h.Status = Changed
 	case len(states) == 0:
 		h.States.OK = 1
+	}
+	return h
+}
+
+// Masked is Of, with mask applied to the result if that has failed states to name.
+func Masked(r controller.Result, mask func(value.Value) value.Value) Host {
+	h := Of(r)
+	if len(h.FailedStates) > 0 {
+		r.Return = mask(r.Return)
+		h.FailedStates = Of(r).FailedStates
 	}
 	return h
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"pinch/internal/excerpt"
 )
 
 type junitTotals struct {
@@ -63,7 +65,8 @@ func junit(title string, hosts []HostResult) (string, error) {
 	var total time.Duration
 	for _, h := range hosts {
 		suite := junitSuite{junitTotals{Name: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}, junitCases(title, h)}
-		for _, c := range suite.Cases {
+		for i, c := range suite.Cases {
+			suite.Cases[i].shorten()
 			suite.add(c)
 			job.add(c)
 		}
@@ -79,7 +82,7 @@ func junitCases(title string, h HostResult) []junitCase {
 	states, _ := States(h.Return)
 	var cases []junitCase
 	for _, s := range states {
-		cases = append(cases, junitState(h.ID, s))
+		cases = append(cases, junitState(h, s))
 	}
 	whole := junitCase{Name: EscapeLine(cmp.Or(title, "job")), Class: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}
 	text := ""
@@ -101,8 +104,8 @@ func junitCases(title string, h HostResult) []junitCase {
 	return append(cases, whole)
 }
 
-func junitState(host string, s State) junitCase {
-	name, class := s.ID+": "+s.function(), host
+func junitState(h HostResult, s State) junitCase {
+	name, class := s.ID+": "+s.function(), h.ID
 	if s.Name != s.ID {
 		name += " " + s.Name
 	}
@@ -118,10 +121,25 @@ func junitState(host string, s State) junitCase {
 	if warnings := s.warnings(); warnings != "" {
 		text += "\nWarnings: " + Escape(warnings)
 	}
-	if s.Failed {
+	switch {
+	case s.Failed:
 		c.Failure = &junitNote{headline, text}
-	} else {
+	case h.ChangesFail && !s.idle():
+		c.Failure = &junitNote{"drift: " + headline, text}
+	default:
 		c.Output = text
 	}
 	return c
+}
+
+// shorten keeps a case within what libxml2, and so most readers of JUnit, take by default.
+func (c *junitCase) shorten() {
+	const attributeBytes, textBytes = 1 << 10, 1 << 20
+	attribute := func(text string) string { return strings.ReplaceAll(excerpt.Of(text, attributeBytes), "\n", " ") }
+	c.Name, c.Class, c.Output = attribute(c.Name), attribute(c.Class), excerpt.Of(c.Output, textBytes)
+	for _, note := range []*junitNote{c.Failure, c.Error, c.Skipped} {
+		if note != nil {
+			note.Message, note.Text = attribute(note.Message), excerpt.Of(note.Text, textBytes)
+		}
+	}
 }

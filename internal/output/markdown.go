@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -42,12 +43,14 @@ func (h HostResult) verdict(states []State) string {
 	case c.Changed == 0:
 		return "ok"
 	}
-	for _, s := range states {
-		if s.Pending {
-			return "would change"
-		}
+	verdict := "changed"
+	if slices.ContainsFunc(states, func(s State) bool { return s.Pending }) {
+		verdict = "would change"
 	}
-	return "changed"
+	if h.ChangesFail {
+		return "**" + verdict + "**"
+	}
+	return verdict
 }
 
 func markdownDetails(h HostResult) string {

@@ -17,6 +17,8 @@ type HostResult struct {
 	Unreachable bool
 	Skipped     bool
 	Duration    time.Duration
+	// ChangesFail makes a failure of each state that changed something or would.
+	ChangesFail bool
 }
 
 // IsReport reports whether name is a format for a whole job, which Report writes.

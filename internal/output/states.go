@@ -80,7 +80,11 @@ func (s State) warnings() string {
 	return strings.Join(value.Strings(value.OneOrMany(s.Fields.At("warnings"))), "\n")
 }
 
-func (s State) idle() bool { return !s.Failed && !s.Pending && !s.Changed }
+func (s State) idle() bool {
+	// A state that only observes is pending in a preview, but will change nothing.
+	willAct := s.Pending && !s.Fields.Has("__observes__")
+	return !s.Failed && !willAct && !s.Changed
+}
 
 // Counts sorts a run's states. Each is in exactly one count.
 type Counts struct {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,10 @@ import (
 const (
 	postTimeout    = 20 * time.Second
 	maxAnswerBytes = 200
+	// A webhook that is busy is asked this often in all, and waited for this long; after an interrupt, briefly.
+	maxTries         = 4
+	maxWait          = time.Minute
+	maxWaitIfStopped = 5 * time.Second
 )
 
 // Report is a finished job. It holds no arguments and no output, which may be secret.
@@ -32,6 +37,12 @@ type Report struct {
 	JID, Function, Target string
 	Shard                 string // I/N, or empty.
 	Hosts                 outcome.Hosts
+	// ChangesFail says that the job ran under --fail-on-changes.
+	ChangesFail bool
+}
+
+func (r Report) succeeded() bool {
+	return r.Hosts.Succeeded() && !(r.ChangesFail && len(r.Hosts.With(outcome.Changed)) > 0)
 }
 
 type hook struct {
@@ -76,11 +87,45 @@ func New(cfg *config.Config, names []string, log *slog.Logger) (Set, error) {
 func (s Set) Send(ctx context.Context, report Report) error {
 	var faults []error
 	for _, h := range s {
-		if err := h.post(context.WithoutCancel(ctx), report); err != nil {
+		if err := h.deliver(ctx, report); err != nil {
 			faults = append(faults, fmt.Errorf("the returner %s was not told of job %s: %w", h.name, report.JID, err))
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// A busyError is an answer that asks for the same request later.
+type busyError struct {
+	error
+	wait time.Duration
+}
+
+func (h hook) deliver(ctx context.Context, report Report) error {
+	var waited time.Duration
+	for try := 1; ; try++ {
+		err := h.post(context.WithoutCancel(ctx), report)
+		busy, isBusy := errors.AsType[busyError](err)
+		limit := maxWait
+		if ctx.Err() != nil {
+			limit = maxWaitIfStopped
+		}
+		if !isBusy || try == maxTries || waited+busy.wait > limit {
+			return err
+		}
+		waited += busy.wait
+		time.Sleep(busy.wait)
+	}
+}
+
+// retryAfter reads the header of that name, which holds seconds or a date.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return max(time.Until(date), 0)
+	}
+	return time.Second
 }
 
 func (h hook) post(ctx context.Context, report Report) error {
@@ -106,7 +151,12 @@ func (h hook) post(ctx context.Context, report Report) error {
 		return nil
 	}
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	return fmt.Errorf("it answered %s: %q", response.Status, strings.TrimSpace(string(answer)))
+	err = fmt.Errorf("it answered %s: %q", response.Status, strings.TrimSpace(string(answer)))
+	after := response.Header.Get("Retry-After")
+	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable && after != "" {
+		return busyError{err, retryAfter(after)}
+	}
+	return err
 }
 
 func withoutURL(err error) error {
@@ -127,7 +177,7 @@ func plainPayload(r Report) any {
 			"ok": h.States.OK, "changed": h.States.Changed, "failed": h.States.Failed, "failed_states": append([]string{}, h.FailedStates...),
 		}
 	}
-	payload := map[string]any{"jid": r.JID, "fun": r.Function, "tgt": r.Target, "success": r.Hosts.Succeeded(), "counts": counts, "hosts": hosts}
+	payload := map[string]any{"jid": r.JID, "fun": r.Function, "tgt": r.Target, "success": r.succeeded(), "counts": counts, "hosts": hosts}
 	if r.Shard != "" {
 		payload["shard"] = r.Shard
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pinch/internal/config"
@@ -69,5 +70,29 @@ func TestSlackMessage(t *testing.T) {
 	server.Close()
 	if err := send("/hidden", nil); err == nil || strings.Contains(err.Error(), "hidden") {
 		t.Errorf("a server that is down: %v", err)
+	}
+}
+
+func TestBusyWebhookIsAskedAgain(t *testing.T) {
+	for _, c := range []struct {
+		retryAfter       string
+		refusals, wanted int32
+		fails            bool
+	}{{"0", 2, 3, false}, {"Mon, 02 Jan 2006 15:04:05 GMT", 1, 2, false}, {"0", 9, maxTries, true}, {"3600", 1, 1, true}} {
+		var requests atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) <= c.refusals {
+				w.Header().Set("Retry-After", c.retryAfter)
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		}))
+		set, err := returnersOf("slack_webhook", "slack_webhook.webhook", server.URL)
+		if err == nil {
+			err = set.Send(t.Context(), Report{})
+		}
+		server.Close()
+		if requests.Load() != c.wanted || (err != nil) != c.fails {
+			t.Errorf("%+v: %d requests, %v", c, requests.Load(), err)
+		}
 	}
 }

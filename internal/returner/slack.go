@@ -39,7 +39,7 @@ func (s slack) payload(r Report) any {
 		job += ", shard " + r.Shard
 	}
 	title := s.failureTitle
-	if r.Hosts.Succeeded() {
+	if r.succeeded() {
 		title = s.successTitle
 	}
 	// The title is the user's own, and may mention a channel.

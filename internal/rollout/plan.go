@@ -37,6 +37,18 @@ func parseAmount(text string) (Amount, bool) {
 	return Amount{valid, percent, n}, valid || text == ""
 }
 
+// String returns the amount as it is written, or "".
+func (a Amount) String() string {
+	switch number := strconv.FormatFloat(a.n, 'f', -1, 64); {
+	case !a.set:
+		return ""
+	case a.percent:
+		return number + "%"
+	default:
+		return number
+	}
+}
+
 // of rounds a share down.
 func (a Amount) of(total int) int {
 	if a.percent {

@@ -50,7 +50,7 @@ type Run struct {
 func Begin(ctx context.Context, fleet *controller.Fleet, job Job) (*Run, error) {
 	start := jobs.Start{
 		Function: job.Request.Function, Args: job.Request.Args, Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
-		User: job.User, Shard: job.Shard, Shards: job.Shards,
+		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, fleet.Config), Timeout: job.Timeout,
 	}
 	if job.Request.Raw != "" {
 		start.Args = value.ArgsOf(job.Request.Raw)
@@ -124,6 +124,7 @@ func (r *Run) Finish(ctx context.Context, observer controller.Observer) (outcome
 	slices.SortFunc(r.outcomes, func(a, b outcome.Host) int { return cmp.Compare(a.ID, b.ID) })
 	recordErr := r.recording.End()
 	report := returner.Report{JID: r.JID, Function: r.job.Request.Function, Target: r.job.Target, Hosts: r.outcomes}
+	report.ChangesFail = r.fleet.Config.Bool("fail_on_changes")
 	if r.job.Shards > 0 {
 		report.Shard = fmt.Sprintf("%d/%d", r.job.Shard, r.job.Shards)
 	}
@@ -131,10 +132,7 @@ func (r *Run) Finish(ctx context.Context, observer controller.Observer) (outcome
 }
 
 func (r *Run) count(result controller.Result) {
-	host := outcome.Of(result)
-	for i, name := range host.FailedStates {
-		host.FailedStates[i] = value.Str(r.mask(name))
-	}
+	host := outcome.Masked(result, r.mask)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.outcomes = append(r.outcomes, host)

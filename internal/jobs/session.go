@@ -1,0 +1,129 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// How long a store is waited for.
+const (
+	longestPatience  = time.Minute
+	shortestPatience = 3 * time.Second // Under a job's time-out, and after an interrupt.
+	catchUpTime      = 10 * time.Second
+	retryPause       = 250 * time.Millisecond
+)
+
+// errPutOff says that the server is away, and that the row will be written if it comes back.
+var errPutOff = errors.New("the server is away")
+
+// patience bounds each wait for a store. An interrupt shortens it, but does not end it: the job must still be recorded.
+type patience struct {
+	interrupted <-chan struct{}
+	limit       time.Duration
+}
+
+func patienceFor(ctx context.Context, jobTimeout time.Duration) patience {
+	return patience{ctx.Done(), min(max(cmp.Or(jobTimeout, longestPatience), shortestPatience), longestPatience)}
+}
+
+func (p patience) begin(atMost time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.Background(), min(p.limit, atMost))
+	go func() {
+		select {
+		case <-p.interrupted:
+			time.AfterFunc(shortestPatience, cancel)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+type statement struct {
+	text string
+	args []any
+}
+
+// A session writes one job. It outlives an interrupt, and a server that is away for a while.
+type session struct {
+	patience
+	open func(context.Context) (*pgx.Conn, error)
+
+	mu      sync.Mutex
+	conn    *pgx.Conn
+	pending []statement
+	// away is why statements are pending. nextTry keeps each host from waiting for the server in turn.
+	away    error
+	nextTry time.Time
+	// refused is the first statement that the server would not take.
+	refused error
+}
+
+// exec returns errPutOff for a statement that is kept for later; close says how that ended.
+func (s *session) exec(text string, args ...any) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = append(s.pending, statement{text, args})
+	started := time.Now()
+	if started.Before(s.nextTry) {
+		return errPutOff
+	}
+	ctx, cancel := s.begin(longestPatience)
+	defer cancel()
+	wasOpen := !s.conn.IsClosed()
+	err := s.flush(ctx)
+	// A connection may have been dropped while it was idle.
+	if s.away != nil && wasOpen && ctx.Err() == nil {
+		err = s.flush(ctx)
+	}
+	if s.away != nil {
+		s.nextTry = time.Now().Add(retryPause + 10*time.Since(started))
+		return errPutOff
+	}
+	return err
+}
+
+// flush writes what is pending, until the server is away. It returns the answer to the last statement.
+func (s *session) flush(ctx context.Context) (err error) {
+	if s.conn.IsClosed() {
+		conn, err := s.open(ctx)
+		if err != nil {
+			s.away = err
+			return err
+		}
+		s.conn = conn
+	}
+	for len(s.pending) > 0 {
+		_, err = s.conn.Exec(ctx, s.pending[0].text, s.pending[0].args...)
+		if err != nil && (s.conn.IsClosed() || ctx.Err() != nil) {
+			s.away = err
+			return err
+		}
+		s.pending[0], s.pending, s.refused = statement{}, s.pending[1:], cmp.Or(s.refused, err)
+	}
+	s.away = nil
+	return err
+}
+
+func (s *session) close() error {
+	ctx, cancel := s.begin(catchUpTime)
+	defer cancel()
+	for len(s.pending) > 0 && ctx.Err() == nil {
+		why := s.away
+		if s.flush(ctx) == nil || s.away == nil {
+			break
+		}
+		if ctx.Err() != nil {
+			s.away = why // It says more than that the time is up.
+		}
+		time.Sleep(retryPause)
+	}
+	// The server would drop the job's lock a moment after the connection, when the next command may already be looking.
+	_, _ = s.conn.Exec(ctx, `select pg_advisory_unlock_all()`)
+	s.conn.Close(ctx)
+	return cmp.Or(s.away, s.refused)
+}
