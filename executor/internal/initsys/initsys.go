@@ -31,8 +31,12 @@ type Status struct {
 	Busy bool
 	// Fixed is systemd's word, such as "static", for a unit that counts as enabled and cannot be disabled.
 	Fixed string
+	// UntilReboot marks one that is enabled only by `systemctl enable --runtime`.
+	UntilReboot bool
 	// Stale says that the unit's files have changed since systemd read them.
 	Stale bool
+	// Doubtful says that they may have, which is reason enough to have them read before acting.
+	Doubtful bool
 	// Restarts counts the times that systemd has restarted it on its own.
 	Restarts string
 }

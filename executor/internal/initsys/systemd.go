@@ -14,10 +14,7 @@ import (
 // Systemd is systemd.
 type Systemd struct{ offline bool }
 
-var (
-	unitTypes = []string{".service", ".socket", ".device", ".mount", ".automount", ".swap", ".target", ".path", ".timer", ".slice", ".scope"}
-	unitDirs  = []string{"/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
-)
+var unitTypes = []string{".service", ".socket", ".device", ".mount", ".automount", ".swap", ".target", ".path", ".timer", ".slice", ".scope"}
 
 // UnitName adds .service to a name without a type.
 func UnitName(service string) string {
@@ -25,13 +22,6 @@ func UnitName(service string) string {
 		return service
 	}
 	return service + ".service"
-}
-
-func hasUnitFile(unit string) bool {
-	if prefix, _, isInstance := strings.Cut(unit, "@"); isInstance {
-		unit = prefix + "@" + filepath.Ext(unit)
-	}
-	return slices.ContainsFunc(unitDirs, func(dir string) bool { return exists(filepath.Join(dir, unit)) })
 }
 
 // Name implements System.
@@ -53,13 +43,14 @@ func (Systemd) Show(ctx context.Context, service string, names ...string) ([][2]
 	return properties, err
 }
 
-// Status implements System with one call of systemctl.
+// Status implements System. While the disk agrees with systemd, that takes one call of systemctl.
 func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 	unit := UnitName(service)
 	if s.offline || strings.Contains(unit, "@.") {
 		return fileStatus(ctx, unit)
 	}
-	properties, err := s.Show(ctx, service, "LoadState", "ActiveState", "UnitFileState", "NeedDaemonReload", "SourcePath", "NRestarts")
+	properties, err := s.Show(ctx, service,
+		"Id", "Names", "LoadState", "ActiveState", "UnitFileState", "NeedDaemonReload", "FragmentPath", "DropInPaths", "SourcePath", "NRestarts")
 	if err != nil {
 		return Status{}, err
 	}
@@ -67,43 +58,78 @@ func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 	for _, pair := range properties {
 		p[pair[0]] = pair[1]
 	}
-	script := strings.TrimSuffix(service, ".service")
 	status := Status{
 		Running:  slices.Contains([]string{"active", "reloading", "refreshing"}, p["ActiveState"]),
 		Busy:     p["ActiveState"] == "activating",
-		Stale:    p["NeedDaemonReload"] == "yes",
 		Restarts: p["NRestarts"],
 	}
-	status.Available = p["LoadState"] != "not-found" || status.Running
-	switch unknown := p["LoadState"] == "not-found"; {
-	case unknown && hasUnitFile(unit):
-		fromFile, err := fileStatus(ctx, unit)
-		fromFile.Stale, fromFile.Running = true, status.Running
-		return fromFile, err
-	case unknown && isScript(script), strings.Contains(p["SourcePath"], "/init.d/"):
+	status.Stale, status.Doubtful = compareWithDisk(unit, p)
+	if status.Stale && p["Id"] != unit && isRegular(unitFile(unit)) {
+		status.Running, status.Busy = false, false // What runs is the unit that this name was an alias of.
+	}
+	script, unknown := strings.TrimSuffix(service, ".service"), p["LoadState"] == "not-found"
+	status.Available = !unknown || status.Running
+	switch {
+	case !hasUnitFile(unit) && isScript(script):
 		status.Available, status.Stale, status.Enabled = true, status.Stale || unknown, startsIn(systemdLevels, script)
-	case strings.Contains(unit, "@"), status.Stale:
+	case !hasUnitFile(unit) && strings.Contains(p["SourcePath"], "/init.d/"):
+		// The script is gone, or has a name that systemd has changed.
+		status.Available = status.Running || exists(p["SourcePath"])
+		status.Enabled = startsIn(systemdLevels, filepath.Base(p["SourcePath"]))
+	case strings.Contains(unit, "@"), status.Stale, !unknown && isLinked(unit) != strings.HasPrefix(p["UnitFileState"], "enabled"):
 		// UnitFileState is remembered from the last reload, and old versions give the template's.
 		fromFile, err := fileStatus(ctx, unit)
-		status.Enabled, status.Fixed = fromFile.Enabled, fromFile.Fixed
+		status.Enabled, status.Fixed, status.UntilReboot = fromFile.Enabled, fromFile.Fixed, fromFile.UntilReboot
+		if status.Stale {
+			status.Available = fromFile.Available || status.Running
+		}
 		return status, err
 	default:
-		status.readFileState(p["UnitFileState"])
+		status.readFileState(unit, p["UnitFileState"])
 	}
 	return status, nil
 }
 
+// compareWithDisk returns Status.Stale and Status.Doubtful for a unit with these properties.
+func compareWithDisk(unit string, p map[string]string) (stale, doubtful bool) {
+	file := unitFile(unit)
+	switch {
+	case p["NeedDaemonReload"] == "yes", file != "" && p["LoadState"] == "not-found":
+		return true, false
+	case file != "" && p["FragmentPath"] != "" && !isSameFile(file, p["FragmentPath"]) && (p["Id"] == unit || isRegular(file)):
+		return true, false
+	case p["LoadState"] != "loaded":
+		// A unit that systemd refused may have been mended by a drop-in.
+		return false, file != ""
+	}
+	paths := dropIns(append([]string{p["Id"]}, strings.Fields(p["Names"])...))
+	stale = slices.ContainsFunc(paths, func(path string) bool { return exists(path) && !isListed(path, p["DropInPaths"]) })
+	return stale, touchedSinceReload(append(paths, file))
+}
+
+func isRegular(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
 func fileStatus(ctx context.Context, unit string) (Status, error) {
 	r, err := proc.Command{Argv: []string{"systemctl", "is-enabled", "--", unit}}.Run(ctx)
-	status := Status{Available: hasUnitFile(unit)}
-	status.readFileState(strings.TrimSpace(r.Stdout))
+	status := Status{Available: unitFile(unit) != ""}
+	word := strings.TrimSpace(r.Stdout)
+	if word == "enabled-runtime" && !isLinked(unit) && exists(filepath.Join(generated+".late", unit)) {
+		word = "disabled" // The links were made for an init script of that name, and go at the next reload.
+	}
+	status.readFileState(unit, word)
 	return status, err
 }
 
-func (s *Status) readFileState(word string) {
+func (s *Status) readFileState(unit, word string) {
 	switch word {
-	case "enabled", "enabled-runtime":
+	case "enabled":
 		s.Enabled = true
+	case "enabled-runtime":
+		// A generator makes its links again at every boot.
+		s.Enabled, s.UntilReboot = true, isLinked(unit)
 	case "static", "indirect", "generated", "transient":
 		s.Enabled, s.Fixed = true, word
 	}
@@ -128,9 +154,9 @@ func (Systemd) DaemonReload(ctx context.Context) error {
 
 // Masked reports whether a unit is masked: for good or, with runtime, until the next boot.
 func (Systemd) Masked(service string, runtime bool) bool {
-	dir := unitDirs[0]
+	dir := localUnits
 	if runtime {
-		dir = unitDirs[1]
+		dir = runtimeUnits
 	}
 	target, _ := os.Readlink(filepath.Join(dir, UnitName(service))) // What is no link is no mask.
 	return target == "/dev/null"

@@ -55,11 +55,15 @@ func (c control) options() initsys.Options {
 // masks returns the masks that are to be removed.
 func (c control) masks() []masking {
 	var masks []masking
-	if c.Unmask && (initsys.Systemd{}).Masked(c.Name, false) {
-		masks = append(masks, masking{Name: c.Name})
+	if !c.Unmask && !c.UnmaskRuntime {
+		return nil
 	}
-	if c.UnmaskRuntime && (initsys.Systemd{}).Masked(c.Name, true) {
-		masks = append(masks, masking{Name: c.Name, Runtime: true})
+	unit := initsys.Unalias(c.Name)
+	if c.Unmask && (initsys.Systemd{}).Masked(unit, false) {
+		masks = append(masks, masking{Name: unit})
+	}
+	if c.UnmaskRuntime && (initsys.Systemd{}).Masked(unit, true) {
+		masks = append(masks, masking{Name: unit, Runtime: true})
 	}
 	return masks
 }

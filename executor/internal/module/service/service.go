@@ -19,6 +19,8 @@ type service struct {
 	initsys.Status
 	system    initsys.System
 	name, sig string
+	// unit is the name that is acted on: for an alias, the unit behind it.
+	unit string
 }
 
 func find(ctx context.Context, name, sig string) (*service, error) {
@@ -26,12 +28,15 @@ func find(ctx context.Context, name, sig string) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{system: system, name: name, sig: sig}
+	s := &service{system: system, name: name, sig: sig, unit: name}
+	if _, isSystemd := system.(initsys.Systemd); isSystemd {
+		s.unit = initsys.Unalias(name)
+	}
 	return s, s.look(ctx)
 }
 
 func (s *service) look(ctx context.Context) (err error) {
-	s.Status, err = s.system.Status(ctx, s.name)
+	s.Status, err = s.system.Status(ctx, s.unit)
 	// As in Salt, systemd is believed rather than sig.
 	if _, isSystemd := s.system.(initsys.Systemd); err == nil && s.sig != "" && !isSystemd {
 		s.Running, err = hasProcess(s.sig)
@@ -65,7 +70,7 @@ func hasProcess(sig string) (bool, error) {
 
 // freshen has systemd read unit files that have changed.
 func (s *service) freshen(ctx context.Context) error {
-	if !s.Stale {
+	if !s.Stale && !s.Doubtful {
 		return nil
 	}
 	if err := (initsys.Systemd{}).DaemonReload(ctx); err != nil {
@@ -79,7 +84,7 @@ func (s *service) do(ctx context.Context, verb initsys.Verb, o initsys.Options) 
 	if err := s.freshen(ctx); err != nil {
 		return err
 	}
-	err := s.system.Do(ctx, verb, s.name, o)
+	err := s.system.Do(ctx, verb, s.unit, o)
 	if err != nil && verb != initsys.Enable && verb != initsys.Disable {
 		return s.explain(ctx, err)
 	}
@@ -87,7 +92,7 @@ func (s *service) do(ctx context.Context, verb initsys.Verb, o initsys.Options) 
 }
 
 func (s *service) explain(ctx context.Context, err error) error {
-	if why := s.system.Why(ctx, s.name); why != "" {
+	if why := s.system.Why(ctx, s.unit); why != "" {
 		return fmt.Errorf("%w\n\n%s", err, why)
 	}
 	return err

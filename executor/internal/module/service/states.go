@@ -78,7 +78,7 @@ func (s *service) settled(enabled bool, runlevels []string) bool {
 		in := initsys.Runlevels(s.name)
 		return !slices.ContainsFunc(runlevels, func(level string) bool { return slices.Contains(in, level) != enabled })
 	}
-	return s.Enabled == enabled || s.Fixed != ""
+	return s.Enabled == enabled && !s.UntilReboot || s.Fixed != ""
 }
 
 func (s *service) fixedWarning(enable bind.Optional[bool]) []string {
@@ -173,7 +173,7 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 		plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "in the desired state")...)
 		return plan, nil
 	}
-	if system := (initsys.Systemd{}); len(plan.Steps) == 0 && (system.Masked(s.name, false) || system.Masked(s.name, true)) {
+	if system := (initsys.Systemd{}); len(plan.Steps) == 0 && (system.Masked(s.unit, false) || system.Masked(s.unit, true)) {
 		return state.Plan{}, missing.Errorf("Service %s cannot start, since it is masked", s.name)
 	}
 	plan.Steps = append(plan.Steps, st.bringUp(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
