@@ -2,6 +2,7 @@ package packager
 
 import (
 	"archive/tar"
+	"bufio"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -21,9 +22,12 @@ const apkInstalled = "/lib/apk/db/installed"
 type apk struct{ Tool }
 
 func (apk) database() []string           { return []string{apkInstalled} }
-func (apk) configuration() []string      { return []string{"/etc/apk/repositories", "/etc/apk/keys/*"} }
 func (apk) compare(a, b string) int      { return pkgversion.APK(a, b) }
 func (apk) normalize(name string) string { return name }
+
+func (apk) configuration() []string {
+	return []string{"/etc/apk/repositories", "/etc/apk/repositories.d/*", "/etc/apk/keys/*"}
+}
 
 func (apk) inventory(context.Context) (Inventory, error) {
 	text, err := os.ReadFile(apkInstalled)
@@ -41,14 +45,18 @@ func (apk) info(_ context.Context, p Package) (*value.Dict, error) {
 		"url", field(p.record, "U"), "packager", field(p.record, "m"), "license", field(p.record, "L")), nil
 }
 
-// inspect reads .PKGINFO. A package's gzip streams together make one tar.
-func (apk) inspect(_ context.Context, file string) (Package, error) {
+// inspect reads .PKGINFO. A package's gzip streams together make one tar, unless it has the format of apk 3.
+func (a apk) inspect(ctx context.Context, file string) (Package, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return Package{}, err
 	}
 	defer f.Close()
-	stream, err := gzip.NewReader(f)
+	content := bufio.NewReader(f)
+	if magic, _ := content.Peek(3); string(magic) == "ADB" {
+		return a.inspectV3(ctx, file)
+	}
+	stream, err := gzip.NewReader(content)
 	if err != nil {
 		return Package{}, err
 	}
@@ -64,6 +72,14 @@ func (apk) inspect(_ context.Context, file string) (Package, error) {
 			return Package{Name: field(text, "pkgname"), Version: field(text, "pkgver")}, err
 		}
 	}
+}
+
+// inspectV3 reads the fields under "info:" in the dump of a package.
+func (a apk) inspectV3(ctx context.Context, file string) (Package, error) {
+	out, err := a.query(ctx, []string{"apk", "adbdump", "--", file})
+	_, info, _ := strings.Cut(out, "\ninfo:")
+	info = strings.ReplaceAll(info, "\n  ", "\n")
+	return Package{Name: strings.Trim(field(info, "name"), `'"`), Version: strings.Trim(field(info, "version"), `'"`)}, err
 }
 
 func (a apk) owner(ctx context.Context, path string) (string, error) {
@@ -106,8 +122,11 @@ func (a apk) offers(ctx context.Context, names []string, _ Options) (map[string]
 		}
 	}
 	return offers, findProviders(offers, names, func(name string) ([]string, error) {
-		out, err := a.query(ctx, []string{"apk", "search", "--quiet", "--exact", "--", name})
-		return lines(out), err
+		r, err := a.Run(ctx, proc.Command{Argv: []string{"apk", "search", "--quiet", "--exact", "--", name}}, "")
+		if r.Retcode == 1 && !strings.Contains(r.Stderr+r.Stdout, "ERROR") {
+			return nil, nil // apk 3 fails, in silence, when it finds nothing.
+		}
+		return lines(r.Stdout), err
 	})
 }
 

@@ -20,7 +20,8 @@ type apt struct {
 func (*apt) configuration() []string {
 	return []string{
 		"/etc/apt/sources.list", "/etc/apt/sources.list.d/*", "/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d/*",
-		"/etc/apt/keyrings/*", "/usr/share/keyrings/*", "/etc/apt/auth.conf.d/*", dpkgDir + "/arch",
+		"/etc/apt/keyrings/*", "/usr/share/keyrings/*", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d/*",
+		"/etc/apt/apt.conf", "/etc/apt/apt.conf.d/*", dpkgDir + "/arch",
 	}
 }
 

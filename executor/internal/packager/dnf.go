@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,7 +21,15 @@ type dnf struct {
 
 const updatesWaiting = 100
 
-func (*dnf) configuration() []string { return []string{"/etc/yum.repos.d/*"} }
+func (*dnf) configuration() []string {
+	return []string{"/etc/yum.repos.d/*", "/etc/yum.conf", "/etc/dnf/dnf.conf", "/etc/dnf/vars/*", "/etc/dnf/repos.override.d/*"}
+}
+
+// is5 reports whether the program is dnf 5, under whichever name.
+func (d *dnf) is5() bool {
+	path, _ := filepath.EvalSymlinks(proc.Which(d.program)) // Running it will say if it is gone.
+	return filepath.Base(path) == "dnf5"
+}
 
 func (d *dnf) command(o Options, args ...string) []string {
 	argv := []string{d.program, "--assumeyes", "--setopt=exit_on_lock=True"}
@@ -33,10 +42,13 @@ func (d *dnf) command(o Options, args ...string) []string {
 	for _, repo := range o.EnableRepos {
 		argv = append(argv, "--enablerepo="+repo)
 	}
+	for _, glob := range o.Excludes {
+		argv = append(argv, "--exclude="+glob)
+	}
 	for _, setting := range o.SetOpts {
 		argv = append(argv, "--setopt="+setting)
 	}
-	if o.DisableExcludes != "" && proc.Which("dnf5") != "" {
+	if o.DisableExcludes != "" && d.is5() {
 		argv = append(argv, "--setopt=disable_excludes="+o.DisableExcludes) // dnf 5 has dropped the option.
 	} else if o.DisableExcludes != "" {
 		argv = append(argv, "--disableexcludes="+o.DisableExcludes)
@@ -65,16 +77,58 @@ func (d *dnf) listed(out string) []Package {
 	return packages
 }
 
+// list runs `dnf list`, for which finding nothing is no error.
+func (d *dnf) list(ctx context.Context, o Options, args ...string) (string, error) {
+	// The plugin would hide the versions that update_holds can move to. dnf 5 has no such
+	// plugin, and when it is quiet it does not say that it fails for lack of a match.
+	options := proc.Flag(!d.is5(), "--quiet", "--disableplugin=versionlock")
+	r, err := d.Run(ctx, proc.Command{Argv: d.command(o, slices.Concat(options, []string{"list"}, args)...)}, "")
+	said := strings.ToLower(r.Stderr + r.Stdout)
+	if strings.Contains(said, "no matching packages") || strings.Contains(said, "no matches found.") {
+		return "", nil
+	}
+	return r.Stdout, err
+}
+
+// preferByPriority sets the candidates. A listing of all versions has those too that a repository of higher priority overrules.
+func (d *dnf) preferByPriority(ctx context.Context, offers map[string]Offer, listing string, o Options) error {
+	installed, _, _ := strings.Cut(listing, "Available ")
+	have := Inventory{}
+	for _, p := range d.listed(installed) {
+		have.add(p)
+	}
+	var contested []string
+	for name, offer := range offers {
+		newest := slices.MaxFunc(offer.Versions, d.compare)
+		if slices.MinFunc(offer.Versions, d.compare) != newest && !slices.Contains(have.Versions(name), newest) {
+			contested = append(contested, name)
+		}
+	}
+	if len(contested) == 0 {
+		return nil
+	}
+	out, err := d.list(ctx, o, contested...)
+	for _, p := range d.listed(out) {
+		offer, asked := offers[p.Name]
+		if asked && (offer.Candidate == "" || d.compare(p.Version, offer.Candidate) > 0) {
+			offer.Candidate = p.Version
+			offers[p.Name] = offer
+		}
+	}
+	return err
+}
+
 func (d *dnf) offers(ctx context.Context, names []string, o Options) (map[string]Offer, error) {
-	// The plugin would hide the versions that update_holds can move to.
-	argv := d.command(o, append([]string{"--quiet", "--disableplugin=versionlock", "list", "--showduplicates"}, names...)...)
-	r, err := d.Run(ctx, proc.Command{Argv: argv}, "")
-	if err != nil && !strings.Contains(strings.ToLower(r.Stderr), "no matching packages") {
+	listing, err := d.list(ctx, o, append([]string{"--showduplicates"}, names...)...)
+	if err != nil {
 		return nil, err
 	}
 	offers := map[string]Offer{}
-	for _, p := range d.listed(r.Stdout) {
+	for _, p := range d.listed(listing) {
 		offer(offers, p)
+	}
+	if err := d.preferByPriority(ctx, offers, listing, o); err != nil {
+		return nil, err
 	}
 	if d.program == "yum" {
 		return offers, nil
@@ -86,7 +140,7 @@ func (d *dnf) offers(ctx context.Context, names []string, o Options) (map[string
 }
 
 func (d *dnf) upgrades(ctx context.Context, o Options) (map[string]string, error) {
-	out, err := d.query(ctx, d.command(o, "--quiet", "check-update"), updatesWaiting)
+	out, err := d.query(ctx, append(d.command(o, "--quiet", "check-update"), proc.Flag(o.SecurityOnly, "--security")...), updatesWaiting)
 	out, _, _ = strings.Cut(out, "Obsoleting ")
 	versions := map[string]string{}
 	for _, p := range d.listed(out) {
@@ -137,7 +191,7 @@ func (d *dnf) remove(ctx context.Context, items []Item, o Options) error {
 }
 
 func (d *dnf) upgrade(ctx context.Context, o Options) error {
-	return d.change(ctx, o, d.command(o, "upgrade"))
+	return d.change(ctx, o, append(d.command(o, "upgrade"), proc.Flag(o.SecurityOnly, "--security")...))
 }
 
 // lockedName reads a line of `versionlock list`: name-0:1.0-1.* from dnf,
@@ -156,7 +210,9 @@ func lockedName(line string) string {
 
 // locks returns each locked package's lines.
 func (d *dnf) locks(ctx context.Context) (map[string][]string, error) {
-	r, err := d.Run(ctx, proc.Command{Argv: d.command(Options{}, "--quiet", "--disablerepo=*", "versionlock", "list")}, "")
+	// dnf 5 reads no repository for this, and fails to disable them where there are none.
+	o := Options{DisableRepos: proc.Flag(!d.is5(), "*")}
+	r, err := d.Run(ctx, proc.Command{Argv: d.command(o, "--quiet", "versionlock", "list")}, "")
 	if strings.Contains(r.Stderr+r.Stdout, "No such command") {
 		return nil, missing.Errorf("holding packages needs %s's versionlock plugin", d.program)
 	}

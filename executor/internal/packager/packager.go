@@ -27,7 +27,8 @@ const isoTime = "2006-01-02T15:04:05Z"
 type Options struct {
 	FromRepo, EnableRepos, DisableRepos []string
 	DisableExcludes                     string
-	SetOpts                             []string
+	SetOpts, Excludes                   []string
+	SecurityOnly, KeepVendors           bool
 	Env                                 []string
 	// Recommends is nil for the host's default.
 	Recommends                                  *bool
@@ -116,6 +117,7 @@ func Of(h *host.Host) (*Manager, error) {
 	kinds := slices.DeleteFunc([]kind{
 		{"apt", "apt-get", "Debian", &apt{Tool: t}},
 		{"dnf", "dnf", "RedHat", &dnf{rpm{Tool: t}, "dnf"}},
+		{"dnf", "dnf5", "RedHat", &dnf{rpm{Tool: t}, "dnf5"}},
 		{"yum", "yum", "RedHat", &dnf{rpm{Tool: t}, "yum"}},
 		{"zypper", "zypper", "Suse", &zypper{rpm{Tool: t}}},
 		{"pacman", "pacman", "Arch", pacman{t}},

@@ -3,6 +3,7 @@ package packager
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +15,17 @@ import (
 
 const rpmFormat = `%{NAME} %|EPOCH?{%{EPOCH}}:{0}|:%{VERSION}-%{RELEASE} %{ARCH}`
 
-var rpmArchitectures = []string{
-	"noarch", "x86_64", "i386", "i486", "i586", "i686", "aarch64", "armv7hl", "armv6hl", "ppc", "ppc64", "ppc64le", "s390", "s390x", "riscv64",
+// rpmFamilies are the architectures that rpm knows. A package is at home on a host of its family.
+var rpmFamilies = [][]string{
+	{"x86_64", "x86_64_v2", "x86_64_v3", "x86_64_v4", "amd64", "ia32e", "em64t"},
+	{"i386", "i486", "i586", "i686", "athlon", "geode", "pentium3", "pentium4"},
+	{"armv6hl", "armv7hl", "armv7hnl", "armv8hl"}, {"armv5tel", "armv5tejl", "armv6l", "armv7l", "armv8l"},
+	{"ppc64", "ppc64p7"}, {"ppc"}, {"ppc64le"}, {"aarch64"}, {"s390"}, {"s390x"}, {"riscv64"}, {"loongarch64"},
+	{"mips"}, {"mipsel"}, {"mips64"}, {"mips64el"}, {"sparc64"}, {"noarch"},
+}
+
+func familyOf(arch string) int {
+	return slices.IndexFunc(rpmFamilies, func(family []string) bool { return slices.Contains(family, arch) })
 }
 
 // rpm reads the database under dnf, yum and zypper.
@@ -26,24 +36,32 @@ type rpm struct {
 
 func (*rpm) compare(a, b string) int { return pkgversion.RPM(a, b) }
 
-// database leaves out the lock and index files, which a query touches too.
+// database leaves out the lock and index files, which a query touches too. While another
+// program has the database open, a transaction changes only its write-ahead log.
 func (*rpm) database() []string {
 	var globs []string
 	for _, dir := range []string{"/var/lib/rpm/", "/usr/lib/sysimage/rpm/"} {
 		globs = append(globs, dir+"rpmdb.sqlite", dir+"Packages", dir+"Packages.db")
+		if log, err := os.Stat(dir + "rpmdb.sqlite-wal"); err == nil && log.Size() > 0 {
+			globs = append(globs, dir+"rpmdb.sqlite-wal")
+		}
 	}
 	return globs
 }
 
 func splitArch(name string) (bare, arch string) {
-	if i := strings.LastIndexByte(name, '.'); i >= 0 && slices.Contains(rpmArchitectures, name[i+1:]) {
+	if i := strings.LastIndexByte(name, '.'); i >= 0 && familyOf(name[i+1:]) >= 0 {
 		return name[:i], name[i+1:]
 	}
 	return name, ""
 }
 
+func (r *rpm) isNative(arch string) bool {
+	return arch == "noarch" || familyOf(arch) < 0 || familyOf(arch) == familyOf(r.arch)
+}
+
 func (r *rpm) normalize(name string) string {
-	if bare, arch := splitArch(name); arch == "noarch" || arch == r.arch {
+	if bare, arch := splitArch(name); r.isNative(arch) {
 		return bare
 	}
 	return name
@@ -51,7 +69,10 @@ func (r *rpm) normalize(name string) string {
 
 // pack makes a Package as Salt names it: without an epoch of 0, or the host's own architecture.
 func (r *rpm) pack(name, version, arch string) Package {
-	return Package{Name: r.normalize(name + "." + arch), Version: strings.TrimPrefix(version, "0:"), Arch: arch}
+	if !r.isNative(arch) {
+		name += "." + arch
+	}
+	return Package{Name: name, Version: strings.TrimPrefix(version, "0:"), Arch: arch}
 }
 
 func (r *rpm) inventory(ctx context.Context) (Inventory, error) {

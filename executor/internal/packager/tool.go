@@ -1,6 +1,7 @@
 package packager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -13,14 +14,16 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
+	"pinch/internal/excerpt"
 )
 
 const (
 	// MaxLockWait is how long a lock that another program holds is waited for.
 	MaxLockWait = 10 * time.Minute
 	lockPoll    = 500 * time.Millisecond
-	// maxQuotedLines bounds each of a failed command's streams in an error.
-	maxQuotedLines = 25
+	// maxQuotedBytes bounds each of a failed command's streams in an error. Both ends
+	// are kept: a solver gives its reason first, and a transaction last.
+	maxQuotedBytes = 6 << 10
 )
 
 // lockMessages are what apt, dpkg, debconf, dnf, yum, zypper, pacman and apk say of a held lock.
@@ -49,7 +52,8 @@ func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, fine ...int
 		if err != nil || r.Retcode == 0 || slices.Contains(fine, r.Retcode) && !isLocked(r) {
 			return r, err
 		}
-		failure := fmt.Errorf("%s exited with status %d:\n%s", c.Argv[0], r.Retcode, strings.TrimSpace(lastLines(r.Stdout)+"\n"+lastLines(r.Stderr)))
+		said := strings.TrimSpace(excerpt.Of(strings.TrimSpace(r.Stdout), maxQuotedBytes) + "\n" + excerpt.Of(r.Stderr, maxQuotedBytes))
+		failure := fmt.Errorf("%s exited with status %d:\n%s", c.Argv[0], r.Retcode, cmp.Or(said, "`"+strings.Join(c.Argv, " ")+"` printed nothing"))
 		if !isLocked(r) {
 			return r, failure
 		} else if time.Since(start) > MaxLockWait {
@@ -69,11 +73,6 @@ func isLocked(r proc.Result) bool {
 	said := r.Stderr + r.Stdout
 	has := func(text string) bool { return strings.Contains(said, text) }
 	return slices.ContainsFunc(lockMessages, has) && !has("Permission denied") && !has("Errors were encountered while processing")
-}
-
-func lastLines(text string) string {
-	all := lines(text)
-	return strings.Join(all[max(0, len(all)-maxQuotedLines):], "\n")
 }
 
 // lines returns the lines of text that are not empty.

@@ -1,9 +1,11 @@
 package packager
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pinch/executor/internal/proc"
@@ -67,6 +69,9 @@ func (z *zypper) offers(ctx context.Context, names []string, o Options) (map[str
 	for _, row := range rows {
 		offer(offers, z.pack(row["Name"], row["Version"], row["Arch"]))
 	}
+	if err := z.preferByPriority(ctx, offers, rows); err != nil {
+		return nil, err
+	}
 	return offers, findProviders(offers, names, func(name string) (providers []string, err error) {
 		rows, err := search("--provides", name)
 		for _, row := range rows {
@@ -74,6 +79,30 @@ func (z *zypper) offers(ctx context.Context, names []string, o Options) (map[str
 		}
 		return providers, err
 	})
+}
+
+// preferByPriority makes the newest version of the repositories with the lowest number each package's candidate.
+func (z *zypper) preferByPriority(ctx context.Context, offers map[string]Offer, rows []map[string]string) error {
+	if !slices.ContainsFunc(rows, func(row map[string]string) bool { return row["Repository"] != rows[0]["Repository"] }) {
+		return nil
+	}
+	repositories, err := z.table(ctx, z.command(Options{}, "repos", "", "--priority"))
+	priorities := map[string]int{}
+	for _, repository := range repositories {
+		priority, _ := strconv.Atoi(repository["Priority"])
+		priorities[repository["Name"]], priorities[repository["Alias"]] = priority, priority
+	}
+	best := map[string]int{}
+	for _, row := range rows {
+		priority, known := priorities[row["Repository"]]
+		p := z.pack(row["Name"], row["Version"], row["Arch"])
+		offer := offers[p.Name]
+		if known && (offer.Candidate == "" || cmp.Or(best[p.Name]-priority, z.compare(p.Version, offer.Candidate)) > 0) {
+			offer.Candidate, best[p.Name] = p.Version, priority
+			offers[p.Name] = offer
+		}
+	}
+	return err
 }
 
 func (z *zypper) upgrades(ctx context.Context, o Options) (map[string]string, error) {
@@ -107,7 +136,7 @@ func (z *zypper) remove(ctx context.Context, items []Item, o Options) error {
 
 func (z *zypper) upgrade(ctx context.Context, o Options) error {
 	if o.DistUpgrade {
-		return z.transaction(ctx, o, "dist-upgrade", "--from")
+		return z.transaction(ctx, o, "dist-upgrade", "--from", proc.Flag(o.KeepVendors, "--no-allow-vendor-change")...)
 	}
 	return z.transaction(ctx, o, "update", "--repo")
 }

@@ -25,7 +25,7 @@ type installing struct {
 	// UpdateHolds lets a held package move to the version that is asked for, and
 	// holds it there. With apt that always happens.
 	UpdateHolds         bool       `arg:"update_holds"`
-	OnlyUpgrade         bool       `arg:"only_upgrade"`              // Leave out the packages that are not installed.
+	OnlyUpgrade         bool       `arg:"only_upgrade"`              // Install nothing new. A state fails if one of its packages is not installed.
 	ResolveCapabilities bool       `arg:"resolve_capabilities"`      // A package that provides the name will do, even if one of that name exists.
 	Debconf             string     `arg:"debconf"`                   // A file of debconf answers to load first.
 	VerifySSL           bool       `arg:"verify_ssl" default:"true"` // Check the certificate of the server in sources.
@@ -43,6 +43,7 @@ type installation struct {
 
 	targets []target
 	present []want
+	skipped []want // For only_upgrade.
 }
 
 // A target is a package that must be installed.
@@ -68,7 +69,10 @@ func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Op
 	for _, w := range all {
 		versions := in.have.Versions(w.name)
 		switch {
+		case in.OnlyUpgrade && len(versions) == 0 && len(in.have.Providers(w.name)) > 0:
+			in.present = append(in.present, w)
 		case in.OnlyUpgrade && len(versions) == 0:
+			in.skipped = append(in.skipped, w)
 		case w.source != "":
 			if err := in.resolveFile(ctx, w); err != nil {
 				return err

@@ -2,12 +2,12 @@ package pkg
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/missing"
 	"pinch/executor/internal/packager"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
@@ -17,24 +17,21 @@ import (
 // installedState makes sure that packages are installed. A virtual package
 // counts as installed when something that provides it is.
 type installedState struct {
-	Name    string      `arg:"name,required"` // The package, unless pkgs or sources is given.
-	Version versionText `arg:"version"`       // A version, a glob, comparisons such as ">=1.2,<2", or latest.
-	Pkgs    value.Value `arg:"pkgs"`          // A list of names or of {name: version}, installed together.
-	Sources value.Value `arg:"sources"`       // A list of {name: the URL or path of a package file}.
+	Name    string      `arg:"name"`    // The package, unless pkgs or sources is given.
+	Version versionText `arg:"version"` // A version, a glob, comparisons such as ">=1.2,<2", or latest.
+	Pkgs    value.Value `arg:"pkgs"`    // A list of names or of {name: version}, installed together.
+	Sources value.Value `arg:"sources"` // A list of {name: the URL or path of a package file}.
 	// Refresh set to False leaves the index as it is. Otherwise it is refreshed
 	// once in a run, when first needed, and again after a repository has changed.
 	Refresh      bind.Optional[bool] `arg:"refresh"`
 	AllowUpdates bool                `arg:"allow_updates"` // A newer version than the one named will do.
 	Hold         bind.Optional[bool] `arg:"hold"`          // Hold the packages, or release them.
-	PkgVerify    value.Value         `arg:"pkg_verify"`    // Only False is supported.
+	_            bind.Lacking        `arg:"pkg_verify"`
 	installing
 	_ bind.Lacking `arg:"downloadonly"`
 }
 
 func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	if value.Truth(s.PkgVerify) {
-		return state.Plan{}, errors.New("argument 'pkg_verify' is not supported")
-	}
 	in, err := s.begin(ctx, h, state.Current(ctx).Saltenv)
 	if err != nil {
 		return state.Plan{}, err
@@ -60,7 +57,7 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	if len(in.targets)+len(toggled) > 0 {
 		plan.Steps, plan.Warnings = []state.Step{s.step(in, toggled)}, s.warnings(in.manager)
 	}
-	return plan, nil
+	return in.requireSkipped(plan)
 }
 
 func (s installedState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -135,9 +132,9 @@ func (s installedState) step(in *installation, toggled []string) state.Step {
 
 // latestState makes sure that packages are installed at the newest version that the repositories offer.
 type latestState struct {
-	Name    string              `arg:"name,required"` // The package, unless pkgs is given.
-	Pkgs    value.Value         `arg:"pkgs"`          // A list of names.
-	Refresh bind.Optional[bool] `arg:"refresh"`       // False leaves the index as it is.
+	Name    string              `arg:"name"`    // The package, unless pkgs is given.
+	Pkgs    value.Value         `arg:"pkgs"`    // A list of names.
+	Refresh bind.Optional[bool] `arg:"refresh"` // False leaves the index as it is.
 	installing
 	_ bind.Inert   `arg:"watch_flags"`
 	_ bind.Lacking `arg:"sources"`
@@ -162,18 +159,36 @@ func (s latestState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	switch {
 	case len(all) == 0:
 		return state.Unchanged("No packages to install provided")
+	case len(in.targets) == 0 && len(in.skipped) > 0:
+		return in.requireSkipped(state.Plan{})
 	case len(in.targets) == 0 && len(all) == 1:
 		return state.Unchanged("Package %s is already up-to-date", all[0].name)
 	case len(in.targets) == 0:
 		return state.Unchanged("All packages are up-to-date (%s).", sorted(all))
 	}
-	return state.Plan{Warnings: s.warnings(in.manager), Steps: []state.Step{{
+	return in.requireSkipped(state.Plan{Warnings: s.warnings(in.manager), Steps: []state.Step{{
 		Predicted: state.Outcome{Changes: in.predicted(), Comment: "The following packages would be installed/upgraded: " + sorted(in.wanted())},
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			changes, err := in.run(ctx, false, false)
 			return outcome(changes, "The following packages were successfully installed/upgraded: "+sorted(in.wanted()), err)
 		},
-	}}}, nil
+	}}})
+}
+
+// requireSkipped fails a plan for the packages that only_upgrade leaves out. As in Salt, the others are upgraded first.
+func (in *installation) requireSkipped(plan state.Plan) (state.Plan, error) {
+	if len(in.skipped) == 0 {
+		return plan, nil
+	}
+	err := missing.Errorf("The following packages failed to install/update: %s. They are not installed, and only_upgrade is set", summary(in.skipped))
+	if len(plan.Steps) == 0 {
+		return state.Plan{}, err
+	}
+	plan.Steps = append(plan.Steps, state.Step{
+		Predicted: state.Outcome{Comment: "Then the state would fail: only_upgrade is set, and these are not installed: " + summary(in.skipped)},
+		Run:       func(context.Context) (state.Outcome, error) { return state.Outcome{}, err },
+	})
+	return plan, nil
 }
 
 func (s latestState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, error) {

@@ -88,12 +88,16 @@ type settings struct {
 	ForceYes          bool                `arg:"force_yes"`          // apt: allow downgrades, unsigned packages, and changes to held and essential ones.
 	ForceConfNew      bool                `arg:"force_conf_new"`     // apt: replace configuration files that were edited.
 	Env               *value.Dict         `arg:"env"`                // Environment variables for the package manager.
-	_                 bind.Lacking        `arg:"diff_attr,sysupgrade,novendorchange,ignore_repo_failure"`
+	NoVendorChange    bool                `arg:"novendorchange"`     // zypper: keep each package's vendor in a dist_upgrade too.
+	SysUpgrade        bool                `arg:"sysupgrade"`         // Gives a warning: only pkg.uptodate and pkg.upgrade upgrade the system.
+	DiffAttr          value.Value         `arg:"diff_attr"`          // Gives a warning: changes hold only versions.
+	_                 bind.Inert          `arg:"ignore_repo_failure"`
 }
 
 func (s settings) options() packager.Options {
 	o := s.repositories.options()
 	o.SkipVerify, o.ForceYes, o.NewConffiles = s.SkipVerify, s.ForceYes, s.ForceConfNew
+	o.KeepVendors = s.NoVendorChange
 	if s.InstallRecommends.Set || s.NoRecommends {
 		o.Recommends = new(s.InstallRecommends.Value && !s.NoRecommends)
 	}
@@ -103,14 +107,17 @@ func (s settings) options() packager.Options {
 	return o
 }
 
+// A restricted argument is one that only some package managers use.
+type restricted struct {
+	name, managers string
+	given          bool
+}
+
 // warnings names the arguments that belong to another package manager. They are
 // no error, since trees pass them to hosts of every kind.
-func (s settings) warnings(m *packager.Manager) []string {
+func (s settings) warnings(m *packager.Manager, more ...restricted) []string {
 	var warnings []string
-	for _, argument := range []struct {
-		name, managers string
-		given          bool
-	}{
+	for _, argument := range append([]restricted{
 		{"fromrepo", "apt dnf yum zypper pacman", len(s.FromRepo) > 0},
 		{"enablerepo", "dnf yum", len(s.EnableRepo) > 0},
 		{"disablerepo", "dnf yum", len(s.DisableRepo) > 0},
@@ -120,7 +127,10 @@ func (s settings) warnings(m *packager.Manager) []string {
 		{"install_recommends", "apt zypper", s.InstallRecommends.Set || s.NoRecommends},
 		{"force_yes", "apt", s.ForceYes},
 		{"force_conf_new", "apt", s.ForceConfNew},
-	} {
+		{"novendorchange", "zypper", s.NoVendorChange},
+		{"sysupgrade", "", s.SysUpgrade},
+		{"diff_attr", "", value.Truth(s.DiffAttr)},
+	}, more...) {
 		if argument.given && !slices.Contains(strings.Fields(argument.managers), m.Name) {
 			warnings = append(warnings, fmt.Sprintf("'%s' has no effect with %s", argument.name, m.Name))
 		}

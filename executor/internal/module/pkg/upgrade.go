@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/packager"
 	"pinch/executor/internal/state"
@@ -18,20 +19,38 @@ type upgrading struct {
 	DistUpgrade bool     `arg:"dist_upgrade"` // apt and zypper: also add and remove packages where an upgrade needs that.
 	Pkgs        []string `arg:"pkgs"`         // Upgrade only these.
 	settings
-	AllowDowngrades bool         `arg:"allow_downgrades"` // apt: follow pins to older versions.
-	_               bind.Inert   `arg:"normalize"`
-	_               bind.Lacking `arg:"minimal,dryrun,resolve_capabilities,exclude,security"`
-	_               bind.Lacking `arg:"obsoletes" default:"true"`
+	AllowDowngrades bool         `arg:"allow_downgrades"`         // apt: follow pins to older versions.
+	Exclude         blank.List   `arg:"exclude"`                  // dnf and yum: packages to leave out.
+	Security        bool         `arg:"security"`                 // dnf and yum: only the upgrades that an advisory marks as fixes of security.
+	Obsoletes       bool         `arg:"obsoletes" default:"true"` // dnf and yum: replace obsolete packages.
+	_               bind.Lacking `arg:"minimal"`
+	_               bind.Lacking `arg:"dryrun"`
+	_               bind.Inert   `arg:"normalize,resolve_capabilities"`
 }
 
 func (u upgrading) options() packager.Options {
 	o := u.settings.options()
 	o.DistUpgrade, o.AllowDowngrades = u.DistUpgrade, u.AllowDowngrades
+	o.Excludes, o.SecurityOnly = splitCommas(u.Exclude...), u.Security
+	if !u.Obsoletes {
+		o.SetOpts = append(slices.Clone(o.SetOpts), "obsoletes=0")
+	}
 	return o
+}
+
+// check refuses to upgrade more than was meant, as Salt would.
+func (u upgrading) check(m *packager.Manager) error {
+	if (len(u.Exclude) > 0 || u.Security) && m.Name != "dnf" && m.Name != "yum" {
+		return fmt.Errorf("'exclude' and 'security' are not supported with %s, which would upgrade everything", m.Name)
+	}
+	return nil
 }
 
 // pending returns the versions that an upgrade would install.
 func (u upgrading) pending(ctx context.Context, m *packager.Manager, refresh bool) (map[string]string, error) {
+	if err := u.check(m); err != nil {
+		return nil, err
+	}
 	if err := u.refresh(ctx, m, refresh); err != nil {
 		return nil, err
 	}
@@ -95,8 +114,8 @@ func (f upgrade) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // uptodateState makes sure that no installed package has an upgrade waiting.
 type uptodateState struct {
-	Name    string `arg:"name,required"` // Not used.
-	Refresh bool   `arg:"refresh"`       // Refresh the index first.
+	Name    string `arg:"name"`    // Not used.
+	Refresh bool   `arg:"refresh"` // Refresh the index first.
 	upgrading
 }
 
@@ -113,7 +132,7 @@ func (s uptodateState) Plan(ctx context.Context, h *host.Host) (state.Plan, erro
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		predicted.Set(name, packager.Change(have.Version(name), pending[name]))
 	}
-	return state.Plan{Warnings: s.warnings(m), Steps: []state.Step{{
+	return state.Plan{Warnings: s.warnings(m, restricted{"obsoletes", "dnf yum", !s.Obsoletes}), Steps: []state.Step{{
 		Predicted: state.Outcome{Changes: predicted, Comment: "System update will be performed"},
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			changes, err := s.run(ctx, m, pending, s.options())

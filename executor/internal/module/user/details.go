@@ -34,7 +34,7 @@ type details struct {
 	NoLogInit  bool                    `arg:"nologinit"` // Leave the user out of lastlog and faillog.
 	_          bind.Lacking            `arg:"root"`
 	UserGroup  bind.Optional[bool]     `arg:"usergroup"` // Whether the primary group is one of the user's name.
-	Local      onlyFalse               `arg:"local"`     // Only False: libuser is not used.
+	_          bind.Lacking            `arg:"local"`
 }
 
 // gecos returns the comment field with the parts that are given laid over those of current.

@@ -34,7 +34,7 @@ type groupAdd struct {
 	System    bool         `arg:"system"`
 	_         bind.Lacking `arg:"root"`
 	NonUnique bool         `arg:"non_unique"`
-	Local     onlyFalse    `arg:"local"` // Only False: libuser is not used.
+	_         bind.Lacking `arg:"local"`
 }
 
 func (f groupAdd) Run(ctx context.Context, _ *host.Host) (value.Value, error) {

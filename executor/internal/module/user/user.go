@@ -79,21 +79,10 @@ func (n *name) UnmarshalArg(v value.Value) error {
 	return nil
 }
 
-// onlyFalse is Salt's `local`, which asks for libuser's programs.
-type onlyFalse bool
-
-// UnmarshalArg implements bind.Unmarshaler.
-func (*onlyFalse) UnmarshalArg(v value.Value) error {
-	if value.Truth(v) {
-		return fmt.Errorf("is not supported by pinch when it is %s", value.Repr(v))
-	}
-	return nil
-}
-
 // elsewhere are the arguments that point at another user database.
 type elsewhere struct {
-	_     bind.Lacking `arg:"root"`
-	Local onlyFalse    `arg:"local"` // Only False: libuser is not used.
+	_ bind.Lacking `arg:"root"`
+	_ bind.Lacking `arg:"local"`
 }
 
 // commaNames reads a list of names, in which an item may hold several with commas between them.
