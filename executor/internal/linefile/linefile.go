@@ -20,6 +20,8 @@ type File struct {
 	Lines []string
 
 	read []string
+	// failure is why it could not be read. Saving would then lose what it holds.
+	failure error
 }
 
 // Open reads a file. One that is not there is empty.
@@ -29,7 +31,7 @@ func Open(path string) (*File, error) {
 		err = nil
 	}
 	lines := Split(text)
-	return &File{path, lines, slices.Clone(lines)}, err
+	return &File{path, lines, slices.Clone(lines), err}, err
 }
 
 // Split cuts text into lines.
@@ -69,8 +71,8 @@ func (f *File) Put(line string, fits func(line string) bool) {
 
 // Save writes the file if it has changed, and keeps its owner and mode.
 func (f *File) Save() error {
-	if !f.Changed() {
-		return nil
+	if f.failure != nil || !f.Changed() {
+		return f.failure
 	}
 	text, err := Join(f.Lines)
 	if err == nil {

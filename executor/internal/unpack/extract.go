@@ -36,6 +36,9 @@ func (a Archive) Extract(ctx context.Context, destination string) (written []Ent
 	defer root.Close()
 	x := extraction{Options: a.Options, root: root, owners: map[[4]string]place.Perms{}, linked: map[uint64]bool{}}
 	err = a.walk(ctx, func(e Entry) error {
+		if x.keeps(e) {
+			return nil
+		}
 		if err := x.write(e); err != nil {
 			return fmt.Errorf("%s: %w", e.Name, err)
 		}
@@ -49,6 +52,15 @@ func (a Archive) Extract(ctx context.Context, destination string) (written []Ent
 		}
 	}
 	return written, err
+}
+
+// keeps reports whether the options spare what is in an entry's place.
+func (x *extraction) keeps(e Entry) bool {
+	if !x.keepOld && (!x.keepFolders || e.Kind != Dir) {
+		return false
+	}
+	_, err := x.root.Lstat(e.Path)
+	return err == nil
 }
 
 func (x *extraction) perms(e Entry) place.Perms {

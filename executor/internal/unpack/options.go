@@ -17,12 +17,14 @@ type Options struct {
 
 	exclude, members                                []string
 	flatten, umask, ownOwner, numericOwner, newTime bool
+	keepOld, keepFolders                            bool
 }
 
 // harmless are the long options of tar that change nothing here.
-const harmless = "extract get verbose gzip gunzip ungzip bzip2 xz lzma zstd auto-compress overwrite wildcards same-owner unlink-first delay-directory-restore no-xattrs no-acls no-selinux"
+const harmless = "extract get verbose gzip gunzip ungzip bzip2 xz lzma zstd auto-compress overwrite wildcards same-owner unlink-first delay-directory-restore no-xattrs no-acls no-selinux " +
+	"checkpoint totals use-compress-program preserve-order same-order keep-directory-symlink overwrite-dir wildcards-match-slash force-local no-ignore-case"
 
-var withArgument = []string{"--strip", "--strip-component", "--strip-components", "--exclude", "--owner", "--group", "--warning"}
+var withArgument = []string{"--strip", "--strip-component", "--strip-components", "--exclude", "--owner", "--group", "--warning", "--use-compress-program"}
 
 // ParseOptions reads command-line options of tar or unzip. root says who extracts,
 // since tar keeps modes whole only for root.
@@ -55,17 +57,21 @@ func unsupported(program, option string) error {
 }
 
 func (o *Options) zipOption(word string) error {
-	if !strings.HasPrefix(word, "-") || strings.Trim(word[1:], "oqj") != "" {
+	if !strings.HasPrefix(word, "-") || strings.Trim(word[1:], "oqjnD") != "" {
 		return unsupported("unzip", word)
 	}
 	o.flatten = o.flatten || strings.Contains(word, "j")
+	o.keepOld = o.keepOld || strings.Contains(word, "n")
+	o.newTime = o.newTime || strings.Contains(word, "DD")
 	return nil
 }
 
 func (o *Options) letters(letters string) error {
 	for _, letter := range letters {
 		switch letter {
-		case 'x', 'f', 'v', 'z', 'j', 'J', 'a', 'U':
+		case 'x', 'f', 'v', 'z', 'j', 'J', 'a', 'U', 's':
+		case 'k':
+			o.keepOld = true
 		case 'p':
 			o.umask = false
 		case 'o':
@@ -93,6 +99,10 @@ func (o *Options) longOption(name, argument string) (err error) {
 		o.numericOwner = true
 	case "preserve-permissions", "same-permissions", "no-same-permissions":
 		o.umask = name == "no-same-permissions"
+	case "keep-old-files", "skip-old-files":
+		o.keepOld = true
+	case "no-overwrite-dir":
+		o.keepFolders = true
 	case "touch":
 		o.newTime = true
 	case "owner", "group", "warning": // tar heeds the first two only when it packs.

@@ -54,8 +54,8 @@ type extractedState struct {
 	Keep                bind.Optional[bool] `arg:"keep"`                   // The old name of keep_source.
 	ArchiveFormat       blank.Text          `arg:"archive_format"`         // tar or zip. By default the source's name tells.
 	Password            string              `arg:"password"`               // For a zip with the traditional encryption.
-	// Options are those of tar (--strip-components, --exclude, --no-same-owner, names
-	// of members, and the letters z, j, J, a, v, p, o and m) or of unzip (-o, -q, -j).
+	// Options are those of tar (--strip-components, --exclude, --no-same-owner, --skip-old-files,
+	// --no-overwrite-dir, names of members, and the letters z, j, J, a, v, p, o, m and k) or of unzip (-o, -n, -q, -j, -D).
 	Options            string     `arg:"options"`
 	IfMissing          bind.Path  `arg:"if_missing"`                      // Do nothing if this path exists.
 	Overwrite          bool       `arg:"overwrite"`                       // Extract every time.

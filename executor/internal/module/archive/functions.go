@@ -92,6 +92,10 @@ func (f list) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		for dir := filepath.Dir(e.Path); a.Format == "zip" && dir != "."; dir = filepath.Dir(dir) {
 			add("dirs", dir+"/")
 		}
+		// As in Salt, a tar's folder that has no entry of its own is listed only there.
+		if top, _, nested := strings.Cut(e.Path, "/"); nested {
+			groups["top_level_dirs"] = append(groups["top_level_dirs"], top+"/")
+		}
 		switch e.Kind {
 		case unpack.Dir:
 			add("dirs", e.Path+"/")
@@ -144,7 +148,7 @@ func (p *paths) UnmarshalArg(v value.Value) error {
 // expanded resolves globs within dir. What matches nothing stays as it is.
 func (p paths) expanded(dir string) (all []string) {
 	for _, path := range p {
-		prefix := ""
+		path, prefix := bind.ExpandHome(path), ""
 		if dir != "" && !filepath.IsAbs(path) {
 			prefix = filepath.Clean(dir) + "/"
 		}
@@ -164,7 +168,7 @@ type unzip struct {
 	ZipFile  bind.Path    `arg:"zip_file,required"`
 	Dest     bind.Path    `arg:"dest,required"`
 	Excludes paths        `arg:"excludes"` // The names to leave out.
-	Options  string       `arg:"options"`  // -o, -q or -j, as unzip has them.
+	Options  string       `arg:"options"`  // -o, -n, -q, -j or -D, as unzip has them.
 	_        bind.Lacking `arg:"template,runas"`
 	trimming
 	Password     string `arg:"password"`
@@ -197,7 +201,7 @@ type zipUp struct {
 	ZipFile bind.Path    `arg:"zip_file,required"`
 	Sources paths        `arg:"sources,required"` // Paths or globs.
 	_       bind.Lacking `arg:"template"`
-	Cwd     string       `arg:"cwd"` // The folder that sources are relative to.
+	Cwd     bind.Path    `arg:"cwd"` // The folder that sources are relative to.
 	_       bind.Lacking `arg:"runas"`
 	_       bind.Inert   `arg:"zip64"`
 }
@@ -219,9 +223,9 @@ func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 func (f zipUp) pack(out io.Writer) ([]string, error) {
-	w, top := zip.NewWriter(out), cmp.Or(f.Cwd, "/")
+	w, top := zip.NewWriter(out), cmp.Or(string(f.Cwd), "/")
 	var names []string
-	for _, source := range f.Sources.expanded(f.Cwd) {
+	for _, source := range f.Sources.expanded(string(f.Cwd)) {
 		if filepath.IsAbs(source) != (f.Cwd == "") {
 			return nil, errors.New("Sources must be relative to 'cwd' if that is given, and absolute if not")
 		}
@@ -286,23 +290,23 @@ func runProgram(ctx context.Context, command proc.Command, options string, rest 
 // tar runs the host's tar, and returns the lines that it prints.
 type tar struct {
 	Options string       `arg:"options,required"` // Such as czf. The last must be the one that takes the archive.
-	TarFile string       `arg:"tarfile,required"`
+	TarFile bind.Path    `arg:"tarfile,required"`
 	Sources paths        `arg:"sources"` // Paths or globs.
-	Dest    string       `arg:"dest"`    // The folder to extract into.
-	Cwd     string       `arg:"cwd"`
+	Dest    bind.Path    `arg:"dest"`    // The folder to extract into.
+	Cwd     bind.Path    `arg:"cwd"`
 	_       bind.Lacking `arg:"template"`
 	RunAs   string       `arg:"runas"`
 }
 
 func (f tar) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	rest := []string{f.TarFile}
+	rest := []string{string(f.TarFile)}
 	if f.Dest != "" {
-		rest = append(rest, "-C", f.Dest)
+		rest = append(rest, "-C", string(f.Dest))
 	}
 	if len(f.Sources) > 0 {
-		rest = append(append(rest, "--"), f.Sources.expanded(f.Cwd)...)
+		rest = append(append(rest, "--"), f.Sources.expanded(string(f.Cwd))...)
 	}
-	return runProgram(ctx, proc.Command{Argv: []string{"tar"}, Dir: f.Cwd, User: f.RunAs}, f.Options, rest...)
+	return runProgram(ctx, proc.Command{Argv: []string{"tar"}, Dir: string(f.Cwd), User: f.RunAs}, f.Options, rest...)
 }
 
 // compressing is how gzip or gunzip is run.
@@ -314,20 +318,20 @@ type compressing struct {
 
 // gzip runs the host's gzip on a file.
 type gzip struct {
-	SourceFile string `arg:"sourcefile,required"`
+	SourceFile bind.Path `arg:"sourcefile,required"`
 	compressing
 }
 
 func (f gzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return runProgram(ctx, proc.Command{Argv: []string{"gzip"}, User: f.RunAs}, f.Options, "--", f.SourceFile)
+	return runProgram(ctx, proc.Command{Argv: []string{"gzip"}, User: f.RunAs}, f.Options, "--", string(f.SourceFile))
 }
 
 // gunzip runs the host's gunzip on a file.
 type gunzip struct {
-	GzipFile string `arg:"gzipfile,required"`
+	GzipFile bind.Path `arg:"gzipfile,required"`
 	compressing
 }
 
 func (f gunzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return runProgram(ctx, proc.Command{Argv: []string{"gunzip"}, User: f.RunAs}, f.Options, "--", f.GzipFile)
+	return runProgram(ctx, proc.Command{Argv: []string{"gunzip"}, User: f.RunAs}, f.Options, "--", string(f.GzipFile))
 }

@@ -3,9 +3,13 @@ package cron
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
+	"time"
 
+	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
@@ -46,7 +50,8 @@ func (t *tab) plan(subject, name, status string) (state.Plan, error) {
 	case "removed":
 		where = " from " + t.user + "'s crontab"
 	}
-	return state.Do(state.Action(value.DictOf(t.user, name), subject+" is set to be "+verb, subject+" "+verb+where, t.save))
+	step := state.Action(value.DictOf(t.user, name), subject+" is set to be "+verb, subject+" "+verb+where, t.save)
+	return state.Plan{Steps: []state.Step{step}, Warnings: t.warnings}, nil
 }
 
 // identified names a job.
@@ -75,11 +80,12 @@ type present struct {
 	Special string `arg:"special"` // Such as @daily, in place of the times.
 }
 
-func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
+func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	t, err := readTab(ctx, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}
+	t.claims = linefile.ClaimsOn(h, "crontab of "+s.User)
 	command, identifier := s.names()
 	return t.plan("Cron", command, t.set(command, identifier, s.Special, s.times, s.labels))
 }
@@ -132,12 +138,12 @@ func (s envAbsent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 type file struct {
 	Name string `arg:"name,required"` // The source.
 	place.Verification
-	User     string       `arg:"user" default:"root"`
-	Template string       `arg:"template"`
-	Context  *value.Dict  `arg:"context"`
-	Defaults *value.Dict  `arg:"defaults"`
-	Replace  bool         `arg:"replace" default:"true"` // Otherwise only a user without a crontab gets it.
-	_        bind.Lacking `arg:"backup"`
+	User     string      `arg:"user" default:"root"`
+	Template blank.Text  `arg:"template"`
+	Context  *value.Dict `arg:"context"`
+	Defaults *value.Dict `arg:"defaults"`
+	Replace  bool        `arg:"replace" default:"true"` // Otherwise only a user without a crontab gets it.
+	Backup   blank.Text  `arg:"backup"`                 // With minion, the old crontab is copied to file_backup in the cache.
 }
 
 func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -149,7 +155,7 @@ func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if s.Template != "" {
 		vars := s.Defaults.Copy()
 		vars.Update(s.Context)
-		text, err = h.RenderFile(ctx, s.Template, source, vars)
+		text, err = h.RenderFile(ctx, string(s.Template), source, vars)
 	}
 	if err != nil {
 		return state.Plan{}, err
@@ -160,5 +166,13 @@ func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		return state.Plan{Comment: "Crontab for user " + s.User + " is in the correct state"}, err
 	}
 	return state.Do(state.Action(value.DictOf("diff", place.Diff(t.raw, text)), "Crontab for user "+s.User+" is set to be updated",
-		"Crontab for user "+s.User+" was updated", func(ctx context.Context) error { return install(ctx, s.User, text) }))
+		"Crontab for user "+s.User+" was updated", func(ctx context.Context) error {
+			if t.raw != "" && (s.Backup == "minion" || s.Backup == "both") {
+				backup := filepath.Join(h.Files.CacheDir(), "file_backup", "crontab", s.User+time.Now().Format("_2006-01-02_15:04:05.000000"))
+				if err := h.Files.Store(backup, strings.NewReader(t.raw)); err != nil {
+					return err
+				}
+			}
+			return install(ctx, s.User, text)
+		}))
 }

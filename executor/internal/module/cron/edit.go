@@ -48,31 +48,81 @@ type labels struct {
 
 // set puts a job into the tab, and returns new, updated or present.
 func (t *tab) set(command, identifier, special string, when times, l labels) string {
-	at := slices.IndexFunc(t.jobs, func(j job) bool { return j.is(command, identifier) })
-	var old job
-	if at >= 0 {
-		old = t.jobs[at]
+	succeeding := func(old job) job {
+		j := job{when.fields(old.when), command, strings.TrimRight(l.Comment.Or(old.comment), "\n "), identifier, l.Commented}
+		if special != "" {
+			j.when = []string{special}
+		}
+		return j
 	}
-	j := job{when.fields(old.when), command, strings.TrimRight(l.Comment.Or(old.comment), "\n "), identifier, l.Commented}
-	if special != "" {
-		j.when = []string{special}
+	at := -1
+	for i, e := range t.entries {
+		if e.job == nil || !e.job.is(command, identifier) {
+			continue
+		}
+		if slices.Equal(succeeding(*e.job).lines(), e.job.lines()) {
+			t.claims.Add(e.job.claim())
+			return "present"
+		}
+		// To cron, one command at two times is two jobs. Only an identifier of the user's makes them one.
+		isAnothers := t.claims[e.job.claim()] && (identifier == command || identifier == "") && !slices.Equal(succeeding(*e.job).when, e.job.when)
+		if at < 0 && !isAnothers {
+			at = i
+		}
 	}
-	switch {
-	case at < 0:
-		t.jobs = append(t.jobs, j)
+	if at < 0 {
+		t.add(succeeding(job{}))
 		return "new"
-	case slices.Equal(j.lines(), old.lines()):
-		return "present"
 	}
-	t.jobs = append(slices.Delete(t.jobs, at, at+1), j)
+	old := *t.entries[at].job
+	if t.claims[old.claim()] && identifier != command {
+		t.warnings = append(t.warnings, "This run also gives the identifier "+identifier+" to another job, which is replaced")
+	}
+	j := succeeding(old)
+	// Salt moves a job that changes to the end, but past a variable it would run differently.
+	if slices.ContainsFunc(t.entries[at:], entry.isVariable) {
+		t.entries[at] = t.claimed(j)
+	} else {
+		t.entries = slices.Delete(t.entries, at, at+1)
+		t.add(j)
+	}
 	return "updated"
+}
+
+func (j job) claim() string { return strings.Join(j.lines(), "\n") }
+
+func (t *tab) claimed(j job) entry {
+	t.claims.Add(j.claim())
+	return entry{written: j.lines(), job: &j}
+}
+
+func (e entry) isVariable() bool { return e.name != "" }
+
+// after returns the place after the last of entries that fits.
+func after(entries []entry, fits func(entry) bool) int {
+	for i, e := range slices.Backward(entries) {
+		if fits(e) {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// add keeps Salt's order: variables, jobs with five fields, and then those with a word such as @daily.
+func (t *tab) add(j job) {
+	at := after(t.entries, func(e entry) bool { return e.isVariable() || e.job != nil && (j.isSpecial() || !e.job.isSpecial()) })
+	t.entries = slices.Insert(t.entries, at, t.claimed(j))
 }
 
 // remove takes out a job, and returns removed or absent. Each of when that is given must be the job's too.
 func (t *tab) remove(command, identifier string, when ...string) string {
-	before := len(t.jobs)
-	t.jobs = slices.DeleteFunc(t.jobs, func(j job) bool { return j.is(command, identifier) && j.runsAt(when) })
-	if len(t.jobs) < before {
+	return t.drop(func(e entry) bool { return e.job != nil && e.job.is(command, identifier) && e.job.runsAt(when) })
+}
+
+func (t *tab) drop(fits func(entry) bool) string {
+	before := len(t.entries)
+	t.entries = slices.DeleteFunc(t.entries, fits)
+	if len(t.entries) < before {
 		return "removed"
 	}
 	return "absent"
@@ -80,23 +130,29 @@ func (t *tab) remove(command, identifier string, when ...string) string {
 
 // setEnv sets a variable, and returns new, updated or present.
 func (t *tab) setEnv(name, text string) string {
-	line, status := name+"="+cmp.Or(text, `""`), "new"
-	if slices.Contains(t.env, line) {
-		return "present"
+	text = cmp.Or(text, `""`)
+	wanted, status := entry{written: []string{name + "=" + text}, name: name, value: text}, "new"
+	for i, e := range t.entries {
+		switch {
+		case !e.isVariable() || e.name != name:
+		case e.value != strings.TrimLeft(text, " \t"):
+			t.entries[i], status = wanted, "updated"
+		case status == "new":
+			status = "present"
+		}
 	}
-	if t.removeEnv(name) == "removed" {
-		status = "updated"
+	if status == "new" {
+		// A variable holds for the jobs below it.
+		heading := t.entries
+		if first := slices.IndexFunc(t.entries, func(e entry) bool { return e.job != nil }); first >= 0 {
+			heading = heading[:first]
+		}
+		t.entries = slices.Insert(t.entries, after(heading, entry.isVariable), wanted)
 	}
-	t.env = append(t.env, line)
 	return status
 }
 
 // removeEnv takes out a variable, and returns removed or absent.
 func (t *tab) removeEnv(name string) string {
-	at := slices.IndexFunc(t.env, func(line string) bool { return strings.HasPrefix(line, name+"=") })
-	if at < 0 {
-		return "absent"
-	}
-	t.env = slices.Delete(t.env, at, at+1)
-	return "removed"
+	return t.drop(func(e entry) bool { return e.isVariable() && e.name == name })
 }

@@ -2,7 +2,6 @@ package cron
 
 import (
 	"context"
-	"strings"
 
 	"pinch/executor/internal/host"
 	"pinch/internal/value"
@@ -45,7 +44,14 @@ func (f listTab) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	crons, special, env := value.NewList(), value.NewList(), value.NewList()
-	for _, j := range t.jobs {
+	for _, e := range t.entries {
+		if e.isVariable() {
+			env.Append(value.DictOf("name", e.name, "value", e.value))
+		}
+		j := e.job
+		if j == nil {
+			continue
+		}
 		entry := value.DictOf("cmd", j.command, "identifier", orNone(j.identifier), "comment", orNone(j.comment), "commented", j.disabled)
 		if j.isSpecial() {
 			entry.Set("spec", j.when[0])
@@ -56,10 +62,6 @@ func (f listTab) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 			entry.Set(field, j.when[i])
 		}
 		crons.Append(entry)
-	}
-	for _, line := range t.env {
-		name, text, _ := strings.Cut(line, "=")
-		env.Append(value.DictOf("name", name, "value", text))
 	}
 	return value.DictOf("pre", t.before, "crons", crons, "special", special, "env", env), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,13 +64,22 @@ func (j job) lines() []string {
 	return append(lines, line)
 }
 
+// An entry is a job with the comments above it, a variable, or any other line.
+type entry struct {
+	// written is its lines, which are kept as they are until a state changes this very entry.
+	written []string
+	job     *job
+	name    string // Of a variable.
+	value   string
+}
+
 // A tab is one user's crontab.
 type tab struct {
 	user, raw string
 	before    []string // All that is above the mark.
-	env       []string // NAME=value
-	jobs      []job
-	others    []string // Lines below the mark that are none of these. They are kept.
+	entries   []entry
+	claims    linefile.Claims // Set by cron.present.
+	warnings  []string
 }
 
 func crontab(user string, words ...string) proc.Command {
@@ -101,47 +111,68 @@ func readTab(ctx context.Context, user string) (*tab, error) {
 	return t, err
 }
 
+// assignment is a line that sets a variable, as crontab(5) allows it.
+var assignment = regexp.MustCompile(`^\s*([^\s#=@*][^\s=]*)\s*=\s*(.*)`)
+
 func (t *tab) parse(lines []string) {
-	var next job
-	var comments []string
-	for _, written := range lines {
-		line, disabled := strings.CutPrefix(written, disabledMark)
-		name, _, isAssignment := strings.Cut(line, "=")
-		fields := 5
-		if strings.HasPrefix(line, "@") {
-			fields = 1
-		}
-		switch {
-		case strings.TrimSpace(line) == "" || line == managedMark:
-		case strings.HasPrefix(line, "#"):
-			comment, identifier, found := strings.Cut(strings.TrimLeft(line, "# "), identifierMark)
-			if found {
-				next.identifier, comment = identifier, strings.TrimRight(comment, " ")
-			}
-			comments = append(comments, comment)
-		case isAssignment && !strings.ContainsAny(name, " \t"):
-			t.env = append(t.env, line)
-		case len(strings.Fields(line)) > fields:
-			next.when, next.command = strings.Fields(line)[:fields], line
-			for _, field := range next.when {
-				next.command = strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(next.command, " \t"), field), " \t")
-			}
-			next.disabled, next.comment = disabled, strings.Join(comments, "\n")
-			t.jobs, next, comments = append(t.jobs, next), job{}, nil
-		default:
-			t.others = append(t.others, written)
+	var above []string // The comments that may turn out to be a job's.
+	flush := func() {
+		if above != nil {
+			t.entries, above = append(t.entries, entry{written: above}), nil
 		}
 	}
+	for _, line := range lines {
+		isComment := line != managedMark && (line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "#"+identifierMark))
+		identified := strings.Contains(strings.Join(above, ""), identifierMark)
+		if isComment || identified && strings.TrimSpace(line) == "" {
+			above = append(above, line)
+			continue
+		}
+		e := entry{written: []string{line}}
+		if match := assignment.FindStringSubmatch(line); match != nil {
+			e.name, e.value = match[1], match[2]
+		} else if e.job = parseJob(above, line); e.job != nil {
+			e.written, above = append(above, line), nil
+		}
+		flush()
+		t.entries = append(t.entries, e)
+	}
+	flush()
+}
+
+// parseJob returns nil for a line that is none.
+func parseJob(above []string, line string) *job {
+	j := &job{}
+	j.command, j.disabled = strings.CutPrefix(line, disabledMark)
+	words, fields := strings.Fields(j.command), 5
+	if len(words) > 0 && words[0][0] == '@' {
+		fields = 1
+	}
+	if len(words) <= fields || words[0][0] == '#' || assignment.MatchString(j.command) {
+		return nil
+	}
+	j.when = words[:fields]
+	for _, field := range j.when {
+		j.command = strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(j.command, " \t"), field), " \t")
+	}
+	var comments []string
+	for _, line := range above {
+		comment, identifier, found := strings.Cut(strings.TrimLeft(line, "# "), identifierMark)
+		if found {
+			j.identifier, comment = identifier, strings.TrimRight(comment, " ")
+		}
+		if strings.TrimSpace(line) != "" {
+			comments = append(comments, comment)
+		}
+	}
+	j.comment = strings.Join(comments, "\n")
+	return j
 }
 
 func (t *tab) save(ctx context.Context) error {
-	lines := slices.Concat(t.before, []string{managedMark}, t.env, t.others)
-	for _, special := range []bool{false, true} {
-		for _, j := range t.jobs {
-			if j.isSpecial() == special {
-				lines = append(lines, j.lines()...)
-			}
-		}
+	lines := slices.Concat(t.before, []string{managedMark})
+	for _, e := range t.entries {
+		lines = append(lines, e.written...)
 	}
 	text, err := linefile.Join(lines)
 	if err != nil {

@@ -21,10 +21,11 @@ type cloned struct {
 	Target string `arg:"target,required"` // The folder.
 	Branch string `arg:"branch"`
 	access
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (s cloned) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s.Target = s.expand(s.Target)
 	if err := cmp.Or(checkTarget(s.Target), checkWords(s.Name, s.Branch)); err != nil {
 		return state.Plan{}, err
 	}

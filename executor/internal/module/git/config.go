@@ -18,9 +18,9 @@ import (
 type scope struct {
 	Repo string `arg:"repo,alias=cwd"`
 	runner
-	_      bind.Inert   `arg:"ignore_retcode"`
-	_      bind.Lacking `arg:"output_encoding"`
-	Global bool         `arg:"global"`
+	_      bind.Inert `arg:"ignore_retcode"`
+	_      bind.Inert `arg:"output_encoding"`
+	Global bool       `arg:"global"`
 }
 
 // config runs git config. That a key is not there is no error.

@@ -22,15 +22,16 @@ type detached struct {
 	Target string `arg:"target,required"` // The folder.
 	Remote string `arg:"remote" default:"origin"`
 	access
-	ForceClone    bool         `arg:"force_clone"`                 // Empty a target that is no repository.
-	ForceCheckout bool         `arg:"force_checkout"`              // Change revision even if that discards changes.
-	FetchRemote   bool         `arg:"fetch_remote" default:"true"` // Otherwise rev is what an earlier fetch made it.
-	HardReset     bool         `arg:"hard_reset"`                  // Discard changes that are not committed.
-	Submodules    bool         `arg:"submodules"`
-	_             bind.Lacking `arg:"output_encoding"`
+	ForceClone    bool       `arg:"force_clone"`                 // Empty a target that is no repository.
+	ForceCheckout bool       `arg:"force_checkout"`              // Change revision even if that discards changes.
+	FetchRemote   bool       `arg:"fetch_remote" default:"true"` // Otherwise rev is what an earlier fetch made it.
+	HardReset     bool       `arg:"hard_reset"`                  // Discard changes that are not committed.
+	Submodules    bool       `arg:"submodules"`
+	_             bind.Inert `arg:"output_encoding"`
 }
 
 func (s detached) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s.Target = s.expand(s.Target)
 	if err := cmp.Or(checkTarget(s.Target), checkWords(s.Name, s.Rev, s.Remote)); err != nil {
 		return state.Plan{}, err
 	}
@@ -88,7 +89,7 @@ func (s *detached) resolve(ctx context.Context, r *repository, isNew bool) (stri
 func (s *detached) checkOut(ctx context.Context, r *repository, commit string) error {
 	var commands [][]string
 	if r.commit(ctx, commit) == "" {
-		commands = append(commands, []string{"fetch", "-q", s.Remote, "+refs/heads/*:refs/remotes/" + s.Remote + "/*", "+refs/tags/*:refs/tags/*"})
+		commands = append(commands, []string{"fetch", s.Remote, "+refs/heads/*:refs/remotes/" + s.Remote + "/*", "+refs/tags/*:refs/tags/*"})
 	}
 	commands = append(commands, slices.Concat([]string{"checkout", "-q", "--detach"}, proc.Flag(s.ForceCheckout, "-f"), []string{commit}))
 	return r.reachAll(ctx, commands, s.Submodules)

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
+	"pinch/executor/internal/state"
 	"pinch/internal/bind"
 	"pinch/internal/shlex"
 	"pinch/internal/value"
@@ -39,6 +41,16 @@ func (t tuning) words(verb string, rest ...string) []string {
 	return slices.Concat(t.GitOptions, []string{verb}, t.Options, rest)
 }
 
+type identityEnv struct {
+	Saltenv string `arg:"saltenv"` // Where an identity at salt:// is.
+}
+
+func (e identityEnv) within(ctx context.Context) context.Context {
+	current := *state.Current(ctx)
+	current.Saltenv = cmp.Or(e.Saltenv, current.Saltenv)
+	return state.With(ctx, &current)
+}
+
 // version returns git's version.
 type version struct {
 	AsList bool `arg:"versioninfo"`
@@ -63,8 +75,8 @@ func (f version) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type currentBranch struct {
 	located
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f currentBranch) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -76,8 +88,8 @@ type describe struct {
 	located
 	Rev string `arg:"rev" default:"HEAD"`
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f describe) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -90,8 +102,8 @@ type revision struct {
 	Rev   string `arg:"rev" default:"HEAD"`
 	Short bool   `arg:"short"`
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f revision) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -115,8 +127,8 @@ type listBranches struct {
 	located
 	Remote bool `arg:"remote"` // Those of its remotes instead.
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f listBranches) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -139,12 +151,14 @@ type remoteRefs struct {
 	Heads bool   `arg:"heads"` // Only branches.
 	Tags  bool   `arg:"tags"`  // Only tags.
 	access
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding,saltenv,filter"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
+	identityEnv
+	Filter string `arg:"filter"` // A pattern for the names, as git ls-remote takes it.
 }
 
 func (f remoteRefs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.in(h, "").refs(ctx, f.URL, append(proc.Flag(f.Heads, "--heads"), proc.Flag(f.Tags, "--tags")...)...)
+	return f.in(h, "").refs(f.within(ctx), f.URL, f.Filter, append(proc.Flag(f.Heads, "--heads"), proc.Flag(f.Tags, "--tags")...)...)
 }
 
 // clone clones a repository into cwd or, with name, into that folder within it.
@@ -154,16 +168,17 @@ type clone struct {
 	Name string `arg:"name"`
 	tuning
 	access
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"saltenv,output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	identityEnv
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f clone) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	dir, target := "", f.Cwd
+	dir, target := "", f.folder(f.Cwd)
 	if f.Name != "" {
 		dir, target = f.Cwd, f.Name
 	}
-	_, err := f.in(h, dir).reach(ctx, f.words("clone", "--", f.URL, target)...)
+	_, err := f.in(h, dir).reach(f.within(ctx), f.words("clone", "--", f.URL, target)...)
 	return true, err
 }
 
@@ -175,14 +190,15 @@ type fetch struct {
 	Refspecs []string `arg:"refspecs"` // A list, or text with commas.
 	tuning
 	keyed
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"saltenv,output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	identityEnv
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f fetch) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	refspecs := strings.FieldsFunc(strings.Join(f.Refspecs, ","), func(r rune) bool { return r == ',' || r == ' ' })
 	words := slices.Concat(proc.Flag(f.Force, "--force"), proc.Flag(f.Remote != "", "--", f.Remote), refspecs)
-	return f.in(h, f.Cwd).reach(ctx, f.words("fetch", words...)...)
+	return f.in(h, f.Cwd).reach(f.within(ctx), f.words("fetch", words...)...)
 }
 
 // pull runs git pull, and returns its output.
@@ -190,12 +206,13 @@ type pull struct {
 	located
 	tuning
 	keyed
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"saltenv,output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	identityEnv
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f pull) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.in(h, f.Cwd).reach(ctx, f.words("pull")...)
+	return f.in(h, f.Cwd).reach(f.within(ctx), f.words("pull")...)
 }
 
 // reset runs git reset, and returns its output.
@@ -203,8 +220,8 @@ type reset struct {
 	located
 	tuning
 	keyed
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f reset) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -230,12 +247,12 @@ type initialize struct {
 	layout
 	tuning
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f initialize) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.in(h, "").git(ctx, f.words("init", append(f.options(f.Bare), "--", f.Cwd)...)...)
+	return f.in(h, "").git(ctx, f.words("init", append(f.options(f.Bare), "--", f.folder(f.Cwd))...)...)
 }
 
 // checkout checks out a revision.
@@ -245,8 +262,8 @@ type checkout struct {
 	Force bool   `arg:"force"`
 	tuning
 	runner
-	_ bind.Inert   `arg:"ignore_retcode"`
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"ignore_retcode"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f checkout) Run(ctx context.Context, h *host.Host) (value.Value, error) {

@@ -56,8 +56,25 @@ var Functions = host.Table{
 
 // runner says whom git runs as.
 type runner struct {
-	User string       `arg:"user"`
-	_    bind.Lacking `arg:"password"`
+	User string     `arg:"user"`
+	_    bind.Inert `arg:"password"` // It is for Windows.
+}
+
+// expand reads ~ as the home of the user whom git runs as.
+func (r runner) expand(path string) string {
+	if r.User != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+		path = "~" + r.User + path[1:]
+	}
+	return bind.ExpandHome(path)
+}
+
+// folder is where a function's cwd is. As in Salt, a relative one starts in that home.
+func (r runner) folder(cwd string) string {
+	cwd = r.expand(cwd)
+	if cwd == "" || filepath.IsAbs(cwd) {
+		return cwd
+	}
+	return filepath.Join(r.expand("~"), cwd)
 }
 
 // keyed is access for a function that takes no HTTPS login.
@@ -84,7 +101,7 @@ func (r runner) in(h *host.Host, dir string) *repository { return keyed{runner: 
 
 func (k keyed) in(h *host.Host, dir string) *repository { return access{keyed: k}.in(h, dir) }
 
-func (a access) in(h *host.Host, dir string) *repository { return &repository{a, h, dir} }
+func (a access) in(h *host.Host, dir string) *repository { return &repository{a, h, a.folder(dir)} }
 
 // credentialHelper hands git the password from the environment, so that it is neither on a command line nor stored.
 const credentialHelper = `credential.helper=!f() { test "$1" = get && printf 'username=%s\npassword=%s\n' "$PINCH_GIT_USER" "$PINCH_GIT_PASS"; }; f`
@@ -171,8 +188,8 @@ func (r *repository) identityFile(ctx context.Context, identity string) (path st
 }
 
 // refs lists a remote's refs. A remote that cannot be reached may be one that an earlier state sets up.
-func (r *repository) refs(ctx context.Context, remote string, options ...string) (map[string]string, error) {
-	output, err := r.in(r.host, "").reach(ctx, slices.Concat([]string{"ls-remote"}, options, []string{"--", remote})...)
+func (r *repository) refs(ctx context.Context, remote, pattern string, options ...string) (map[string]string, error) {
+	output, err := r.in(r.host, "").reach(ctx, slices.Concat([]string{"ls-remote"}, options, []string{"--", remote}, proc.Flag(pattern != "", pattern))...)
 	if err != nil {
 		return nil, missing.Errorf("Failed to check remote refs: %w", err)
 	}

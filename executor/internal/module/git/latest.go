@@ -25,17 +25,17 @@ type latest struct {
 	ForceClone    bool `arg:"force_clone"`                // Empty a target that is no repository.
 	ForceFetch    bool `arg:"force_fetch"`                // Fetch a branch whose history was rewritten.
 	// ForceReset discards local commits and changes. With remote-changes it does so only when the remote has moved.
-	ForceReset    value.Value  `arg:"force_reset" default:"false"`
-	Submodules    bool         `arg:"submodules"`
-	Bare          bool         `arg:"bare"`
-	Mirror        bool         `arg:"mirror"`
-	Remote        string       `arg:"remote" default:"origin"`
-	FetchTags     bool         `arg:"fetch_tags" default:"true"`
-	SyncTags      bool         `arg:"sync_tags" default:"true"` // Delete the tags that the remote lacks.
-	Depth         int          `arg:"depth"`
-	RefspecBranch string       `arg:"refspec_branch" default:"*"`
-	RefspecTag    string       `arg:"refspec_tag" default:"*"`
-	_             bind.Lacking `arg:"output_encoding"`
+	ForceReset    value.Value `arg:"force_reset" default:"false"`
+	Submodules    bool        `arg:"submodules"`
+	Bare          bool        `arg:"bare"`
+	Mirror        bool        `arg:"mirror"`
+	Remote        string      `arg:"remote" default:"origin"`
+	FetchTags     bool        `arg:"fetch_tags" default:"true"`
+	SyncTags      bool        `arg:"sync_tags" default:"true"` // Delete the tags that the remote lacks.
+	Depth         int         `arg:"depth"`
+	RefspecBranch string      `arg:"refspec_branch" default:"*"`
+	RefspecTag    string      `arg:"refspec_tag" default:"*"`
+	_             bind.Inert  `arg:"output_encoding"`
 }
 
 // A goal is what rev means on the remote now.
@@ -52,7 +52,7 @@ func (g goal) isAt(commit string) bool { return strings.HasPrefix(commit, g.comm
 func isHash(rev string) bool { return rev != "" && strings.Trim(rev, "0123456789abcdefABCDEF") == "" }
 
 func (s *latest) goal(ctx context.Context, r *repository) (goal, error) {
-	refs, err := r.refs(ctx, s.Name)
+	refs, err := r.refs(ctx, s.Name, "")
 	g := goal{refs: refs}
 	tag := cmp.Or(refs["refs/tags/"+s.Rev+"^{}"], refs["refs/tags/"+s.Rev])
 	switch {
@@ -74,7 +74,7 @@ func (s *latest) goal(ctx context.Context, r *repository) (goal, error) {
 }
 
 func (s latest) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	s.Bare = s.Bare || s.Mirror
+	s.Target, s.Bare = s.expand(s.Target), s.Bare || s.Mirror
 	if err := cmp.Or(checkTarget(s.Target), checkWords(s.Name, s.Rev, s.Branch, s.Remote)); err != nil {
 		return state.Plan{}, err
 	}

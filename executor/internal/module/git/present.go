@@ -18,10 +18,11 @@ type present struct {
 	Bare  bool   `arg:"bare" default:"true"`
 	layout
 	runner
-	_ bind.Lacking `arg:"output_encoding"`
+	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (s present) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+	s.Name = s.expand(s.Name)
 	if err := checkTarget(s.Name); err != nil {
 		return state.Plan{}, err
 	}

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +24,7 @@ type update struct {
 	head      string
 	dirty     bool
 	staleTags []string
+	remark    string // What the comment ends with.
 }
 
 func (u *update) plan(ctx context.Context) (state.Plan, error) {
@@ -179,6 +181,7 @@ func (u *update) run(ctx context.Context) (state.Outcome, error) {
 	default:
 		outcome.Comment = "Repository " + s.Target + " was updated"
 	}
+	outcome.Comment = strings.TrimSpace(outcome.Comment + u.remark)
 	return outcome, err
 }
 
@@ -221,7 +224,8 @@ func (u *update) fetch(ctx context.Context) error {
 			return err
 		}
 	}
-	words := []string{"fetch", "-q"}
+	// With -q, git would not say why it refuses a ref.
+	words := []string{"fetch"}
 	if s.ForceFetch || s.Mirror {
 		words = append(words, "--force")
 	}
@@ -236,12 +240,37 @@ func (u *update) fetch(ctx context.Context) error {
 		words = append(words, "+refs/tags/"+s.Rev+":refs/tags/"+s.Rev)
 	}
 	if _, err := r.reach(ctx, words...); err != nil {
-		return fmt.Errorf("Fetch failed. If the remote's history was rewritten, set 'force_fetch' to True: %w", err)
+		if !u.fetchedEnough(ctx, err) {
+			return fmt.Errorf("Fetch failed. If the remote's history was rewritten, set 'force_fetch' to True: %w", err)
+		}
+		u.remark = "\nOther branches were not fetched; 'force_fetch' takes those that were rewritten. " + err.Error()
 	}
 	if !s.Bare && u.goal.commit != "" && !u.has(ctx, u.goal.commit) {
 		return fmt.Errorf("Fetch did not successfully retrieve rev '%s' from %s", s.Rev, fileclient.Redact(s.Name))
 	}
 	return nil
+}
+
+// fetchedEnough reports whether a fetch that failed left out only refs which the state does not name.
+func (u *update) fetchedEnough(ctx context.Context, failure error) bool {
+	s, g := u.latest, u.goal
+	// git ends with 1 when it has refused some refs and stored the rest.
+	if exit, ok := errors.AsType[*proc.ExitError](failure); !ok || exit.Retcode != 1 || s.Bare {
+		return false
+	}
+	local := parseRefs(u.repository.ask(ctx, "show-ref"))
+	for _, tag := range value.Strings(value.OneOrMany(u.changes.At("new_tags"))) {
+		if local["refs/tags/"+tag] != g.refs["refs/tags/"+tag] {
+			return false
+		}
+	}
+	switch {
+	case g.upstream != "":
+		return local["refs/remotes/"+g.upstream] == g.commit
+	case g.tracks:
+		return u.repository.ask(ctx, "for-each-ref", "--points-at", g.commit, "refs/remotes/"+s.Remote+"/") != ""
+	}
+	return u.has(ctx, g.commit)
 }
 
 // settle checks out the branch, takes it to the goal if there is a move, and sets what it tracks.

@@ -2,7 +2,6 @@ package hosts
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"pinch/executor/internal/host"
@@ -31,7 +30,7 @@ type getIP struct {
 func (f getIP) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
 	for _, e := range t.entries() {
-		if slices.Contains(e.names, f.Host) {
+		if e.has(f.Host) {
 			return e.address, nil
 		}
 	}
@@ -69,7 +68,7 @@ type hasPair struct{ pair }
 
 func (f hasPair) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
-	return slices.Contains(t.entry(f.IP).names, f.Alias), err
+	return t.entry(f.IP).has(f.Alias), err
 }
 
 // addHost adds a name to an address.
@@ -83,7 +82,7 @@ func (f addHost) Run(_ context.Context, h *host.Host) (value.Value, error) {
 type removeHost struct{ pair }
 
 func (f removeHost) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	return edit(h, func(t table) (bool, error) { return t.remove(f.IP, f.Alias) })
+	return edit(h, func(t table) (bool, error) { return t.remove(f.IP, f.Alias), nil })
 }
 
 // setHost replaces the names of an address.

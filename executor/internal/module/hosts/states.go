@@ -31,18 +31,16 @@ func (s present) Plan(_ context.Context, h *host.Host) (plan state.Plan, err err
 		if added, err = t.add(s.IP[i], s.Name); added {
 			note("added", s.IP[i], s.Name)
 		}
-		if e := t.entry(s.IP[i]); err == nil && s.Comment != "" && e.comment != s.Comment {
-			e.comment = s.Comment
-			note("comment_added", e.address, s.Comment)
-			err = t.put(e)
+		if s.Comment != "" && t.annotate(s.IP[i], s.Name, s.Comment) {
+			note("comment_added", s.IP[i], s.Comment)
 		}
 	}
 	for _, e := range t.entries() {
 		switch {
-		case err != nil || slices.Contains(s.IP, e.address) || !slices.Contains(e.names, s.Name):
+		case err != nil || slices.ContainsFunc(s.IP, e.isFor) || !e.has(s.Name):
 		case s.Clean:
 			note("removed", e.address, s.Name)
-			_, err = t.remove(e.address, s.Name)
+			t.remove(e.address, s.Name)
 		default:
 			plan.Warnings = append(plan.Warnings, fmt.Sprintf("Host %s present for IP address %s too; clean: True removes it there", s.Name, e.address))
 		}
@@ -62,8 +60,8 @@ type absent struct {
 
 func (s absent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	t, err := open(h)
-	for i := 0; i < len(s.IP) && err == nil; i++ {
-		_, err = t.remove(s.IP[i], s.Name)
+	for _, address := range s.IP {
+		t.remove(address, s.Name)
 	}
 	subject := s.Name + " (" + strings.Join(s.IP, ", ") + ")"
 	if err != nil || !t.Changed() {
@@ -87,5 +85,5 @@ func (s only) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	}
 	change := fmt.Sprintf(`%s from "%s" to "%s"`, s.Name, old, wanted)
 	step := state.Action(value.DictOf(s.Name, value.DictOf("old", old, "new", wanted)), "Would change "+change, "successfully changed "+change, t.save)
-	return state.Plan{Steps: []state.Step{step}}, t.put(entry{address: s.Name, names: names})
+	return state.Plan{Steps: []state.Step{step}}, t.put(entry{s.Name, t.entry(s.Name).comment, names})
 }

@@ -3,7 +3,6 @@ package ini
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"pinch/executor/internal/fileclient"
@@ -13,21 +12,34 @@ import (
 	"pinch/internal/value"
 )
 
-// An item is an option or, without a key, a line that is kept as it is.
-type item struct{ key, text string }
-
-type section struct {
-	name  string
-	items []item
+// An item is an option or, without a key, any other line.
+type item struct {
+	key, text string
+	// written is its lines, which are kept as they are until this very option changes.
+	written string
 }
 
-// A document is an INI file. It is written back in Salt's layout.
+func (it item) isBlank() bool { return strings.TrimSpace(it.written) == "" }
+
+// A block is a heading and what follows it.
+type block struct {
+	name, heading string
+	items         []item
+}
+
+// A section is all the blocks of one name. To some programs each is an entry
+// of its own, as [Peer] is to WireGuard, so they are never joined.
+type section []*block
+
+// A document is an INI file. Only the options that change are written in Salt's layout.
 type document struct {
 	path, separator, encoding string
 	option                    *regexp.Regexp
-	top                       section // What comes before the first heading.
-	sections                  []*section
+	mark, newline             string   // The byte order mark, if any, and how lines end.
+	blocks                    []*block // The first is what comes before any heading.
 }
+
+var heading = regexp.MustCompile(`^\s*\[(.+?)\]\s*(?:[#;].*)?$`)
 
 func load(path bind.Path, separator, encoding string) (*document, error) {
 	option, err := regexp.Compile(`^(\s*)(.+?)\s*` + regexp.QuoteMeta(separator) + `\s*(.*)`)
@@ -35,7 +47,7 @@ func load(path bind.Path, separator, encoding string) (*document, error) {
 		return nil, fmt.Errorf("%q cannot be a separator", separator)
 	}
 	target, info, err := place.Follow(string(path))
-	d := &document{path: target, separator: separator, encoding: encoding, option: option}
+	d := &document{path: target, separator: separator, encoding: encoding, option: option, newline: "\n", blocks: []*block{{}}}
 	if err != nil || info == nil {
 		return d, err
 	}
@@ -43,70 +55,76 @@ func load(path bind.Path, separator, encoding string) (*document, error) {
 	if err == nil {
 		text, err = textcodec.Decode(text, encoding)
 	}
-	current, body := &d.top, []string{}
-	for _, line := range textcodec.SplitLines(text) {
-		if bare := strings.TrimSpace(line); len(bare) > 2 && bare[0] == '[' && bare[len(bare)-1] == ']' {
-			d.parse(current, body)
-			current, body = d.ensure(bare[1:len(bare)-1]), nil
-		} else if bare != "" || len(body) > 0 {
-			body = append(body, line)
-		}
-	}
-	d.parse(current, body)
+	d.parse(text)
 	return d, err
 }
 
 func isComment(line string) bool { return strings.IndexAny(strings.TrimSpace(line), "#;") == 0 }
 
+func leadOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
+
 func indentOf(line string) int {
 	const tabWidth = 4
-	lead := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-	return len(lead) + (tabWidth-1)*strings.Count(lead, "\t")
+	return len(leadOf(line)) + (tabWidth-1)*strings.Count(leadOf(line), "\t")
 }
 
-func (d *document) parse(s *section, lines []string) {
-	for len(lines) > 0 && strings.TrimSpace(lines[len(lines)-1]) == "" {
-		lines = lines[:len(lines)-1]
+func (d *document) parse(text string) {
+	if rest, found := strings.CutPrefix(text, "\ufeff"); found {
+		d.mark, text = "\ufeff", rest
 	}
-	indent := 0
-	for _, line := range lines {
-		match := d.option.FindStringSubmatch(line)
+	if strings.Contains(text, "\r\n") {
+		d.newline = "\r\n"
+	}
+	for written := range strings.Lines(text) {
+		if !strings.HasSuffix(written, "\n") {
+			written += d.newline
+		}
+		line, b := strings.TrimRight(written, "\r\n"), d.blocks[len(d.blocks)-1]
+		title, option, last := heading.FindStringSubmatch(line), d.option.FindStringSubmatch(line), len(b.items)-1
 		switch {
-		case isComment(line):
-			s.items = append(s.items, item{text: line})
-		case indentOf(line) > indent && len(s.items) > 0 && s.items[len(s.items)-1].key != "":
-			s.items[len(s.items)-1].text += "\n" + line
-		case match == nil || strings.TrimSpace(line) == "":
-			s.items = append(s.items, item{text: line})
+		case title != nil:
+			d.blocks = append(d.blocks, &block{name: title[1], heading: written})
+		case isComment(line) || strings.TrimSpace(line) == "":
+			b.items = append(b.items, item{written: written})
+		case last >= 0 && b.items[last].key != "" && indentOf(line) > indentOf(b.items[last].written):
+			b.items[last].text += "\n" + line
+			b.items[last].written += written
+		case option == nil:
+			b.items = append(b.items, item{written: written})
 		default:
-			indent, s.items = indentOf(line), append(s.items, item{match[2], match[3]})
+			b.items = append(b.items, item{option[2], option[3], written})
 		}
 	}
 }
 
 // find returns nil for a section that is not there. "" is the top.
-func (d *document) find(name string) *section {
-	if name == "" {
-		return &d.top
+func (d *document) find(name string) (s section) {
+	for _, b := range d.blocks {
+		if b.name == name {
+			s = append(s, b)
+		}
 	}
-	if i := slices.IndexFunc(d.sections, func(s *section) bool { return s.name == name }); i >= 0 {
-		return d.sections[i]
-	}
-	return nil
+	return s
 }
 
-func (d *document) ensure(name string) *section {
+func (d *document) top() section { return d.find("") }
+
+func (d *document) ensure(name string) section {
 	if d.find(name) == nil {
-		d.sections = append(d.sections, &section{name: name})
+		last := d.blocks[len(d.blocks)-1]
+		if n := len(last.items); n > 0 && !last.items[n-1].isBlank() || n == 0 && last.heading != "" {
+			last.items = append(last.items, item{written: d.newline})
+		}
+		d.blocks = append(d.blocks, &block{name: name, heading: "[" + name + "]" + d.newline})
 	}
 	return d.find(name)
 }
 
 // options gives the last value of each key.
-func (s *section) options() *value.Dict {
+func (s section) options() *value.Dict {
 	options := value.NewDict()
-	if s != nil {
-		for _, it := range s.items {
+	for _, b := range s {
+		for _, it := range b.items {
 			if it.key != "" {
 				options.Set(it.key, it.text)
 			}
@@ -115,98 +133,16 @@ func (s *section) options() *value.Dict {
 	return options
 }
 
-func change(before, after value.Value) *value.Dict {
-	return value.DictOf("before", before, "after", after)
-}
-
-// set returns the change, or nil. A new option takes the place of a line that has it commented out.
-func (d *document) set(s *section, key, text string) *value.Dict {
-	for i, it := range slices.Backward(s.items) {
-		if it.key == key && it.text == text {
-			return nil
-		} else if it.key == key {
-			s.items[i].text = text
-			return change(it.text, text)
-		}
-	}
-	i := slices.IndexFunc(s.items, func(it item) bool {
-		match := d.option.FindStringSubmatch(strings.TrimLeft(it.text, "#"))
-		return it.key == "" && isComment(it.text) && match != nil && match[2] == key
-	})
-	if i < 0 {
-		i, s.items = len(s.items), append(s.items, item{})
-	}
-	s.items[i] = item{key, text}
-	return change(nil, text)
-}
-
-// remove returns the value that an option had, or None.
-func (s *section) remove(key string) value.Value {
-	old := s.options().At(key)
-	if old != nil {
-		s.items = slices.DeleteFunc(s.items, func(it item) bool { return it.key == key })
-	}
-	return old
-}
-
-// removeSection returns the options that a section had, or nil if there was none.
-func (d *document) removeSection(name string) *value.Dict {
-	s := d.find(name)
-	if s == nil || name == "" {
-		return nil
-	}
-	d.sections = slices.DeleteFunc(d.sections, func(other *section) bool { return other == s })
-	return s.options()
-}
-
-// update sets options at the top and in sections, and returns the changes.
-func (d *document) update(wanted *value.Dict) (*value.Dict, error) {
-	changes := value.NewDict()
-	for key, v := range wanted.All() {
-		name := value.Str(key)
-		options, isSection := v.(*value.Dict)
-		if !isSection {
-			if c := d.set(&d.top, name, value.Str(v)); c != nil {
-				changes.Set(name, c)
-			}
-			continue
-		}
-		isNew, s, within := d.find(name) == nil, d.ensure(name), value.NewDict()
-		for option, v := range options.All() {
-			if _, nested := v.(*value.Dict); nested {
-				return nil, fmt.Errorf("the option %s in the section %s holds a dict, and sections cannot be nested", value.Str(option), name)
-			}
-			if c := d.set(s, value.Str(option), value.Str(v)); c != nil {
-				within.Set(value.Str(option), c)
-			}
-		}
-		if isNew {
-			changes.Set(name, change(nil, s.options()))
-		} else if within.Len() > 0 {
-			changes.Set(name, within)
-		}
-	}
-	return changes, nil
-}
-
 func (d *document) save() error {
-	separator := " " + d.separator + " "
-	if d.separator == " " {
-		separator = " "
-	}
 	var out strings.Builder
-	for _, s := range append([]*section{&d.top}, d.sections...) {
-		if s.name != "" {
-			out.WriteString("\n[" + s.name + "]\n")
-		}
-		for _, it := range s.items {
-			if it.key != "" {
-				out.WriteString(it.key + separator)
-			}
-			out.WriteString(it.text + "\n")
+	out.WriteString(d.mark)
+	for _, b := range d.blocks {
+		out.WriteString(b.heading)
+		for _, it := range b.items {
+			out.WriteString(it.written)
 		}
 	}
-	text, err := textcodec.Encode(strings.TrimLeft(out.String(), "\n"), d.encoding, "strict")
+	text, err := textcodec.Encode(out.String(), d.encoding, "strict")
 	if err != nil {
 		return err
 	}

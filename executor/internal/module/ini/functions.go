@@ -48,9 +48,9 @@ type getINI struct {
 
 func (f getINI) Run(context.Context, *host.Host) (value.Value, error) {
 	return f.with(f.file, func(d *document) (value.Value, bool) {
-		all := d.top.options()
-		for _, s := range d.sections {
-			all.Set(s.name, s.options())
+		all := d.top().options()
+		for _, b := range d.blocks[1:] {
+			all.Set(b.name, d.find(b.name).options())
 		}
 		return all, false
 	})

@@ -2,6 +2,7 @@
 package ini
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -26,8 +27,29 @@ type target struct {
 	Separator string    `arg:"separator" default:"="` // What stands between an option and its value.
 }
 
+// display says whether values may appear in the result.
+type display struct {
+	ShowChanges bool `arg:"show_changes" default:"true"` // When false, the changes name the options but not their values.
+}
+
+func (d display) shown(changes *value.Dict) *value.Dict {
+	if d.ShowChanges {
+		return changes
+	}
+	hidden := value.NewDict()
+	for key, v := range changes.All() {
+		if inner, isDict := v.(*value.Dict); isDict {
+			v = d.shown(inner)
+		} else if v != nil {
+			v = place.Hidden
+		}
+		hidden.Set(key, v)
+	}
+	return hidden
+}
+
 // plan makes an edit in memory, and saves it in a step if it changed anything.
-func (t target) plan(edit func(*document) (*value.Dict, error)) (state.Plan, error) {
+func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (state.Plan, error) {
 	d, err := load(t.Name, t.Separator, "")
 	if err != nil {
 		return state.Plan{}, err
@@ -37,8 +59,8 @@ func (t target) plan(edit func(*document) (*value.Dict, error)) (state.Plan, err
 		return state.Plan{Comment: "No anomaly detected"}, err
 	}
 	would := "These would be changed: " + strings.Join(value.Strings(changes.Keys()), ", ")
-	step := state.Action(changes, would, "Changes take effect", func(context.Context) error { return d.save() })
-	return state.Plan{Steps: []state.Step{step}}, place.NeedParent(d.path)
+	step := state.Action(show.shown(changes), would, "Changes take effect", func(context.Context) error { return d.save() })
+	return state.Plan{Steps: []state.Step{step}}, cmp.Or(place.NeedParent(d.path), place.NeedWritable(d.path))
 }
 
 // optionsPresentState sets options in an INI file, which it makes if need be.
@@ -46,15 +68,16 @@ type optionsPresentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a dict of options. Any other value is an option at the top.
 	Strict   bool        `arg:"strict"`   // Remove the other options of these sections and of the top.
+	display
 }
 
 func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
-	return s.plan(func(d *document) (*value.Dict, error) {
+	return s.plan(s.display, func(d *document) (*value.Dict, error) {
 		changes, err := d.update(s.Sections)
 		if err != nil || !s.Strict || s.Sections.Len() == 0 {
 			return changes, err
 		}
-		changes.Update(d.top.keepOnly(s.Sections))
+		changes.Update(d.top().keepOnly(s.Sections))
 		for key := range s.Sections.All() {
 			if name := value.Str(key); s.Sections.DictAt(key) != nil {
 				removed := d.find(name).keepOnly(s.Sections.DictAt(key))
@@ -68,7 +91,7 @@ func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, erro
 }
 
 // keepOnly removes the options that are not wanted, and returns the changes.
-func (s *section) keepOnly(wanted *value.Dict) *value.Dict {
+func (s section) keepOnly(wanted *value.Dict) *value.Dict {
 	unwanted, changes := s.options(), value.NewDict()
 	for key := range wanted.All() {
 		unwanted.Delete(value.Str(key))
@@ -83,15 +106,16 @@ func (s *section) keepOnly(wanted *value.Dict) *value.Dict {
 type optionsAbsentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a list of options. A key with any other value is an option at the top.
+	display
 }
 
 func (s optionsAbsentState) Plan(context.Context, *host.Host) (state.Plan, error) {
-	return s.plan(func(d *document) (*value.Dict, error) {
+	return s.plan(s.display, func(d *document) (*value.Dict, error) {
 		changes := value.NewDict()
 		for key, options := range s.Sections.All() {
 			name, removed := value.Str(key), value.NewDict()
 			if _, isList := value.Items(options); !isList && d.find(name) == nil {
-				if old := d.top.remove(name); old != nil {
+				if old := d.top().remove(name); old != nil {
 					changes.Set(name, old)
 				}
 				continue
@@ -126,6 +150,7 @@ func (n *names) UnmarshalArg(v value.Value) error {
 type sectionsPresentState struct {
 	target
 	Sections names `arg:"sections"`
+	display
 }
 
 func (s sectionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
@@ -133,17 +158,18 @@ func (s sectionsPresentState) Plan(context.Context, *host.Host) (state.Plan, err
 	for _, name := range s.Sections {
 		wanted.Set(name, value.NewDict())
 	}
-	return s.plan(func(d *document) (*value.Dict, error) { return d.update(wanted) })
+	return s.plan(s.display, func(d *document) (*value.Dict, error) { return d.update(wanted) })
 }
 
 // sectionsAbsentState removes sections from an INI file, with their options.
 type sectionsAbsentState struct {
 	target
 	Sections names `arg:"sections"`
+	display
 }
 
 func (s sectionsAbsentState) Plan(context.Context, *host.Host) (state.Plan, error) {
-	return s.plan(func(d *document) (*value.Dict, error) {
+	return s.plan(s.display, func(d *document) (*value.Dict, error) {
 		changes := value.NewDict()
 		for _, name := range s.Sections {
 			if old := d.removeSection(name); old != nil {

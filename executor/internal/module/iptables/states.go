@@ -17,6 +17,7 @@ import (
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
+	"pinch/internal/pyre"
 	"pinch/internal/shlex"
 	"pinch/internal/value"
 )
@@ -88,6 +89,17 @@ func (c chain) read(ctx context.Context, f family) (exists bool, policy string, 
 	return exists, policy, rules, err
 }
 
+// jumpTo returns a rule that leads to the chain, or "".
+func (c chain) jumpTo(ctx context.Context, f family) (string, error) {
+	out, err := chain{Table: c.Table}.run(ctx, f, "S")
+	for line := range strings.Lines(out) {
+		if strings.HasSuffix(line, " -j "+c.Chain+"\n") || strings.HasSuffix(line, " -g "+c.Chain+"\n") {
+			return strings.TrimSpace(line), nil
+		}
+	}
+	return "", err
+}
+
 // has asks iptables whether the chain has a rule. A jump to a chain that is not there is a missing error.
 func (c chain) has(ctx context.Context, f family, rule []string) (bool, error) {
 	_, err := c.run(ctx, f, "C", rule...)
@@ -148,16 +160,25 @@ func savedFile(h *host.Host, f family) (string, error) {
 	return file, nil
 }
 
-// dump returns the rules as iptables-save prints them.
+// dump returns the rules as iptables-save prints them, without the lines that iptables.save_filters matches.
 func dump(ctx context.Context, h *host.Host, f family) (string, error) {
 	setting, err := h.Call(ctx, "config.option", value.ArgsOf("iptables.save_filters"))
 	if err != nil {
 		return "", err
 	}
-	if value.Truth(setting) {
-		return "", errors.New("the setting iptables.save_filters is not supported")
+	text, err := proc.Output(ctx, f.program()+"-save")
+	if err != nil || !value.Truth(setting) {
+		return text, err
 	}
-	return proc.Output(ctx, f.program()+"-save")
+	lines := slices.Collect(strings.Lines(text))
+	for _, pattern := range value.Strings(value.OneOrMany(setting)) {
+		filter, err := pyre.Compile(pattern, 0)
+		if err != nil {
+			return "", fmt.Errorf("iptables.save_filters: %w", err)
+		}
+		lines = slices.DeleteFunc(lines, func(line string) bool { match, _ := filter.Search(line); return match != nil })
+	}
+	return strings.Join(lines, ""), nil
 }
 
 func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
@@ -165,7 +186,7 @@ func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
 	if err != nil {
 		return err
 	}
-	if file, _, err = place.Follow(file); err != nil {
+	if file, _, err = place.Follow(bind.ExpandHome(file)); err != nil {
 		return err
 	}
 	return errors.Join(place.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
@@ -212,7 +233,7 @@ func (s saving) saved(ctx context.Context, h *host.Host, plan state.Plan) (_ sta
 		}
 	}
 	if len(plan.Steps) == 0 {
-		old, _ := os.ReadFile(file)
+		old, _ := os.ReadFile(bind.ExpandHome(file))
 		if text, err := dump(ctx, h, s.Family); err != nil || slices.Equal(essence(text), essence(string(old))) {
 			return plan, err
 		}
@@ -314,7 +335,7 @@ func (s policyState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	}
 	subject := fmt.Sprintf("iptables default policy for chain %s on table %s for %s", s.Chain, s.Table, s.Family)
 	if policy == s.Policy && s.Chain != "" {
-		return state.Unchanged("%s already set to %s", subject, policy)
+		return s.saved(ctx, h, state.Plan{Comment: subject + " already set to " + policy})
 	}
 	return s.saved(ctx, h, state.Plan{Steps: []state.Step{
 		s.step(subject+" needs to be set to "+s.Policy, fmt.Sprintf("Set default policy for %s to %s family %s", s.Chain, s.Policy, s.Family), "P", s.Policy),
@@ -357,6 +378,10 @@ func (s chainState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) 
 		return state.Do(c.step(subject+" needs to be set", "Created "+subject, "N"))
 	case policy != "":
 		return state.Plan{}, fmt.Errorf("%s is built in and cannot be removed", subject)
+	}
+	// Flushed first, a chain that cannot be removed would lose its rules and stay in use.
+	if user, err := c.jumpTo(ctx, s.Family); err != nil || user != "" {
+		return state.Plan{}, cmp.Or(err, missing.Errorf("%s cannot be removed while a rule leads to it: %s", subject, user))
 	}
 	remove := c.step(subject+" needs to be removed", "Removed "+subject, "X")
 	if count == 0 {

@@ -16,7 +16,7 @@ import (
 
 // moduleIn returns the module that a line names, spelt as the kernel does.
 func moduleIn(line string) string {
-	if words := strings.Fields(line); len(words) > 0 && words[0][0] != '#' {
+	if words := strings.Fields(line); len(words) > 0 && words[0][0] != '#' && words[0][0] != ';' {
 		return strings.ReplaceAll(words[0], "-", "_")
 	}
 	return ""
@@ -124,7 +124,11 @@ func (s moduleAbsent) Plan(context.Context, *host.Host) (state.Plan, error) {
 		names := func(line string) bool { return moduleIn(line) == moduleIn(name) }
 		listed := s.Persist && slices.ContainsFunc(f.Lines, names)
 		if listed && s.Comment {
-			f.Put("#"+name, names)
+			for i, line := range f.Lines {
+				if names(line) {
+					f.Lines[i] = "#" + line
+				}
+			}
 		} else if listed {
 			f.Drop(names)
 		}

@@ -106,7 +106,8 @@ type sysctlPresent struct {
 func (s sysctlPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	wanted := value.Str(s.Value)
 	current, err := readParameter(s.Name)
-	if err != nil {
+	// Some, such as vm.drop_caches, can only be written.
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return state.Plan{}, err
 	}
 	f, err := linefile.Open(cmp.Or(string(s.Config), defaultConfig()))
@@ -115,10 +116,14 @@ func (s sysctlPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	}
 	kept := false
 	for i, line := range f.Lines {
-		if name, text := parseSetting(line); name == s.Name {
-			if kept = true; !sameWords(text, wanted) {
-				f.Lines[i] = s.Name + " = " + wanted
-			}
+		// A name may be spelt with slashes, and a dash before it only hides errors.
+		name, text := parseSetting(line)
+		if name == "" || parameterPath(strings.TrimPrefix(name, "-")) != parameterPath(s.Name) {
+			continue
+		}
+		kept = true
+		if !sameWords(text, wanted) {
+			f.Lines[i] = name + " = " + wanted
 		}
 	}
 	if !kept {
@@ -182,7 +187,7 @@ type sysctlShow struct {
 func (f sysctlShow) Run(context.Context, *host.Host) (value.Value, error) {
 	all := value.NewDict()
 	if f.ConfigFile != "" && f.ConfigFile != "False" {
-		file, err := linefile.Open(f.ConfigFile)
+		file, err := linefile.Open(bind.ExpandHome(f.ConfigFile))
 		for _, line := range file.Lines {
 			if name, text := parseSetting(line); name != "" {
 				all.Set(name, text)

@@ -78,7 +78,7 @@ func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 func enable(ctx context.Context, entry string) error {
 	f, err := linefile.Open(localeGen)
 	f.Put(entry, func(line string) bool { return strings.Trim(line, "# \t") == entry })
-	if err = errors.Join(err, f.Save()); err == nil {
+	if err = cmp.Or(err, f.Save()); err == nil {
 		_, err = proc.Output(ctx, "locale-gen")
 	}
 	return err
@@ -98,13 +98,34 @@ func systemFile(h *host.Host) (*linefile.File, error) {
 	return linefile.Open("/etc/locale.conf")
 }
 
-func setsLang(line string) bool { return strings.HasPrefix(line, "LANG=") }
+// cutLang returns what stands before and after LANG= in a line that sets it.
+func cutLang(line string) (before, text string, found bool) {
+	before, text, found = strings.Cut(line, "LANG=")
+	return before, text, found && (strings.TrimSpace(before) == "" || strings.TrimSpace(before) == "export")
+}
 
-func langIn(f *linefile.File) string {
-	if at := slices.IndexFunc(f.Lines, setsLang); at >= 0 {
-		return strings.Trim(strings.TrimPrefix(f.Lines[at], "LANG="), `"'`)
+// langIn returns the last value, which is the one that counts.
+func langIn(f *linefile.File) (lang string) {
+	for _, line := range f.Lines {
+		if _, text, found := cutLang(line); found {
+			word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+			lang = strings.Trim(word, `"'`)
+		}
 	}
-	return ""
+	return lang
+}
+
+func setLang(f *linefile.File, lang string) {
+	isSet := false
+	for i, line := range f.Lines {
+		if before, text, found := cutLang(line); found {
+			_, rest, _ := strings.Cut(text, " ")
+			f.Lines[i], isSet = strings.TrimRight(before+"LANG="+lang+" "+rest, " "), true
+		}
+	}
+	if !isSet {
+		f.Lines = append(f.Lines, "LANG="+lang)
+	}
 }
 
 // localeSystem makes sure that the system's LANG is a locale.
@@ -121,7 +142,7 @@ func (s localeSystem) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 	if present, err := has(ctx, s.Name); strings.ContainsAny(s.Name, " $`\"'\\;") || !present && err == nil {
 		return state.Plan{}, missing.Errorf("Failed to set system locale to %s: it is not generated; see locale.present", s.Name)
 	}
-	f.Put("LANG="+s.Name, setsLang)
+	setLang(f, s.Name)
 	return state.Do(state.Action(value.DictOf("locale", s.Name), "System locale "+s.Name+" needs to be set", "Set system locale "+s.Name,
 		func(context.Context) error { return f.Save() }))
 }

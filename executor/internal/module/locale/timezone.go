@@ -3,8 +3,8 @@ package locale
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +75,7 @@ func linkZone(name string) error {
 	}
 	f, err := linefile.Open(zoneName)
 	f.Lines = []string{name}
-	return errors.Join(err, f.Save())
+	return cmp.Or(err, f.Save())
 }
 
 func clockIsLocal() bool {
@@ -100,7 +100,7 @@ func (s zoneSystem) Plan(context.Context, *host.Host) (state.Plan, error) {
 		plan.Steps = append(plan.Steps, state.Action(value.DictOf("utc", true), "UTC needs to be set to True", "Set UTC to True", func(context.Context) error {
 			f, err := linefile.Open(adjtime)
 			f.Put("UTC", func(line string) bool { return line == "LOCAL" })
-			return errors.Join(err, f.Save())
+			return cmp.Or(err, f.Save())
 		}))
 	}
 	return plan, err

@@ -53,11 +53,11 @@ func (f mountedNow) Run(context.Context, *host.Host) (value.Value, error) {
 
 // fstab describes the lines of fstab, by mount point.
 type fstab struct {
-	Config string `arg:"config" default:"/etc/fstab"`
+	Config bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
 func (f fstab) Run(context.Context, *host.Host) (value.Value, error) {
-	file, err := linefile.Open(f.Config)
+	file, err := linefile.Open(string(f.Config))
 	all := value.NewDict()
 	for _, line := range file.Lines {
 		if e := parseEntry(line); e != nil {
@@ -70,25 +70,31 @@ func (f fstab) Run(context.Context, *host.Host) (value.Value, error) {
 // setFstab adds or changes a line of fstab, and returns new, change or present.
 type setFstab struct {
 	filesystem
-	_ bind.Lacking `arg:"test"`
+	Test bool `arg:"test"` // Only tell what would be done.
 	matching
-	_ bind.Lacking `arg:"not_change"`
+	NotChange bool `arg:"not_change"` // Leave a line that is there as it is.
 }
 
 func (f setFstab) Run(context.Context, *host.Host) (value.Value, error) {
-	file, err := linefile.Open(f.Config)
+	file, err := linefile.Open(string(f.Config))
 	status, putErr := f.entry().put(file, f.MatchOn)
 	if err = errors.Join(err, putErr); err != nil {
 		return nil, err
+	}
+	if status == "change" && f.NotChange {
+		return "present", nil
+	}
+	if f.Test {
+		return status, nil
 	}
 	return status, file.Save()
 }
 
 // removeFstab removes a line of fstab.
 type removeFstab struct {
-	Name   string `arg:"name,required"`
-	Device string `arg:"device"`
-	Config string `arg:"config" default:"/etc/fstab"`
+	Name   string    `arg:"name,required"`
+	Device string    `arg:"device"`
+	Config bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
 func (f removeFstab) Run(context.Context, *host.Host) (value.Value, error) {

@@ -4,6 +4,7 @@ package mount
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -46,29 +47,29 @@ func running(user string, argv ...string) func(context.Context) error {
 }
 
 // persisting adds the step that brings an entry into fstab, if one is needed.
-func persisting(plan state.Plan, e entry, config string, matchOn []string) (state.Plan, error) {
-	f, err := linefile.Open(config)
+func persisting(plan state.Plan, e entry, config bind.Path, matchOn []string) (state.Plan, error) {
+	f, err := linefile.Open(string(config))
 	if err != nil {
 		return plan, err
 	}
 	status, err := e.put(f, matchOn)
 	if f.Changed() {
 		word := map[string]string{"new": "new", "change": "update"}[status]
-		plan.Steps = append(plan.Steps, state.Action(value.DictOf("persist", word), "The entry would be written to "+config,
-			"The entry was written to "+config, func(context.Context) error { return f.Save() }))
+		plan.Steps = append(plan.Steps, state.Action(value.DictOf("persist", word), "The entry would be written to "+string(config),
+			"The entry was written to "+string(config), func(context.Context) error { return f.Save() }))
 	}
 	return plan, err
 }
 
 // filesystem says what is mounted where.
 type filesystem struct {
-	Name    string   `arg:"name,required"` // The mount point.
-	Device  string   `arg:"device,required"`
-	FSType  string   `arg:"fstype"`
-	Options []string `arg:"opts" default:"defaults"`
-	Dump    string   `arg:"dump" default:"0"`
-	PassNum string   `arg:"pass_num" default:"0"`
-	Config  string   `arg:"config" default:"/etc/fstab"`
+	Name    string    `arg:"name,required"` // The mount point.
+	Device  string    `arg:"device,required"`
+	FSType  string    `arg:"fstype"`
+	Options []string  `arg:"opts" default:"defaults"`
+	Dump    string    `arg:"dump" default:"0"`
+	PassNum string    `arg:"pass_num" default:"0"`
+	Config  bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
 type matching struct {
@@ -101,7 +102,18 @@ func (s isMounted) mount(ctx context.Context) error {
 			return err
 		}
 	}
-	return running(s.User, "mount", "-o", s.options(), "-t", cmp.Or(s.FSType, "auto"), "--", s.entry()["device"], s.Name)(ctx)
+	if err := running(s.User, "mount", "-o", s.options(), "-t", cmp.Or(s.FSType, "auto"), "--", s.entry()["device"], s.Name)(ctx); err != nil {
+		return err
+	}
+	if !s.entry().has("nofail") || s.entry().has("bg") {
+		return nil
+	}
+	// With nofail, mount succeeds for a device that is not there.
+	m, err := mountAt(s.Name)
+	if m == nil && err == nil {
+		return fmt.Errorf("mount left %s unmounted: is the device %s there?", s.Name, s.Device)
+	}
+	return err
 }
 
 func (s isMounted) remounting(why string) state.Step {
@@ -172,15 +184,15 @@ func (s isMounted) OnWatch(context.Context, *host.Host) (state.Plan, error) {
 
 // isUnmounted makes sure that nothing is mounted on a folder.
 type isUnmounted struct {
-	Name    string `arg:"name,required"`
-	Device  string `arg:"device"` // Only this device's line in fstab.
-	Config  string `arg:"config" default:"/etc/fstab"`
-	Persist bool   `arg:"persist"` // Remove it from fstab too.
-	User    string `arg:"user"`
+	Name    string    `arg:"name,required"`
+	Device  string    `arg:"device"` // Only this device's line in fstab.
+	Config  bind.Path `arg:"config" default:"/etc/fstab"`
+	Persist bool      `arg:"persist"` // Remove it from fstab too.
+	User    string    `arg:"user"`
 }
 
 func (s isUnmounted) withoutEntry() (*linefile.File, error) {
-	f, err := linefile.Open(s.Config)
+	f, err := linefile.Open(string(s.Config))
 	own := entry{"name": s.Name, "device": s.Device}
 	f.Drop(func(line string) bool {
 		return own.agrees(parseEntry(line), "name") && (s.Device == "" || own.agrees(parseEntry(line), "device"))
@@ -200,7 +212,7 @@ func (s isUnmounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 	}
 	f, err := s.withoutEntry()
 	if f.Changed() {
-		plan.Steps = append(plan.Steps, state.Action(value.DictOf("persist", "purged"), "It would be removed from "+s.Config, "Removed target from fstab",
+		plan.Steps = append(plan.Steps, state.Action(value.DictOf("persist", "purged"), "It would be removed from "+string(s.Config), "Removed target from fstab",
 			func(context.Context) error { return f.Save() }))
 	}
 	return plan, err
@@ -208,9 +220,9 @@ func (s isUnmounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 
 // swap makes sure that a device or file is used as swap, and is in fstab.
 type swap struct {
-	Name    string `arg:"name,required"`
-	Persist bool   `arg:"persist" default:"true"`
-	Config  string `arg:"config" default:"/etc/fstab"`
+	Name    string    `arg:"name,required"`
+	Persist bool      `arg:"persist" default:"true"`
+	Config  bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
 func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
@@ -231,7 +243,7 @@ func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
 			},
 		})
 	}
-	f, openErr := linefile.Open(s.Config)
+	f, openErr := linefile.Open(string(s.Config))
 	listed := slices.ContainsFunc(f.Lines, func(line string) bool {
 		e := parseEntry(line)
 		return e["fstype"] == "swap" && devicePath(e["device"]) == devicePath(s.Name)

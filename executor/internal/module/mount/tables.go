@@ -24,19 +24,25 @@ var fieldNames = []string{"device", "name", "fstype", "opts", "dump", "pass_num"
 // parseEntry returns nil for a comment.
 func parseEntry(line string) entry {
 	words := strings.Fields(line)
-	if len(words) < 4 || words[0][0] == '#' {
+	if len(words) < 3 || words[0][0] == '#' {
 		return nil
 	}
-	e := entry{"dump": "0", "pass_num": "0"}
-	for i, word := range words[:min(len(words), len(fieldNames))] {
-		e[fieldNames[i]] = unescapes.Replace(word)
+	e := entry{"opts": "defaults", "dump": "0", "pass_num": "0"}
+	for i, word := range words {
+		if i > 2 && word[0] == '#' {
+			e["comment"] = " " + strings.Join(words[i:], " ")
+			break
+		}
+		if i < len(fieldNames) {
+			e[fieldNames[i]] = unescapes.Replace(word)
+		}
 	}
 	return e
 }
 
 func (e entry) String() string {
 	field := func(name string) string { return escapes.Replace(e[name]) }
-	return fmt.Sprintf("%s\t\t%s\t%s\t%s\t%s %s", field("device"), field("name"), field("fstype"), field("opts"), e["dump"], e["pass_num"])
+	return fmt.Sprintf("%s\t\t%s\t%s\t%s\t%s %s%s", field("device"), field("name"), field("fstype"), field("opts"), e["dump"], e["pass_num"], e["comment"])
 }
 
 func (e entry) agrees(other entry, fields ...string) bool {
@@ -49,30 +55,45 @@ func (e entry) agrees(other entry, fields ...string) bool {
 	return other != nil && !slices.ContainsFunc(fields, func(field string) bool { return !same(field) })
 }
 
-// sharedDevices are the file systems whose device does not tell one mount from another.
-var sharedDevices = []string{"none", "tmpfs", "sysfs", "proc", "fusectl", "debugfs", "securityfs", "devtmpfs", "cgroup", "nfs", "nfs4", "glusterfs", "btrfs"}
+func (e entry) has(option string) bool { return slices.Contains(strings.Split(e["opts"], ","), option) }
+
+// lineIn returns where fstab has this entry, or -1. As for mount and systemd, an entry is
+// known by its mount point, since one device may be mounted in many places. Swap has none.
+func (e entry) lineIn(lines []string) int {
+	find := func(fits func(old entry) bool) int {
+		return slices.IndexFunc(lines, func(line string) bool { return fits(parseEntry(line)) })
+	}
+	if e["fstype"] == "swap" || !strings.HasPrefix(e["name"], "/") {
+		return find(func(old entry) bool { return e.agrees(old, "device") })
+	}
+	if at := find(func(old entry) bool { return e.agrees(old, "name", "device") }); at >= 0 {
+		return at
+	}
+	// Devices that are mounted by hand may take turns at one place.
+	return find(func(old entry) bool { return e.agrees(old, "name") && (!old.has("noauto") || !e.has("noauto")) })
+}
 
 // put brings the entry into fstab, and returns new, change or present. matchOn says which line is its own.
 func (e entry) put(f *linefile.File, matchOn []string) (string, error) {
-	if len(matchOn) == 0 || matchOn[0] == "auto" {
-		matchOn = []string{"device"}
-		if slices.Contains(sharedDevices, e["fstype"]) {
-			matchOn = []string{"name"}
+	at := e.lineIn(f.Lines)
+	if len(matchOn) > 0 && matchOn[0] != "auto" {
+		if i := slices.IndexFunc(matchOn, func(field string) bool { return !slices.Contains(fieldNames, field) }); i >= 0 {
+			return "", fmt.Errorf("Unrecognized key in match_on: %s", matchOn[i])
+		}
+		if at < 0 || !e.agrees(parseEntry(f.Lines[at]), matchOn...) {
+			at = slices.IndexFunc(f.Lines, func(line string) bool { return e.agrees(parseEntry(line), matchOn...) })
 		}
 	}
-	if i := slices.IndexFunc(matchOn, func(field string) bool { return !slices.Contains(fieldNames, field) }); i >= 0 {
-		return "", fmt.Errorf("Unrecognized key in match_on: %s", matchOn[i])
+	switch {
+	case slices.ContainsFunc(f.Lines, func(line string) bool { return e.agrees(parseEntry(line), fieldNames...) }):
+		return "present", nil
+	case at < 0:
+		f.Lines = append(f.Lines, e.String())
+		return "new", nil
 	}
-	status := "new"
-	for _, line := range f.Lines {
-		if old := parseEntry(line); e.agrees(old, fieldNames...) {
-			return "present", nil
-		} else if e.agrees(old, matchOn...) {
-			status = "change"
-		}
-	}
-	f.Put(e.String(), func(line string) bool { return e.agrees(parseEntry(line), matchOn...) })
-	return status, nil
+	e["comment"] = parseEntry(f.Lines[at])["comment"]
+	f.Lines[at] = e.String()
+	return "change", nil
 }
 
 // A mounted is a file system that is mounted now.

@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,66 +9,13 @@ import (
 	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/missing"
+	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
 	"pinch/internal/value"
 )
-
-// An authKey is a line of authorized_keys.
-type authKey struct{ options, enc, key, comment string }
-
-// String is the line as Salt writes it, which ends in a space without a comment.
-func (k authKey) String() string {
-	return strings.TrimLeft(k.options+" "+k.enc+" "+k.key+" "+k.comment, " ")
-}
-
-// splitOutsideQuotes splits at the separators that are not within double quotes.
-func splitOutsideQuotes(text, separators string) []string {
-	quoted, escaped := false, false
-	return strings.FieldsFunc(text, func(c rune) bool {
-		if c == '"' && !escaped {
-			quoted = !quoted
-		}
-		escaped = c == '\\'
-		return !quoted && strings.ContainsRune(separators, c)
-	})
-}
-
-func parseAuthKey(line string) (authKey, bool) {
-	words := splitOutsideQuotes(line, " \t\r\n")
-	at := slices.IndexFunc(words, isKeyType)
-	if at < 0 || at+1 == len(words) || strings.HasPrefix(words[0], "#") {
-		return authKey{}, false
-	}
-	return authKey{strings.Join(words[:at], " "), words[at], words[at+1], strings.Join(words[at+2:], " ")}, true
-}
-
-func holds(key string) func(line string) bool {
-	return func(line string) bool {
-		k, _ := parseAuthKey(line)
-		return k.key == key && key != ""
-	}
-}
-
-// set puts a key into the file, and returns New, Updated or "".
-func (f *keyFile) set(k authKey) (string, error) {
-	if (fingerprints{}).of(k.key) == "" || !isKeyType(k.enc) || strings.ContainsAny(k.String(), "\r\n") {
-		return "", errors.New("Invalid public ssh key, most likely has spaces or invalid syntax")
-	}
-	status := "New"
-	for i, line := range f.lines {
-		if old, _ := parseAuthKey(line); old.key == k.key && old.String() == k.String() {
-			return "", nil
-		} else if old.key == k.key {
-			f.lines[i], status = k.String(), "Updated"
-		}
-	}
-	if status == "New" {
-		f.lines = append(f.lines, k.String())
-	}
-	return status, f.needHome()
-}
 
 // authorized says whose file it is, and what goes with a key that is given bare.
 type authorized struct {
@@ -129,7 +75,8 @@ func (a authorized) keys(ctx context.Context, h *host.Host, texts ...string) ([]
 }
 
 func (f *keyFile) step(changes *value.Dict, would, did string) (state.Plan, error) {
-	return state.Do(state.Action(changes, would, did, func(context.Context) error { return f.save() }))
+	step := state.Action(changes, would, did, func(context.Context) error { return f.save() })
+	return state.Plan{Steps: []state.Step{step}, Warnings: f.warnings}, place.NeedWritable(f.path)
 }
 
 // authPresent makes sure that a key may log in as a user.
@@ -145,6 +92,9 @@ func (s authPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	}
 	f, err := openKeyFile(h, s.User, s.Config)
 	name, status := s.Name, ""
+	if err == nil {
+		f.claims = linefile.ClaimsOn(h, f.path)
+	}
 	for i := 0; i < len(keys) && err == nil; i++ {
 		var one string
 		if one, err = f.set(keys[i]); one != "" {
@@ -181,7 +131,8 @@ func (s authAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 	}
 	name, before := s.Name, len(f.lines)
 	for _, k := range keys {
-		if f.drop(holds(k.key)); s.Source == "" {
+		f.drop(k.removes)
+		if s.Source == "" {
 			name = k.key
 		}
 	}
@@ -208,14 +159,7 @@ func (s authManage) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 		return state.Plan{}, err
 	}
 	changes := value.NewDict()
-	f.drop(func(line string) bool {
-		old, isKey := parseAuthKey(line)
-		unwanted := isKey && !slices.ContainsFunc(keys, func(k authKey) bool { return k.key == old.key })
-		if unwanted {
-			changes.Set(old.key, "Removed")
-		}
-		return unwanted
-	})
+	f.claims = linefile.Claims{}
 	for _, k := range keys {
 		if status, err := f.set(k); err != nil {
 			return state.Plan{}, err
@@ -223,6 +167,17 @@ func (s authManage) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 			changes.Set(k.key, status)
 		}
 	}
+	f.drop(func(line string) bool {
+		old, isKey := parseAuthKey(line)
+		if !isKey || f.claims[old.String()] {
+			return false
+		}
+		changes.Set(old.key, "Removed")
+		if slices.ContainsFunc(keys, func(k authKey) bool { return k.key == old.key }) {
+			changes.Set(old.key, "Updated")
+		}
+		return true
+	})
 	if changes.Len() == 0 {
 		return state.Unchanged("The authorized keys of user %s are up to date", s.User)
 	}

@@ -3,7 +3,6 @@ package ssh
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha1"
 	"encoding/base64"
@@ -16,37 +15,13 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
 	"pinch/internal/value"
 )
-
-// A hostKey is a line of known_hosts.
-type hostKey struct{ names, enc, key string }
-
-// parseHostKey gives no names for a comment, or for a line with a marker such as @revoked.
-func parseHostKey(line string) hostKey {
-	if words := strings.Fields(line); len(words) >= 3 && !strings.ContainsAny(words[0][:1], "#@") {
-		return hostKey{words[0], words[1], words[2]}
-	}
-	return hostKey{}
-}
-
-func hashedName(salt []byte, name string) string {
-	mac := hmac.New(sha1.New, salt)
-	mac.Write([]byte(name))
-	return "|1|" + base64.StdEncoding.EncodeToString(salt) + "|" + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
-func (k hostKey) isFor(name string) bool {
-	if parts := strings.Split(k.names, "|"); len(parts) == 4 {
-		salt, _ := base64.StdEncoding.DecodeString(parts[2])
-		return hashedName(salt, name) == k.names
-	}
-	return slices.Contains(strings.Split(strings.ToLower(k.names), ","), name)
-}
 
 func (p fingerprints) describe(keys []hostKey) value.Value {
 	if len(keys) == 0 {
@@ -65,8 +40,16 @@ type server struct {
 	port                   int
 }
 
+// each returns a server for each name of a list such as "host,192.0.2.1".
+func (s server) each() (servers []server) {
+	for name := range strings.SplitSeq(s.hostname, ",") {
+		servers = append(servers, server{name, s.user, s.config, s.port})
+	}
+	return servers
+}
+
 func (s server) name() string {
-	if s.port == 0 || s.port == 22 {
+	if s.port == 0 || s.port == 22 || strings.HasPrefix(s.hostname, "[") {
 		return strings.ToLower(s.hostname)
 	}
 	return fmt.Sprintf("[%s]:%d", strings.ToLower(s.hostname), s.port)
@@ -81,20 +64,31 @@ func (s server) file() string {
 
 // open reads the file, and the host's keys in it.
 func (s server) open(h *host.Host) (*keyFile, []hostKey, error) {
-	if s.hostname == "" || s.hostname[0] == '-' || strings.ContainsAny(s.hostname, " \t\r\n") {
+	if slices.Contains(strings.Split(s.hostname, ","), "") || s.hostname[0] == '-' || strings.ContainsAny(s.hostname, " \t\r\n") {
 		return nil, nil, fmt.Errorf("%q is not a host name", s.hostname)
 	}
 	f, err := openKeyFile(h, s.user, s.file())
 	if err != nil {
 		return nil, nil, err
 	}
-	var stored []hostKey
+	return f, s.keysIn(f), nil
+}
+
+func (s server) keysIn(f *keyFile) (stored []hostKey) {
+	servers := s.each()
 	for _, line := range f.lines {
-		if k := parseHostKey(line); k.isFor(s.name()) {
+		k := parseHostKey(line)
+		if slices.ContainsFunc(servers, func(one server) bool { return k.isFor(one.name()) }) {
 			stored = append(stored, k)
 		}
 	}
-	return f, stored, nil
+	return stored
+}
+
+func (s server) removeFrom(f *keyFile) {
+	for _, one := range s.each() {
+		f.forget(one.name(), anyKey)
+	}
 }
 
 // scanning says which of a server's keys are asked for.
@@ -128,7 +122,7 @@ func (s scanning) scan(ctx context.Context, target server) ([]hostKey, error) {
 		}
 	}
 	if err == nil && len(keys) == 0 {
-		err = missing.Errorf("Unable to receive remote host keys from %s", target.name())
+		err = missing.Errorf("Unable to receive remote host keys from %s: ssh-keyscan said: %s", target.name(), cmp.Or(strings.TrimSpace(result.Stderr), "nothing"))
 	}
 	return keys, err
 }
@@ -151,7 +145,24 @@ func (t trust) vouchesFor(k hostKey) bool {
 }
 
 // update puts the server's keys into the file, and returns them; none if it has them already.
-func (t trust) update(ctx context.Context, target server, f *keyFile, stored []hostKey) (keys []hostKey, err error) {
+func (t trust) update(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
+	for _, one := range target.each() {
+		added, err := t.updateName(ctx, one, f)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, added...)
+		for _, k := range one.keysIn(f) {
+			if t.vouchesFor(k) {
+				f.claims.Add(one.name() + " " + k.key)
+			}
+		}
+	}
+	return keys, nil
+}
+
+func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
+	stored := target.keysIn(f)
 	switch {
 	case t.Key != "" && t.Fingerprint != "":
 		return nil, errors.New(`Specify either "key" or "fingerprint", not both.`)
@@ -178,7 +189,10 @@ func (t trust) update(ctx context.Context, target server, f *keyFile, stored []h
 		}
 	}
 	for _, k := range keys {
-		f.drop(func(line string) bool { old := parseHostKey(line); return old.enc == k.enc && old.isFor(target.name()) })
+		// ssh takes any of several keys of one type, so one that this run also asks for stays.
+		f.forget(target.name(), func(old hostKey) bool { return old.enc == k.enc && !f.claims[target.name()+" "+old.key] })
+	}
+	for _, k := range keys {
 		f.lines = append(f.lines, k.names+" "+k.enc+" "+k.key)
 	}
 	return keys, nil
@@ -197,7 +211,8 @@ func (s hostPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	keys, err := s.update(ctx, target, f, stored)
+	f.claims = linefile.ClaimsOn(h, f.path)
+	keys, err := s.update(ctx, target, f)
 	if err != nil || len(keys) == 0 {
 		return state.Plan{Comment: s.Name + " already exists in " + target.file()}, err
 	}
@@ -221,7 +236,7 @@ func (s hostAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	} else if err != nil {
 		return state.Plan{}, err
 	}
-	f.drop(func(line string) bool { return parseHostKey(line).isFor(target.name()) })
+	target.removeFrom(f)
 	return f.step(value.DictOf("old", fingerprints{}.describe(stored), "new", nil),
 		fmt.Sprintf("Key for %s is set to be removed from %s", s.Name, target.file()), "The keys of "+s.Name+" were removed")
 }
@@ -251,7 +266,7 @@ func (k removeKnownHost) Run(_ context.Context, h *host.Host) (value.Value, erro
 	target := server{k.Hostname, k.User, k.Config, k.Port}
 	f, stored, err := target.open(h)
 	if err == nil && len(stored) > 0 {
-		f.drop(func(line string) bool { return parseHostKey(line).isFor(target.name()) })
+		target.removeFrom(f)
 		err = f.save()
 	}
 	return value.DictOf("status", "removed", "comment", fmt.Sprintf("%d key(s) removed", len(stored))), err
@@ -284,7 +299,7 @@ func (k setKnownHost) Run(ctx context.Context, h *host.Host) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	keys, err := k.update(ctx, target, f, stored)
+	keys, err := k.update(ctx, target, f)
 	if err != nil || len(keys) == 0 {
 		return value.DictOf("status", "exists"), err
 	}
@@ -293,19 +308,19 @@ func (k setKnownHost) Run(ctx context.Context, h *host.Host) (value.Value, error
 
 // hostKeys returns this host's own keys.
 type hostKeys struct {
-	Dir     string `arg:"keydir" default:"/etc/ssh"`
-	Private bool   `arg:"private" default:"true"`
-	Certs   bool   `arg:"certs" default:"true"`
+	Dir     bind.Path `arg:"keydir" default:"/etc/ssh"`
+	Private bool      `arg:"private" default:"true"`
+	Certs   bool      `arg:"certs" default:"true"`
 }
 
 func (k hostKeys) Run(context.Context, *host.Host) (value.Value, error) {
-	entries, err := os.ReadDir(k.Dir)
+	entries, err := os.ReadDir(string(k.Dir))
 	keys := value.NewDict()
 	for _, e := range entries {
 		rest, isHostKey := strings.CutPrefix(e.Name(), "ssh_host_")
 		kind, suffix, _ := strings.Cut(rest, "_key")
 		wanted := map[string]bool{"": k.Private, ".pub": true, "-cert.pub": k.Certs}[suffix]
-		if text, err := os.ReadFile(filepath.Join(k.Dir, e.Name())); isHostKey && wanted && err == nil {
+		if text, err := os.ReadFile(filepath.Join(string(k.Dir), e.Name())); isHostKey && wanted && err == nil {
 			keys.Set(kind+suffix, strings.TrimSpace(string(text)))
 		}
 	}

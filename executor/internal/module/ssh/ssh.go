@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
@@ -48,12 +49,19 @@ type keyFile struct {
 	lines []string
 	// newMode is the mode of the file if it has to be made.
 	newMode bind.Mode
+	// claims is set by the states that add lines.
+	claims   linefile.Claims
+	warnings []string
 }
 
 // openKeyFile reads a user's file; a relative name is in the home. A symlink
 // that the user could have planted to reach another's file is refused.
 func openKeyFile(h *host.Host, user, name string) (*keyFile, error) {
 	f := &keyFile{owner: account.Current(), newMode: 0o644}
+	if user != "" && strings.HasPrefix(name, "~/") {
+		name = "%h" + name[1:] // As sshd reads it.
+	}
+	name = bind.ExpandHome(name)
 	if user != "" {
 		var err error
 		if f.owner, err = place.User(h, user); err != nil {
@@ -63,7 +71,8 @@ func openKeyFile(h *host.Host, user, name string) (*keyFile, error) {
 	} else if !filepath.IsAbs(name) {
 		return nil, errors.New(`If not specifying a "user", specify an absolute "config".`)
 	}
-	if f.path = strings.NewReplacer("%%", "%", "%u", f.owner.Name, "%h", f.owner.Home).Replace(name); !filepath.IsAbs(f.path) {
+	f.path = strings.NewReplacer("%%", "%", "%u", f.owner.Name, "%h", f.owner.Home).Replace(name)
+	if !filepath.IsAbs(f.path) {
 		f.path = filepath.Join(f.owner.Home, f.path)
 	}
 	dir, _, err := place.Follow(filepath.Dir(f.path))
@@ -134,7 +143,7 @@ func (p fingerprints) of(key string) string {
 
 func isKeyType(word string) bool {
 	word = strings.TrimPrefix(word, "sk-")
-	return strings.HasPrefix(word, "ssh-") || strings.HasPrefix(word, "ecdsa-")
+	return strings.HasPrefix(word, "ssh-") || strings.HasPrefix(word, "ecdsa-") || strings.HasPrefix(word, "rsa-sha2-")
 }
 
 // keyType spells out the short names that Salt takes.
