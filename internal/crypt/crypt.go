@@ -111,7 +111,16 @@ func shaCrypt(text string, newHash func() hash.Hash, password []byte, setting st
 		}
 		text += "rounds=" + count + "$"
 	}
-	h, salt := newHash(), trimSalt(setting, 16)
+	salt := trimSalt(setting, 16)
+	return text + string(salt) + "$" + shaDigest(newHash(), password, salt, rounds), nil
+}
+
+// SHA256Digest is what follows the salt in a sha256 hash, for programs such as MySQL whose salts are longer than crypt(3) allows.
+func SHA256Digest(password, salt string, rounds int) string {
+	return shaDigest(sha256.New(), []byte(password), []byte(salt), min(rounds, maxRounds))
+}
+
+func shaDigest(h hash.Hash, password, salt []byte, rounds int) (text string) {
 	alternate := sum(h, password, salt, password)
 	parts := [][]byte{password, salt, stretched(alternate, len(password))}
 	for n := len(password); n > 0; n >>= 1 {
@@ -120,7 +129,6 @@ func shaCrypt(text string, newHash func() hash.Hash, password []byte, setting st
 	digest := sum(h, parts...)
 	digest = grind(h, digest, stretched(sum(h, bytes.Repeat(password, len(password))), len(password)),
 		stretched(sum(h, bytes.Repeat(salt, 16+int(digest[0]))), len(salt)), rounds)
-	text += string(salt) + "$"
 	// Each group takes a byte from each third of the digest; SHA-256 turns the order the other way round.
 	third, turn, tail := len(digest)/3, 1, []int{63}
 	if len(digest) == sha256.Size {
@@ -129,5 +137,5 @@ func shaCrypt(text string, newHash func() hash.Hash, password []byte, setting st
 	for i := range third {
 		text += encode(digest, i+third*(i*turn%3), i+third*((i*turn+1)%3), i+third*((i*turn+2)%3))
 	}
-	return text + encode(digest, tail...), nil
+	return text + encode(digest, tail...)
 }

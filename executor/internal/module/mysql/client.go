@@ -29,7 +29,8 @@ type connection struct {
 	Socket      bind.Optional[string] `arg:"connection_unix_socket"`  // By default mysql.unix_socket.
 	Charset     bind.Optional[string] `arg:"connection_charset"`      // By default mysql.charset, or utf8mb4.
 	DefaultFile bind.Optional[string] `arg:"connection_default_file"` // An option file to read instead of the settings. By default mysql.default_file.
-	_           bind.Lacking          `arg:"connection_default_group,connection_conv,client_flags"`
+	_           bind.Lacking          `arg:"connection_default_group,connection_conv"`
+	_           bind.Inert            `arg:"client_flags"`
 }
 
 // optionFile returns the only options that the client is to read.

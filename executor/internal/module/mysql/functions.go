@@ -155,7 +155,7 @@ type userExists struct {
 	Passwordless bool       `arg:"passwordless"` // Report whether the user has no password.
 	UnixSocket   bool       `arg:"unix_socket"`  // Report whether the system user of the same name is let in.
 	_            bind.Inert `arg:"password_column"`
-	Plugin       string     `arg:"auth_plugin" default:"mysql_native_password"` // How the password is checked.
+	Plugin       string     `arg:"auth_plugin"` // The plugin that must check the password.
 	connection
 }
 

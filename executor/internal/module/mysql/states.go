@@ -1,11 +1,8 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha1"
 	"errors"
-	"fmt"
 	"strings"
 
 	"pinch/executor/internal/host"
@@ -110,53 +107,8 @@ type userPresent struct {
 	AllowPasswordless bool       `arg:"allow_passwordless"` // With neither of them, let the user in without a password.
 	UnixSocket        bool       `arg:"unix_socket"`        // Let in the system user of the same name, and ignore the password.
 	_                 bind.Inert `arg:"password_column"`
-	Plugin            string     `arg:"auth_plugin" default:"mysql_native_password"` // How the password is checked.
+	Plugin            string     `arg:"auth_plugin"` // How the password is checked. By default as it is now; for a new user mysql_native_password if the server has it, or else the server's default.
 	connection
-}
-
-const native = "mysql_native_password"
-
-// credential returns the IDENTIFIED clause, and whether the user's row already agrees with it.
-func (s userPresent) credential(ctx context.Context, h *host.Host, row *value.Dict) (clause string, same bool, err error) {
-	version, err := s.first(ctx, h, "SELECT VERSION() AS v")
-	if err != nil {
-		return "", false, err
-	}
-	maria := strings.Contains(version.StringAt("v"), "MariaDB")
-	if s.UnixSocket {
-		plugin := "auth_socket"
-		if maria {
-			plugin = "unix_socket"
-		}
-		if row != nil {
-			// MariaDB's root has the socket as its second method, which its row does not show.
-			var text []string
-			text, err = s.column(ctx, h, "SHOW CREATE USER "+account(s.Name, s.Host))
-			_, methods, _ := strings.Cut(strings.Join(text, ""), " IDENTIFIED ")
-			same = strings.Contains(methods, plugin)
-		}
-		return " IDENTIFIED WITH " + plugin, same, err
-	}
-	clause, same = " IDENTIFIED WITH "+identifier(s.Plugin), row != nil && cmp.Or(row.StringAt("plugin"), native) == s.Plugin
-	hash := s.PasswordHash
-	switch {
-	case s.Password != "" && s.Plugin == native:
-		once := sha1.Sum([]byte(s.Password))
-		hash = fmt.Sprintf("*%X", sha1.Sum(once[:]))
-	case s.Password != "":
-		// Only the server can check the password of another plugin.
-		if same {
-			c := s.connection
-			c.Login, c.Pass, c.DB = bind.Some(s.Name), bind.Some(s.Password), bind.Some("")
-			who, _ := c.first(ctx, h, "SELECT CURRENT_USER() AS u")
-			same = who.StringAt("u") == s.String()
-		}
-		if maria {
-			return clause + " AS PASSWORD(" + literal(s.Password) + ")", same, nil
-		}
-		return clause + " BY " + literal(s.Password), same, nil
-	}
-	return clause + " AS " + literal(hash), same && cmp.Or(row.StringAt("Password"), row.StringAt("authentication_string")) == hash, nil
 }
 
 func (s userPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

@@ -27,15 +27,18 @@ type grant struct {
 	Schema      string `arg:"prepend" default:"public"` // The schema of a table or sequence.
 }
 
+// aclCodes are the types of object as acldefault takes them.
+var aclCodes = map[string]string{"table": "r", "sequence": "s", "schema": "n", "tablespace": "t", "language": "l", "database": "d", "function": "f"}
+
 // target returns the privileges that the type of object has, and a query for
 // the quoted name, the access list and the owner of each object meant.
 func (g grant) target() (privileges, query string) {
-	name := literal(g.Object)
-	simple := func(table, prefix, code string) string {
+	name, code := literal(g.Object), aclCodes[g.Type]
+	simple := func(table, prefix string) string {
 		return fmt.Sprintf("SELECT quote_ident(%[2]sname), coalesce(%[2]sacl, acldefault('%[3]s', %[4]s)), %[4]s FROM %[1]s WHERE %[2]sname = %[5]s",
 			table, prefix, code, strings.Replace(prefix+"owner", "datowner", "datdba", 1), name)
 	}
-	relations := func(code, kinds string) string {
+	relations := func(kinds string) string {
 		query := "SELECT c.oid::regclass::text, coalesce(relacl, acldefault('" + code + "', relowner)), relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace" +
 			" WHERE relkind IN (" + kinds + ") AND nspname = " + literal(g.Schema)
 		if g.everyRelation() {
@@ -45,17 +48,17 @@ func (g grant) target() (privileges, query string) {
 	}
 	switch g.Type {
 	case "table":
-		return "INSERT,SELECT,UPDATE,DELETE,TRUNCATE,REFERENCES,TRIGGER", relations("r", "'r', 'p', 'v', 'm', 'f'")
+		return "INSERT,SELECT,UPDATE,DELETE,TRUNCATE,REFERENCES,TRIGGER,MAINTAIN", relations("'r', 'p', 'v', 'm', 'f'")
 	case "sequence":
-		return "SELECT,UPDATE,USAGE", relations("s", "'S'")
+		return "SELECT,UPDATE,USAGE", relations("'S'")
 	case "schema":
-		return "USAGE,CREATE", simple("pg_namespace", "nsp", "n")
+		return "USAGE,CREATE", simple("pg_namespace", "nsp")
 	case "tablespace":
-		return "CREATE", simple("pg_tablespace", "spc", "t")
+		return "CREATE", simple("pg_tablespace", "spc")
 	case "language":
-		return "USAGE", simple("pg_language", "lan", "l")
+		return "USAGE", simple("pg_language", "lan")
 	case "database":
-		return "CREATE,TEMPORARY,CONNECT", simple("pg_database", "dat", "d")
+		return "CREATE,TEMPORARY,CONNECT", simple("pg_database", "dat")
 	case "function":
 		lookup := "to_regproc"
 		if strings.Contains(g.Object, "(") {
@@ -70,50 +73,93 @@ func (g grant) everyRelation() bool {
 	return strings.EqualFold(g.Object, "ALL") && (g.Type == "table" || g.Type == "sequence")
 }
 
+// membership is statements for a group.
+func (g grant) membership(ctx context.Context, h *host.Host, a access, revoke bool) (string, error) {
+	rows, err := a.query(ctx, h, "SELECT m.roleid IS NOT NULL AS granted, "+conveys+" AS conveys, admin_option, u.rolinherit,"+
+		" CASE WHEN row_to_json(m)->>'set_option' IS NOT NULL THEN pg_get_userbyid(grantor) END AS grantor"+
+		" FROM pg_roles r LEFT JOIN pg_roles u ON u.rolname = "+literal(g.Name)+
+		" LEFT JOIN pg_auth_members m ON m.roleid = r.oid AND m.member = u.oid WHERE r.rolname = "+literal(g.Object))
+	if err != nil || len(rows) == 0 && revoke {
+		return "", err
+	} else if len(rows) == 0 {
+		return "", missing.Errorf("there is no group %s", g.Object)
+	}
+	grants := slices.DeleteFunc(rows, func(row *value.Dict) bool { return row.At("granted") != "t" })
+	if revoke {
+		// From PostgreSQL 16 on, each grantor's grant stands alone.
+		sql := ""
+		for _, row := range grants {
+			sql += "REVOKE " + identifier(g.Object) + " FROM " + identifier(g.Name) + clause("GRANTED BY", identifier, row.StringAt("grantor")) + ";"
+		}
+		return sql, nil
+	}
+	some := func(column string) bool {
+		return slices.ContainsFunc(grants, func(row *value.Dict) bool { return row.At(column) == "t" })
+	}
+	var options []string
+	if g.GrantOption && !some("admin_option") {
+		options = append(options, "ADMIN OPTION")
+	}
+	if len(grants) > 0 && !some("conveys") {
+		options = append(options, fmt.Sprintf("SET TRUE, INHERIT %t", some("rolinherit")))
+	}
+	sql := "GRANT " + identifier(g.Object) + " TO " + identifier(g.Name)
+	switch {
+	case len(options) > 0:
+		return sql + " WITH " + strings.Join(options, ", ") + ";", nil
+	case len(grants) == 0:
+		return sql + ";", nil
+	}
+	return "", nil
+}
+
 // statements returns the SQL that grants what the role lacks or revokes what it holds, or "".
 func (g grant) statements(ctx context.Context, h *host.Host, a access, revoke bool) (string, error) {
 	g.Type = strings.ToLower(g.Type)
-	wanted := commaList([]string{strings.ToUpper(strings.Join(g.Privileges, ","))})
-	known, query := g.target()
-	role, option := "(SELECT oid FROM pg_roles WHERE rolname = "+literal(g.Name)+")", " WITH GRANT OPTION"
+	named := commaList([]string{strings.Replace(strings.ToUpper(strings.Join(g.Privileges, ",")), "ALL PRIVILEGES", "ALL", 1)})
+	if i := slices.Index(named, "TEMP"); i >= 0 {
+		named[i] = "TEMPORARY"
+	}
+	known, objects := g.target()
+	switch {
+	case g.Type == "group" && len(named) > 0:
+		return "", errors.New("the privileges option should not be set for object_type group")
+	case g.Type == "group":
+		return g.membership(ctx, h, a, revoke)
+	case known == "":
+		return "", fmt.Errorf("invalid object_type: %s", g.Type)
+	case len(named) == 0 || slices.ContainsFunc(named, func(p string) bool { return !slices.Contains(strings.Split(known+",ALL", ","), p) }):
+		return "", fmt.Errorf("invalid privilege(s) '%s' for a %s, which has %s and ALL", strings.Join(named, ","), g.Type, known)
+	}
+	role := "(SELECT oid FROM pg_roles WHERE rolname = " + literal(g.Name) + ")"
 	if g.Name == "public" {
 		role = "0"
 	}
-	what := strings.Join(wanted, ", ") + " ON " + g.Type + " "
-	switch {
-	case g.Type == "group" && len(wanted) > 0:
-		return "", errors.New("the privileges option should not be set for object_type group")
-	case g.Type == "group":
-		wanted, what, option = []string{"MEMBER"}, "", " WITH ADMIN OPTION"
-		query = fmt.Sprintf("SELECT quote_ident(rolname) AS name, (SELECT 'MEMBER' FROM pg_auth_members WHERE roleid = r.oid AND member = %s AND (admin_option OR %t) LIMIT 1) AS held"+
-			" FROM pg_roles r WHERE rolname = %s", role, revoke || !g.GrantOption, literal(g.Object))
-	case known == "":
-		return "", fmt.Errorf("invalid object_type: %s", g.Type)
-	case len(wanted) == 0 || slices.ContainsFunc(wanted, func(p string) bool { return !slices.Contains(strings.Split(known+",ALL", ","), p) }):
-		return "", fmt.Errorf("invalid privilege(s) '%s' for a %s, which has %s and ALL", strings.Join(wanted, ","), g.Type, known)
-	default:
-		if slices.Contains(wanted, "ALL") {
-			wanted, what = strings.Split(known, ","), "ALL ON "+g.Type+" "
-		}
-		query = fmt.Sprintf("SELECT name, (SELECT string_agg(privilege_type, ',') FROM aclexplode(nullif(acl, '{}')) WHERE grantee = %s AND (is_grantable OR grantee = owner OR %t)) AS held"+
-			" FROM (%s) o (name, acl, owner)", role, revoke || !g.GrantOption, query)
-	}
-	rows, err := a.query(ctx, h, query)
+	// What an owner has by default is what ALL means on this server.
+	rows, err := a.query(ctx, h, fmt.Sprintf("SELECT name, (SELECT string_agg(privilege_type, ',') FROM aclexplode(nullif(acl, '{}'))"+
+		" WHERE grantee = %s AND (is_grantable OR grantee = owner OR %t)) AS held,"+
+		" (SELECT string_agg(privilege_type, ',') FROM aclexplode(acldefault('%s', owner)) WHERE grantee = owner) AS every"+
+		" FROM (%s) o (name, acl, owner)", role, revoke || !g.GrantOption, aclCodes[g.Type], objects))
 	if err == nil && len(rows) == 0 && !revoke && !g.everyRelation() {
 		err = missing.Errorf("there is no %s %s", g.Type, g.Object)
 	}
-	if !g.GrantOption {
-		option = ""
+	option := ""
+	if g.GrantOption {
+		option = " WITH GRANT OPTION"
 	}
 	var sql strings.Builder
 	for _, row := range rows {
+		wanted, what := named, strings.Join(named, ", ")
+		if slices.Contains(named, "ALL") {
+			wanted, what = strings.Split(row.StringAt("every"), ","), "ALL"
+		}
 		held := strings.Split(row.StringAt("held"), ",")
 		switch {
 		case !slices.ContainsFunc(wanted, func(p string) bool { return slices.Contains(held, p) == revoke }):
 		case revoke:
-			fmt.Fprintf(&sql, "REVOKE %s%s FROM %s;", what, row.At("name"), identifier(g.Name))
+			fmt.Fprintf(&sql, "REVOKE %s ON %s %s FROM %s;", what, g.Type, row.At("name"), identifier(g.Name))
 		default:
-			fmt.Fprintf(&sql, "GRANT %s%s TO %s%s;", what, row.At("name"), identifier(g.Name), option)
+			fmt.Fprintf(&sql, "GRANT %s ON %s %s TO %s%s;", what, g.Type, row.At("name"), identifier(g.Name), option)
 		}
 	}
 	return sql.String(), err

@@ -2,12 +2,6 @@ package postgres
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/md5"
-	"crypto/pbkdf2"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,11 +14,20 @@ import (
 	"pinch/internal/value"
 )
 
-// roles reads the roles. Only a superuser may ask for their passwords.
-func (a access) roles(ctx context.Context, h *host.Host, passwords bool) (*value.Dict, error) {
-	column, table := "", "pg_roles"
+// conveys is true of a row m of pg_auth_members that lets its member use the role. From
+// PostgreSQL 16 on, a role's creator gets one that only lets it administer the role.
+const conveys = `(row_to_json(m)->>'set_option' IS DISTINCT FROM 'false' OR row_to_json(m)->>'inherit_option' = 'true')`
+
+// stateColumns are what a state needs beside the columns that Salt's functions return.
+const stateColumns = `, current_setting('password_encryption') AS method,
+(SELECT setting FROM pg_settings WHERE name = 'scram_iterations') AS iterations,
+ARRAY(SELECT pg_get_userbyid(roleid) FROM pg_auth_members m WHERE member = a.oid AND ` + conveys + `) AS usable`
+
+// roles reads the roles, with any more columns. Only a superuser may ask for their passwords.
+func (a access) roles(ctx context.Context, h *host.Host, passwords bool, more ...string) (*value.Dict, error) {
+	column, table := strings.Join(more, ""), "pg_roles"
 	if passwords {
-		column, table = ", coalesce(rolpassword, '') AS password", "pg_authid"
+		column, table = column+", coalesce(rolpassword, '') AS password", "pg_authid"
 	}
 	rows, err := a.query(ctx, h, `SELECT row_to_json(r) AS role FROM (SELECT rolname, rolsuper AS superuser, rolinherit AS "inherits privileges",
 rolcreaterole AS "can create roles", rolcreatedb AS "can create databases", NULL AS "can update system catalogs", rolcanlogin AS "can login",
@@ -48,7 +51,7 @@ ARRAY(SELECT DISTINCT pg_get_userbyid(roleid) FROM pg_auth_members WHERE member 
 type attributes struct {
 	CreateDB    bind.Optional[bool] `arg:"createdb"`    // The role may create databases.
 	CreateRoles bind.Optional[bool] `arg:"createroles"` // The role may create roles.
-	Encrypted   value.Value         `arg:"encrypted"`   // How a password is hashed: md5 (the default), scram-sha-256, or False to let the server choose.
+	Encrypted   value.Value         `arg:"encrypted"`   // How a password is hashed: md5 or scram-sha-256. By default, as the server's password_encryption says.
 	Superuser   bind.Optional[bool] `arg:"superuser"`   // The role is a superuser.
 	Inherit     bind.Optional[bool] `arg:"inherit"`     // The role has the privileges of its groups.
 	Login       bind.Optional[bool] `arg:"login"`       // The role may log in. A new user may, and a new group may not.
@@ -87,7 +90,7 @@ func (s userPresent) plan(ctx context.Context, h *host.Host, kind string, limit 
 	if !value.Contains([]value.Value{nil, true, false, "md5", scramMethod}, s.Encrypted) {
 		return state.Plan{}, fmt.Errorf("argument 'encrypted' must be md5, %s, True or False", scramMethod)
 	}
-	all, err := s.roles(ctx, h, s.Password != nil && !s.RefreshPassword)
+	all, err := s.roles(ctx, h, s.Password != nil && !s.RefreshPassword, stateColumns)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -118,14 +121,16 @@ func (s userPresent) plan(ctx context.Context, h *host.Host, kind string, limit 
 		update.Set("connlimit", limit.Value)
 		options += " CONNECTION LIMIT " + strconv.Itoa(limit.Value)
 	}
+	prelude := ""
 	if s.Password != nil {
-		hash, err := s.hash(role.StringAt("password"))
+		// Every row has the server's settings, and there is always the role that we are.
+		before, clause, err := s.passwordClause(ctx, h, role.StringAt("password"), all.DictAt(all.Keys()[0]))
 		if err != nil {
 			return state.Plan{}, err
 		}
-		if s.RefreshPassword || hash != role.StringAt("password") {
+		if clause != "" {
 			update.Set("password", true)
-			options += " PASSWORD " + literal(hash)
+			prelude, options = before, options+clause
 		}
 	}
 	if s.ValidUntil != "" {
@@ -144,60 +149,19 @@ func (s userPresent) plan(ctx context.Context, h *host.Host, kind string, limit 
 	} else if options != "" {
 		sql = "ALTER ROLE " + identifier(s.Name) + options + ";"
 	}
-	groups := slices.DeleteFunc(commaList(s.Groups), func(g string) bool { return value.Contains(value.OneOrMany(role.At("groups")), g) })
+	groups := slices.DeleteFunc(commaList(s.Groups), func(g string) bool { return value.Contains(value.OneOrMany(role.At("usable")), g) })
 	for _, group := range groups {
 		update.Set("groups", groups)
-		sql += "GRANT " + identifier(group) + " TO " + identifier(s.Name) + ";"
+		sql += "GRANT " + identifier(group) + " TO " + identifier(s.Name)
+		if value.Contains(value.OneOrMany(role.At("groups")), group) {
+			// A grant that is there keeps the options that are not named.
+			sql += fmt.Sprintf(" WITH SET TRUE, INHERIT %t", s.Inherit.Or(role.At("inherits privileges") == true))
+		}
+		sql += ";"
 	}
 	if sql == "" {
 		return state.Unchanged("%s %s is already present", kind, s.Name)
 	}
 	return s.change(h, s.Name, what, fmt.Sprintf("%s %s is set to be %sd", kind, s.Name, verb),
-		fmt.Sprintf("The %s %s has been %sd", strings.ToLower(kind), s.Name, verb), "BEGIN;"+sql+"COMMIT;")
-}
-
-const (
-	scramMethod     = "scram-sha-256"
-	scramPrefix     = "SCRAM-SHA-256$"
-	scramIterations = 4096
-	// maxIterations bounds the work that a stored verifier, which its role can set, may ask for.
-	maxIterations = 10_000_000
-)
-
-// hash returns what to store for the password: the stored text itself if that already stands for it.
-func (s groupPresent) hash(stored string) (string, error) {
-	password := value.Str(s.Password)
-	if s.Password == false || password == "" {
-		return "", nil
-	}
-	digest := fmt.Sprintf("md5%x", md5.Sum([]byte(password+s.Name)))
-	if strings.HasPrefix(password, scramPrefix) || strings.HasPrefix(password, "md5") && len(password) == len(digest) {
-		return password, nil
-	}
-	if parts := strings.FieldsFunc(stored, func(r rune) bool { return r == '$' || r == ':' }); len(parts) == 5 && s.Encrypted != "md5" {
-		iterations, _ := strconv.Atoi(parts[1])
-		salt, _ := base64.StdEncoding.DecodeString(parts[2])
-		if again, _ := scram(password, salt, min(iterations, maxIterations)); again == stored {
-			return stored, nil
-		}
-	}
-	switch {
-	case s.Encrypted == scramMethod:
-		return scram(password, []byte(rand.Text()[:16]), scramIterations)
-	case s.Encrypted == false && stored != digest:
-		return password, nil
-	}
-	return digest, nil
-}
-
-// scram is the verifier of RFC 5802, as PostgreSQL stores it.
-func scram(password string, salt []byte, iterations int) (string, error) {
-	salted, err := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size)
-	key := func(name string) []byte {
-		mac := hmac.New(sha256.New, salted)
-		mac.Write([]byte(name))
-		return mac.Sum(nil)
-	}
-	client, encode := sha256.Sum256(key("Client Key")), base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("%s%d:%s$%s:%s", scramPrefix, iterations, encode(salt), encode(client[:]), encode(key("Server Key"))), err
+		fmt.Sprintf("The %s %s has been %sd", strings.ToLower(kind), s.Name, verb), "BEGIN;"+prelude+sql+"COMMIT;")
 }
