@@ -43,7 +43,7 @@ bench: build
 	go test -run "^$$" -bench "$(or $(BENCH),.)" -benchtime 1x -timeout 2h ./internal/bench
 
 soak:
-	PINCH_SOAK_RUNS=$${PINCH_SOAK_RUNS:-500} go test -count=1 -timeout 3h -v -run TestSoak ./cmd/pinch
+	PINCH_SOAK_RUNS=$${PINCH_SOAK_RUNS:-500} go test -count=1 -timeout 3h -v -run 'TestSoak|TestScript/(large-output|tree-version|jobs-postgres-stalled)' ./cmd/pinch
 
 # The tests build their programs with the same settings, and find the packages compiled.
 lint: export CGO_ENABLED := 0

@@ -127,6 +127,7 @@ func (s soak) faults() map[string]func(controller *os.Process) {
 		"stall":           func(*os.Process) { s.relay.Stall() },
 		"kill controller": func(p *os.Process) { _ = p.Kill() },
 		"interrupt":       func(p *os.Process) { _ = p.Signal(os.Interrupt) },
+		"hang-up":         func(p *os.Process) { _ = p.Signal(syscall.SIGHUP) },
 		"kill executor": func(*os.Process) {
 			for _, pid := range s.executors() {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -158,7 +159,8 @@ func TestSoak(t *testing.T) {
 		return s.relay.Passed.Load()
 	}
 	coldLength, warmLength := measure(0), measure(1)
-	random, kinds, tally := rand.New(rand.NewPCG(seed, 0)), []string{"cut", "stall", "kill controller", "interrupt", "kill executor"}, map[string]int{}
+	random, tally := rand.New(rand.NewPCG(seed, 0)), map[string]int{}
+	kinds := []string{"cut", "stall", "kill controller", "interrupt", "kill executor", "hang-up"}
 	for run := range runs {
 		version, kind, cold := run+2, kinds[run%len(kinds)], random.IntN(4) == 0
 		length := warmLength

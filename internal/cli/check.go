@@ -26,7 +26,7 @@ func checkCommand() command {
 		options: slices.Concat(generalOptions(), rosterOptions(), []option{
 			{names: "target", key: "check_target", argument: "GLOB", help: "judge only for the roster's hosts that match GLOB"},
 			{names: "minion", help: "read the minion file, as pinch call does, instead of the master file and the roster"},
-			{names: "strict", key: "strict", help: "count an unknown argument of a state as an error"},
+			{names: "strict", key: "strict", help: "count the warnings about arguments of states as errors"},
 			{names: "out output", key: "output", argument: "FORMAT", help: "print as FORMAT: text or json"},
 		}),
 	}

@@ -33,7 +33,7 @@ func outputOptions() []option {
 func jobOptions() []option {
 	return []option{
 		{names: "no-parse", key: "no_parse", argument: "NAMES", help: "keep the values of the arguments NAMES as text"},
-		{names: "strict", key: "strict", help: "refuse the slips in a tree that are otherwise warnings, such as an unknown argument"},
+		{names: "strict", key: "strict", help: "make errors of the warnings about states, the roster and settings"},
 		{names: "timeout", key: "job_timeout", argument: "SECONDS", help: "end the job on a host after SECONDS, and fail it"},
 		{names: "fail-on-changes", key: "fail_on_changes", help: "exit with 3 if a state changed something or, under test=True, would"},
 		{names: "return", key: "return", argument: "NAMES", help: "report to the returners NAMES: slack_webhook, webhook"},

@@ -65,6 +65,8 @@ func redact(function string, args value.Args) redacted {
 		keywords.Set(keywordMark, true)
 		r.list.Append(keywords)
 	}
+	// What JSON cannot hold, such as a name that is not UTF-8, would come back as another argument.
+	r.partial = r.partial || !value.Equal(plain(r.list, "\uFFFD", 0), r.list)
 	return r
 }
 

@@ -32,3 +32,11 @@ func (c Chunk) Shown() Chunk {
 
 // ShownID returns the ID of the state that has this low data, as Shown has it.
 func ShownID(low *value.Dict) string { return NewChunk(low, Place{}).Shown().ID }
+
+// shownID is Shown for a declaration that has not been made into states yet.
+func (d declaration) shownID() string {
+	for _, low := range d.expand() {
+		return ShownID(low)
+	}
+	return d.id
+}

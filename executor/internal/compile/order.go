@@ -93,5 +93,15 @@ func (g *graph) reportCycle(members []*Node) error {
 		g.inCycle[member] = true
 		names = append(names, Requisite{member.Module, member.Shown().ID}.String())
 	}
-	return g.fail(members[0].Place, "Recursive requisite found: [%s] needs [%s]", strings.Join(names, "] needs ["), names[0])
+	err := g.fail(members[0].Place, "Recursive requisite found: [%s] needs [%s]", strings.Join(names, "] needs ["), names[0])
+	if len(members) <= 2 {
+		return fatalError{err}
+	}
+	return err
 }
+
+// A fatalError is two states that need each other. Salt finds those before it runs anything.
+type fatalError struct{ error }
+
+// StopsTheRun reports whether the state has a Fault for which no state at all may run.
+func (n *Node) StopsTheRun() bool { return errors.As(n.Fault, new(fatalError)) }

@@ -130,7 +130,7 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 			for _, item := range RequisiteItems(arg.At(key)) {
 				r, err := ParseRequisite(item)
 				if err != nil {
-					h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.id, d.sls(), err)
+					h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.shownID(), d.sls(), err)
 					continue
 				}
 				found := x.find(r)
@@ -169,10 +169,10 @@ func (h *High) reportLost(l lostRequisite, reachedOtherwise bool) {
 	case l.argument == "prereq": // It may hold a glob, and is checked with the other requisites.
 	case h.Includes.has(l.Requisite):
 	case reachedOtherwise || l.Kind == "id" || l.Kind == "sls" || l.argument == "use" || l.argument == "use_in":
-		h.Warnings = append(h.Warnings, fmt.Sprintf("%sstate '%s': %s names [%s], which is not part of this run", l.at, d.id, l.argument, l.Requisite))
+		h.Warnings = append(h.Warnings, fmt.Sprintf("%sstate '%s': %s names [%s], which is not part of this run", l.at, d.shownID(), l.argument, l.Requisite))
 	default:
 		h.fail(l.at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
-			l.Name, d.body.StringAt("__env__"), d.sls(), d.id, l.argument, l.Requisite)
+			l.Name, d.body.StringAt("__env__"), d.sls(), d.shownID(), l.argument, l.Requisite)
 	}
 }
 

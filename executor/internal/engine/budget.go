@@ -17,6 +17,7 @@ const (
 	leastPerEntry = 512
 )
 
+// A budget lasts for the job, since a state may start a run of its own.
 type budget struct{ spent int }
 
 // fit cuts the changes, comment and warnings of a state's result to its share.

@@ -53,19 +53,23 @@ func (t turn) allHold(ctx context.Context, g globals, condition string, entries 
 	for _, entry := range entries {
 		var holds bool
 		var err error
-		switch entry := entry.(type) {
-		case string:
+		call, _ := entry.(*value.Dict)
+		switch command, isCommand := entry.(string); {
+		case isCommand:
 			// The shell would call this true, and so skip a state whose command a template left out.
-			if strings.TrimSpace(entry) == "" {
+			if strings.TrimSpace(command) == "" {
 				return false, t.located(errors.New("the command is empty"))
 			}
-			holds, err = t.succeeds(ctx, entry, t.commandOptions(g, condition))
+			holds, err = t.succeeds(ctx, command, t.commandOptions(g, condition))
 			// As in Salt, an onlyif whose user or folder is not there is false.
 			if condition == "onlyif" && missing.Is(err) && !t.context.EarlierPending {
 				err = nil
 			}
-		case *value.Dict:
-			holds, err = t.functionHolds(ctx, entry)
+		case call.Has("fun"):
+			holds, err = t.functionHolds(ctx, call)
+		case call.Len() > 0:
+			// Most likely a command with ": " in it. Salt would run the state without its guard.
+			err = fmt.Errorf("no `fun` in %s", value.Repr(entry))
 		default:
 			// Salt lets the state run, whatever the value.
 			res.warnings = append(res.warnings, fmt.Sprintf("%s%s: %s is neither a command nor a function call, and does not hold the state back",
@@ -112,10 +116,7 @@ func (t turn) functionHolds(ctx context.Context, entry *value.Dict) (bool, error
 		return false, err
 	}
 	keywords := filled.(*value.Dict).Copy()
-	function, named := keywords.Delete("fun")
-	if !named {
-		return false, fmt.Errorf("no `fun` in %s", value.Repr(entry))
-	}
+	function, _ := keywords.Delete("fun")
 	positional, _ := keywords.Delete("args")
 	key, _ := keywords.Delete("get_return")
 	outcome, err := t.host.Invoke(ctx, value.Str(function), value.Args{Positional: value.OneOrMany(positional), Keywords: keywords})

@@ -35,7 +35,6 @@ type run struct {
 	// planned holds the previews that the prereqs of the current state have asked for.
 	planned map[*compile.Node]*result
 
-	budget     budget
 	anyPending bool
 	failedHard bool
 }
@@ -185,7 +184,7 @@ func (r *run) record(c compile.Chunk, res *result, started time.Time) {
 		}
 	}
 	data := shown.data(c, r.Results.Len(), started)
-	r.budget.fit(data)
+	host.Shared[budget](r.host).fit(data)
 	r.Results.Set(c.Tag(), data)
 	r.Failed = r.Failed || res.status == failed
 	r.anyPending = r.anyPending || res.willAct()

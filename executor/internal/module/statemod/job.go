@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
@@ -131,7 +132,7 @@ func (j job) chunks(high *compile.High) ([]compile.Chunk, error) {
 // link leaves a faulty requisite to fail its own state, as in Salt. Under --strict nothing runs.
 func (j job) link(chunks []compile.Chunk, includes compile.Includes) ([]*compile.Node, error) {
 	nodes, err := compile.Link(chunks, includes)
-	if j.host.Strict {
+	if j.host.Strict || slices.ContainsFunc(nodes, (*compile.Node).StopsTheRun) {
 		return nodes, err
 	}
 	return nodes, nil
