@@ -168,10 +168,12 @@ func asksFor(p Param, v value.Value) bool {
 	return v != nil && !(offByDefault && isEmpty(v))
 }
 
-// isEmpty leaves out 0, which is a value like any other number.
+// isEmpty counts the text None, which is how Jinja writes that value into YAML. 0 is a number like any other.
 func isEmpty(v value.Value) bool {
 	switch v.(type) {
-	case bool, string, *value.List, value.Tuple, *value.Dict:
+	case string:
+		return v == "" || v == "None"
+	case bool, *value.List, value.Tuple, *value.Dict:
 		return !value.Truth(v)
 	}
 	return false

@@ -76,3 +76,31 @@ func TestOrder(t *testing.T) {
 		t.Error("a fourth argument was taken by position")
 	}
 }
+
+func TestEmptyValuesOfTheWrongTypeAreSlips(t *testing.T) {
+	type declaration struct {
+		Name  string      `arg:"name,required"`
+		Depth int         `arg:"depth" default:"3"`
+		Env   *value.Dict `arg:"env"`
+		Mode  Mode        `arg:"dir_mode"`
+		_     Lacking     `arg:"sign"`
+		_     Lacking     `arg:"verify" default:"true"`
+	}
+	for _, c := range []struct {
+		argument  string
+		v         value.Value
+		slips     int
+		isRefused bool
+	}{
+		{"depth", "", 1, false}, {"depth", "None", 1, false}, {"depth", value.NewList(), 1, false}, {"env", false, 1, false},
+		{"depth", "deep", 0, true}, {"name", value.NewDict(), 0, true}, {"dir_mode", false, 0, true},
+		{"sign", false, 0, false}, {"sign", int64(0), 0, true}, {"verify", false, 0, true},
+	} {
+		args := value.Args{Keywords: value.DictOf("name", "x", c.argument, c.v)}
+		bound, _, slips, err := Tolerant(declaration{}, args)
+		_, strictErr := Strict(declaration{}, args)
+		if len(slips) != c.slips || (err != nil) != c.isRefused || (strictErr != nil) != (c.isRefused || c.slips > 0) || err == nil && bound.Depth != 3 {
+			t.Errorf("%+v: depth %d, %v, %v, %v", c, bound.Depth, slips, err, strictErr)
+		}
+	}
+}
