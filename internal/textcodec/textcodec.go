@@ -30,7 +30,8 @@ func find(name string) (codec, error) {
 		}
 		return table
 	}
-	switch key := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(name)); key {
+	key := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(name))
+	switch key {
 	case "", "utf8", "utf8sig":
 		return codec{mark: key == "utf8sig"}, nil
 	case "ascii", "usascii":
@@ -45,6 +46,17 @@ func find(name string) (codec, error) {
 		return codec{width: 2, bigEndian: key == "utf16be", mark: key == "utf16"}, nil
 	case "utf32", "utf32le", "utf32be":
 		return codec{width: 4, bigEndian: key == "utf32be", mark: key == "utf32"}, nil
+	}
+	if page := codePage(key); page != nil {
+		table := latin()
+		for i := range table {
+			table[i] = page.DecodeByte(byte(i))
+			// Python's ISO 8859 has the control characters that this one leaves out.
+			if table[i] == utf8.RuneError && i < 0xa0 && (strings.HasPrefix(key, "iso") || strings.HasPrefix(key, "latin")) {
+				table[i] = rune(i)
+			}
+		}
+		return codec{width: 1, table: table}, nil
 	}
 	return codec{}, fmt.Errorf("the encoding %s is not supported by pinch", name)
 }
@@ -127,7 +139,7 @@ func Decode(data, name string) (string, error) {
 				r = r<<8 | rune(b)
 			}
 			switch last := len(runes) - 1; {
-			case c.width == 1 && int(r) >= len(c.table):
+			case c.width == 1 && (int(r) >= len(c.table) || c.table[r] == utf8.RuneError):
 				return "", invalid
 			case c.width == 1:
 				runes = append(runes, c.table[r])

@@ -17,12 +17,12 @@ type Options struct {
 
 	exclude, members                                []string
 	flatten, umask, ownOwner, numericOwner, newTime bool
-	keepOld, keepFolders                            bool
+	keepOld, keepFolders, anchored                  bool
 }
 
 // harmless are the long options of tar that change nothing here.
 const harmless = "extract get verbose gzip gunzip ungzip bzip2 xz lzma zstd auto-compress overwrite wildcards same-owner unlink-first delay-directory-restore no-xattrs no-acls no-selinux " +
-	"checkpoint totals use-compress-program preserve-order same-order keep-directory-symlink overwrite-dir wildcards-match-slash force-local no-ignore-case"
+	"checkpoint totals use-compress-program preserve-order same-order keep-directory-symlink overwrite-dir wildcards-match-slash force-local dereference no-ignore-case"
 
 var withArgument = []string{"--strip", "--strip-component", "--strip-components", "--exclude", "--owner", "--group", "--warning", "--use-compress-program"}
 
@@ -69,7 +69,7 @@ func (o *Options) zipOption(word string) error {
 func (o *Options) letters(letters string) error {
 	for _, letter := range letters {
 		switch letter {
-		case 'x', 'f', 'v', 'z', 'j', 'J', 'a', 'U', 's':
+		case 'x', 'f', 'v', 'z', 'j', 'J', 'a', 'U', 's', 'h':
 		case 'k':
 			o.keepOld = true
 		case 'p':
@@ -103,6 +103,8 @@ func (o *Options) longOption(name, argument string) (err error) {
 		o.keepOld = true
 	case "no-overwrite-dir":
 		o.keepFolders = true
+	case "anchored", "no-anchored":
+		o.anchored = name == "anchored"
 	case "touch":
 		o.newTime = true
 	case "owner", "group", "warning": // tar heeds the first two only when it packs.

@@ -53,7 +53,7 @@ type extractedState struct {
 	KeepSource          bind.Optional[bool] `arg:"keep_source"`            // Keep a download in the cache, as is the default.
 	Keep                bind.Optional[bool] `arg:"keep"`                   // The old name of keep_source.
 	ArchiveFormat       blank.Text          `arg:"archive_format"`         // tar or zip. By default the source's name tells.
-	Password            string              `arg:"password"`               // For a zip with the traditional encryption.
+	Password            blank.Text          `arg:"password"`               // For a zip with the traditional encryption.
 	// Options are those of tar (--strip-components, --exclude, --no-same-owner, --skip-old-files,
 	// --no-overwrite-dir, names of members, and the letters z, j, J, a, v, p, o, m and k) or of unzip (-o, -n, -q, -j, -D).
 	Options            string     `arg:"options"`
@@ -69,7 +69,8 @@ type extractedState struct {
 	EnforceOwnershipOn bind.Path  `arg:"enforce_ownership_on"`            // The path that user and group apply to instead.
 	trimming
 	_ bind.Inert   `arg:"list_options,use_cmd_unzip"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
+	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
 }
 
 func (s extractedState) validate() error {
@@ -156,7 +157,7 @@ func (s extractedState) prepare(ctx context.Context, h *host.Host) (j *job, err 
 		return nil, err
 	}
 	name, _, _ := strings.Cut(j.source.URL, "?")
-	j.archive = unpack.Archive{Format: cmp.Or(strings.ToLower(string(s.ArchiveFormat)), unpack.FormatOf(name)), Password: s.Password}
+	j.archive = unpack.Archive{Format: cmp.Or(strings.ToLower(string(s.ArchiveFormat)), unpack.FormatOf(name)), Password: string(s.Password)}
 	switch format := j.archive.Format; {
 	case format == "":
 		return nil, errors.New("Could not guess archive_format from the value of the 'source' argument. Please set this archive_format to one of the following: tar, zip")

@@ -43,6 +43,37 @@ func (m *modeOrKeep) UnmarshalArg(v value.Value) error {
 	return m.mode.Value.UnmarshalArg(v)
 }
 
+// A spareMode is a mode that a state often has no use for. As in Salt, a bad one is then no failure.
+type spareMode struct {
+	mode  bind.Optional[bind.Mode]
+	fault error
+}
+
+// UnmarshalArg implements bind.Unmarshaler.
+func (m *spareMode) UnmarshalArg(v value.Value) error {
+	m.fault = m.mode.Value.UnmarshalArg(v)
+	m.mode.Set = m.fault == nil
+	return nil
+}
+
+// guard fails a plan that would use a bad mode, and warns in one that would not.
+func (m spareMode) guard(argument string, isUsed func() bool, planner func() (state.Plan, error)) (state.Plan, error) {
+	if m.fault == nil {
+		return planner()
+	}
+	fault := fmt.Errorf("argument '%s' %w", argument, m.fault)
+	if isUsed() {
+		return state.Plan{}, fault
+	}
+	plan, err := planner()
+	plan.Warnings = append(plan.Warnings, fault.Error()+"; it has no effect here")
+	return plan, err
+}
+
+func lacksParent(name bind.Path) bool {
+	return !place.IsDir(filepath.Dir(filepath.Clean(string(name))))
+}
+
 // templating is how a source is rendered.
 type templating struct {
 	Template blank.Text  `arg:"template"` // The engine to render with: jinja.

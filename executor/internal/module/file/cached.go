@@ -18,7 +18,8 @@ import (
 type cachedState struct {
 	Name string `arg:"name,required"` // The source.
 	place.Verification
-	_ bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_ bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all"`
+	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
 }
 
 func (s cachedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

@@ -27,7 +27,7 @@ type directoryState struct {
 	ownership
 	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`
 	Mode     bind.Optional[bind.Mode] `arg:"mode"`      // Stands for dir_mode when that is not given.
-	FileMode bind.Optional[bind.Mode] `arg:"file_mode"` // The mode of files under recurse. By default it is dir_mode.
+	FileMode spareMode                `arg:"file_mode"` // The mode of files under recurse. By default it is dir_mode.
 	// Recurse lists what also holds for the content: user, group and mode. It may
 	// add ignore_files or ignore_dirs, and silent to leave out the list of changes.
 	Recurse        blank.List         `arg:"recurse"`
@@ -50,6 +50,11 @@ type mend struct {
 }
 
 func (s directoryState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	isUsed := func() bool { return s.recurses("mode") && !s.recurses("ignore_files") }
+	return s.FileMode.guard("file_mode", isUsed, func() (state.Plan, error) { return s.plan(ctx, h) })
+}
+
+func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	name, err := absolute(s.Name)
 	if err != nil {
 		return state.Plan{}, err
@@ -249,7 +254,7 @@ func (s directoryState) mendOf(path string, info fs.FileInfo, perms place.Perms)
 }
 
 func (s directoryState) mendsBelow(name string, perms place.Perms) ([]mend, error) {
-	dirPerms, filePerms := perms, perms.With(cmp.Or(s.FileMode, perms.Mode))
+	dirPerms, filePerms := perms, perms.With(cmp.Or(s.FileMode.mode, perms.Mode))
 	for _, p := range []*place.Perms{&dirPerms, &filePerms} {
 		if !s.recurses("user") {
 			p.User = ""

@@ -24,13 +24,13 @@ type symlinkState struct {
 	Name   bind.Path `arg:"name,required"`
 	Target string    `arg:"target,required"`
 	ownership
-	InheritUserAndGroup   bool                     `arg:"inherit_user_and_group"`   // Without user or group, keep those of the old link instead of the running user's.
-	Force                 bool                     `arg:"force"`                    // Remove a file or folder that is in the way, or an old backup.
-	Atomic                bool                     `arg:"atomic"`                   // Replace a file that is in the way, but not a folder.
-	BackupName            bind.Path                `arg:"backupname"`               // Move what is in the way to this path or file name.
-	DisallowCopyAndUnlink bool                     `arg:"disallow_copy_and_unlink"` // Fail rather than copy that backup to another file system.
-	MakeDirs              bool                     `arg:"makedirs"`                 // Make the folders above the link.
-	Mode                  bind.Optional[bind.Mode] `arg:"mode"`                     // The mode of those folders.
+	InheritUserAndGroup   bool      `arg:"inherit_user_and_group"`   // Without user or group, keep those of the old link instead of the running user's.
+	Force                 bool      `arg:"force"`                    // Remove a file or folder that is in the way, or an old backup.
+	Atomic                bool      `arg:"atomic"`                   // Replace a file that is in the way, but not a folder.
+	BackupName            bind.Path `arg:"backupname"`               // Move what is in the way to this path or file name.
+	DisallowCopyAndUnlink bool      `arg:"disallow_copy_and_unlink"` // Fail rather than copy that backup to another file system.
+	MakeDirs              bool      `arg:"makedirs"`                 // Make the folders above the link.
+	Mode                  spareMode `arg:"mode"`                     // The mode of those folders.
 
 	_ bind.Inert `arg:"follow_symlinks"` // Whether a link in the way points anywhere makes no difference.
 }
@@ -54,6 +54,11 @@ func (o ownership) linkOwner(h *host.Host) (place.Perms, error) {
 }
 
 func (s symlinkState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+	isUsed := func() bool { return s.MakeDirs && lacksParent(s.Name) }
+	return s.Mode.guard("mode", isUsed, func() (state.Plan, error) { return s.plan(h) })
+}
+
+func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 	name, err := absolute(s.Name)
 	if err != nil {
 		return state.Plan{}, err
@@ -72,7 +77,7 @@ func (s symlinkState) Plan(_ context.Context, h *host.Host) (state.Plan, error) 
 		return state.Plan{}, err
 	}
 	predicted := state.Outcome{Changes: value.DictOf("new", name), Comment: "Symlink " + name + " to " + s.Target + " is set for creation"}
-	prepare := func() error { return place.MakeDirs(filepath.Dir(name), perms.With(s.Mode)) }
+	prepare := func() error { return place.MakeDirs(filepath.Dir(name), perms.With(s.Mode.mode)) }
 	switch {
 	case place.IsLink(info):
 		target, err := os.Readlink(name)

@@ -26,19 +26,20 @@ type managedState struct {
 	inlineContents
 	templating
 	ownership
-	Mode           modeOrKeep               `arg:"mode"`                           // Octal digits, or keep for the mode of the source.
-	Attrs          bind.Optional[string]    `arg:"attrs"`                          // The flags of chattr that the file has, such as i.
-	SELinux        selinuxContext           `arg:"selinux"`                        // Any of seuser, serole, setype and serange.
-	MakeDirs       bool                     `arg:"makedirs"`                       // Make the folders above the file.
-	DirMode        bind.Optional[bind.Mode] `arg:"dir_mode"`                       // The mode of those folders. By default it follows mode.
-	Replace        bool                     `arg:"replace" default:"true"`         // When false, a file that exists keeps its content.
-	Create         bool                     `arg:"create" default:"true"`          // When false, a file that does not exist is left so.
-	FollowSymlinks bool                     `arg:"follow_symlinks" default:"true"` // When false, a symlink is replaced by the file.
-	Backup         string                   `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
+	Mode           modeOrKeep            `arg:"mode"`                           // Octal digits, or keep for the mode of the source.
+	Attrs          bind.Optional[string] `arg:"attrs"`                          // The flags of chattr that the file has, such as i.
+	SELinux        selinuxContext        `arg:"selinux"`                        // Any of seuser, serole, setype and serange.
+	MakeDirs       bool                  `arg:"makedirs"`                       // Make the folders above the file.
+	DirMode        spareMode             `arg:"dir_mode"`                       // The mode of those folders. By default it follows mode.
+	Replace        bool                  `arg:"replace" default:"true"`         // When false, a file that exists keeps its content.
+	Create         bool                  `arg:"create" default:"true"`          // When false, a file that does not exist is left so.
+	FollowSymlinks bool                  `arg:"follow_symlinks" default:"true"` // When false, a symlink is replaced by the file.
+	Backup         string                `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
 	diffDisplay
 	checking
 	_ bind.Inert   `arg:"env"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
+	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
 }
 
 // diffDisplay says whether a file's content may appear in the result.
@@ -72,6 +73,11 @@ func (s managedState) validate() error {
 }
 
 func (s managedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	isUsed := func() bool { return s.MakeDirs && lacksParent(s.Name) }
+	return s.DirMode.guard("dir_mode", isUsed, func() (state.Plan, error) { return s.plan(ctx, h) })
+}
+
+func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	name, err := absolute(s.Name)
 	if err = errors.Join(err, s.validate()); err != nil {
 		return state.Plan{}, err
@@ -87,7 +93,7 @@ func (s managedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 		s.Attrs = bind.Optional[string]{}
 	}
 	p := placement{
-		name: name, perms: perms.With(s.Mode.mode), makeDirs: s.MakeDirs, dirMode: s.DirMode, hideDiff: s.hidden(),
+		name: name, perms: perms.With(s.Mode.mode), makeDirs: s.MakeDirs, dirMode: s.DirMode.mode, hideDiff: s.hidden(),
 		noFollow: !s.FollowSymlinks, backup: s.Backup, check: s.checker(), labels: labels{s.Attrs, s.SELinux},
 	}
 	if hasContent := s.count() > 0 || value.Truth(s.Source); (!s.Replace || !hasContent) && exists(name) {

@@ -202,7 +202,8 @@ type getSourceSum struct {
 	SourceHashName string       `arg:"source_hash_name"` // The name to look for instead.
 	Saltenv        string       `arg:"saltenv"`
 	VerifySSL      bool         `arg:"verify_ssl" default:"true"` // Check the server's certificate.
-	_              bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_              bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all"`
+	_              bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
 }
 
 func (f getSourceSum) Run(ctx context.Context, h *host.Host) (value.Value, error) {

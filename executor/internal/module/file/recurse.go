@@ -129,7 +129,7 @@ func (r *recursion) plan(ctx context.Context) (err error) {
 		}
 	}
 	for _, c := range r.layout.links {
-		link := symlinkState{Name: bind.Path(c.to), Target: c.Link, ownership: r.ownership, MakeDirs: true, Force: r.ForceSymlinks, Mode: r.SymMode}
+		link := symlinkState{Name: bind.Path(c.to), Target: c.Link, ownership: r.ownership, MakeDirs: true, Force: r.ForceSymlinks, Mode: spareMode{mode: r.SymMode}}
 		plan, err := link.Plan(ctx, r.h)
 		if err != nil {
 			return err

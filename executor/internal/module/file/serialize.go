@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/serialize"
@@ -21,14 +22,14 @@ import (
 
 // serializeState keeps data in a file, as YAML, JSON, TOML, an INI file or Python.
 type serializeState struct {
-	Name           bind.Path    `arg:"name,required"`
-	Dataset        value.Value  `arg:"dataset"`
-	DatasetPillar  string       `arg:"dataset_pillar"`  // The pillar key that holds the data.
-	Serializer     string       `arg:"serializer"`      // yaml, the default, or json, toml, configparser or python.
-	Formatter      string       `arg:"formatter"`       // The old name of serializer.
-	SerializerOpts *value.Dict  `arg:"serializer_opts"` // Options for yaml or json, such as indent.
-	MergeIfExists  bool         `arg:"merge_if_exists"` // Merge the data over what the file holds. Not for toml or python.
-	_              bind.Lacking `arg:"deserializer_opts"`
+	Name             bind.Path   `arg:"name,required"`
+	Dataset          value.Value `arg:"dataset"`
+	DatasetPillar    blank.Text  `arg:"dataset_pillar"`    // The pillar key that holds the data.
+	Serializer       blank.Text  `arg:"serializer"`        // yaml, the default, or json, toml, configparser or python.
+	Formatter        blank.Text  `arg:"formatter"`         // The old name of serializer.
+	SerializerOpts   *value.Dict `arg:"serializer_opts"`   // Options for yaml or json, such as indent.
+	MergeIfExists    bool        `arg:"merge_if_exists"`   // Merge the data over what the file holds. Not for toml or python.
+	DeserializerOpts value.Value `arg:"deserializer_opts"` // Not supported where merge_if_exists would use them.
 	ownership
 	Mode     bind.Optional[bind.Mode] `arg:"mode"`
 	MakeDirs bool                     `arg:"makedirs"`              // Make the folders above the file.
@@ -59,7 +60,7 @@ func (s serializeState) data(ctx context.Context, h *host.Host) (value.Value, er
 	case s.DatasetPillar != "" && value.Truth(s.Dataset):
 		return nil, errors.New("Only one of 'dataset' and 'dataset_pillar' is permitted")
 	case s.DatasetPillar != "":
-		return pillarAt(ctx, h, s.DatasetPillar)
+		return pillarAt(ctx, h, string(s.DatasetPillar))
 	case s.Dataset == nil:
 		return nil, errors.New("Neither 'dataset' nor 'dataset_pillar' was defined")
 	}
@@ -68,6 +69,9 @@ func (s serializeState) data(ctx context.Context, h *host.Host) (value.Value, er
 
 // merged returns what the file holds, and that with data merged over it.
 func (s serializeState) merged(format string, data value.Value) (old, merged *value.Dict, err error) {
+	if value.Truth(s.DeserializerOpts) {
+		return nil, nil, errors.New("argument 'deserializer_opts' is not supported by pinch")
+	}
 	d, err := load(s.Name)
 	if err != nil {
 		return nil, nil, err
@@ -93,7 +97,7 @@ func (s serializeState) merged(format string, data value.Value) (old, merged *va
 }
 
 func (s serializeState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	name, format := string(s.Name), strings.ToLower(cmp.Or(s.Serializer, s.Formatter, "yaml"))
+	name, format := string(s.Name), strings.ToLower(string(cmp.Or(s.Serializer, s.Formatter, "yaml")))
 	if !s.Create && !place.IsFile(name) {
 		return state.Unchanged("File %s is not present and is not set for creation", name)
 	}

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/missing"
@@ -130,18 +131,18 @@ func (s scanning) scan(ctx context.Context, target server) ([]hostKey, error) {
 // trust says which key of a server to store.
 type trust struct {
 	// Fingerprint is what one of the server's keys must have: hex digits in pairs, or SHA256: and base 64.
-	Fingerprint string `arg:"fingerprint"`
-	Key         string `arg:"key"` // The key itself; the server is then not asked.
+	Fingerprint blank.Text `arg:"fingerprint"`
+	Key         blank.Text `arg:"key"` // The key itself; the server is then not asked.
 	scanning
 	Config string `arg:"config"` // The file, when it is not the usual one.
 }
 
 func (t trust) vouchesFor(k hostKey) bool {
-	if digest, ok := strings.CutPrefix(t.Fingerprint, "SHA256:"); ok {
+	if digest, ok := strings.CutPrefix(string(t.Fingerprint), "SHA256:"); ok {
 		raw, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(digest, "="))
 		return fmt.Sprintf("%x", raw) == strings.ReplaceAll(fingerprints{}.of(k.key), ":", "")
 	}
-	return t.Key == k.key || t.Fingerprint != "" && strings.EqualFold(t.Fingerprint, t.of(k.key))
+	return string(t.Key) == k.key || t.Fingerprint != "" && strings.EqualFold(string(t.Fingerprint), t.of(k.key))
 }
 
 // update puts the server's keys into the file, and returns them; none if it has them already.
@@ -168,10 +169,10 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 		return nil, errors.New(`Specify either "key" or "fingerprint", not both.`)
 	case slices.ContainsFunc(stored, t.vouchesFor):
 		return nil, nil
-	case t.Key != "" && (t.Enc == "" || t.of(t.Key) == ""):
+	case t.Key != "" && (t.Enc == "" || t.of(string(t.Key)) == ""):
 		return nil, errors.New(`Required argument "enc" if using "key" argument, and the key must be in base 64.`)
 	case t.Key != "":
-		keys = []hostKey{{t.stored(target.name()), keyType(t.Enc), t.Key}}
+		keys = []hostKey{{t.stored(target.name()), keyType(t.Enc), string(t.Key)}}
 	default:
 		if keys, err = t.scan(ctx, target); err != nil {
 			return nil, err
@@ -200,13 +201,13 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 
 // hostPresent makes sure that a known_hosts file has a server's key.
 type hostPresent struct {
-	Name string `arg:"name,required"`
-	User string `arg:"user"` // Whose file; the system's when unset.
+	Name string     `arg:"name,required"`
+	User blank.Text `arg:"user"` // Whose file; the system's when unset.
 	trust
 }
 
 func (s hostPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	target := server{s.Name, s.User, s.Config, s.Port}
+	target := server{s.Name, string(s.User), s.Config, s.Port}
 	f, stored, err := target.open(h)
 	if err != nil {
 		return state.Plan{}, err
@@ -223,13 +224,13 @@ func (s hostPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 
 // hostAbsent makes sure that a known_hosts file has no key for a server.
 type hostAbsent struct {
-	Name   string `arg:"name,required"`
-	User   string `arg:"user"` // Whose file; the system's when unset.
-	Config string `arg:"config"`
+	Name   string     `arg:"name,required"`
+	User   blank.Text `arg:"user"` // Whose file; the system's when unset.
+	Config string     `arg:"config"`
 }
 
 func (s hostAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	target := server{hostname: s.Name, user: s.User, config: s.Config}
+	target := server{hostname: s.Name, user: string(s.User), config: s.Config}
 	f, stored, err := target.open(h)
 	if missing.Is(err) || err == nil && len(stored) == 0 {
 		return state.Unchanged("Host is already absent")
@@ -242,8 +243,8 @@ func (s hostAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 }
 
 type knownHost struct {
-	User     string `arg:"user"` // Whose file; the system's when unset.
-	Hostname string `arg:"hostname,required"`
+	User     blank.Text `arg:"user"` // Whose file; the system's when unset.
+	Hostname string     `arg:"hostname,required"`
 }
 
 // knownHostEntries returns a server's keys in a known_hosts file, or None.
@@ -255,7 +256,7 @@ type knownHostEntries struct {
 }
 
 func (k knownHostEntries) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	_, stored, err := server{k.Hostname, k.User, k.Config, k.Port}.open(h)
+	_, stored, err := server{k.Hostname, string(k.User), k.Config, k.Port}.open(h)
 	return k.describe(stored), err
 }
 
@@ -263,7 +264,7 @@ func (k knownHostEntries) Run(_ context.Context, h *host.Host) (value.Value, err
 type removeKnownHost struct{ knownHostEntries }
 
 func (k removeKnownHost) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	target := server{k.Hostname, k.User, k.Config, k.Port}
+	target := server{k.Hostname, string(k.User), k.Config, k.Port}
 	f, stored, err := target.open(h)
 	if err == nil && len(stored) > 0 {
 		target.removeFrom(f)
@@ -294,7 +295,7 @@ type setKnownHost struct {
 }
 
 func (k setKnownHost) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	target := server{k.Hostname, k.User, k.Config, k.Port}
+	target := server{k.Hostname, string(k.User), k.Config, k.Port}
 	f, stored, err := target.open(h)
 	if err != nil {
 		return nil, err
