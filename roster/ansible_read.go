@@ -41,7 +41,7 @@ func (inv *inventory) readText(path, text string) error {
 	groups, isDict := data.(*value.Dict)
 	namedSo := ending != "" && slices.Contains(varsEndings, ending)
 	switch {
-	case ending != ".toml" && !looksLikeYAML(text) && (!namedSo || !isDict && looksLikeINI(text)):
+	case ending != ".toml" && !looksLikeYAML(text) && (!namedSo || !isDict && !yamlLine.MatchString(text)):
 		return inv.readINI(path, text)
 	case err != nil && ending != ".toml" && !slices.Contains(varsEndings, ending):
 		return notAnInventory{err}
@@ -70,10 +70,8 @@ func looksLikeYAML(text string) bool {
 	return first == "---" || first == "%YAML" || strings.HasPrefix(first, "{") || strings.HasSuffix(first, ":") && !strings.HasSuffix(first, "::")
 }
 
-func looksLikeINI(text string) bool {
-	line := firstLine(text)
-	return line != "" && line[0] != '-' && !strings.Contains(line, ": ")
-}
+// yamlLine finds a key or an item of a list.
+var yamlLine = regexp.MustCompile(`(?m)^\s*(?:-|[^\s#;=]*[^\s:]:)(?:\s|$)`)
 
 // loadTOML gives the shape of a YAML inventory.
 func loadTOML(path, text string) (value.Value, error) {

@@ -180,7 +180,7 @@ roster:13: windows: ansible_connection: "winrm" is not supported`
 
 // Ansible would go on with the hosts above the fault, and without the variables below it.
 func TestBrokenFileInAnInventoryFolder(t *testing.T) {
-	folder(t, "inv/good", "a", "inv/hosts", "[web]\nb port 22\nc", "inv/more.yml", "all:\n  hosts: [")
+	folder(t, "inv/good", "a", "inv/hosts", "[web]\nb port 22\nc", "inv/more.yml", "all\n  hosts:\n    d:")
 	_, err := find(t, all, "roster", "ansible", "roster_file", "inv")
 	if said := fmt.Sprint(err); !strings.Contains(said, "inv/hosts:2: expected name=value") || !strings.Contains(said, "inv/more.yml:") {
 		t.Error(err)

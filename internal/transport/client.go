@@ -21,6 +21,7 @@ type client struct {
 	*ssh.Client
 	socket       *socket
 	retired      atomic.Bool // A bastion that fell silent takes no more hosts.
+	pacer        *pacer      // Only a bastion has one.
 	alive        context.Context
 	end          context.CancelCauseFunc
 	env          [][2]string
@@ -41,6 +42,7 @@ func (d *Dialer) newClient(conn *ssh.Client, s *socket, r *route) (*client, erro
 		go c.keepAlive(s, interval, count)
 	}
 	if r.isJump {
+		c.pacer = newPacer(c.ping)
 		return c, nil
 	}
 	if path := forwardedAgent(r.settings); path != "" {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"pinch/internal/need"
 	slow "pinch/internal/relay"
 	"pinch/internal/testhost"
 )
@@ -23,6 +24,7 @@ func relayTo(t *testing.T, s *testhost.SSHD) *slow.Relay {
 
 // Each upload fits in SSH's window, so it is written at once and takes longer than the timeout to arrive.
 func TestSlowUploadIsNotSilence(t *testing.T) {
+	need.Program(t, "ssh")
 	for name, config := range map[string][]string{"by SFTP": nil, "over the session": {testhost.NoSFTP}} {
 		for _, transport := range []string{"native", "openssh"} {
 			t.Run(name+" "+transport, func(t *testing.T) {
@@ -81,6 +83,7 @@ func TestBastionIsDialledAgain(t *testing.T) {
 }
 
 func TestBastionThatRefusesOneConnection(t *testing.T) {
+	need.Program(t, "ssh")
 	bastion, target := testhost.StartSSHD(t), testhost.StartSSHD(t)
 	command := fmt.Sprintf(`ProxyCommand=sh -c "mkdir %s/once && exit 1; exec ssh -F none -i %s -o UserKnownHostsFile=%s -p %%p -W %%h:%%p %%h"`, bastion.Dir, bastion.Key, bastion.KnownHosts)
 	f := setUp(t, bastion.Roster("gate", options(bastion, command))+target.Roster("web", "proxy_jump: gate"))
@@ -98,6 +101,28 @@ func TestBastionThatRefusesOneConnection(t *testing.T) {
 	hosts.Wait()
 	_, err := os.Stat(bastion.Dir + "/once")
 	must(t, err)
+}
+
+// Without pacing, each upload would wait in the link for the whole of the others'.
+func TestUploadsShareASlowBastion(t *testing.T) {
+	t.Parallel()
+	bastion, target := testhost.StartSSHD(t), testhost.StartSSHD(t)
+	link := relayTo(t, bastion)
+	link.Limit(300_000)
+	text := bastion.Roster("gate", fmt.Sprint("port: ", link.Port))
+	for i := range 5 {
+		text += target.Roster(fmt.Sprint("web", i), "proxy_jump: gate", "timeout: 8", fmt.Sprint("thin_dir: ", target.ThinDir(), i))
+	}
+	f := setUp(t, text, "no_host_keys", true)
+	var hosts sync.WaitGroup
+	for _, host := range f.hosts[1:] {
+		hosts.Go(func() {
+			if _, err := f.start(host); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	hosts.Wait()
 }
 
 func TestBastionIsOfferedAWrongKeyOnce(t *testing.T) {

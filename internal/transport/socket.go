@@ -69,7 +69,7 @@ func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, 
 			}
 			return nil, fault
 		}
-		return &socket{Conn: conn}, nil
+		return &socket{Conn: paced{conn, bastion.pacer}}, nil
 	}
 	if command := r.settings.Option("proxycommand").Text; command != "" && !strings.EqualFold(command, "none") {
 		return openProxy(r, command)
@@ -92,9 +92,6 @@ func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, 
 	conn, err := dialer.DialContext(ctx, network, r.address())
 	if err != nil {
 		return nil, dialFault(r, cause(ctx, err))
-	}
-	if r.isJump {
-		keepQueueShort(conn)
 	}
 	return &socket{Conn: conn, beforeRead: quickAck(conn)}, nil
 }

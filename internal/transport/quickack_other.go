@@ -5,5 +5,3 @@ package transport
 import "net"
 
 func quickAck(net.Conn) func() { return nil }
-
-func keepQueueShort(net.Conn) {}

@@ -3,8 +3,6 @@ package transport
 import (
 	"net"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // quickAck returns what to call before each read. sshd writes small packets under
@@ -16,12 +14,4 @@ func quickAck(conn net.Conn) func() {
 	}
 	set := func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) }
 	return func() { _ = raw.Control(set) }
-}
-
-// keepQueueShort limits what waits unsent in the kernel. Hosts share a bastion's
-// connection, and on a slow link one's upload would hold back the others' logins.
-func keepQueueShort(conn net.Conn) {
-	if raw, err := conn.(*net.TCPConn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 64<<10) })
-	}
 }
