@@ -129,8 +129,9 @@ func (s *Sources) switchOn(r Request) []Change {
 	// The entries that the request does not own decide on the release's options that it leaves open.
 	var shared Entry
 	for _, e := range s.release(r) {
+		isOwn := r.concerns(*e) && r.owns(*e)
 		for _, name := range releaseOptions {
-			if shared.Option(name) == "" && e.Option(name) != "" && !(r.concerns(*e) && r.owns(*e)) {
+			if !isOwn && shared.Option(name) == "" && e.Option(name) != "" {
 				shared.SetOption(name, e.Option(name))
 				shared.File = e.File
 			}

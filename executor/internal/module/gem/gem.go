@@ -4,12 +4,14 @@ package gem
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"pinch/executor/internal/account"
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
 	"pinch/internal/value"
 )
 
@@ -21,16 +23,40 @@ var Functions = host.Table{"gem.install": install{}, "gem.list": list{}, "gem.un
 
 // tool is which gem to run, and how.
 type tool struct {
-	_      bind.Lacking `arg:"ruby"`
-	GemBin string       `arg:"gem_bin" default:"gem"` // The gem program.
-	User   string       `arg:"user,alias=runas"`      // The user who runs it.
+	Ruby   string `arg:"ruby"`                  // Not supported where rvm or rbenv is installed, and without effect elsewhere.
+	GemBin string `arg:"gem_bin" default:"gem"` // The gem program.
+	User   string `arg:"user,alias=runas"`      // The user who runs it.
 }
 
 // userFirst is tool in the order of gem.list and gem.uninstall.
 type userFirst struct {
-	_      bind.Lacking `arg:"ruby"`
-	User   string       `arg:"runas,alias=user"`      // The user who runs gem.
-	GemBin string       `arg:"gem_bin" default:"gem"` // The gem program.
+	Ruby   string `arg:"ruby"`                  // Not supported where rvm or rbenv is installed, and without effect elsewhere.
+	User   string `arg:"runas,alias=user"`      // The user who runs gem.
+	GemBin string `arg:"gem_bin" default:"gem"` // The gem program.
+}
+
+func (u userFirst) tool() tool { return tool{u.Ruby, u.GemBin, u.User} }
+
+// checkRuby refuses ruby only where Salt would use it, since the gem would then go to another Ruby.
+func (t tool) checkRuby() error {
+	if t.Ruby == "" || t.GemBin != "gem" {
+		return nil
+	}
+	managers := []string{"/usr/local/rvm/bin/rvm", "/usr/local/rbenv/bin/rbenv"}
+	if u, err := account.LookupUser(t.User); err == nil {
+		managers = append(managers, u.Home+"/.rvm/bin/rvm", u.Home+"/.rbenv/bin/rbenv")
+	}
+	if i := slices.IndexFunc(managers, place.IsFile); i >= 0 {
+		return fmt.Errorf("argument 'ruby' is not supported by pinch, which does not run %s: set gem_bin instead", managers[i])
+	}
+	return nil
+}
+
+func (t tool) warnings() []string {
+	if t.Ruby == "" {
+		return nil
+	}
+	return []string{"'ruby' has no effect with gem_bin, or without rvm or rbenv"}
 }
 
 // command refuses a name that gem would take for an option: after -- it expects build flags.
@@ -40,7 +66,7 @@ func (t tool) command(verb string, names []string, options ...string) (proc.Comm
 			return proc.Command{}, fmt.Errorf("'%s' cannot be the name of a gem", name)
 		}
 	}
-	return proc.Command{Argv: append(append([]string{t.GemBin, verb}, names...), options...), User: t.User}, nil
+	return proc.Command{Argv: append(append([]string{t.GemBin, verb}, names...), options...), User: t.User}, t.checkRuby()
 }
 
 func versionOptions(version string) []string {
@@ -110,10 +136,10 @@ func (s installed) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	if has, err := s.has(ctx, s.Name, s.Version); err != nil || has {
 		return state.Plan{Comment: "Gem is already installed."}, err
 	}
-	return state.Do(state.Action(value.DictOf(s.Name, "Installed"), "The gem "+s.Name+" would have been installed", "Gem was successfully installed", func(ctx context.Context) error {
+	return state.Plan{Warnings: s.warnings(), Steps: []state.Step{state.Action(value.DictOf(s.Name, "Installed"), "The gem "+s.Name+" would have been installed", "Gem was successfully installed", func(ctx context.Context) error {
 		_, err := s.install(ctx, s.Name)
 		return err
-	}))
+	})}}, nil
 }
 
 func (t tool) uninstall(ctx context.Context, names ...string) (string, error) {
@@ -135,7 +161,7 @@ func (s removed) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	if has, err := s.has(ctx, s.Name, ""); err != nil || !has {
 		return state.Plan{Comment: "Gem is not installed."}, err
 	}
-	return state.Do(state.Action(value.DictOf(s.Name, "Removed"), "The gem "+s.Name+" would have been removed", "Gem was successfully removed.", func(ctx context.Context) error {
+	return state.Plan{Warnings: s.warnings(), Steps: []state.Step{state.Action(value.DictOf(s.Name, "Removed"), "The gem "+s.Name+" would have been removed", "Gem was successfully removed.", func(ctx context.Context) error {
 		out, err := s.uninstall(ctx, s.Name)
 		if err != nil {
 			return err
@@ -146,7 +172,7 @@ func (s removed) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 			err = fmt.Errorf("the gem %s is still installed: %s", s.Name, out)
 		}
 		return err
-	}))
+	})}}, nil
 }
 
 // install installs gems, and returns what gem printed.
@@ -166,7 +192,7 @@ type uninstall struct {
 }
 
 func (f uninstall) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return tool{GemBin: f.GemBin, User: f.User}.uninstall(ctx, strings.Fields(strings.Join(f.Gems, " "))...)
+	return f.tool().uninstall(ctx, strings.Fields(strings.Join(f.Gems, " "))...)
 }
 
 // list returns the installed versions of each gem.
@@ -176,7 +202,11 @@ type list struct {
 }
 
 func (f list) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	out, err := proc.Command{Argv: []string{f.GemBin, "list"}, User: f.User}.Output(ctx)
+	c, err := f.tool().command("list", nil)
+	if err != nil {
+		return nil, err
+	}
+	out, err := c.Output(ctx)
 	gems := value.NewDict()
 	for line := range strings.Lines(out) {
 		if name, versions, ok := strings.Cut(line, " ("); ok && strings.HasPrefix(name, f.Prefix) {

@@ -241,14 +241,15 @@ type choices struct {
 	CacheDir        string        `arg:"cache_dir,alias=pip_cache_dir"`               // Where the cache is.
 	NoBinary        blank.List    `arg:"no_binary"`                                   // Packages to build from source, or :all:.
 	ExtraArgs       []value.Value `arg:"extra_args"`                                  // More arguments for pip: words, or {option: value}.
-	_               bind.Lacking  `arg:"use_wheel,no_use_wheel,mirrors,build,download,download_cache,no_install,no_download,allow_all_external,allow_external,allow_unverified,process_dependency_links"`
+	DownloadCache   string        `arg:"download_cache,alias=pip_download_cache"`     // An old name of cache_dir.
+	_               bind.Lacking  `arg:"use_wheel,no_use_wheel,mirrors,build,download,no_install,no_download,allow_all_external,allow_external,allow_unverified,process_dependency_links"`
 }
 
 func (o options) install(ctx context.Context, h *host.Host, pkgs []string, more ...string) (proc.Result, error) {
 	args := slices.Concat([]string{"install"}, more,
 		flags("--editable", commaList(o.Editable)...), flags("--find-links", commaList(o.FindLinks)...), flags("--target", o.Target), flags("--src", o.Source),
 		flags("--exists-action", o.ExistsAction), flags("--install-option", o.InstallOptions...), flags("--global-option", o.GlobalOptions...),
-		flags("--cert", o.Cert), flags("--trusted-host", o.TrustedHost...), flags("--cache-dir", o.CacheDir), flags("--no-binary", o.NoBinary...),
+		flags("--cert", o.Cert), flags("--trusted-host", o.TrustedHost...), flags("--cache-dir", cmp.Or(o.DownloadCache, o.CacheDir)), flags("--no-binary", o.NoBinary...),
 		proc.Flag(o.NoIndex, "--no-index"), proc.Flag(o.Upgrade, "--upgrade"), proc.Flag(o.ForceReinstall, "--force-reinstall"),
 		proc.Flag(o.IgnoreInstalled, "--ignore-installed"), proc.Flag(o.NoDeps, "--no-deps"), proc.Flag(o.PreReleases, "--pre"), proc.Flag(o.NoCacheDir, "--no-cache-dir"))
 	for _, arg := range o.ExtraArgs {

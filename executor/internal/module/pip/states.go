@@ -205,7 +205,7 @@ type managed struct {
 	Pkgs []value.Value `arg:"pip_pkgs"`      // Requirements to install in it.
 	environment
 	options
-	_ bind.Lacking `arg:"pip_download,pip_download_cache"`
+	_ bind.Lacking `arg:"pip_download"`
 }
 
 func (s managed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

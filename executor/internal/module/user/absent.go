@@ -6,15 +6,16 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
+	"pinch/internal/bind"
 	"pinch/internal/value"
 )
 
 // absent makes sure that there is no such user.
 type absent struct {
-	Name  name `arg:"name,required"`
-	Purge bool `arg:"purge"` // Remove the home too.
-	Force bool `arg:"force"` // Even while the user is logged in.
-	elsewhere
+	Name  name         `arg:"name,required"`
+	Purge bool         `arg:"purge"` // Remove the home too.
+	Force bool         `arg:"force"` // Even while the user is logged in.
+	_     bind.Lacking `arg:"root,local"`
 }
 
 func (s absent) Plan(context.Context, *host.Host) (state.Plan, error) {

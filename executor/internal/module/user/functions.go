@@ -116,10 +116,10 @@ func (f add) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 
 // remove deletes a user.
 type remove struct {
-	Name   name `arg:"name,required"`
-	Remove bool `arg:"remove"` // Remove the home too.
-	Force  bool `arg:"force"`
-	elsewhere
+	Name   name         `arg:"name,required"`
+	Remove bool         `arg:"remove"` // Remove the home too.
+	Force  bool         `arg:"force"`
+	_      bind.Lacking `arg:"root,local"`
 }
 
 func (f remove) Run(ctx context.Context, _ *host.Host) (value.Value, error) {

@@ -38,7 +38,7 @@ type groupPresent struct {
 	DelUsers  blank.List              `arg:"delusers"` // Users who must not be.
 	Members   bind.Optional[[]string] `arg:"members"`  // All of the members.
 	NonUnique bool                    `arg:"non_unique"`
-	elsewhere
+	_         bind.Lacking            `arg:"root,local"`
 }
 
 // moves returns the users who join and leave.
@@ -124,8 +124,8 @@ func (s groupPresent) planAdd(moves shift) (state.Plan, error) {
 
 // groupAbsent makes sure that there is no such group.
 type groupAbsent struct {
-	Name name `arg:"name,required"`
-	elsewhere
+	Name name         `arg:"name,required"`
+	_    bind.Lacking `arg:"root,local"`
 }
 
 func (s groupAbsent) Plan(context.Context, *host.Host) (state.Plan, error) {

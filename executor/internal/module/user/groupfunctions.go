@@ -43,8 +43,8 @@ func (f groupAdd) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 
 // groupDelete deletes a group.
 type groupDelete struct {
-	Name name `arg:"name,required"`
-	elsewhere
+	Name name         `arg:"name,required"`
+	_    bind.Lacking `arg:"root,local"`
 }
 
 func (f groupDelete) Run(ctx context.Context, _ *host.Host) (value.Value, error) {

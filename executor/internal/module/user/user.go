@@ -10,7 +10,6 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
 	"pinch/internal/value"
 )
 
@@ -77,12 +76,6 @@ func (n *name) UnmarshalArg(v value.Value) error {
 	}
 	*n = name(text)
 	return nil
-}
-
-// elsewhere are the arguments that point at another user database.
-type elsewhere struct {
-	_ bind.Lacking `arg:"root"`
-	_ bind.Lacking `arg:"local"`
 }
 
 // commaNames reads a list of names, in which an item may hold several with commas between them.
