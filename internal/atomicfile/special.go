@@ -32,7 +32,7 @@ var kernelFileSystems = []uint32{
 func IsKernelFile(path string, info fs.FileInfo) bool {
 	var system unix.Statfs_t
 	takesNoSpace := info.Sys().(*syscall.Stat_t).Blocks == 0
-	return takesNoSpace && unix.Statfs(path, &system) == nil && slices.Contains(kernelFileSystems, uint32(system.Type)) //nolint:unconvert // Its type differs by platform.
+	return takesNoSpace && unix.Statfs(path, &system) == nil && slices.Contains(kernelFileSystems, uint32(system.Type))
 }
 
 func (w *writer) writeSpecial(old fs.FileInfo, content io.Reader) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/missing"
+	"pinch/internal/bind"
 	"pinch/internal/nested"
 	"pinch/internal/value"
 )
@@ -36,7 +37,7 @@ func (t turn) checkConditions(ctx context.Context, g globals, res *result) error
 		if _, single := g.Creates.(string); single {
 			comment = paths[0] + " exists"
 		}
-		if slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(path); return err != nil }) {
+		if slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(bind.ExpandHome(path)); return err != nil }) {
 			comment = "Creates files not found"
 		} else {
 			res.skipWatch = true

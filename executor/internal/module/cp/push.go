@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
+	"pinch/internal/bind"
 	"pinch/internal/fnmatch"
 	"pinch/internal/value"
 )
@@ -38,12 +39,12 @@ func realPath(path string) (string, error) {
 }
 
 func (f push) send(ctx context.Context, h *host.Host) error {
-	path, err := realPath(f.Path)
+	path, err := realPath(bind.ExpandHome(f.Path))
 	if err != nil {
 		return err
 	}
 	if f.KeepSymlinks {
-		path = f.Path
+		path = bind.ExpandHome(f.Path)
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
@@ -70,7 +71,7 @@ type pushDir struct {
 }
 
 func (f pushDir) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	dir, err := realPath(f.Path)
+	dir, err := realPath(bind.ExpandHome(f.Path))
 	if err != nil {
 		return host.Unsuccessful(false, err)
 	}

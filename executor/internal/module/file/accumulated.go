@@ -8,6 +8,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
+	"pinch/internal/bind"
 	"pinch/internal/value"
 )
 
@@ -49,6 +50,7 @@ func (s accumulatedState) Plan(ctx context.Context, h *host.Host) (state.Plan, e
 	if all.text == nil {
 		all.text, all.users = map[string]*value.Dict{}, map[[2]string][]string{}
 	}
+	s.Filename = bind.ExpandHome(s.Filename)
 	if all.text[s.Filename] == nil {
 		all.text[s.Filename] = value.NewDict()
 	}

@@ -62,7 +62,9 @@ func (c *content) sameAsSetting(ctx context.Context, path string) (bool, error) 
 	}
 	defer r.Close()
 	text, err := io.ReadAll(io.LimitReader(r, place.MaxDiffBytes))
-	return slices.Equal(strings.Fields(old), strings.Fields(string(text))), err
+	// Some list their choices, with the current one in brackets.
+	isChosen := slices.Contains(strings.Fields(old), "["+strings.TrimSpace(string(text))+"]")
+	return isChosen || slices.Equal(strings.Fields(old), strings.Fields(string(text))), err
 }
 
 // diff reads a source that is small enough into c.text, so that it is fetched only once.

@@ -12,6 +12,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/internal/atomicfile"
+	"pinch/internal/bind"
 	"pinch/internal/digest"
 	"pinch/internal/pybase64"
 	"pinch/internal/value"
@@ -66,7 +67,7 @@ type digestFile struct {
 }
 
 func (f digestFile) Run(context.Context, *host.Host) (value.Value, error) {
-	return digest.File(f.Checksum, f.Path)
+	return digest.File(f.Checksum, bind.ExpandHome(f.Path))
 }
 
 // encode returns a text in Base64, on one line.
@@ -89,7 +90,7 @@ type encodeFile struct {
 }
 
 func (f encodeFile) Run(context.Context, *host.Host) (value.Value, error) {
-	data, err := os.ReadFile(f.Path)
+	data, err := os.ReadFile(bind.ExpandHome(f.Path))
 	return pybase64.Lines(string(data)), err
 }
 
@@ -111,7 +112,7 @@ func (f decodeFile) Run(context.Context, *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return true, atomicfile.Edit(f.Path, bytes.NewReader(data), 0o666)
+	return true, atomicfile.Edit(bind.ExpandHome(f.Path), bytes.NewReader(data), 0o666)
 }
 
 type signed struct {

@@ -34,7 +34,7 @@ type project struct {
 
 // run returns npm's JSON answer, which it also gives when it fails.
 func (p project) run(ctx context.Context, registry, verb string, pkgs ...string) (*value.Dict, error) {
-	c := proc.Command{Argv: append([]string{"npm", "--json", "--no-update-notifier"}, strings.Fields(verb)...), Dir: p.Dir, User: p.User}
+	c := proc.Command{Argv: append([]string{"npm", "--json", "--no-update-notifier"}, strings.Fields(verb)...), Dir: bind.ExpandHome(p.Dir), User: p.User}
 	if p.Dir == "" {
 		c.Argv = append(c.Argv, "--global")
 	}

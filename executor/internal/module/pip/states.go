@@ -209,6 +209,7 @@ type managed struct {
 }
 
 func (s managed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s.Name = bind.ExpandHome(s.Name)
 	s.BinEnv = s.Name
 	python, pkgs := filepath.Join(s.Name, "bin", "python"), requirementsOf(s.Pkgs)
 	version := func(ctx context.Context) (string, error) {
