@@ -30,8 +30,12 @@ func LabelFile(f *os.File, final string) error {
 	if !Enabled() {
 		return nil
 	}
+	p, err := currentPolicy()
+	if err != nil {
+		return err
+	}
 	fd := int(f.Fd())
-	return label(final, 0,
+	return p.label(realName(final), 0,
 		func(buffer []byte) (int, error) { return unix.Fgetxattr(fd, Attribute, buffer) },
 		func(text []byte) error { return unix.Fsetxattr(fd, Attribute, text, 0) })
 }
@@ -41,7 +45,11 @@ func Label(path, final string) error {
 	if !Enabled() {
 		return nil
 	}
-	path = filepath.Clean(path)
+	p, err := currentPolicy()
+	if err != nil {
+		return err
+	}
+	path, final = filepath.Clean(path), realName(final)
 	return filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -50,18 +58,14 @@ func Label(path, final string) error {
 		if err != nil {
 			return err
 		}
-		return label(filepath.Join(final, below), entry.Type(),
+		return p.label(filepath.Join(final, below), entry.Type(),
 			func(buffer []byte) (int, error) { return unix.Lgetxattr(name, Attribute, buffer) },
 			func(text []byte) error { return unix.Lsetxattr(name, Attribute, text, 0) })
 	})
 }
 
-func label(final string, kind fs.FileMode, get func([]byte) (int, error), set func([]byte) error) error {
-	p, err := currentPolicy()
-	if err != nil {
-		return err
-	}
-	wanted, err := p.typeOf(realName(final), kind)
+func (p *policy) label(final string, kind fs.FileMode, get func([]byte) (int, error), set func([]byte) error) error {
+	wanted, err := p.typeOf(final, kind)
 	if err != nil || wanted == "" {
 		return err
 	}
