@@ -22,6 +22,9 @@ type Node struct {
 	Fault error
 	// Unheard are the items of listen and listen_in that name nothing. The state itself runs.
 	Unheard []Unheard
+
+	// placedAfter are the states that run first, if this one has prereqs.
+	placedAfter []*Node
 }
 
 // Unheard is a listen or listen_in that names nothing.
@@ -65,6 +68,9 @@ func Link(chunks []Chunk, includes Includes) ([]*Node, error) {
 		for _, other := range g.resolve(n, "listen_in") {
 			other.need("listen", n)
 		}
+	}
+	for _, n := range g.nodes {
+		n.placePrereqs()
 	}
 	for _, n := range g.nodes {
 		g.findCycles(n)

@@ -7,23 +7,32 @@ import (
 )
 
 // Before returns the states that must have run before n can.
-//
-// A prereq is planned and not run, so it brings what it needs itself. But what
-// has to wait for n cannot run first: that is planned too.
 func (n *Node) Before() []*Node {
 	if n.Fault != nil {
 		return nil
 	}
+	return n.waitsFor()
+}
+
+// placePrereqs decides what runs before a state that has prereqs.
+//
+// A prereq is planned and not run, so it brings what it needs itself. But what
+// has to wait for n cannot run first: that is planned too. What is decided here
+// binds the states that are placed later, so no two come to wait for each other.
+func (n *Node) placePrereqs() {
 	if len(n.Needs["prereq"]) == 0 {
-		return n.waitsFor()
+		return
 	}
 	p := planning{holder: n, planned: map[*Node]bool{n: true}, later: map[*Node]bool{n: true}}
 	p.addNeedsOf(n)
-	return p.before
+	n.placedAfter = p.before
 }
 
-// waitsFor returns the states that n needs to have run, its prereqs aside.
+// waitsFor returns the states that n needs to have run. Until its prereqs are placed, they add none.
 func (n *Node) waitsFor() []*Node {
+	if n.placedAfter != nil {
+		return n.placedAfter
+	}
 	var all []*Node
 	for _, kind := range Requisites {
 		if kind != "listen" && kind != "prereq" {
@@ -94,13 +103,27 @@ func (g *graph) reportCycle(members []*Node) error {
 		names = append(names, Requisite{member.Module, member.Shown().ID}.String())
 	}
 	err := g.fail(members[0].Place, "Recursive requisite found: [%s] needs [%s]", strings.Join(names, "] needs ["), names[0])
-	if len(members) <= 2 {
+	first, last := members[0], members[len(members)-1]
+	if len(members) <= 2 && first.namesPlainly(last) && last.namesPlainly(first) {
 		return fatalError{err}
 	}
 	return err
 }
 
-// A fatalError is two states that need each other. Salt finds those before it runs anything.
+// namesPlainly reports whether n needs other by its module and ID, in a requisite that Salt checks before a run.
+func (n *Node) namesPlainly(other *Node) bool {
+	for _, kind := range []string{"require", "watch", "prereq", "onchanges"} {
+		for _, item := range RequisiteItems(n.Low.At(kind)) {
+			r, _ := ParseRequisite(item) // A malformed one names nothing.
+			if r == (Requisite{other.Module, other.ID}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// A fatalError is two states that name each other. Salt finds those before it runs anything.
 type fatalError struct{ error }
 
 // StopsTheRun reports whether the state has a Fault for which no state at all may run.
