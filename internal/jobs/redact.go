@@ -29,7 +29,7 @@ func hasNoLog(function string, args value.Args) bool {
 		return false
 	}
 	if given, ok := args.Keywords.Get("no_log"); ok {
-		return bind.Truth(given)
+		return bind.Truth(given) || given == "" // The host refuses an empty one, and it was meant to be set.
 	}
 	written := value.Repr(value.Tuple{value.Tuple(args.Positional), args.Keywords.At("data"), args.Keywords.At("tem")})
 	return strings.Contains(written, "no_log:") || strings.Contains(written, "no_log':") || strings.Contains(written, `no_log":`)
@@ -42,7 +42,25 @@ func withheld(function string, args value.Args) redacted {
 		r.list.Append(args.Positional[0])
 	}
 	r.list.Append(secret.Mask)
+	// A rerun must know that the job was a preview.
+	if bind.Truth(args.Keywords.At("test")) {
+		r.list.Append(value.DictOf("test", true, keywordMark, true))
+	}
 	return r
+}
+
+// isPassword reports whether the positional argument at i is one.
+func isPassword(function string, positional []value.Value, i int) bool {
+	switch function {
+	case "mysql.user_create", "mysql.user_exists":
+		return i >= 2
+	case "hashutil.hmac_compute", "hashutil.hmac_signature", "hashutil.github_signature":
+		return i == 1
+	case "grains.set", "grains.setval", "environ.setval":
+		return i == 1 && secret.Named(value.Str(positional[0]))
+	}
+	// As in shadow.set_password NAME PASSWORD, and shadow.gen_password PASSWORD.
+	return strings.Contains(function, "pass") && (i > 0 || len(positional) == 1)
 }
 
 func redact(function string, args value.Args) redacted {
@@ -51,11 +69,14 @@ func redact(function string, args value.Args) redacted {
 	}
 	r := redacted{list: value.NewList(), secrets: new(secret.Set)}
 	for i, arg := range args.Positional {
-		// As in shadow.set_password NAME PASSWORD, and shadow.gen_password PASSWORD.
-		isSecret := strings.Contains(function, "pass") && (i > 0 || len(args.Positional) == 1)
-		r.list.Append(r.walk(arg, isSecret, 0))
+		r.list.Append(r.walk(arg, isPassword(function, args.Positional, i), 0))
 	}
 	keywords := r.walk(args.Keywords.Copy(), false, 0).(*value.Dict)
+	// As in cmd.run chpasswd stdin=NAME:PASSWORD.
+	command := value.Tuple{value.Tuple(args.Positional), args.Keywords.At("cmd"), args.Keywords.At("name")}
+	if keywords.Has("stdin") && secret.Named(value.Repr(command)) {
+		keywords.Set("stdin", r.walk(args.Keywords.At("stdin"), true, 0))
+	}
 	for _, name := range []string{"pillar", "pillar_data", "pillar_override"} {
 		if _, had := keywords.Delete(name); had {
 			r.partial = true

@@ -19,6 +19,10 @@ const (
 	shellWord  = `(?:` + quoted + `|\\.|[^\s'"])+`
 	// notAnOption is a word after an option.
 	notAnOption = `(?:` + quoted + `|[^\s'"|;&<>-])(?:` + shellWord + `)?`
+	// filledWord leaves out '' and "".
+	filledWord = `(?:'[^']+'|"[^"]+"|[^\s'"-][^\s'"]*)`
+	// notAPath is the value of a "key", which is as often the name of a file.
+	notAPath = `(?:['"][^'"/~.$][^'"]*['"]|[^\s'"/~.$;-][^\s'";]*)`
 	// startOfWord leaves out the word after -c, which is a whole command.
 	startOfWord = `(?:^|[^c]\s|=)`
 	// sameCommand reaches over other arguments.
@@ -32,10 +36,14 @@ var spellings = sync.OnceValue(func() []*regexp.Regexp {
 		// In a URL: up to the last @, with a slash in it, as the user, and in the query.
 		`://[^/\s:'"]*:([^\s/]+)@`,
 		`://[^/\s:@'"]*:((?:[^\s@\d]|\d+[^\s@/\d])[^\s@]*)@`,
+		`\b\w+:([^\s'"]+)@(?:tcp|unix)\(`,
 		`https?://([^/\s:@'"]{16,})@`,
 		`[?&](?:` + secretName + `|(?i:key|sig|[\w-]*signature))=([^&\s'"]+)`,
 		// As a setting or an option.
-		`(?:^|[\s;,(='"])` + secretName + `=(` + shellWord + `)`,
+		`(?:^|[\s;,(='"\x60])` + secretName + `=(` + shellWord + `)`,
+		`\b[A-Z][A-Z\d_]*_(?:KEY|PW)=(` + notAPath + `)`,
+		`\s--(?:key|oauth2-bearer)[\s=](` + notAPath + `)`,
+		`\bset\s+\S*` + secretWord + `\s+(` + notAnOption + `)`,
 		startOfWord + `'` + secretName + `=([^'&]+)`,
 		startOfWord + `"` + secretName + `=([^"&]+)`,
 		`(?:^|[\s'"])[\w.-]*` + secretWord + ` += *(` + shellWord + `)`,
@@ -43,21 +51,35 @@ var spellings = sync.OnceValue(func() []*regexp.Regexp {
 		// In a header, JSON or YAML.
 		`(?i:authorization)\\?["']?: *\\?["']?(?:\w+ +)?([^\s'"\\]+)`,
 		`(?:^|[\s'"{,])[\w.-]*` + secretWord + `["']?: *(` + quoted + `|[^\s'",}]+)`,
+		`(?i:\bcookie): *([^'"\n]+)`,
 		secretWord + `\\": *\\"([^"\\]+)`,
 		// In SQL.
-		`(?i:identified(?: with \w+)? by|\bpassword)[ (]+(` + quoted + `)`,
+		`(?i:identified(?: with \w+)? by|\bpassword|\bset password for \S+ *=)[ (]+(` + quoted + `|\\"[^"]*\\")`,
 		// As a program's own option.
 		`\b(?:mysql\w*|mariadb[\w-]*|7z\w?)` + sameCommand + `-p(` + shellWord + `)`,
 		`\b(?:sshpass|mongo\w*|useradd|usermod|(?:docker|podman|helm registry|az) login)` + sameCommand + `-p\s*(` + shellWord + `)`,
 		`\b(?:redis|valkey)-cli` + sameCommand + `-a\s*(` + shellWord + `)`,
 		`\bldap\w+` + sameCommand + `-w\s*(` + shellWord + `)`,
-		`\b(?:ipmitool|zip|unzip)` + sameCommand + `-P\s*(` + shellWord + `)`,
+		`\b(?:ipmitool|zip|unzip|sqlcmd|mosquitto_[ps]ub)` + sameCommand + `-P\s*(` + shellWord + `)`,
 		`\bcurl` + sameCommand + `(?:-\w*u|--(?:proxy-)?user)[\s=]*[^\s:'"]*:(` + shellWord + `)`,
 		`\bcurl` + sameCommand + `(?:-\w*u|--(?:proxy-)?user)[\s=]*['"][^:'"]*:([^'"]+)`,
+		`\b(?:mysqladmin|mariadb-admin|nmcli)` + sameCommand + `password\s+(` + notAnOption + `)`,
+		`\b(?:redis|valkey)-cli` + sameCommand + `(?i:auth)\s+(` + notAnOption + `)`,
+		`\bopenssl` + sameCommand + `-k\s+(` + shellWord + `)`,
+		`\bssh-keygen` + sameCommand + `-N\s*(` + filledWord + `)`,
+		`\bsnmp\w+` + sameCommand + `-A\s*(` + shellWord + `)`,
+		`\bsnmp\w+` + sameCommand + `-X\s*(` + shellWord + `)`,
+		`\b(?:smbclient|rpcclient|net|samba-tool)` + sameCommand + `-U\s*[^\s%'"]+%(` + shellWord + `)`,
+		`\blftp` + sameCommand + `-u\s*[^\s,'"]+,(` + shellWord + `)`,
+		`\bsqlplus\s+(?:-\w+\s+)*\w+/([^\s@]+)`,
+		`\brabbitmqctl` + sameCommand + `(?:add_user|change_password|authenticate_user)\s+\S+\s+(` + notAnOption + `)`,
+		`\bvault\s+(?:login|operator\s+unseal)\s+(` + notAnOption + `)`,
 		`\bhtpasswd\s+(?:-\w+\s+)*-\w*b\w*\s+(?:-\w+\s+)*\S+\s+\S+\s+(` + shellWord + `)`,
 		// On the standard input.
 		`\b(?:echo|printf)\s+(?:-\w+\s+)?['"]?[\w.-]+:([^|]*?)['"]?\s*\|\s*(?:sudo\s+)?chpasswd`,
-		`\b(?:echo|printf)\s+(?:-\w+\s+)?(` + shellWord + `)\s*\|[^|]*(?:--password-stdin|passwd\s+--stdin|sudo\s+-S)`,
+		`\b(?:echo|printf)\s+(?:-\w+\s+)?(` + shellWord + `)\s*\|[^|]*(?:--password-stdin|sudo\s+-S)`,
+		`\b(?:echo|printf)\s+(?:-\w+\s+)?(` + shellWord + `)\s*\|\s*(?:sudo\s+)?(?:\S*/)?(?:smb)?passwd\b`,
+		`\bchpasswd\s*<<<\s*['"]?[\w.-]+:([^'"\n]+)`,
 	} {
 		all = append(all, regexp.MustCompile(pattern))
 	}
@@ -73,7 +95,8 @@ func Named(name string) bool { return mayHoldPassword(name) && isSecretName().Ma
 func mayHoldPassword(text string) bool {
 	text = strings.ToLower(text)
 	return slices.ContainsFunc([]string{
-		"pass", "pwd", "secret", "token", "credential", "key", "://", "authorization", "identified", " -p", " -a", " -w", "curl", "sudo -s",
+		"pass", "pwd", "secret", "token", "credential", "key", "://", "identified", " -p", " -a", " -w", "curl", "sudo -s",
+		"_pw=", "@tcp(", "@unix(", "cookie", "auth", "openssl", "snmp", " -u", "sqlplus", "rabbitmqctl", "vault",
 	}, func(sign string) bool { return strings.Contains(text, sign) })
 }
 

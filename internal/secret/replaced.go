@@ -138,6 +138,7 @@ func (s *Set) hideRemoved(diff string) string {
 			settings[line.lead] = line
 		}
 	}
+	hideSameSettings(lines, settings)
 	for start := 0; start < len(lines); start++ {
 		end := start
 		for end < len(lines) && (lines[end].sign == '-' || lines[end].sign == '+') {
@@ -154,6 +155,36 @@ func (s *Set) hideRemoved(diff string) string {
 		out.WriteString(line.text + line.end)
 	}
 	return out.String()
+}
+
+// hideSameSettings masks the other lines that set what is now set to a secret, however they are
+// spaced or quoted: one that is removed elsewhere, and one that an appended line overrides.
+func hideSameSettings(lines []diffLine, settings map[string]diffLine) {
+	names := map[string]bool{}
+	for lead := range settings {
+		name, _, _ := cutSetting(lead)
+		names[strings.TrimSpace(name)] = name != ""
+	}
+	for i, line := range lines {
+		name, separator, found := cutSetting(line.text)
+		if !found || !names[strings.TrimSpace(name)] || line.secret {
+			continue
+		}
+		_, sameForm := settingOf(line.text, settings) // hideInChange keeps more of such a line.
+		if line.sign == ' ' || line.sign == '-' && !sameForm {
+			lines[i].text = name + separator + Mask
+		}
+	}
+}
+
+// cutSetting splits a line such as "port = 80" into "port " and "= ".
+func cutSetting(line string) (name, separator string, found bool) {
+	at := strings.IndexAny(line, "=:")
+	if at < 0 {
+		return "", "", false
+	}
+	rest := strings.TrimLeft(line[at+1:], " \t")
+	return line[:at], line[at : len(line)-len(rest)], rest != ""
 }
 
 // amidSecret reports whether a change touches a line that is nothing but secret, as those of a key are.

@@ -15,6 +15,8 @@ func TestDiffHidesWhatASecretReplaces(t *testing.T) {
 		"@@ -1 +1 @@\n-o+ld+new+word":                                                        "@@ -1 +1 @@\n-" + Mask + "+" + Mask,
 		"-a-long-prefix-that-both-share-old\n+a-long-prefix-that-both-share-NEW\n":           "-" + Mask + "\n+" + Mask + "\n",
 		"-secret_old = x\r\n+renamed = new+word\r\n":                                         "-" + Mask + "\r\n+renamed = " + Mask + "\r\n",
+		"-pw=old\n a\n b\n+pw = 'new+word'\n":                                                "-pw=" + Mask + "\n a\n b\n+pw = '" + Mask + "'\n",
+		" pw = old\n port = 80\n+pw = new+word\n":                                            " pw = " + Mask + "\n port = 80\n+pw = " + Mask + "\n",
 		"-a=1\n+a=2\n pw=new+word\n":                                                         "-a=1\n+a=2\n pw=" + Mask + "\n",
 	} {
 		if got := s.Text(diff); got != want {
@@ -31,5 +33,22 @@ func TestChangesHideWhatASecretReplaces(t *testing.T) {
 		"'option': {'before': '**********', 'after': 'x **********'}, 'added': {'old': None, 'new': '**********'}}}"
 	if got := value.Repr(setOf("current").Value(result)); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+// The forms are those of Jinja's escape and urlencode, and of base64(1) for "u:", "me:" and "bob:" with the secret.
+func TestSecretsThatAFilterHasEncoded(t *testing.T) {
+	s := setOf("a&b <c>/d'e")
+	for text, want := range map[string]string{
+		"<pw>a&amp;b &lt;c&gt;/d&#39;e</pw>": "<pw>" + Mask + "</pw>",
+		"pw=a%26b%20%3Cc%3E/d%27e":           "pw=" + Mask,
+		"pw=a%26b%20%3Cc%3E%2Fd%27e":         "pw=" + Mask,
+		"dTphJmIgPGM+L2QnZQ==":               "dTp" + Mask + "Q==",
+		"bWU6YSZiIDxjPi9kJ2U=":               "bWU6" + Mask,
+		"Ym9iOmEmYiA8Yz4vZCdl":               "Ym9iOm" + Mask + "",
+	} {
+		if got := s.Text(text); got != want {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
 	}
 }

@@ -21,6 +21,8 @@ const (
 	shortest = 4
 	// The start of a secret is masked from this length on, since messages cut long texts short.
 	tellingPrefix = 24
+	// Fewer letters of Base64 than this would also turn up by chance.
+	shortestEncoded = 7
 )
 
 // structure is the keys that give a result its shape. They say nothing, and outputters need them.
@@ -44,16 +46,35 @@ func (s *Set) Add(secret string) {
 		}
 		return
 	}
-	s.add(base64.StdEncoding.EncodeToString([]byte(strings.TrimRight(secret, "\n"))))
+	s.addBase64(strings.TrimRight(secret, "\n"))
 	for _, piece := range append(strings.Split(trimmed, "\n"), trimmed) {
 		piece = strings.TrimSpace(piece)
 		json, _ := pyjson.Dump(piece, pyjson.Options{ASCII: true}) // A string cannot fail.
-		repr := value.Repr(piece)
+		repr, query := value.Repr(piece), url.QueryEscape(piece)
+		escaped := strings.ReplaceAll(query, "+", "%20")
 		for _, form := range []string{
-			piece, json[1 : len(json)-1], repr[1 : len(repr)-1], url.QueryEscape(piece),
+			piece, json[1 : len(json)-1], repr[1 : len(repr)-1], markup.Replace(piece),
+			query, escaped, strings.ReplaceAll(escaped, "%2F", "/"),
 			strings.ReplaceAll(piece, "'", "''"), strings.ReplaceAll(piece, "'", `'"'"'`),
 		} {
 			s.add(form)
+		}
+	}
+}
+
+// markup escapes as Jinja's filter `escape` does.
+var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;")
+
+// addBase64 also adds how the secret reads within a longer text, as in the user:password of a
+// login. That depends on where it starts within a group of three bytes.
+func (s *Set) addBase64(secret string) {
+	s.add(base64.StdEncoding.EncodeToString([]byte(secret)))
+	for offset := range 3 {
+		padded := strings.Repeat(" ", offset) + secret
+		// The letters at both ends also hold bits of the neighbours.
+		own := base64.StdEncoding.EncodeToString([]byte(padded))[(offset*8+5)/6 : len(padded)*8/6]
+		if len(own) >= shortestEncoded {
+			s.add(own)
 		}
 	}
 }

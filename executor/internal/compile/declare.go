@@ -124,9 +124,9 @@ func (h *High) Verify() {
 			if function, ok := item.(string); ok {
 				functions = append(functions, function)
 				if strings.Contains(function, ":\u00a0") {
-					h.fail(at, `The argument "%s" in state "%s" has a no-break space (U+00A0) after its colon, where a plain space belongs`, function, d.id)
+					h.fail(at, `The argument "%s" in state "%s" has a no-break space (U+00A0) after its colon, where a plain space belongs`, function, d.shownID())
 				} else if strings.Contains(strings.TrimSpace(function), " ") {
-					h.fail(at, `The function "%s" in state "%s" in SLS "%s" has whitespace, a function with whitespace is not supported, perhaps this is an argument that is missing a ":"`, function, d.id, d.sls())
+					h.fail(at, `The function "%s" in state "%s" in SLS "%s" has whitespace, a function with whitespace is not supported, perhaps this is an argument that is missing a ":"`, function, d.shownID(), d.sls())
 				}
 			}
 		}
@@ -147,20 +147,20 @@ func (h *High) Verify() {
 func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at Place) {
 	items, isList := value.Items(arg.At(key))
 	if key == "names" && !isList {
-		h.fail(at, "The 'names' argument in state '%s' in SLS '%s' needs to be formed as a list", d.id, d.sls())
+		h.fail(at, "The 'names' argument in state '%s' in SLS '%s' needs to be formed as a list", d.shownID(), d.sls())
 	}
 	if key != "require" && key != "watch" && key != "prereq" && key != "onchanges" {
 		return
 	}
 	if !isList {
-		h.fail(at, "The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.id, d.sls())
+		h.fail(at, "The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.shownID(), d.sls())
 	}
 	for _, item := range items {
 		if _, err := ParseRequisite(item); err != nil {
-			h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.id, d.sls(), err)
+			h.fail(at, "%s in state '%s' in SLS '%s': %v", key, d.shownID(), d.sls(), err)
 		}
 	}
 	if arg.Len() != 1 {
-		h.fail(at, "Multiple dictionaries defined in argument of state '%s' in SLS '%s'", d.id, d.sls())
+		h.fail(at, "Multiple dictionaries defined in argument of state '%s' in SLS '%s'", d.shownID(), d.sls())
 	}
 }

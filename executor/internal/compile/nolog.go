@@ -35,8 +35,11 @@ func ShownID(low *value.Dict) string { return NewChunk(low, Place{}).Shown().ID 
 
 // shownID is Shown for a declaration that has not been made into states yet.
 func (d declaration) shownID() string {
-	for _, low := range d.expand() {
-		return ShownID(low)
+	low := value.DictOf("state", d.module, "__id__", d.id, "name", d.id)
+	for key, arg := range d.arguments() {
+		if key == "name" || key == "no_log" {
+			low.Set(key, arg.At(key))
+		}
 	}
-	return d.id
+	return ShownID(low)
 }
