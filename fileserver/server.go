@@ -58,6 +58,8 @@ type Config struct {
 type Server struct {
 	config  Config
 	ignored []*pyre.Regexp
+	// pinned gives the saltenvs with their roots as they were at the first listing.
+	pinned func() []Env
 
 	mu    sync.Mutex
 	trees map[string]func() *tree
@@ -66,6 +68,7 @@ type Server struct {
 // New checks config and returns a Server. It reads no files yet.
 func New(config Config) (*Server, error) {
 	s := &Server{config: config, trees: map[string]func() *tree{}}
+	s.pinned = sync.OnceValue(func() []Env { return pin(config.Envs) })
 	var problems *multierror.Error
 	for _, pattern := range config.IgnoreRegexes {
 		re, err := pyre.Compile(pattern, 0)
@@ -120,17 +123,37 @@ func (s *Server) dirs(saltenv string) []string {
 		return slices.IndexFunc(s.config.Envs, func(env Env) bool { return env.Name == name })
 	}
 	if i := named(saltenv); i >= 0 {
-		return s.config.Envs[i].Dirs
+		return s.pinned()[i].Dirs
 	}
 	i := named(anySaltenv)
 	if i < 0 || !isPlainName(saltenv) {
 		return nil
 	}
 	var dirs []string
-	for _, dir := range s.config.Envs[i].Dirs {
+	for _, dir := range s.pinned()[i].Dirs {
 		dirs = append(dirs, strings.ReplaceAll(dir, anySaltenv, saltenv))
 	}
 	return dirs
+}
+
+// pin resolves the symlinks in all roots at once. A release that swaps one
+// later must not reach the job through a saltenv that it has yet to list.
+func pin(envs []Env) []Env {
+	pinned := make([]Env, len(envs))
+	for i, env := range envs {
+		pinned[i].Name = env.Name
+		for _, dir := range env.Dirs {
+			fixed := dir
+			for env.Name == anySaltenv && strings.Contains(fixed, anySaltenv) {
+				fixed = filepath.Dir(fixed)
+			}
+			rest, _ := filepath.Rel(fixed, dir) // The one is within the other.
+			for _, resolved := range realDirs([]string{fixed}) {
+				pinned[i].Dirs = append(pinned[i].Dirs, filepath.Join(resolved, rest))
+			}
+		}
+	}
+	return pinned
 }
 
 func isPlainName(name string) bool {

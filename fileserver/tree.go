@@ -63,7 +63,7 @@ func (s *Server) walk(dirs []string) *tree {
 	w := walker{tree: &tree{places: map[string]*place{}}, server: s, hashBudget: eagerTotalBytes, buffer: make([]byte, eagerFileBytes)}
 	own := realDirs(dirs)
 	w.roots = slices.Clone(own)
-	for _, env := range s.config.Envs {
+	for _, env := range s.pinned() {
 		w.roots = append(w.roots, realDirs(env.Dirs)...)
 	}
 	for _, root := range own {
