@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,12 +8,13 @@ import (
 	"io"
 	"time"
 
+	"pinch/internal/excerpt"
 	"pinch/internal/startup"
 	"pinch/roster"
 )
 
 const (
-	// maxRawOutput bounds each of a raw command's two streams.
+	// maxRawOutput is how much of each of a raw command's two streams is kept whole.
 	maxRawOutput = 64 << 20
 	// wipeWait is how long Close gives an executor to remove its work folder.
 	wipeWait = 5 * time.Second
@@ -64,7 +64,7 @@ func newNonce() string { return rand.Text()[:16] }
 // Raw runs a shell command without the executor: in the login shell, or under
 // sudo in sh. A command that fails is not an error; one whose end is unknown is.
 func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, retcode int, err error) {
-	out, errOut := &bounded{link: c.link}, &bounded{link: c.link}
+	out, errOut := &excerpt.Buffer{Limit: maxRawOutput}, &excerpt.Buffer{Limit: maxRawOutput}
 	release := c.abortWith(ctx)
 	var e *exchange
 	if c.host.Sudo || c.host.SetPath != "" {
@@ -97,9 +97,6 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 			return "", "", -1, fault
 		}
 	}
-	if overflow := cmp.Or(out.err, errOut.err); overflow != nil {
-		return "", "", -1, overflow
-	}
 	if e.status.code < 0 {
 		what := "the command did not finish"
 		if e.status.signal == "" { // OpenSSH, for one, signals no command of root's.
@@ -109,21 +106,3 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 	}
 	return stdout, stderr, e.status.code, nil
 }
-
-// bounded collects output, and ends the connection when there is too much.
-type bounded struct {
-	text bytes.Buffer
-	link link
-	err  error
-}
-
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxRawOutput {
-		b.err = fmt.Errorf("the command printed more than the limit of %d MiB", maxRawOutput>>20)
-		b.link.close(b.err)
-		return 0, b.err
-	}
-	return b.text.Write(p)
-}
-
-func (b *bounded) String() string { return b.text.String() }

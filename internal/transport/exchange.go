@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"pinch/internal/excerpt"
 	"pinch/internal/startup"
 )
 
@@ -33,7 +34,7 @@ type exchange struct {
 	nonce      string
 	pending    []byte // Read from stdout and not yet used.
 	said       tail
-	copyStderr *bounded
+	copyStderr *excerpt.Buffer
 	stderrDone chan struct{}
 	heard      map[string][]string // The announcements so far.
 
@@ -46,7 +47,7 @@ type exchange struct {
 // asTargetUntil runs the command that build makes for a fresh nonce, and reads up
 // to one of the words. A session that ends first is returned with word "". Where
 // sudo is missing it tries doas.
-func (c *Conn) asTargetUntil(ctx context.Context, stderr *bounded, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
+func (c *Conn) asTargetUntil(ctx context.Context, stderr *excerpt.Buffer, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
 	e = &exchange{nonce: newNonce(), copyStderr: stderr, become: c.host.Sudo}
 	if e, err = c.run(ctx, e, build(e.nonce)); err != nil {
 		return nil, "", err
@@ -54,7 +55,7 @@ func (c *Conn) asTargetUntil(ctx context.Context, stderr *bounded, build func(no
 	if word = e.await(words...); word == "" && e.lacksSudo() && !c.host.Doas {
 		c.host.Doas = true
 		if stderr != nil {
-			stderr.text.Reset()
+			stderr.Reset()
 		}
 		if again, word, err := c.asTargetUntil(ctx, stderr, build, words...); err != nil || !again.lacksSudo() {
 			return again, word, err

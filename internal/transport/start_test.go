@@ -207,7 +207,6 @@ func TestRawLimits(t *testing.T) {
 		_, _, _, err = conn.Raw(ctx, command)
 		return fmt.Sprint(err)
 	}
-	contains(t, try(t.Context(), "cat /dev/zero"), "limit of 64 MiB")
 	contains(t, try(t.Context(), "kill -9 $$"), "killed by signal KILL")
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()

@@ -97,6 +97,7 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	c.CutOutput = c.CutOutput || ctx.Value(cutOutputKey{}) != nil
 	streams, err := c.connect(cmd)
 	if err == nil {
 		err = start(cmd)

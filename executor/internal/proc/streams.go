@@ -1,12 +1,12 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -17,8 +17,6 @@ import (
 const (
 	// MaxOutputBytes bounds each of a command's stdout and stderr.
 	MaxOutputBytes = 24 << 20
-	// keptEndBytes is how much of each end stays of an output that is cut.
-	keptEndBytes = 1 << 20
 	// lingerTime is how long output is still read after the command has exited,
 	// when something that it started keeps the pipe open.
 	lingerTime = 200 * time.Millisecond
@@ -38,38 +36,27 @@ type streams struct {
 
 // A cappedText refuses more than the limit or, if it cuts, keeps the start and the end.
 type cappedText struct {
-	cuts  bool
-	start strings.Builder
-	end   []byte
-	total int64
+	excerpt.Buffer
+	cuts bool
 }
 
 func (c *cappedText) Write(p []byte) (int, error) {
-	c.total += int64(len(p))
-	if c.total <= MaxOutputBytes {
-		return c.start.Write(p)
-	}
-	if !c.cuts {
+	if !c.cuts && !c.Fits(len(p)) {
 		return 0, errTooMuchOutput
 	}
-	if len(c.end) > 2*keptEndBytes {
-		c.end = append(c.end[:0], c.end[len(c.end)-keptEndBytes:]...)
-	}
-	c.end = append(c.end, p...)
-	return len(p), nil
+	return c.Buffer.Write(p)
 }
 
-func (c *cappedText) String() string {
-	start := c.start.String()
-	if len(c.end) == 0 {
-		return start
-	}
-	end := start[len(start)-keptEndBytes:] + string(c.end)
-	return excerpt.Join(start[:keptEndBytes], end[len(end)-keptEndBytes:], c.total)
+type cutOutputKey struct{}
+
+// WithCutOutput sets CutOutput for the commands that are run under ctx.
+func WithCutOutput(ctx context.Context) context.Context {
+	return context.WithValue(ctx, cutOutputKey{}, true)
 }
 
 func (c Command) connect(cmd *exec.Cmd) (*streams, error) {
 	s := &streams{overflowed: make(chan error, 2)}
+	s.stdout.Limit, s.stderr.Limit = MaxOutputBytes, MaxOutputBytes
 	s.stdout.cuts, s.stderr.cuts = c.CutOutput, c.CutOutput
 	if c.Stdin != nil {
 		r, w, err := os.Pipe()

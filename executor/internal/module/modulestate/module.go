@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
 	"pinch/internal/bind"
 	"pinch/internal/value"
@@ -117,6 +118,10 @@ func call(ctx context.Context, h *host.Host, function string, args value.Args, k
 		return state.Step{}, fmt.Errorf("%s: %w", function, err)
 	}
 	return state.Step{Predicted: state.Outcome{Comment: would}, Run: func(ctx context.Context) (state.Outcome, error) {
+		// What such a function returns is the output, which is here only shown.
+		if strings.HasPrefix(function, "cmd.") {
+			ctx = proc.WithCutOutput(ctx)
+		}
 		outcome, err := h.Invoke(ctx, function, args)
 		if err != nil {
 			return state.Outcome{}, fmt.Errorf("'%s' failed: %w", function, err)
