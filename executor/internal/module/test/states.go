@@ -12,7 +12,6 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
 	"pinch/internal/nested"
 	"pinch/internal/value"
 )
@@ -71,18 +70,26 @@ func (nop) Plan(context.Context, *host.Host) (state.Plan, error) { return state.
 
 // fixed succeeds or fails, with or without changes, as its name says.
 type fixed struct {
-	Name    string                `arg:"name,required"`
-	Comment bind.Optional[string] `arg:"comment"`
-	Kwargs  *value.Dict           `arg:"**kwargs"`
+	Name    string      `arg:"name,required"`
+	Comment value.Value `arg:"comment"`
+	Kwargs  *value.Dict `arg:"**kwargs"`
 	watchable
 	succeeds, changes bool
 }
 
 func (s fixed) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if s.succeeds {
-		return pretend(s.changes, true, "If we weren't testing, this would be successful with changes", s.Comment.Or("Success!"))
+		return pretend(s.changes, true, "If we weren't testing, this would be successful with changes", textOr(s.Comment, "Success!"))
 	}
-	return pretend(s.changes, false, "If we weren't testing, this would be failed with changes", s.Comment.Or("Failure!"))
+	return pretend(s.changes, false, "If we weren't testing, this would be failed with changes", textOr(s.Comment, "Failure!"))
+}
+
+// textOr takes a comment of any type, since trees look at their variables that way. As in Salt, a list gives a line for each item.
+func textOr(comment value.Value, fallback string) string {
+	if comment == nil {
+		return fallback
+	}
+	return strings.Join(value.Strings(value.OneOrMany(comment)), "\n")
 }
 
 // chance is True, False or Random.
@@ -103,18 +110,19 @@ func (c *chance) UnmarshalArg(v value.Value) error {
 
 // configurable gives the result, changes, comment and warnings that it is told to.
 type configurable struct {
-	Name     string   `arg:"name,required"`
-	Changes  chance   `arg:"changes" default:"true"` // True, False or Random.
-	Result   chance   `arg:"result" default:"true"`  // True, False or Random.
-	Comment  string   `arg:"comment"`
-	Warnings []string `arg:"warnings"`
+	Name     string      `arg:"name,required"`
+	Changes  chance      `arg:"changes" default:"true"` // True, False or Random.
+	Result   chance      `arg:"result" default:"true"`  // True, False or Random.
+	Comment  value.Value `arg:"comment"`
+	Warnings []string    `arg:"warnings"`
 	// AllowTestModeFailure has a failure with changes show in a preview too.
 	AllowTestModeFailure bool `arg:"allow_test_mode_failure"`
 	watchable
 }
 
 func (s configurable) Plan(context.Context, *host.Host) (state.Plan, error) {
-	plan, err := pretend(bool(s.Changes), bool(s.Result), cmp.Or(s.Comment, "This is a test"), s.Comment)
+	comment := textOr(s.Comment, "")
+	plan, err := pretend(bool(s.Changes), bool(s.Result), cmp.Or(comment, "This is a test"), comment)
 	if plan.Warnings = s.Warnings; s.AllowTestModeFailure && len(plan.Steps) > 0 && !bool(s.Result) {
 		plan.Probe = &plan.Steps[0]
 	}
