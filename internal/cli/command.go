@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
@@ -44,7 +45,7 @@ type option struct {
 	// switch, which sets the key to `sets`, or to True.
 	argument string
 	sets     value.Value
-	// guards marks an option that makes a job safer. Empty, as an unset variable leaves it, it is refused.
+	// guards marks an option that makes a job safer, or says where it runs. Empty, as an unset variable leaves it, it is refused.
 	guards     bool
 	repeatable bool
 	// takes, if set, makes the value optional: a next word that it refuses is left alone, and `sets` stands in.
@@ -124,7 +125,27 @@ func (o option) flag() cli.Flag {
 	return &cli.StringFlag{Name: names[0], Aliases: names[1:], Usage: usage, Hidden: o.help == ""}
 }
 
+func (c command) refuseEmptyGuards(flags *cli.Context) error {
+	for _, o := range c.options {
+		name := strings.Fields(o.names)[0]
+		if !o.guards || !flags.IsSet(name) {
+			continue
+		}
+		given := []string{flags.String(name)}
+		if o.repeatable {
+			given = flags.StringSlice(name)
+		}
+		if slices.ContainsFunc(given, func(text string) bool { return strings.TrimSpace(text) == "" }) {
+			return usageErrorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 func (c command) configure(in *invocation, flags *cli.Context) error {
+	if err := c.refuseEmptyGuards(flags); err != nil {
+		return err
+	}
 	saltfile, err := config.LoadSaltfile(flags.String("saltfile"), cmp.Or(c.section, c.saltName))
 	if err != nil {
 		return err
@@ -147,10 +168,6 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 			problems = multierror.Append(problems, fmt.Errorf("--%s and --%s exclude each other", other, name))
 		}
 		setBy[o.key] = name
-		if o.guards && strings.TrimSpace(flags.String(name)) == "" {
-			problems = multierror.Append(problems, fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
-			continue
-		}
 		var v value.Value
 		switch {
 		case o.repeatable:

@@ -6,8 +6,8 @@ import "pinch/internal/jobs"
 
 func generalOptions() []option {
 	return []option{
-		{names: "config-dir c", argument: "DIR", help: "read the configuration from DIR"},
-		{names: "saltfile", argument: "FILE", help: "take defaults for these options from FILE"},
+		{names: "config-dir c", guards: true, argument: "DIR", help: "read the configuration from DIR"},
+		{names: "saltfile", guards: true, argument: "FILE", help: "take defaults for these options from FILE"},
 		{names: "log-level l", key: "log_level", argument: "LEVEL", help: "log from LEVEL up: debug, info, warning, error or quiet"},
 		{names: "log-file", key: "pinch_log_file", argument: "FILE", help: "also append the log to FILE"},
 		{names: "log-file-level", key: "log_level_logfile", argument: "LEVEL", help: "the LEVEL for the log file"},
@@ -42,8 +42,8 @@ func jobOptions() []option {
 
 func rosterOptions() []option {
 	return []option{
-		{names: "roster", key: "roster", argument: "KIND", help: "read a roster of this KIND: flat, dir, exec, ansible, terraform, sshconfig, sshknownhosts, clustershell or scan"},
-		{names: "roster-file", key: "roster_file", argument: "FILE", repeatable: true, help: "read the roster from FILE, or from all files in a folder"},
+		{names: "roster", key: "roster", guards: true, argument: "KIND", help: "read a roster of this KIND: flat, dir, exec, ansible, terraform, sshconfig, sshknownhosts, clustershell or scan"},
+		{names: "roster-file", key: "roster_file", guards: true, argument: "FILE", repeatable: true, help: "read the roster from FILE, or from all files in a folder"},
 	}
 }
 
@@ -74,7 +74,7 @@ func targetOptions() []option {
 
 func loginOptions() []option {
 	return []option{
-		{names: "user", key: "ssh_user", argument: "USER", help: "log in as USER"},
+		{names: "user", key: "ssh_user", guards: true, argument: "USER", help: "log in as USER"},
 		{names: "priv", key: "ssh_priv", argument: "FILE", help: "log in with the key in FILE"},
 		{names: "priv-passwd", key: "ssh_priv_passwd", argument: "TEXT", help: "open the key with the passphrase TEXT"},
 		{names: "passwd", key: "ssh_passwd", argument: "TEXT", help: "log in with the password TEXT, which other local users can see; prefer --askpass"},

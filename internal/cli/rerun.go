@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/internal/bind"
 	"pinch/internal/controller"
 	"pinch/internal/jobs"
 	"pinch/internal/rollout"
@@ -71,6 +72,9 @@ func (in *invocation) repeatableJobs(ctx context.Context, store jobs.Reader) ([]
 }
 
 func (in *invocation) repeatSettings(earlier jobs.Job) error {
+	if err := in.stayPreview(earlier); err != nil {
+		return err
+	}
 	if earlier.Settings() == nil {
 		in.log.Warn("job " + earlier.JID + " does not record its batches, limits and roster, so those of this command hold")
 		return nil
@@ -80,6 +84,19 @@ func (in *invocation) repeatSettings(earlier jobs.Job) error {
 		in.notef("as in job %s: %s", earlier.JID, strings.Join(changed, ", "))
 	}
 	return err
+}
+
+// stayPreview keeps a function that is given anew from applying what the job only previewed. Its own test=False still wins.
+func (in *invocation) stayPreview(earlier jobs.Job) error {
+	args, _ := earlier.Args()
+	wasPreview := earlier.Function() == "state.test" || slices.ContainsFunc([]string{"test", "Test", "TEST"}, func(keyword string) bool {
+		return bind.Truth(args.Keywords.At(keyword))
+	})
+	if !wasPreview || !strings.HasPrefix(earlier.Function(), "state.") {
+		return nil
+	}
+	in.notef("job %s was a preview, so states are only previewed, unless test=False is given", earlier.JID)
+	return in.config.Set("test", true)
 }
 
 // noteLatestFailure is for the user who mended a host with another job, and means the one before.

@@ -11,6 +11,9 @@ import (
 
 // matchHosts returns the hosts that the first word selects. It is an error for there to be none.
 func (in *invocation) matchHosts(ctx context.Context, c *controller.Controller) ([]roster.Host, error) {
+	if in.words[0] == "" && in.config.String("tgt_type") == "pcre" {
+		return nil, usageErrorf("the target is empty, which as a regular expression would match every host; write '.*' for that")
+	}
 	hosts, err := c.Match(ctx, in.words[0], in.config.String("tgt_type"))
 	if err == nil && len(hosts) == 0 {
 		err = fmt.Errorf("no host in the roster matches %q", in.words[0])

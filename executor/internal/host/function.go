@@ -79,7 +79,7 @@ func (h *Host) bind(name string, args value.Args) (Function, error) {
 	if h.depth > 0 {
 		return h.BindCall(name, args)
 	}
-	for _, keyword := range []string{"test", "Test", "TEST", "dry_run", "dryrun"} {
+	for _, keyword := range []string{"test", "Test", "TEST", "dry_run", "dryrun", "no_log"} {
 		text, isText := args.Keywords.At(keyword).(string)
 		if isText && strings.TrimSpace(text) == "" {
 			return nil, fmt.Errorf("argument '%s' is empty; write %[1]s=True or %[1]s=False", keyword)

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,6 +54,9 @@ type identity struct {
 	Group blank.Text `arg:"group"` // The group to run as.
 	Shell blank.Text `arg:"shell"` // The shell; the user's own when unset.
 }
+
+// errEmptyCommand is for what an unset variable leaves. A shell would call it a success.
+var errEmptyCommand = errors.New("the command is empty")
 
 type environment struct {
 	PythonShell bind.Optional[bool] `arg:"python_shell"` // Whether a shell reads the command. Unset, one does on the command line, in cmd states, in an SLS over SSH, and under cmd_safe: False.
@@ -209,6 +213,10 @@ func (o options) countsAsSuccess(r proc.Result) bool {
 
 // run renders and runs a command. useShell is the default of python_shell.
 func (o options) run(ctx context.Context, h *host.Host, command value.Value, useShell bool) (ran, error) {
+	isJob := h.CalledDirectly() && strings.HasPrefix(h.Function, "cmd.")
+	if isJob && strings.TrimSpace(value.Str(command)) == "" {
+		return ran{}, errEmptyCommand
+	}
 	command, err := o.rendered(ctx, h, command)
 	if err != nil {
 		return ran{}, err

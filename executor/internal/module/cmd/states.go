@@ -138,6 +138,9 @@ type runState struct {
 }
 
 func (s runState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	if strings.TrimSpace(s.Name) == "" {
+		return state.Plan{}, errEmptyCommand
+	}
 	s.onlyShown = true
 	return s.plan(ctx, s.options, s.Name, `"`, value.DictOf("cmd", s.Name), func(ctx context.Context, command string) (ran, error) {
 		return s.run(ctx, h, command, true)

@@ -25,12 +25,12 @@ const (
 
 // settings are the keywords that every function of this module takes.
 type settings struct {
-	Test       bind.Optional[bool] `arg:"test,alias=Test,alias=TEST"` // Only preview: change nothing.
-	Queue      bind.Optional[bool] `arg:"queue"`                      // Wait for another run on this host instead of failing.
-	Concurrent bool                `arg:"concurrent"`                 // Run even while another run does.
-	Saltenv    string              `arg:"saltenv"`
-	Pillarenv  string              `arg:"pillarenv"`
-	Pillar     *value.Dict         `arg:"pillar"` // Merged over the host's pillar.
+	Test       bind.Optional[bool]   `arg:"test,alias=Test,alias=TEST"` // Only preview: change nothing.
+	Queue      bind.Optional[bool]   `arg:"queue"`                      // Wait for another run on this host instead of failing.
+	Concurrent bool                  `arg:"concurrent"`                 // Run even while another run does.
+	Saltenv    bind.Optional[string] `arg:"saltenv"`
+	Pillarenv  bind.Optional[string] `arg:"pillarenv"`
+	Pillar     *value.Dict           `arg:"pillar"` // Merged over the host's pillar.
 
 	_ bind.Inert   `arg:"state_events,sync_mods,extra_filerefs"`
 	_ bind.Lacking `arg:"pillar_enc,localconfig,mock"`
@@ -46,15 +46,18 @@ type job struct {
 // with sets up a job for body. Faults in the tree or the pillar come back as
 // Salt gives them: a list of messages, and a retcode.
 func (s settings) with(ctx context.Context, h *host.Host, body func(j job) (value.Value, error)) (value.Value, error) {
+	if h.CalledDirectly() && (isBlank(s.Saltenv) || isBlank(s.Pillarenv)) {
+		return nil, errors.New("saltenv or pillarenv is empty; name the environment, or leave the argument out")
+	}
 	opts := value.NewDict()
 	if s.Test.Set {
 		opts.Set("test", s.Test.Value)
 	}
-	if s.Saltenv != "" {
-		opts.Set("saltenv", s.Saltenv)
+	if s.Saltenv.Value != "" {
+		opts.Set("saltenv", s.Saltenv.Value)
 	}
-	if s.Pillarenv != "" {
-		opts.Set("pillarenv", s.Pillarenv)
+	if s.Pillarenv.Value != "" {
+		opts.Set("pillarenv", s.Pillarenv.Value)
 	}
 	defer h.Scope(opts, s.Pillar)()
 	// The listing and the pillar share a round trip.
@@ -82,6 +85,9 @@ func (s settings) with(ctx context.Context, h *host.Host, body func(j job) (valu
 	}
 	return v, err
 }
+
+// isBlank is what an unset variable leaves of an argument.
+func isBlank(text bind.Optional[string]) bool { return text.Set && strings.TrimSpace(text.Value) == "" }
 
 // names reads an argument that is a list, or text with commas.
 func names(v value.Value) []string {
