@@ -58,6 +58,9 @@ func hasFailed(res *result) bool { return res.status == failed }
 
 func hasChanged(res *result) bool { return res.status != failed && res.changed() }
 
+// wouldRun is what a prereq asks. As in Salt, a state that only observes counts.
+func wouldRun(res *result) bool { return hasChanged(res) || res.status == pending }
+
 func toleratesFailure(kind string, outcomes []*result) bool {
 	switch kind {
 	case "onfail", "onfail_any", "onfail_all":
@@ -75,7 +78,7 @@ func unmet(outcomes map[string][]*result) *result {
 		return len(results) > 0 && !slices.ContainsFunc(results, fits)
 	}
 	switch {
-	case none(hasChanged, outcomes["prereq"]):
+	case none(wouldRun, outcomes["prereq"]):
 		return &result{comments: []string{"No changes detected"}}
 	case none(hasFailed, outcomes["onfail"]), none(hasFailed, outcomes["onfail_any"]),
 		slices.ContainsFunc(outcomes["onfail_all"], func(res *result) bool { return !hasFailed(res) }):
