@@ -36,11 +36,15 @@ func TestChangesHideWhatASecretReplaces(t *testing.T) {
 	}
 }
 
-// The forms are those of Jinja's escape and urlencode, and of base64(1) for "u:", "me:" and "bob:" with the secret.
+// The forms are those of the filters escape, tojson, regex_escape, yaml_dquote and urlencode, and of base64(1) for "u:", "me:" and "bob:" with the secret.
 func TestSecretsThatAFilterHasEncoded(t *testing.T) {
-	s := setOf("a&b <c>/d'e")
+	s := setOf("a&b <c>/d'e", `é"€ word`)
 	for text, want := range map[string]string{
 		"<pw>a&amp;b &lt;c&gt;/d&#39;e</pw>": "<pw>" + Mask + "</pw>",
+		`"a\u0026b \u003cc\u003e/d\u0027e"`:  `"` + Mask + `"`,
+		`^a\&b\ <c>/d'e$`:                    "^" + Mask + "$",
+		`pw: "\xE9\"\u20AC word"`:            `pw: "` + Mask + `"`,
+		`"é\"€ word"`:                        `"` + Mask + `"`,
 		"pw=a%26b%20%3Cc%3E/d%27e":           "pw=" + Mask,
 		"pw=a%26b%20%3Cc%3E%2Fd%27e":         "pw=" + Mask,
 		"dTphJmIgPGM+L2QnZQ==":               "dTp" + Mask + "Q==",

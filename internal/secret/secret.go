@@ -4,12 +4,10 @@ package secret
 import (
 	"encoding/base64"
 	"math/big"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
-	"pinch/internal/pyjson"
 	"pinch/internal/value"
 )
 
@@ -48,22 +46,11 @@ func (s *Set) Add(secret string) {
 	}
 	s.addBase64(strings.TrimRight(secret, "\n"))
 	for _, piece := range append(strings.Split(trimmed, "\n"), trimmed) {
-		piece = strings.TrimSpace(piece)
-		json, _ := pyjson.Dump(piece, pyjson.Options{ASCII: true}) // A string cannot fail.
-		repr, query := value.Repr(piece), url.QueryEscape(piece)
-		escaped := strings.ReplaceAll(query, "+", "%20")
-		for _, form := range []string{
-			piece, json[1 : len(json)-1], repr[1 : len(repr)-1], markup.Replace(piece),
-			query, escaped, strings.ReplaceAll(escaped, "%2F", "/"),
-			strings.ReplaceAll(piece, "'", "''"), strings.ReplaceAll(piece, "'", `'"'"'`),
-		} {
+		for _, form := range quotings(strings.TrimSpace(piece)) {
 			s.add(form)
 		}
 	}
 }
-
-// markup escapes as Jinja's filter `escape` does.
-var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;")
 
 // addBase64 also adds how the secret reads within a longer text, as in the user:password of a
 // login. That depends on where it starts within a group of three bytes.
