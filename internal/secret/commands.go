@@ -60,7 +60,7 @@ var spellings = sync.OnceValue(func() []*regexp.Regexp {
 		`\b(?:sshpass|mongo\w*|useradd|usermod|(?:docker|podman|helm registry|az) login)` + sameCommand + `-p\s*(` + shellWord + `)`,
 		`\b(?:redis|valkey)-cli` + sameCommand + `-a\s*(` + shellWord + `)`,
 		`\bldap\w+` + sameCommand + `-w\s*(` + shellWord + `)`,
-		`\b(?:ipmitool|zip|unzip|sqlcmd|mosquitto_[ps]ub)` + sameCommand + `-P\s*(` + shellWord + `)`,
+		`\b(?:ipmitool|zip|unzip|sqlcmd|mosquitto_[ps]ub)` + sameCommand + `-P\s*(` + shellWord + `)`, //nolint:misspell // The name of a program.
 		`\bcurl` + sameCommand + `(?:-\w*u|--(?:proxy-)?user)[\s=]*[^\s:'"]*:(` + shellWord + `)`,
 		`\bcurl` + sameCommand + `(?:-\w*u|--(?:proxy-)?user)[\s=]*['"][^:'"]*:([^'"]+)`,
 		`\b(?:mysqladmin|mariadb-admin|nmcli)` + sameCommand + `password\s+(` + notAnOption + `)`,

@@ -43,7 +43,7 @@ var Functions = host.Table{
 }
 
 // caching are keywords of the functions that run a tree. To state.single they are the state's own.
-type caching struct {
+type caching struct { //nolint:unused // The binder reads its tag.
 	_ bind.Lacking `arg:"force,cache,cache_name,terse"`
 }
 
@@ -77,8 +77,8 @@ type sls struct {
 	Mods value.Value `arg:"mods,required"` // SLS names, with commas between them.
 	settings
 	Exclude value.Value `arg:"exclude"` // SLS names, or a list of {sls: NAME} and {id: ID}.
-	caching
-	_ bind.Order `arg:"mods,test,exclude,queue,sync_mods,state_events"`
+	caching             //nolint:unused // The binder reads its tag.
+	_       bind.Order  `arg:"mods,test,exclude,queue,sync_mods,state_events"`
 }
 
 func (f sls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -92,7 +92,7 @@ type highstate struct {
 	settings
 	Exclude   value.Value `arg:"exclude"`   // SLS names, or a list of {sls: NAME} and {id: ID}.
 	Whitelist value.Value `arg:"whitelist"` // Only these of the top file's SLS names.
-	caching
+	caching               //nolint:unused // The binder reads its tag.
 }
 
 func (f highstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
