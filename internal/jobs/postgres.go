@@ -74,6 +74,7 @@ func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, w
 	case !locked && shard > 0:
 		err = errShardRunning
 	default:
+		go e.stayConnected()
 		return e, nil
 	}
 	return nil, cmp.Or(err, e.close())

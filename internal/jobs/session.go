@@ -16,6 +16,8 @@ const (
 	shortestPatience = 3 * time.Second // Under a job's time-out, and after an interrupt.
 	catchUpTime      = 10 * time.Second
 	retryPause       = 250 * time.Millisecond
+	// pingPause is how often an idle connection that holds a job's lock is checked.
+	pingPause = time.Second
 )
 
 // errPutOff says that the server is away, and that the row will be written if it comes back.
@@ -61,6 +63,37 @@ type session struct {
 	nextTry time.Time
 	// refused is the first statement that the server would not take.
 	refused error
+	closed  bool
+}
+
+// stayConnected opens the connection again when it is lost, without waiting for the next row. A
+// restart of the server drops the job's lock, and without that a rerun would take the job for ended.
+func (s *session) stayConnected() {
+	for pause := pingPause; ; {
+		time.Sleep(pause)
+		s.mu.Lock()
+		if s.closed {
+			s.mu.Unlock()
+			return
+		}
+		started := time.Now()
+		s.reconnect()
+		s.mu.Unlock()
+		// A server that does not answer must not keep the hosts' results waiting.
+		pause = pingPause + 10*time.Since(started)
+	}
+}
+
+func (s *session) reconnect() {
+	ctx, cancel := s.begin(shortestPatience)
+	defer cancel()
+	if s.conn.Ping(ctx) == nil || !s.conn.IsClosed() {
+		return
+	}
+	// A failure is reported by the row that needs the server.
+	if conn, err := s.open(ctx); err == nil {
+		s.conn = conn
+	}
 }
 
 // exec returns errPutOff for a statement that is kept for later; close says how that ended.
@@ -110,6 +143,9 @@ func (s *session) flush(ctx context.Context) (err error) {
 }
 
 func (s *session) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
 	ctx, cancel := s.begin(catchUpTime)
 	defer cancel()
 	for len(s.pending) > 0 && ctx.Err() == nil {
