@@ -165,7 +165,8 @@ func (b *binder) assign(i int, name string, v value.Value) {
 // asksFor reports whether v switches on something that is lacking.
 func asksFor(p Param, v value.Value) bool {
 	offByDefault := p.Default == "" && !strings.HasPrefix(p.Name, "*")
-	return v != nil && !(offByDefault && isEmpty(v))
+	staysOff := v == nil || offByDefault && isEmpty(v)
+	return !staysOff
 }
 
 // isEmpty counts the text None, which is how Jinja writes that value into YAML. 0 is a number like any other.

@@ -42,7 +42,8 @@ type Report struct {
 }
 
 func (r Report) succeeded() bool {
-	return r.Hosts.Succeeded() && !(r.ChangesFail && len(r.Hosts.With(outcome.Changed)) > 0)
+	drifted := r.ChangesFail && len(r.Hosts.With(outcome.Changed)) > 0
+	return r.Hosts.Succeeded() && !drifted
 }
 
 type hook struct {
