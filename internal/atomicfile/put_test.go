@@ -114,3 +114,24 @@ func TestRecover(t *testing.T) {
 		})
 	}
 }
+
+func TestRecoveryFormat1Opens(t *testing.T) {
+	for format, want := range map[string]string{"1": "the old text\n", "2": "THE Nld text\n"} {
+		path, _, work := linked(t, "THE Nld text\n")
+		info, err := os.Stat(path)
+		err = errors.Join(err, os.CopyFS(filepath.Join(work, RecoveryFolder), os.DirFS("testdata/recovery-1")))
+		target := filepath.Join(work, RecoveryFolder, "edit-1", "target")
+		sample, readErr := os.ReadFile(target)
+		if err = errors.Join(err, readErr); err != nil {
+			t.Fatal(err)
+		}
+		note := strings.NewReplacer("1 INODE", format+" "+inodeOf(info), "PATH", path).Replace(string(sample))
+		if err := os.WriteFile(target, []byte(note), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if warnings := Recover(work); len(warnings) != 1 {
+			t.Errorf("format %s: %q", format, warnings)
+		}
+		expectOnly(t, path, want)
+	}
+}

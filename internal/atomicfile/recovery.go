@@ -17,11 +17,14 @@ import (
 // RecoveryFolder is the part of a work folder that holds recovery copies.
 const RecoveryFolder = "pinch-recovery"
 
+// recoveryFormat changes when an older pinch could misread a recovery.
+const recoveryFormat = "1"
+
 // workFolder is where this process keeps them. Without one, they go among the temporary files.
 var workFolder atomic.Pointer[string]
 
 // A recovery is a private folder with all that is needed to undo an edit in place:
-// the files old and new, and target, which holds the file's inode number and name.
+// the files old and new, and target, which holds the format, and the file's inode number and name.
 // target is written last, and the edit starts only after that.
 type recovery struct {
 	dir      string
@@ -88,7 +91,7 @@ func (r *recovery) saveOld(path string, target *os.File) error {
 	if r.old, err = r.save("old", io.NewSectionReader(target, 0, maxSize)); err != nil {
 		return err
 	}
-	note, err := r.save("target", strings.NewReader(inodeOf(info)+" "+path+"\n"))
+	note, err := r.save("target", strings.NewReader(recoveryFormat+" "+inodeOf(info)+" "+path+"\n"))
 	note.Close()
 	if err != nil {
 		return err
@@ -210,6 +213,10 @@ func (r *recovery) resume() (warning string) {
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !whole {
 		r.discard() // The edit had not started, or was over.
 		return ""
+	}
+	format, line, _ := strings.Cut(line, " ")
+	if err == nil && format != recoveryFormat {
+		return fmt.Sprintf("An edit was cut short, and is not undone: %s has format %.20q, and this pinch reads format %s", r.dir, format, recoveryFormat)
 	}
 	inode, path, _ := strings.Cut(line, " ")
 	restored := false
