@@ -64,7 +64,8 @@ func pinchEnvironment(t testing.TB, home string) []string {
 		t.Fatal(err)
 	}
 	return []string{
-		"PINCH_EXECUTOR_DIR=" + filepath.Join(built, "packed"), "EXECUTOR=" + builtExecutor(), "HOME=" + home, "PATH=" + os.Getenv("PATH"),
+		"PINCH_EXECUTOR_DIR=" + filepath.Join(built, "packed"), "EXECUTOR=" + builtExecutor(), "QUICK_PINCH=" + builtPinch(),
+		"HOME=" + home, "PATH=" + os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}
 }

@@ -21,7 +21,8 @@ package main
 //	needs root|PROGRAM...    skip without it
 //
 // More are at the top of pipeline_test.go.
-// $EXECUTOR is the executor's file. The condition [full] holds under `make test-full`. In $ID_..., ID is in upper case.
+// $EXECUTOR is the executor's file, and $QUICK_PINCH a pinch without the race detector, for large data.
+// The condition [full] holds under `make test-full`. In $ID_..., ID is in upper case.
 
 import (
 	"encoding/pem"
