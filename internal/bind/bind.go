@@ -13,31 +13,23 @@ import (
 // Strict returns a copy of the declaration with args filled in. A keyword that
 // it does not declare is an error.
 func Strict[T any](declaration T, args value.Args) (T, error) {
-	bound, unknown, err := Lenient(declaration, args)
-	var problems []string
-	for _, name := range unknown {
-		problems = append(problems, fmt.Sprintf("unknown argument '%s'%s", name, suggest.Hint(name, Of(declaration).Names())))
-	}
-	if err != nil {
-		problems = append(problems, err.Error())
-	}
-	return bound, joined(problems)
-}
-
-// Lenient is Strict, but hands back the keywords that are not declared.
-func Lenient[T any](declaration T, args value.Args) (bound T, unknown []string, err error) {
 	b := fill(declaration, args)
-	for _, slip := range b.slips {
-		b.fail("%s", slip.Complaint)
+	var problems []string
+	for _, name := range b.unknown {
+		problems = append(problems, fmt.Sprintf("unknown argument '%s'%s", name, suggest.Hint(name, b.Names())))
 	}
-	return b.target.Interface().(T), b.unknown, joined(b.problems)
+	problems = append(problems, b.problems...)
+	for _, slip := range b.slips {
+		problems = append(problems, slip.Complaint)
+	}
+	return b.target.Interface().(T), joined(problems)
 }
 
 // A Slip is an empty value of the wrong type, such as [] for a text. Trees pass
 // these as the default of a lookup, and Salt takes them for "not given".
 type Slip struct{ Argument, Complaint string }
 
-// Tolerant is Lenient, but leaves the argument of a Slip at its default and hands it back.
+// Tolerant is Strict, but hands back the keywords that are not declared and the slips, whose arguments keep their defaults.
 func Tolerant[T any](declaration T, args value.Args) (bound T, unknown []string, slips []Slip, err error) {
 	b := fill(declaration, args)
 	return b.target.Interface().(T), b.unknown, b.slips, joined(b.problems)
@@ -190,6 +182,3 @@ func defaultValue(field reflect.Value, p Param) value.Value {
 	}
 	return p.DefaultValue()
 }
-
-// Truth reads v as an argument of the type bool is read.
-func Truth(v value.Value) bool { return toBool(v) }

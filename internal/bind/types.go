@@ -141,7 +141,7 @@ func assign(field reflect.Value, v value.Value) error {
 		*target = v
 		return nil
 	case *bool:
-		*target = toBool(v)
+		*target = Truth(v)
 		return nil
 	}
 	if v == nil {
@@ -202,8 +202,8 @@ func toStrings(v value.Value) ([]string, error) {
 	return texts, nil
 }
 
-// toBool takes Python's truth, but reads a quoted "False" as its author meant it.
-func toBool(v value.Value) bool {
+// Truth takes Python's truth, but reads a quoted "False" as its author meant it.
+func Truth(v value.Value) bool {
 	if text, ok := v.(string); ok {
 		switch strings.ToLower(text) {
 		case "false", "no", "off", "0", "none":

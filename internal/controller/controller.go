@@ -14,7 +14,6 @@ import (
 	"pinch/executor"
 	"pinch/executor/check"
 	"pinch/fileserver"
-	"pinch/internal/bind"
 	"pinch/internal/config"
 	"pinch/internal/render"
 	"pinch/internal/secret"
@@ -46,7 +45,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Controller, error) {
 func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	cfg := c.Config
 	c.Log = c.secrets.Logger(log)
-	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(bind.ExpandHome(cfg.String("gpg_keydir")), filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
+	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(cfg.String("gpg_keydir"), filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
 	served := fileserver.Config{
 		Envs: envsOf(cfg.FileRoots()), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
 		IgnoreGlobs: cfg.Strings("file_ignore_glob"), IgnoreRegexes: cfg.Strings("file_ignore_regex"),

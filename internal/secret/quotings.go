@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pinch/internal/pyjson"
+	"pinch/internal/pyre"
 	"pinch/internal/value"
 )
 
@@ -24,7 +25,7 @@ func quotings(text string) []string {
 	query := url.QueryEscape(text)
 	path := strings.ReplaceAll(query, "+", "%20")
 	return []string{
-		text, unquoted(value.Repr(text)), markup.Replace(text), regexEscaped(text),
+		text, unquoted(value.Repr(text)), markup.Replace(text), pyre.Escape(text),
 		unquoted(json), unquoted(asciiJSON), markupJSON.Replace(unquoted(asciiJSON)), yamlEscaped(unquoted(json)),
 		query, path, strings.ReplaceAll(path, "%2F", "/"),
 		strings.ReplaceAll(text, "'", "''"), strings.ReplaceAll(text, "'", `'"'"'`),
@@ -45,18 +46,6 @@ func yamlEscaped(text string) string {
 		default:
 			fmt.Fprintf(&out, `\U%08X`, r)
 		}
-	}
-	return out.String()
-}
-
-// regexEscaped is the filter `regex_escape`.
-func regexEscaped(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if strings.ContainsRune("()[]{}?*+-|^$\\.&~# \t\n\r\v\f", r) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(r)
 	}
 	return out.String()
 }

@@ -103,7 +103,7 @@ func (s *Set) diffLines(diff string) []diffLine {
 		text := strings.TrimRight(whole, "\r\n")
 		end := whole[len(text):]
 		// After a last line without a line break, the added line follows on the same one.
-		if plus := s.lastPlusBeforeSecret(text); plus > 0 && text[0] == '-' {
+		if plus := s.lastPlusBeforeSecret(text); plus > 0 {
 			lines, text = append(lines, s.diffLine(text[:plus], "")), text[plus:]
 		}
 		lines = append(lines, s.diffLine(text, end))

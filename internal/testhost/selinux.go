@@ -27,11 +27,7 @@ func RunWithSELinux(t testing.TB, dir string) string {
 	need.Program(t, "mmdebstrap")
 	need.Program(t, "mke2fs")
 	qemu := need.Program(t, "qemu-system-x86_64")
-	top := os.Getenv("TESTHOST_DIR")
-	if top == "" {
-		top = "/var/tmp/testhost"
-	}
-	image := filepath.Join(top, fmt.Sprintf("selinux-%08x", crc32.ChecksumIEEE([]byte(guestScript))))
+	image := filepath.Join(topDir(), fmt.Sprintf("selinux-%08x", crc32.ChecksumIEEE([]byte(guestScript))))
 	scratch := t.TempDir()
 	// The limit only turns a hang into a failure.
 	ctx, cancel := context.WithTimeout(context.Background(), 40*time.Minute)

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"pinch/internal/bind"
 	"pinch/internal/fnmatch"
-	"pinch/internal/suggest"
 	"pinch/internal/value"
 )
 
@@ -39,19 +37,11 @@ func (h *Host) BindCall(name string, args value.Args) (Function, error) {
 	if err == nil && len(unknown)+len(slips) == 0 {
 		return function, nil
 	}
+	// Strict has the words for all that is wrong.
+	_, fault := bind.Strict(declaration, args)
 	matches := func(glob string) bool { return fnmatch.Match(glob, name) }
-	if err != nil || len(unknown) > 0 && !slices.ContainsFunc(strings.Fields(dropUnknownKeywords), matches) {
-		return bind.Strict(declaration, args)
-	}
-	var complaints []string
-	for _, keyword := range unknown {
-		complaints = append(complaints, fmt.Sprintf("unknown argument '%s'%s", keyword, suggest.Hint(keyword, bind.Of(declaration).Names())))
-	}
-	for _, slip := range slips {
-		complaints = append(complaints, slip.Complaint)
-	}
-	fault := errors.New(strings.Join(complaints, "; "))
-	if h.Tolerate(fmt.Errorf("%s: %w", name, fault)) != nil {
+	tolerable := err == nil && (len(unknown) == 0 || slices.ContainsFunc(strings.Fields(dropUnknownKeywords), matches))
+	if !tolerable || h.Tolerate(fmt.Errorf("%s: %w", name, fault)) != nil {
 		return nil, fault
 	}
 	return function, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
+	"pinch/executor/internal/linefile"
 	"pinch/internal/value"
 )
 
@@ -67,7 +68,7 @@ func (s apkStore) lists() ([]apkList, error) {
 		if err != nil {
 			return nil, err
 		}
-		lists = append(lists, apkList{path, splitLines(text)})
+		lists = append(lists, apkList{path, linefile.Split(text)})
 	}
 	return lists, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/linefile"
 	"pinch/internal/value"
 )
 
@@ -17,14 +18,7 @@ type iniFile struct {
 
 func readINI(path, manager string) (*iniFile, error) {
 	text, err := readFile(path)
-	return &iniFile{path: path, manager: manager, lines: splitLines(text)}, err
-}
-
-func splitLines(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	return &iniFile{path: path, manager: manager, lines: linefile.Split(text)}, err
 }
 
 // A section is a header at the line start, and its settings, the last of which ends before the line end.
@@ -157,7 +151,7 @@ func (r iniRepo) put(name, text string) {
 	if r.files[0].manager == "pacman" {
 		separator = " = "
 	}
-	lines := splitLines(name + separator + strings.ReplaceAll(text, "\n", "\n "))
+	lines := linefile.Split(name + separator + strings.ReplaceAll(text, "\n", "\n "))
 	switch old := r.settings(name); {
 	case text == "":
 		for _, s := range slices.Backward(old) {
@@ -184,7 +178,7 @@ func (r iniRepo) comment(comments []string) (added bool) {
 		}
 	}
 	var lacking []string
-	for _, comment := range splitLines(strings.Join(comments, "\n")) {
+	for _, comment := range linefile.Split(strings.Join(comments, "\n")) {
 		line := "# " + strings.TrimSpace(strings.TrimLeft(comment, "#"))
 		if !slices.Contains(c.file.lines[c.start:end], line) {
 			lacking = append(lacking, line)
