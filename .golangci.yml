@@ -37,7 +37,7 @@ linters:
           files: ["${base-path}/roster/**", "${base-path}/fileserver/**", "!$test"]
           deny:
             - {pkg: golang.org/x/crypto/ssh, desc: connections belong to the transport}
-            - {pkg: pinch/internal/transport, desc: connections belong to the transport}
+            - {pkg: pinch/cmd/pinch/internal/transport, desc: connections belong to the transport}
             - {pkg: pinch/executor, desc: this runs on the controller alone}
         executor:
           files: ["${base-path}/executor/**", "${base-path}/cmd/pinch-executor/**", "!$test"]
@@ -47,7 +47,7 @@ linters:
             - {pkg: github.com/urfave/cli, desc: the executor stays small}
             - {pkg: github.com/jackc/pgx, desc: the executor stays small}
             - {pkg: text/template, desc: it switches off the linker's removal of unused methods}
-            - {pkg: pinch/internal/transport, desc: this runs on the target}
+            - {pkg: pinch/cmd/pinch/internal/transport, desc: this runs on the target}
             - {pkg: pinch/roster, desc: this runs on the target}
             - {pkg: pinch/wrappers, desc: this runs on the target}
         wrappers:

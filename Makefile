@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # The processors whose executors go into bin/pinch.
 ARCHS ?= amd64 arm64
 
-EMBEDDED := internal/executors/embedded
+EMBEDDED := cmd/pinch/internal/transport/executors/embedded
 GOLANGCI_VERSION := v2.12.2
 GOLANGCI ?= bin/tools/golangci-lint-$(GOLANGCI_VERSION)
 RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=4 -X pinch/internal/version.pinch=$(VERSION)'
@@ -27,7 +27,7 @@ executors:
 	for arch in $(ARCHS); do \
 		GOOS=linux GOARCH=$$arch $(RELEASE) $(SMALL) -o bin/executors/pinch-executor-linux-$$arch ./cmd/pinch-executor || exit; \
 	done
-	go run ./internal/executors/pack $(EMBEDDED) $(ARCHS:%=bin/executors/pinch-executor-linux-%)
+	go run ./cmd/pinch/internal/transport/executors/pack $(EMBEDDED) $(ARCHS:%=bin/executors/pinch-executor-linux-%)
 
 demo: build
 	go run ./internal/demo bin/pinch examples

@@ -15,13 +15,13 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/gpg"
 	"pinch/internal/match"
 	"pinch/internal/nested"
 	"pinch/internal/render"
 	"pinch/internal/secret"
 	"pinch/internal/topfile"
 	"pinch/internal/value"
+	"pinch/wrappers/internal/gpg"
 )
 
 // Pillar renders pillars from pillar_roots. It is safe for concurrent use.

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"pinch/internal/cli"
+	"pinch/cmd/pinch/internal/ui/cli"
 	"pinch/internal/heap"
 )
 

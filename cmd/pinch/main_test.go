@@ -45,7 +45,7 @@ var build = sync.OnceValue(func() (err error) {
 		{"build", "-ldflags=-s -w", "-o", builtPinch(), "."},
 		{"build", "-ldflags=-s -w", "-o", builtExecutor(), "../pinch-executor"},
 		// Packed once, as in a release, so that it is not compressed for each upload.
-		{"run", repository + "/internal/executors/pack", filepath.Join(built, "packed"), builtExecutor()},
+		{"run", repository + "/cmd/pinch/internal/transport/executors/pack", filepath.Join(built, "packed"), builtExecutor()},
 	} {
 		command := exec.Command("go", args...)
 		// These are the settings of `make lint`, whose compiled packages are then used again.

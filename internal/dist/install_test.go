@@ -91,7 +91,7 @@ func TestGoInstall(t *testing.T) {
 }
 
 func TestMakeInstall(t *testing.T) {
-	prefix := fromCheckout(t, `make install PREFIX="$1"; cp bin/executors/*-amd64 "$1/executor"; cp internal/executors/embedded/*-amd64.gz "$1/executor.gz"`)
+	prefix := fromCheckout(t, `make install PREFIX="$1"; cp bin/executors/*-amd64 "$1/executor"; cp cmd/pinch/internal/transport/executors/embedded/*-amd64.gz "$1/executor.gz"`)
 	for name, limit := range map[string]int64{"executor": 16_000_000, "executor.gz": 6_500_000} {
 		if info, err := os.Stat(filepath.Join(prefix, name)); err != nil {
 			t.Error(err)

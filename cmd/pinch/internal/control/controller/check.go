@@ -1,0 +1,208 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/controller/graincache"
+	"pinch/executor"
+	"pinch/executor/check"
+	"pinch/fileserver"
+	"pinch/internal/offline"
+	"pinch/internal/value"
+	"pinch/internal/version"
+	"pinch/internal/wire"
+	"pinch/roster"
+)
+
+// AssumedSystem is what a check takes a host for, until that host has told its grains.
+const AssumedSystem = "Debian 12 on x86_64"
+
+// madeUpID stands for a host when the roster gives none.
+const madeUpID = "example"
+
+func assumedGrains(id string) *value.Dict {
+	short, domain, _ := strings.Cut(id, ".")
+	address := func() *value.List { return value.ListOf("192.0.2.1") }
+	return value.DictOf(
+		"id", id, "host", short, "nodename", short, "localhost", short, "fqdn", id, "domain", domain,
+		"os", "Debian", "os_family", "Debian", "osfullname", "Debian GNU/Linux", "osfinger", "Debian-12", "oscodename", "bookworm",
+		"osrelease", "12", "osmajorrelease", 12, "osrelease_info", value.ListOf(12), "lsb_distrib_codename", "bookworm",
+		"kernel", "Linux", "kernelrelease", "6.1.0", "osarch", "amd64", "cpuarch", "x86_64", "num_cpus", 2, "mem_total", 4096,
+		"init", "systemd", "systemd", value.DictOf("version", "252"), "virtual", "physical", "shell", "/bin/sh", "username", "root",
+		"ipv4", value.ListOf("127.0.0.1", "192.0.2.1"), "ipv6", value.ListOf("::1"), "fqdn_ip4", address(), "fqdn_ip6", value.NewList(),
+		"ip_interfaces", value.DictOf("eth0", address()), "ip4_interfaces", value.DictOf("eth0", address()),
+		"saltversion", version.Salt, "saltversioninfo", value.ListOf(3007, 1), "pythonversion", value.ListOf[value.Value](3, 11, 0, "final", 0),
+	)
+}
+
+// Checked is what a check found.
+type Checked struct {
+	Findings []check.Finding
+	// Hosts are those that it judged for, and Assumed those whose grains were taken from AssumedSystem.
+	Hosts, Assumed []string
+}
+
+// newOffline returns a Controller whose templates can call only pure functions, and which caches nothing.
+func newOffline(cfg *config.Config, log *slog.Logger) (*Controller, error) {
+	return assemble(&Controller{Config: cfg, offline: true}, log)
+}
+
+// HostIDs returns the IDs in the roster, if it can be read without running anything.
+func HostIDs(ctx context.Context, cfg *config.Config) ([]string, error) {
+	c, err := newOffline(cfg, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := c.listedHosts(offline.With(ctx), "*")
+	var ids []string
+	for _, host := range hosts {
+		ids = append(ids, host.ID)
+	}
+	return ids, err
+}
+
+func (c *Controller) listedHosts(ctx context.Context, glob string) ([]roster.Host, error) {
+	if c.Config.Kind == config.Minion {
+		return []roster.Host{{ID: cmp.Or(c.localID(), madeUpID), Grains: c.Config.Dict("grains")}}, nil
+	}
+	if strings.Contains(value.Str(c.Config.Opts.At("roster")), "scan") {
+		return nil, fmt.Errorf("the roster's scan: %w", offline.ErrNeedsHost)
+	}
+	return c.MatchListed(ctx, glob, "glob")
+}
+
+// Check judges the roster, the pillar and the state tree for the hosts that match a glob: the named
+// SLS files or, without names, every one. It reaches no host, runs no program and writes no file.
+func Check(ctx context.Context, cfg *config.Config, glob string, names []string) (Checked, error) {
+	report, ctx := new(check.Report), offline.With(ctx)
+	// What templates log is meant for a real run.
+	c, err := newOffline(cfg, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return Checked{}, err
+	}
+	c.rosterLog = slog.New(warningsTo{report: report})
+	for _, warning := range cfg.Warnings {
+		report.Add(check.Warning, errors.New(warning))
+	}
+	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
+	switch {
+	case errors.Is(err, roster.ErrNoRoster) && cfg.Origin("roster_file") == "":
+		report.Add(check.Warning, roster.ErrNoRoster)
+	case err == nil && len(hosts) == 0 && glob != "":
+		return Checked{}, fmt.Errorf("no host in the roster matches %q", glob)
+	default:
+		report.Add(check.Error, err)
+	}
+	madeUp := len(hosts) == 0
+	if madeUp {
+		hosts = []roster.Host{{ID: madeUpID}}
+	}
+	pillarTree := check.Tree{Renderer: c.renderer(madeUpID, nil, nil, c.pillarFiles, ""), Locate: locator(c.pillarFiles)}
+	pillarReadsGrains := report.PillarTree(ctx, pillarTree)
+	var checked Checked
+	var first check.Tree
+	for i, host := range hosts {
+		if ctx.Err() != nil {
+			break
+		}
+		remembered, err := graincache.Cache(cfg.CacheDir()).Load(host.ID)
+		report.Add(check.Warning, err)
+		grains := assumedGrains(host.ID)
+		if remembered != nil {
+			grains = remembered
+		}
+		grains.Update(value.DeepCopy(c.grainsFor(host)))
+		grains.Set("id", host.ID)
+		subject := check.Subject{GrainsAssumed: remembered == nil, PillarAssumed: madeUp || remembered == nil && pillarReadsGrains}
+		if !madeUp {
+			subject.ID, checked.Hosts = host.ID, append(checked.Hosts, host.ID)
+		}
+		if !madeUp && remembered == nil {
+			checked.Assumed = append(checked.Assumed, host.ID)
+		}
+		pillar, err := c.Pillar(ctx, grains, cfg.String("pillarenv"), nil)
+		report.PillarFaults(ctx, pillarTree, subject, err)
+		subject.PillarUnknown = err != nil
+		tree := c.stateTree(host, grains, pillar)
+		report.Apply(ctx, tree, subject, names)
+		if i == 0 {
+			first = tree
+		}
+	}
+	if len(names) == 0 && ctx.Err() == nil {
+		if !c.hasStates(ctx) {
+			report.Add(check.Error, errors.New("there is no SLS file in file_roots: "+value.Repr(cfg.Opts.At("file_roots"))))
+		}
+		report.Rest(ctx, first)
+	}
+	checked.Findings = report.Findings()
+	for i, f := range checked.Findings {
+		checked.Findings[i].Message = c.secrets.Text(f.Message)
+	}
+	return checked, context.Cause(ctx)
+}
+
+func (c *Controller) hasStates(ctx context.Context) bool {
+	return slices.ContainsFunc(c.files.Saltenvs(), func(saltenv string) bool {
+		entries, _ := c.files.For("").List(ctx, saltenv) // The check of the tree reports the error.
+		return saltenv == "__env__" || slices.ContainsFunc(entries, func(e wire.Entry) bool { return strings.HasSuffix(e.Path, ".sls") })
+	})
+}
+
+func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) check.Tree {
+	opts := value.DeepCopy((&Fleet{Controller: c}).optsFor(host))
+	if c.Config.Kind == config.Minion {
+		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
+	}
+	renderer := executor.Embedding{
+		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Log: c.Log, Saltenvs: c.files.Saltenvs(),
+		Files: withPillar{c.files.For(host.ID), pillar},
+	}.Renderer()
+	check.Confine(renderer)
+	return check.Tree{Renderer: renderer, Locate: locator(c.files), Strict: c.Config.Bool("strict")}
+}
+
+// withPillar serves files, and a pillar that is rendered already.
+type withPillar struct {
+	*fileserver.View
+	pillar *value.Dict
+}
+
+// Call implements wire.Controller.
+func (w withPillar) Call(_ context.Context, function string, _ value.Args) (value.Value, error) {
+	if function != wire.CallPillar {
+		return nil, offline.ErrNeedsHost
+	}
+	return w.pillar, nil
+}
+
+func locator(files *fileserver.Server) func(saltenv, path string) string {
+	return func(saltenv, path string) string {
+		for _, saltenv := range append([]string{saltenv}, files.Saltenvs()...) {
+			if found, err := files.Locate(saltenv, path); err == nil {
+				return cmp.Or(maps.Collect(found)[path], path)
+			}
+		}
+		return path
+	}
+}
+
+// warningsTo turns what is logged into findings.
+type warningsTo struct{ report *check.Report }
+
+func (warningsTo) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+func (w warningsTo) WithAttrs([]slog.Attr) slog.Handler             { return w }
+func (w warningsTo) WithGroup(string) slog.Handler                  { return w }
+
+func (w warningsTo) Handle(_ context.Context, r slog.Record) error {
+	w.report.Add(check.Warning, errors.New(r.Message))
+	return nil
+}

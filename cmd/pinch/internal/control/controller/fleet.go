@@ -1,0 +1,180 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/internal/value"
+	"pinch/roster"
+)
+
+// Fleet runs jobs on hosts over SSH.
+type Fleet struct {
+	*Controller
+	dialer *transport.Dialer
+	extra  []transport.ExtraFile
+}
+
+// Fleet prepares for SSH. prompt asks the user for a password, and is nil when nobody can answer.
+func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
+	extra, err := c.extraFiles()
+	if err != nil {
+		return nil, err
+	}
+	dialer, err := transport.NewDialer(transport.Options{Opts: c.Config.Opts, Prompt: prompt, Log: c.Log})
+	f := &Fleet{c, dialer, extra}
+	f.enablePeers()
+	c.pillar.KeepFiles()
+	return f, err
+}
+
+// Close ends the connections that hosts share.
+func (f *Fleet) Close() error { return f.dialer.Close() }
+
+// extraFiles finds the files and folders that extra_filerefs names.
+func (c *Controller) extraFiles() ([]transport.ExtraFile, error) {
+	var extra []transport.ExtraFile
+	for _, url := range c.Config.Strings("extra_filerefs") {
+		path, saltenv, _ := strings.Cut(strings.TrimPrefix(url, "salt://"), "?saltenv=")
+		saltenv = cmp.Or(saltenv, c.Config.String("saltenv"), "base")
+		files, err := c.files.Locate(saltenv, strings.Trim(path, "/"))
+		if err != nil {
+			return nil, fmt.Errorf("extra_filerefs: %w", err)
+		}
+		for name, local := range files {
+			extra = append(extra, transport.ExtraFile{Name: saltenv + "/" + name, LocalPath: local})
+		}
+	}
+	return extra, nil
+}
+
+// parallelism is ssh_max_procs, or less if there are too few file descriptors for that.
+func (f *Fleet) parallelism() int {
+	const reserved, perHost = 48, 5
+	n := max(f.Config.Int("ssh_max_procs"), 1)
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(reserved+n*perHost) {
+		n = max((int(limit.Cur)-reserved)/perHost, 1)
+	}
+	return n
+}
+
+// Run runs a job on the hosts, several at a time. Each gets exactly one Result,
+// whatever happens on it or on the others.
+func (f *Fleet) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
+	f.listAhead(request)
+	slots := make(chan struct{}, f.parallelism())
+	var running sync.WaitGroup
+	for _, host := range hosts {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			observer.Done(f.RunOne(ctx, host, request, observer))
+		})
+	}
+	running.Wait()
+}
+
+// RunOne runs a job on one host.
+func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, observer Observer) (result Result) {
+	started := time.Now()
+	defer func() {
+		if p := recover(); p != nil {
+			f.Log.Debug(string(debug.Stack()))
+			result = Result{Return: fmt.Sprintf("internal error on the controller: %v", p), Retcode: retcodeFailed}
+		}
+		result.ID, result.Duration = host.ID, time.Since(started)
+	}()
+	refusal := context.Cause(ctx)
+	if refusal == nil && observer.Admit != nil {
+		refusal = observer.Admit()
+	}
+	if refusal != nil {
+		return Result{Return: "not started: " + refusal.Error(), Retcode: retcodeFailed, Skipped: true}
+	}
+	if observer.Started != nil {
+		observer.Started(host.ID)
+	}
+	ctx, cancel := request.bounded(ctx)
+	defer cancel()
+	return cutShort(ctx, f.visit(ctx, host, request, observer))
+}
+
+func (f *Fleet) visit(ctx context.Context, host roster.Host, request Request, observer Observer) (result Result) {
+	conn, err := f.dialer.Dial(ctx, host)
+	if err != nil {
+		return unreachable(err)
+	}
+	defer conn.Close()
+	if request.Raw != "" {
+		stdout, stderr, retcode, err := conn.Raw(ctx, request.Raw)
+		if err != nil {
+			stderr, retcode = stderr+err.Error(), retcodeUnreachable
+		}
+		return Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode}
+	}
+	session, err := conn.StartExecutor(ctx, transport.StartOptions{Extra: f.extraFor(host.ID)})
+	if err != nil {
+		return unreachable(err)
+	}
+	result = f.converse(ctx, tunnel{session, conn}, f.newJob(host.ID, request, f.optsFor(host), f.grainsFor(host)), observer, session.Diagnosis)
+	masked := f.masked(result)
+	if f.remember(host, masked); request.forPeer {
+		return result
+	}
+	return masked
+}
+
+// A tunnel's Close also ends a write that is blocked on a stalled host.
+type tunnel struct {
+	*transport.Session
+	conn *transport.Conn
+}
+
+func (t tunnel) Close() error {
+	const patience = 15 * time.Second
+	time.AfterFunc(patience, func() { t.conn.Close() })
+	return t.Session.Close()
+}
+
+func unreachable(err error) Result {
+	return Result{Return: err.Error(), Retcode: retcodeUnreachable, Unreachable: true}
+}
+
+// extraFor leaves out what file_acl hides from the host.
+func (f *Fleet) extraFor(id string) []transport.ExtraFile {
+	var allowed []transport.ExtraFile
+	view := f.files.For(id)
+	for _, file := range f.extra {
+		if saltenv, path, _ := strings.Cut(file.Name, "/"); view.Sees(saltenv, path) {
+			allowed = append(allowed, file)
+		}
+	}
+	return allowed
+}
+
+func (f *Fleet) optsFor(host roster.Host) *value.Dict {
+	opts := value.DictOf("__cli", "salt-ssh", "config_dir", "/etc/salt", "root_dir", "/", "ca_bundle", value.Truth(f.Config.Opts.At("ca_bundle")))
+	opts.Update(f.Config.TargetOpts())
+	opts.Update(host.MinionOpts)
+	mine := f.Config.Dict("mine_functions").Copy()
+	mine.Update(opts.DictAt("mine_functions"))
+	opts.Set("mine_functions", mine)
+	opts.Set("roster_mine_functions", host.MineFunctions)
+	return opts
+}
+
+func (c *Controller) grainsFor(host roster.Host) *value.Dict {
+	grains := c.Config.Dict("ssh_minion_opts").DictAt("grains").Copy()
+	grains.Update(c.Config.Dict("ssh_grains"))
+	grains.Update(host.MinionOpts.DictAt("grains"))
+	grains.Update(host.Grains)
+	return grains
+}

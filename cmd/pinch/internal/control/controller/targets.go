@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"context"
+
+	"pinch/cmd/pinch/internal/control/controller/graincache"
+	"pinch/internal/value"
+	"pinch/roster"
+)
+
+// Match returns the roster's hosts that a target selects. Grains are the roster's
+// and those remembered from earlier runs, and pillar is rendered from them.
+func (c *Controller) Match(ctx context.Context, expression, kind string) ([]roster.Host, error) {
+	inventory, err := c.Roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return inventory.Match(roster.Target{
+		Expression: expression, Kind: kind, Grains: c.knownGrains,
+		Pillar: func(host roster.Host) (*value.Dict, error) {
+			grains, err := c.knownGrains(host)
+			if err != nil {
+				return nil, err
+			}
+			return c.Pillar(ctx, grains, c.Config.String("pillarenv"), nil)
+		},
+	})
+}
+
+// MatchListed is Match without pillar, and without any host that the roster does not list.
+func (c *Controller) MatchListed(ctx context.Context, expression, kind string) ([]roster.Host, error) {
+	inventory, err := c.Roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return inventory.Match(roster.Target{Expression: expression, Kind: kind, ListedOnly: true, Grains: c.knownGrains})
+}
+
+// knownGrains are a host's grains as far as they are known without connecting.
+func (c *Controller) knownGrains(host roster.Host) (*value.Dict, error) {
+	remembered, err := graincache.Cache(c.Config.CacheDir()).Load(host.ID)
+	grains := remembered.Copy()
+	grains.Update(c.grainsFor(host))
+	grains.Set("id", host.ID)
+	return grains, err
+}
+
+// remember keeps what a host said about itself. The roster's grains are left out,
+// so that one which is removed from the roster stops matching at once.
+func (c *Controller) remember(host roster.Host, result Result) {
+	if result.Grains == nil {
+		return
+	}
+	grains := result.Grains.Copy()
+	for key := range c.grainsFor(host).All() {
+		grains.Delete(key)
+	}
+	if err := graincache.Cache(c.Config.CacheDir()).Save(host.ID, grains); err != nil {
+		c.Log.Warn(host.ID + ": its grains could not be remembered: " + err.Error())
+	}
+}

@@ -1,0 +1,239 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/internal/value"
+)
+
+// The names of the stores, as master_job_cache has them.
+const (
+	localCache = "local_cache"
+	pgjsonb    = "pgjsonb"
+)
+
+// Detail is how much of each host's return is read.
+type Detail int
+
+// Verdicts keeps only the retcodes, so that a job of any size fits in memory.
+const (
+	loadOnly Detail = iota
+	Verdicts
+	Whole
+)
+
+// keep adds a host's return to returns.
+func (d Detail) keep(returns *value.Dict, id string, fields *value.Dict) {
+	if d == Verdicts {
+		// The ID may be a slice of the whole line.
+		id, fields = strings.Clone(id), value.DictOf("retcode", Job{Returns: value.DictOf(id, fields)}.Return(id).Retcode)
+	}
+	returns.Set(id, fields)
+}
+
+// Reader reads a store.
+type Reader interface {
+	// Job returns one job with its returns, or ErrNotFound.
+	Job(ctx context.Context, jid string, detail Detail) (Job, error)
+	// List returns every job, without its returns, the oldest first.
+	List(ctx context.Context) ([]Job, error)
+}
+
+// A sink is somewhere that jobs are written to.
+type sink interface {
+	fmt.Stringer
+	begin(ctx context.Context, load *value.Dict, shard int, wait patience) (entry, error)
+	// prune removes the jobs that are not running and have had no news since before.
+	prune(ctx context.Context, before time.Time) error
+}
+
+// An entry is one job's place in a sink. add is safe for concurrent use.
+type entry interface {
+	add(fields *value.Dict) error
+	close() error
+}
+
+func filesOf(cfg *config.Config) fileStore {
+	// Not "jobs", which a Salt master that shares the cachedir would clean.
+	return fileStore(filepath.Join(cfg.CacheDir(), "history"))
+}
+
+// Open returns the named store, or without a name the one of master_job_cache.
+func Open(cfg *config.Config, name string) (Reader, error) {
+	switch cmp.Or(name, cfg.String("master_job_cache")) {
+	case localCache:
+		return filesOf(cfg), nil
+	case pgjsonb:
+		return postgresStore{database{cfg}}, nil
+	}
+	return nil, fmt.Errorf("there is no job store %q; use %s or %s", name, localCache, pgjsonb)
+}
+
+func sinksOf(cfg *config.Config) []sink {
+	var sinks []sink
+	store := cfg.String("master_job_cache")
+	if cfg.Bool("job_cache") && store == pgjsonb || slices.Contains(cfg.Strings("return"), pgjsonb) {
+		sinks = append(sinks, postgresStore{database{cfg}})
+	}
+	if cfg.Bool("job_cache") && store == localCache {
+		sinks = append(sinks, filesOf(cfg))
+	}
+	if slices.Contains(cfg.Strings("event_return"), pgjsonb) {
+		// First, so that a database that is down leaves no job in the files that never ran.
+		sinks = slices.Insert(sinks, 0, sink(postgresEvents{database{cfg}}))
+	}
+	return sinks
+}
+
+// Recording is a job that is being written to the history.
+type Recording struct {
+	start     Start
+	load      *value.Dict
+	arguments redacted
+	sinks     []sink
+	entries   []entry
+	files     fileStore
+	pruning   sync.WaitGroup
+
+	mu     sync.Mutex
+	faults []error // The first of each sink.
+	// spare takes what PostgreSQL does not.
+	spare    entry
+	spareErr error
+}
+
+// Begin records the start of a job wherever the configuration says. Old jobs
+// are pruned while it runs; warn is told if that fails.
+func Begin(ctx context.Context, cfg *config.Config, start Start, warn func(string)) (*Recording, error) {
+	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(cfg), files: filesOf(cfg)}
+	r.load, r.faults = start.load(r.arguments, time.Now()), make([]error, len(r.sinks))
+	wait := patienceFor(ctx, start.Timeout)
+	beginning, cancel := context.WithTimeout(ctx, wait.limit)
+	defer cancel()
+	for _, s := range r.sinks {
+		e, err := s.begin(beginning, r.load, start.Shard, wait)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot record job %s in %s: %w", start.JID, s, err), r.End())
+		}
+		r.entries = append(r.entries, e)
+	}
+	for _, e := range r.entries {
+		if events, ok := e.(*eventEntry); ok {
+			if err := events.announce(r.load); !errors.Is(err, errPutOff) {
+				r.faults[0] = err
+			}
+		}
+	}
+	r.pruning.Go(func() {
+		pruning, cancel := context.WithTimeout(ctx, cmp.Or(start.Timeout, time.Hour)+shortestPatience)
+		defer cancel()
+		if err := prune(pruning, cfg, r.sinks); err != nil && ctx.Err() == nil {
+			warn("old jobs could not be pruned: " + err.Error())
+		}
+	})
+	return r, nil
+}
+
+// Add records one host's return. It is safe for concurrent use, and End reports its faults.
+func (r *Recording) Add(ret Return) {
+	if len(r.entries) == 0 {
+		return
+	}
+	ret.Value, ret.Reason = r.arguments.result(ret.Value), r.arguments.secrets.Text(ret.Reason)
+	fields := ret.Fields()
+	fields.Update(value.DictOf("jid", r.start.JID, "fun", r.start.Function, "fun_args", r.arguments.list))
+	for i, e := range r.entries {
+		if err := e.add(fields); err != nil {
+			r.fail(i, err, fields)
+		}
+	}
+}
+
+func (r *Recording) fail(i int, err error, fields *value.Dict) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !errors.Is(err, errPutOff) {
+		r.faults[i] = cmp.Or(r.faults[i], err)
+	}
+	if _, ok := r.sinks[i].(postgresStore); !ok || slices.Contains(r.sinks, sink(r.files)) {
+		return
+	}
+	if r.spare == nil && r.spareErr == nil {
+		r.spare, r.spareErr = r.files.begin(context.Background(), r.load, r.start.Shard, patience{})
+	}
+	if r.spare != nil {
+		r.spareErr = cmp.Or(r.spareErr, r.spare.add(fields))
+	}
+}
+
+// End closes the record, and reports what could not be written.
+func (r *Recording) End() error {
+	r.pruning.Wait()
+	// Two sessions with one server wait for it together.
+	var closing sync.WaitGroup
+	for i, e := range r.entries {
+		closing.Go(func() { r.faults[i] = cmp.Or(r.faults[i], e.close()) })
+	}
+	closing.Wait()
+	var faults []error
+	for i, err := range r.faults {
+		if err != nil {
+			faults = append(faults, fmt.Errorf("job %s is not fully recorded in %s: %w", r.start.JID, r.sinks[i], err))
+		}
+	}
+	if r.spare != nil {
+		r.spareErr = cmp.Or(r.spareErr, r.spare.close())
+	}
+	if len(faults) == 0 {
+		// An earlier try of a shard may have left returns in the same file.
+		if spare, kept := r.spare.(*fileEntry); kept && r.start.Shard == 0 {
+			spare.discard()
+		}
+		return nil
+	}
+	if r.spareErr != nil {
+		faults = append(faults, fmt.Errorf("nor could the rest be kept in %s: %w", r.files, r.spareErr))
+	} else if r.spare != nil {
+		faults = append(faults, fmt.Errorf("hint: the rest is kept in %s, where this machine's jobs runner and --rerun-failed find it", r.files))
+	}
+	return errors.Join(faults...)
+}
+
+// prune applies keep_jobs_seconds, unless that was done a short while ago.
+func prune(ctx context.Context, cfg *config.Config, sinks []sink) error {
+	keep := cfg.Duration("keep_jobs_seconds")
+	if keep == 0 || len(sinks) == 0 {
+		return nil
+	}
+	mark := filepath.Join(cfg.CacheDir(), "history.pruned")
+	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()).Abs() < min(keep/4, time.Hour) {
+		return nil
+	}
+	// Without the mark, pruning only happens more often.
+	_ = os.MkdirAll(cfg.CacheDir(), 0o700)
+	_ = os.WriteFile(mark, []byte("\n"), 0o600)
+	before := time.Now().Add(-keep)
+	err := pruneLogs(cfg, before)
+	for _, s := range sinks {
+		// A database may hold years of Salt's jobs, which a default must not delete.
+		if _, isFiles := s.(fileStore); isFiles || cfg.Origin("keep_jobs_seconds")+cfg.Origin("keep_jobs") != "" {
+			err = errors.Join(err, s.prune(ctx, before))
+		}
+	}
+	return err
+}
+
+func oldestFirst(list []Job) []Job {
+	slices.SortFunc(list, func(a, b Job) int { return cmp.Or(a.Started().Compare(b.Started()), cmp.Compare(a.JID, b.JID)) })
+	return list
+}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pinch/cmd/pinch/internal/control/jobs"
+	"pinch/internal/value"
+)
+
+// source names the store to read: local_cache or pgjsonb. Without it, that is master_job_cache.
+type source struct {
+	Store string `arg:"ext_source"`
+}
+
+// restrict leaves out the hosts that the caller may not see, and reports whether the job is theirs to see at all.
+func (env Env) restrict(job jobs.Job) (jobs.Job, bool) {
+	if env.Sees == nil {
+		return job, true
+	}
+	hosts := slices.DeleteFunc(job.Hosts(), func(id string) bool { return !env.Sees(job, id) })
+	// A row of Salt's names no hosts until its returns are read.
+	visible := len(hosts) > 0 || len(job.Hosts()) == 0 && env.Sees(job, "*")
+	returns := value.NewDict()
+	for _, id := range hosts {
+		if fields, ok := job.Returns.Get(id); ok {
+			returns.Set(id, fields)
+		}
+	}
+	job.Load, job.Returns = job.Load.Copy(), returns
+	job.Load.Set("minions", value.ListOf(hosts...))
+	return job, visible
+}
+
+// job reads one job. With jobs.ErrNotFound comes an empty one, from which Salt's answer follows.
+func (s source) job(ctx context.Context, env Env, jid jobID, detail jobs.Detail) (jobs.Job, error) {
+	store, err := jobs.Open(env.Config, s.Store)
+	if err != nil {
+		return jobs.Job{}, &UsageError{err}
+	}
+	job, err := store.Job(ctx, string(jid), detail)
+	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
+		return jobs.Job{}, err
+	}
+	if job, visible := env.restrict(job); visible && err == nil {
+		return job, nil
+	}
+	return jobs.Job{JID: string(jid)}, fmt.Errorf("%s: %w", jid, jobs.ErrNotFound)
+}
+
+func (s source) list(ctx context.Context, env Env) ([]jobs.Job, error) {
+	store, err := jobs.Open(env.Config, s.Store)
+	if err != nil {
+		return nil, &UsageError{err}
+	}
+	list, err := store.List(ctx)
+	return slices.DeleteFunc(list, func(job jobs.Job) bool {
+		_, visible := env.restrict(job)
+		return !visible
+	}), err
+}
+
+const startTimeLayout = "2006, Jan 02 15:04:05.000000"
+
+// startTime is the time in the ID, as in Salt, unless the ID is no time.
+func startTime(job jobs.Job) time.Time {
+	if t := jobs.TimeOf(job.JID); !t.IsZero() {
+		return t
+	}
+	return job.Started()
+}
+
+func startText(job jobs.Job) string {
+	if started := startTime(job); !started.IsZero() {
+		return started.Format(startTimeLayout)
+	}
+	return ""
+}
+
+// summary is a job as listings show it. more are keys and values, which Salt puts before StartTime.
+func summary(job jobs.Job, more ...value.Value) *value.Dict {
+	load := value.DictOf("fun", "unknown-function", "tgt", "unknown-target", "tgt_type", "list", "user", "root")
+	load.Update(job.Load)
+	shown := value.DictOf("Function", load.At("fun"), "Arguments", value.ListOf(value.OneOrMany(load.At("arg"))...),
+		"Target", load.At("tgt"), "Target-type", load.At("tgt_type"), "User", load.At("user"))
+	for _, holder := range []*value.Dict{load.DictAt("kwargs"), load} {
+		if metadata, ok := holder.Get("metadata"); ok {
+			shown.Set("Metadata", metadata)
+		}
+	}
+	shown.Update(value.DictOf(more...))
+	shown.Set("StartTime", startText(job))
+	return shown
+}
+
+// status is empty for a job that has finished.
+func status(job jobs.Job) string {
+	switch {
+	case job.Running:
+		return "running"
+	case len(job.Missing()) > 0:
+		return "unfinished"
+	}
+	return ""
+}
+
+// details is a job with its returns.
+func details(job jobs.Job) *value.Dict {
+	if job.Load == nil {
+		return value.DictOf("Error", "Cannot contact returner or no job with this jid", "StartTime", startText(job), "Result", value.NewDict())
+	}
+	shown := summary(job, "Minions", value.ListOf(job.Hosts()...))
+	if status := status(job); status != "" {
+		shown.Update(value.DictOf("Status", status, "Missing", value.ListOf(job.Missing()...)))
+	}
+	shown.Set("Result", job.Returns.Copy())
+	return shown
+}

@@ -1,0 +1,105 @@
+// Package runner holds the functions of `pinch run`, which work on the controller.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/jobs"
+	"pinch/internal/bind"
+	"pinch/internal/suggest"
+	"pinch/internal/value"
+)
+
+// Env is what runners may use.
+type Env struct {
+	Config *config.Config
+	// Sees, if set, says whether the caller may see a job's part on a host.
+	Sees func(job jobs.Job, id string) bool
+	// Probe calls a function without arguments on the matching hosts. A timeout of zero leaves the roster's.
+	Probe func(ctx context.Context, target, kind, function string, timeout time.Duration) ([]Answer, error)
+}
+
+// Answer is one host's reply to a probe.
+type Answer struct {
+	ID string
+	// Address is the roster's `host`.
+	Address string
+	// OK is false when the host was not reached or the function failed.
+	OK     bool
+	Return value.Value
+}
+
+// Result is a runner's answer. One that has only Data may return that.
+type Result struct {
+	Data value.Value
+	// Outputter is the format that suits Data, and Note a warning about it.
+	Outputter, Note string
+	// Job is set when Data is a job's returns, so that it can be reported on.
+	Job *jobs.Job
+}
+
+// runner is a declaration: a struct whose tagged fields are its arguments.
+type runner interface {
+	run(ctx context.Context, env Env) (value.Value, error)
+}
+
+type call func(context.Context, Env, value.Args) (value.Value, error)
+
+func declare[T runner](declaration T) call {
+	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
+		bound, err := bind.Strict(declaration, args)
+		if err != nil {
+			return nil, &UsageError{err}
+		}
+		return bound.run(ctx, env)
+	}
+}
+
+func table() map[string]call {
+	return map[string]call{
+		"jobs.active":           declare(jobsActive{}),
+		"jobs.exit_success":     declare(jobsExitSuccess{}),
+		"jobs.last_run":         declare(jobsLastRun{}),
+		"jobs.list_job":         declare(jobsListJob{}),
+		"jobs.list_jobs":        declare(jobsList{}),
+		"jobs.list_jobs_filter": declare(jobsListFilter{}),
+		"jobs.lookup_jid":       declare(jobsLookup{}),
+		"jobs.print_job":        declare(jobsPrint{}),
+		"manage.up":             declare(manageUp{}),
+		"manage.down":           declare(manageDown{}),
+		"manage.status":         declare(manageStatus{}),
+		"manage.alived":         declare(managePresent{}),
+		"manage.present":        declare(managePresent{}),
+		"manage.not_alived":     declare(manageNotPresent{}),
+		"manage.not_present":    declare(manageNotPresent{}),
+		"manage.versions":       declare(manageVersions{}),
+	}
+}
+
+// UsageError says that there is no such runner, or that its arguments are wrong.
+type UsageError struct{ error }
+
+// Names lists the runners, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(table())) }
+
+// Run calls the named runner. With jobs.ErrNotFound comes the empty answer that Salt gives.
+func Run(ctx context.Context, env Env, name string, args value.Args) (Result, error) {
+	run, ok := table()[name]
+	if !ok {
+		return Result{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(Names())))}
+	}
+	answer, err := run(ctx, env, args)
+	result, ok := answer.(Result)
+	if !ok {
+		result = Result{Data: answer}
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return result, err
+}

@@ -1,0 +1,128 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rsa"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"pinch/cmd/pinch/internal/transport/hostkey"
+	"pinch/internal/address"
+	"pinch/internal/sshconfig"
+)
+
+// knownAs returns the server's name in known_hosts, and the user's own files.
+func (r *route) knownAs() (host hostkey.Host, own []string) {
+	paths := func(key string, defaults ...string) []string {
+		if r.settings.Get(key) != "" {
+			return r.settings.Paths(key)
+		}
+		return defaults
+	}
+	own = paths("userknownhostsfile", sshconfig.ExpandHome("~/.ssh/known_hosts"), sshconfig.ExpandHome("~/.ssh/known_hosts2"))
+	host = hostkey.Host{Name: r.settings.HostName(), Port: r.port}
+	if alias := r.settings.Get("hostkeyalias"); alias != "" {
+		host = hostkey.Host{Name: alias}
+	}
+	host.Files = slices.Concat(own, paths("globalknownhostsfile", "/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"))
+	return host, own
+}
+
+// checkHostKey runs at the first key exchange, and again at each later one.
+func (l *login) checkHostKey(_ string, _ net.Addr, key ssh.PublicKey) error {
+	l.mu.Lock()
+	accepted := l.hostKey
+	l.mu.Unlock()
+	if accepted != nil {
+		if !bytes.Equal(accepted.Marshal(), key.Marshal()) {
+			return errors.New("the host key changed during the connection")
+		}
+		return nil
+	}
+	if err := l.trust(key); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hostKey = key
+	return nil
+}
+
+func (l *login) trust(key ssh.PublicKey) error {
+	d, settings := l.dialer, l.route.settings
+	host, own := l.route.knownAs()
+	addr, _ := address.Parse(settings.HostName())
+	isLocal := addr.IsLoopback() || settings.HostName() == "localhost"
+	if d.flag("no_host_keys") || isLocal && settings.Bool("nohostauthenticationforlocalhost", false) {
+		return nil
+	}
+	shown := fmt.Sprintf("the %s key of %s, %s,", hostkey.Plain(key).Type(), host, ssh.FingerprintSHA256(hostkey.Plain(key)))
+	err := strongEnough(settings, key)
+	if err == nil {
+		err = d.knownHosts.Check(host, key)
+	}
+	if changed, ok := errors.AsType[*hostkey.ChangedError](err); ok {
+		file := changed.Origin[:max(strings.LastIndexByte(changed.Origin, ':'), 0)]
+		return &Error{
+			Stage: StageHostKey, Err: fmt.Errorf("%s has changed: %w. Someone may be intercepting the connection", shown, err),
+			Hint: fmt.Sprintf("if the host was reinstalled, remove the old key with `ssh-keygen -f '%s' -R '%s'`; -i accepts only new hosts", file, host),
+		}
+	}
+	if err == nil {
+		return nil
+	} else if !errors.Is(err, hostkey.ErrUnknown) {
+		return &Error{Stage: StageHostKey, Err: fmt.Errorf("%s is refused: %w", shown, err)}
+	}
+	unknown := &Error{
+		Stage: StageHostKey, Err: fmt.Errorf("%s is not in known_hosts", shown),
+		Hint: "check the fingerprint, then run once with -i (--ignore-host-keys) to accept and record it",
+	}
+	switch strings.ToLower(settings.Get("stricthostkeychecking")) {
+	case "yes", "true":
+		return unknown
+	case "", "ask":
+		answer, err := l.ask(fmt.Sprintf("%s: %s is not known.\nTrust it (yes/no)? ", l.route.host.ID, shown), true)
+		if answer = strings.ToLower(strings.TrimSpace(answer)); err != nil || answer != "yes" && answer != "y" {
+			return unknown
+		}
+	}
+	// Another host of this run may have recorded the same server meanwhile.
+	path := cmp.Or(cmp.Or(own...), os.DevNull)
+	_, err = d.files.get("known "+path+host.String()+string(key.Marshal()), func() (string, error) {
+		return "", d.knownHosts.Add(host, key, path, settings.Bool("hashknownhosts", false))
+	})
+	if err != nil {
+		d.warn(fmt.Sprintf("the key of %s was accepted but not recorded: %v", host, err))
+	}
+	return nil
+}
+
+// strongEnough applies RequiredRSASize and CASignatureAlgorithms.
+func strongEnough(s *sshconfig.Settings, key ssh.PublicKey) error {
+	least := 1024
+	for _, name := range []string{"rsaminsize", "requiredrsasize"} {
+		if bits, err := strconv.Atoi(s.Get(name)); err == nil {
+			least = max(least, bits)
+		}
+	}
+	if plain, ok := hostkey.Plain(key).(ssh.CryptoPublicKey); ok {
+		if rsaKey, ok := plain.CryptoPublicKey().(*rsa.PublicKey); ok && rsaKey.N.BitLen() < least {
+			return fmt.Errorf("it has %d bits, and RequiredRSASize is %d", rsaKey.N.BitLen(), least)
+		}
+	}
+	if cert, ok := key.(*ssh.Certificate); ok {
+		allowed, err := algorithms(s.Option("casignaturealgorithms"), ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths)
+		if err != nil || !slices.Contains(allowed, cert.Signature.Format) {
+			return fmt.Errorf("its certificate is signed with %s, which CASignatureAlgorithms does not allow", cert.Signature.Format)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/internal/bind"
+	"pinch/internal/fnmatch"
+	"pinch/internal/value"
+)
+
+// hashCost makes a login take some tens of milliseconds. /run logs in at each request.
+const hashCost = 10
+
+// HashPassword returns what api_users takes as a password.
+func HashPassword(password string) (string, error) {
+	if password == "" {
+		return "", errors.New("the password is empty")
+	}
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), hashCost)
+	return string(hash), err
+}
+
+// A user is an entry of api_users.
+type user struct {
+	name      string
+	Hash      string   `arg:"password,required"`
+	Functions []string `arg:"functions"` // Globs, for runners too.
+	Targets   []string `arg:"targets"`   // Globs of roster IDs.
+}
+
+func anyMatches(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return fnmatch.Match(glob, name) })
+}
+
+// loadUsers also returns the costliest hash, against which the password of an unknown user is checked.
+func loadUsers(cfg *config.Config) (users map[string]*user, decoy string, err error) {
+	users, highest := map[string]*user{}, 0
+	for key, fields := range cfg.Dict("api_users").All() {
+		keywords, _ := fields.(*value.Dict)
+		u, err := bind.Strict(user{}, value.Args{Keywords: keywords})
+		cost, hashErr := bcrypt.Cost([]byte(u.Hash))
+		if err == nil && hashErr != nil {
+			err = errors.New("password must be a bcrypt hash\nhint: pinch api --hash-password makes one")
+		}
+		if u.name = value.Str(key); err != nil {
+			return nil, "", fmt.Errorf("%s: api_users: %s: %w", cfg.Origin("api_users"), u.name, err)
+		}
+		if users[u.name] = &u; cost > highest {
+			decoy, highest = u.Hash, cost
+		}
+	}
+	if len(users) == 0 {
+		return nil, "", errors.New("api_users is empty, so nobody could log in")
+	}
+	return users, decoy, nil
+}
+
+// listening is the rest_cherrypy setting.
+type listening struct {
+	Host        string     `arg:"host" default:"127.0.0.1"`
+	Port        int        `arg:"port" default:"8000"`
+	Certificate bind.Path  `arg:"ssl_crt"`
+	Key         bind.Path  `arg:"ssl_key"`
+	DisableTLS  bool       `arg:"disable_ssl"`
+	MaxBody     int64      `arg:"max_request_body_size" default:"1048576"`
+	_           bind.Inert `arg:"debug,thread_pool,socket_queue_size,expire_responses,collect_stats"`
+}
+
+func loadListening(cfg *config.Config) (listening, error) {
+	l, err := bind.Strict(listening{}, value.Args{Keywords: cfg.Dict("rest_cherrypy")})
+	if l.DisableTLS {
+		l.Certificate = ""
+	}
+	if l.Host == "localhost" {
+		l.Host = "127.0.0.1"
+	}
+	address, _ := netip.ParseAddr(l.Host)
+	switch {
+	case err != nil:
+	case l.MaxBody <= 0:
+		err = errors.New("max_request_body_size must be above 0")
+	case l.Certificate == "" && !address.IsLoopback():
+		err = fmt.Errorf("host %q is not loopback, so passwords would cross the network unencrypted\nhint: set ssl_crt and ssl_key", l.Host)
+	}
+	if err != nil {
+		return l, fmt.Errorf("%s: rest_cherrypy: %w", cfg.Origin("rest_cherrypy"), err)
+	}
+	return l, nil
+}
+
+// Listen opens the configured address, and returns its URL too.
+func (s *Server) Listen() (net.Listener, string, error) {
+	l := s.listening
+	var secure *tls.Config
+	if l.Certificate != "" {
+		if l.Key == "" {
+			l.Key = l.Certificate
+		}
+		pair, err := tls.LoadX509KeyPair(s.besideConfig(l.Certificate), s.besideConfig(l.Key))
+		if err != nil {
+			return nil, "", fmt.Errorf("rest_cherrypy: ssl_crt and ssl_key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(l.Host, strconv.Itoa(l.Port)))
+	if err != nil {
+		return nil, "", err
+	} else if secure != nil {
+		return tls.NewListener(listener, secure), "https://" + listener.Addr().String(), nil
+	}
+	return listener, "http://" + listener.Addr().String(), nil
+}
+
+func (s *Server) besideConfig(path bind.Path) string {
+	if filepath.IsAbs(string(path)) {
+		return string(path)
+	}
+	return filepath.Join(s.config.Dir, string(path))
+}

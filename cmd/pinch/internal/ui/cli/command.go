@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/urfave/cli/v2"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/report/output"
+	"pinch/cmd/pinch/internal/ui/progress"
+	"pinch/internal/value"
+	"pinch/internal/version"
+)
+
+// A command is one subcommand.
+type command struct {
+	name string
+	// saltName is the program of Salt's that it stands for, and its section of a Saltfile.
+	saltName                    string
+	summary, arguments, example string
+	kind                        config.Kind
+	options                     []option
+	run                         func(ctx context.Context, in *invocation) error
+	// bare marks a command that reads no configuration.
+	bare bool
+	// section is its part of a Saltfile, if that is not saltName.
+	section string
+	// misconfigured, if set, reports a configuration that did not load, in the format of --out.
+	misconfigured func(in *invocation, format string, err error) error
+}
+
+// An option is a flag that sets one setting. A Saltfile gives it under that setting's name.
+type option struct {
+	names string // With spaces between them, the main one first.
+	key   string
+	// argument names the flag's value in the help. Without one the flag is a
+	// switch, which sets the key to `sets`, or to True.
+	argument string
+	sets     value.Value
+	// guards marks an option that makes a job safer, or says where it runs. Empty, as an unset variable leaves it, it is refused.
+	guards     bool
+	repeatable bool
+	// takes, if set, makes the value optional: a next word that it refuses is left alone, and `sets` stands in.
+	takes func(word string) bool
+	help  string // An option without help is hidden.
+}
+
+// An invocation is a command with its settings loaded.
+type invocation struct {
+	program        string
+	commandLine    []string
+	words          []string
+	screen         *progress.Screen
+	config         *config.Config
+	log            *slog.Logger
+	stdout, stderr io.Writer
+}
+
+func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Command {
+	built := &cli.Command{
+		Name: c.name, Usage: c.summary, UsageText: c.usage(), CustomHelpTemplate: withExamples(cli.CommandHelpTemplate),
+		Description: c.example, HideHelpCommand: true,
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return &statusError{statusUsage, err} },
+		Action: func(flags *cli.Context) error {
+			if flags.Bool("version") {
+				_, err := fmt.Fprintf(stdout, "pinch %s (Salt %s)\n", version.Pinch(), version.Salt)
+				return err
+			}
+			in := &invocation{program: filepath.Base(commandLine[0]), commandLine: commandLine, words: flags.Args().Slice(), stdout: stdout, screen: progress.NewScreen(stderr)}
+			in.stderr = in.screen.Above(stderr)
+			if c.bare {
+				return c.run(flags.Context, in)
+			}
+			if err := c.configure(in, flags); err != nil && in.config == nil && c.misconfigured != nil {
+				return c.misconfigured(in, flags.String("out"), err)
+			} else if err != nil {
+				return err
+			}
+			closeLog, err := in.openLog()
+			if err != nil {
+				return err
+			}
+			defer closeLog()
+			for _, warning := range in.config.Warnings {
+				in.log.Warn(warning)
+			}
+			return c.run(flags.Context, in)
+		},
+	}
+	for _, o := range c.options {
+		built.Flags = append(built.Flags, o.flag())
+	}
+	return built
+}
+
+func (c command) usage() string {
+	if c.bare {
+		return strings.TrimSpace("pinch " + c.name + " " + c.arguments)
+	}
+	return strings.TrimSpace("pinch " + c.name + " [options] " + c.arguments)
+}
+
+// withExamples retitles the part of a help text that holds the examples.
+func withExamples(template string) string {
+	return strings.Replace(template, "DESCRIPTION:", "EXAMPLES:", 1)
+}
+
+func (o option) flag() cli.Flag {
+	names := strings.Fields(o.names)
+	usage := strings.Replace(o.help, o.argument, "`"+o.argument+"`", 1)
+	switch {
+	case o.argument == "":
+		return &cli.BoolFlag{Name: names[0], Aliases: names[1:], Usage: o.help, Hidden: o.help == "", DisableDefaultText: true}
+	case o.repeatable:
+		return &cli.StringSliceFlag{Name: names[0], Aliases: names[1:], Usage: usage, Hidden: o.help == "", KeepSpace: true}
+	}
+	return &cli.StringFlag{Name: names[0], Aliases: names[1:], Usage: usage, Hidden: o.help == ""}
+}
+
+func (c command) refuseEmptyGuards(flags *cli.Context) error {
+	for _, o := range c.options {
+		name := strings.Fields(o.names)[0]
+		if !o.guards || !flags.IsSet(name) {
+			continue
+		}
+		given := []string{flags.String(name)}
+		if o.repeatable {
+			given = flags.StringSlice(name)
+		}
+		if slices.ContainsFunc(given, func(text string) bool { return strings.TrimSpace(text) == "" }) {
+			return usageErrorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+func (c command) configure(in *invocation, flags *cli.Context) error {
+	if err := c.refuseEmptyGuards(flags); err != nil {
+		return err
+	}
+	saltfile, err := config.LoadSaltfile(flags.String("saltfile"), cmp.Or(c.section, c.saltName))
+	if err != nil {
+		return err
+	}
+	if flags.Bool("minion") {
+		c.kind = config.Minion
+	}
+	if in.config, err = config.Load(config.Options{Kind: c.kind, Dir: flags.String("config-dir"), Saltfile: saltfile}); err != nil {
+		in.config = nil
+		return err
+	}
+	var problems *multierror.Error
+	setBy := map[string]string{}
+	for _, o := range c.options {
+		name := strings.Fields(o.names)[0]
+		if !flags.IsSet(name) || o.key == "" {
+			continue
+		}
+		if other, taken := setBy[o.key]; taken {
+			problems = multierror.Append(problems, fmt.Errorf("--%s and --%s exclude each other", other, name))
+		}
+		setBy[o.key] = name
+		var v value.Value
+		switch {
+		case o.repeatable:
+			v = value.ListOf(flags.StringSlice(name)...)
+		case o.argument != "":
+			v = flags.String(name)
+		case o.sets == nil:
+			v = flags.Bool(name)
+		default:
+			v = o.sets
+		}
+		if err := in.config.Set(o.key, v); err != nil {
+			problems = multierror.Append(problems, fmt.Errorf("--%s: %w", name, err))
+		}
+	}
+	if problems != nil {
+		return &statusError{statusUsage, problems}
+	}
+	if err := in.config.Tolerated(); err != nil && (c.name == "check" || in.config.Bool("strict")) {
+		in.config = nil
+		return err
+	}
+	return nil
+}
+
+func (in *invocation) notef(format string, args ...any) {
+	fmt.Fprintln(in.stderr, "pinch: "+output.EscapeLine(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/term"
+
+	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/report/output"
+	"pinch/internal/value"
+)
+
+// A printer writes results to stdout or --out-file: each as it comes, or all at the end.
+type printer struct {
+	*invocation
+	to      io.Writer
+	file    *os.File
+	format  string // Empty leaves it to each result.
+	options output.Options
+	title   string
+	atEnd   bool
+
+	mu   sync.Mutex
+	kept []controller.Result
+	err  error
+}
+
+// newPrinter checks the output settings, so that a fault in them shows before anything runs.
+func (in *invocation) newPrinter(title string) (*printer, error) {
+	cfg := in.config
+	p := &printer{invocation: in, to: in.stdout, format: cfg.String("output"), title: title}
+	p.atEnd = cfg.Bool("static") || output.IsReport(p.format)
+	p.options = output.Options{
+		StateOutput: cfg.String("state_output"), StateVerbose: cfg.Bool("state_verbose"), StateOutputDiff: cfg.Bool("state_output_diff"),
+		StateOutputProfile: cfg.Bool("state_output_profile"), StateOutputPct: cfg.Bool("state_output_pct"), StateTabular: cfg.Bool("state_tabular"),
+		StateOutputExclude: cfg.Strings("state_output_exclude"), StateOutputTerse: cfg.Strings("state_output_terse"),
+	}
+	if text := cfg.Opts.StringAt("output_indent"); text != "" {
+		indent, err := strconv.Atoi(text)
+		if err != nil {
+			return nil, usageErrorf("the output indent must be a number, not %q", text)
+		}
+		p.options.Indent = &indent
+	}
+	if _, err := output.New(cmp.Or(p.format, "nested"), p.options); err != nil && !output.IsReport(p.format) {
+		return nil, &statusError{statusUsage, err}
+	}
+	if path := cfg.String("output_file"); path != "" {
+		mode := os.O_TRUNC
+		if cfg.Bool("output_file_append") {
+			mode = os.O_APPEND
+		}
+		var err error
+		if p.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666); err != nil {
+			return nil, err
+		}
+		p.to = p.file
+	}
+	wanted := isTerminal(p.to) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && cfg.Opts.At("color") != false
+	p.options.Color = cfg.Bool("force_color") || wanted && !cfg.Bool("no_color")
+	return p, nil
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// add takes one host's result. It is safe for concurrent use.
+func (p *printer) add(r controller.Result) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.atEnd {
+		r.Grains = nil
+		p.kept = append(p.kept, r)
+	} else {
+		p.print(value.DictOf(r.ID, r.Return), r.Outputter, r.Retcode != 0)
+	}
+	if r.Reason != "" {
+		fmt.Fprintf(p.stderr, "%s: %s\n", output.EscapeLine(r.ID), output.Escape(r.Reason))
+	}
+}
+
+// print formats data. preferred is the format that suits it, which a host may have chosen.
+func (p *printer) print(data value.Value, preferred string, failed bool) {
+	if preferred != "highstate" {
+		preferred = "nested"
+	}
+	outputter, err := output.New(cmp.Or(p.format, preferred), p.options)
+	if failed {
+		outputter = outputter.Failed()
+	}
+	var text string
+	if err == nil {
+		text, err = outputter.Format(data)
+	}
+	p.write(text, err)
+}
+
+func (p *printer) write(text string, err error) {
+	if err == nil {
+		_, err = io.WriteString(p.screen.Above(p.to), text)
+	}
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("cannot write the results: %w", err)
+	}
+}
+
+// close prints what was kept. A result that could not be written fails the command.
+func (p *printer) close() error {
+	slices.SortFunc(p.kept, func(a, b controller.Result) int { return cmp.Compare(a.ID, b.ID) })
+	all, preferred := value.NewDict(), ""
+	var hosts []output.HostResult
+	for _, r := range p.kept {
+		all.Set(r.ID, r.Return)
+		preferred = cmp.Or(preferred, r.Outputter)
+		hosts = append(hosts, output.HostResult{
+			ID: r.ID, Return: r.Return, Retcode: r.Retcode, Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration,
+			ChangesFail: p.config.Bool("fail_on_changes"),
+		})
+	}
+	if output.IsReport(p.format) {
+		p.write(output.Report(p.format, p.title, hosts))
+	} else if len(p.kept) > 0 {
+		p.print(all, preferred, false)
+	}
+	if p.file != nil {
+		p.err = errors.Join(p.err, p.file.Close())
+	}
+	return p.err
+}
+
+// show prints data that is no host's result.
+func (in *invocation) show(data value.Value) error {
+	if format := in.config.String("output"); output.IsReport(format) {
+		return usageErrorf("--out=%s reports on a job, and this is none", format)
+	}
+	p, err := in.newPrinter("")
+	if err != nil {
+		return err
+	}
+	p.print(data, "", false)
+	return p.close()
+}

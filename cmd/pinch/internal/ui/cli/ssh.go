@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"os/user"
+	"slices"
+	"strings"
+	"syscall"
+
+	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/control/rollout"
+	"pinch/cmd/pinch/internal/report/outcome"
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/ui/progress"
+)
+
+func sshCommand() command {
+	return command{
+		name: "ssh", saltName: "salt-ssh", kind: config.Master, run: runSSH,
+		summary: "run a function on the roster's hosts", arguments: "TARGET FUNCTION [ARG...] [KEY=VALUE...]",
+		example: "pinch ssh 'web*' state.apply site test=True\npinch ssh -L web1,db1 cmd.run uptime\npinch ssh web1 -r 'uname -a'",
+		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), runOptions(), rolloutOptions(),
+			rosterOptions(), scanOptions(), targetOptions(), loginOptions(), deployOptions()),
+	}
+}
+
+func runSSH(ctx context.Context, in *invocation) error {
+	cfg := in.config
+	if cfg.Bool("list_hosts") {
+		return listHosts(ctx, in)
+	}
+	var earlier *rerun
+	if cfg.Opts.At("rerun_failed") != nil {
+		var err error
+		if earlier, err = in.earlierJob(ctx); err != nil {
+			return fmt.Errorf("--rerun-failed: %w", err)
+		}
+	}
+	plan, err := rollout.PlanOf(cfg)
+	if err != nil {
+		return &statusError{statusUsage, err}
+	}
+	if cfg.Bool("async") {
+		if !cfg.Bool("job_cache") {
+			return usageErrorf("--async needs job_cache, where its results go")
+		} else if !isDetached() {
+			return in.startDetached()
+		}
+	}
+	c, err := controller.New(cfg, in.log)
+	if err != nil {
+		return err
+	}
+	job := rollout.Job{Plan: plan, User: userName()}
+	if earlier != nil {
+		err = in.describeRerun(ctx, c, earlier, &job)
+	} else {
+		err = in.describe(ctx, c, &job)
+	}
+	if err != nil {
+		return err
+	}
+	printer, err := in.newPrinter(title(job.Request))
+	if err != nil {
+		return err
+	}
+	if len(job.Hosts) == 0 { // There is nothing to run again.
+		return printer.close()
+	}
+	fleet, err := c.Fleet(in.prompt(ctx))
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	run, err := rollout.Begin(ctx, fleet, job)
+	if err != nil {
+		return err
+	}
+	if cfg.Bool("async") {
+		if err := in.letGo(run.JID); err != nil {
+			in.log.Warn("the job could not be put in the background: " + err.Error())
+		}
+	}
+	if cfg.Bool("verbose") {
+		fmt.Fprintln(in.stderr, "Executing job with jid", run.JID)
+	}
+	if len(run.IDs) == 0 {
+		in.notef("none of the %d matching hosts is in shard %s", len(job.Hosts), cfg.String("shard"))
+	}
+	return in.follow(ctx, run, printer)
+}
+
+// describe fills in what the job runs, and where.
+func (in *invocation) describe(ctx context.Context, c *controller.Controller, job *rollout.Job) (err error) {
+	if len(in.words) < 2 {
+		return usageErrorf("name a target and a function, as in: pinch ssh '*' test.ping")
+	}
+	if job.Request, err = in.sshRequest(in.words[1:]); err != nil {
+		return err
+	}
+	job.Target, job.TargetType = in.words[0], in.config.String("tgt_type")
+	job.Hosts, err = in.matchHosts(ctx, c)
+	return err
+}
+
+func (in *invocation) sshRequest(words []string) (controller.Request, error) {
+	if !in.config.Bool("raw_shell") {
+		return in.request(words), nil
+	}
+	command := strings.Join(words, " ")
+	if strings.TrimSpace(command) == "" {
+		return controller.Request{}, usageErrorf("the command is empty")
+	}
+	return controller.Request{Function: controller.RawFunction, Raw: command}, nil
+}
+
+// userName is who runs the job, in Salt's form.
+func userName() string {
+	if name := os.Getenv("SUDO_USER"); name != "" {
+		return "sudo_" + name
+	}
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return cmp.Or(os.Getenv("USER"), fmt.Sprint(os.Getuid()))
+}
+
+// prompt asks on the terminal, with the progress out of the way.
+func (in *invocation) prompt(ctx context.Context) transport.Prompt {
+	ask := transport.TerminalPrompt(ctx)
+	if ask == nil {
+		return nil
+	}
+	return func(question string, echo bool) (string, error) {
+		defer in.screen.Pause()()
+		return ask(question, echo)
+	}
+}
+
+// follow runs the job, and prints its progress and its results.
+func (in *invocation) follow(ctx context.Context, run *rollout.Run, printer *printer) error {
+	cfg, observer := in.config, controller.Observer{Done: printer.add}
+	var display *progress.Display
+	if !cfg.Bool("no_progress") && !cfg.Bool("async") && cfg.String("output") != "quiet" && cfg.String("log_level") != "quiet" {
+		display = progress.Start(in.screen, len(run.IDs))
+		observer = display.Observer(printer.add)
+	}
+	// If the reader of the results goes away, the job must still end in order and be recorded.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	hosts, err := run.Finish(ctx, observer)
+	if display != nil {
+		display.Stop()
+	}
+	err = errors.Join(err, printer.close())
+	if display != nil {
+		display.Summary(run.JID, hosts)
+	}
+	if skipped := hosts.With(outcome.Skipped); len(skipped) > 0 {
+		in.notef("skipped: %s", strings.Join(skipped, ", "))
+	}
+	return in.verdict(hosts, err)
+}
+
+// verdict gives a job's exit status. err is what went wrong in writing, recording or reporting its results.
+func (in *invocation) verdict(hosts outcome.Hosts, err error) error {
+	switch changed := hosts.With(outcome.Changed); {
+	case !hosts.Succeeded():
+		return &statusError{statusHostFailed, err}
+	case err == nil && len(changed) > 0 && in.config.Bool("fail_on_changes"):
+		return &statusError{statusChanges, fmt.Errorf("--fail-on-changes: there are changes on %s", strings.Join(changed, ", "))}
+	}
+	return err
+}

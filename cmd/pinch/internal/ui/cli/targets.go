@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/internal/value"
+	"pinch/roster"
+)
+
+// matchHosts returns the hosts that the first word selects. It is an error for there to be none.
+func (in *invocation) matchHosts(ctx context.Context, c *controller.Controller) ([]roster.Host, error) {
+	if in.words[0] == "" && in.config.String("tgt_type") == "pcre" {
+		return nil, usageErrorf("the target is empty, which as a regular expression would match every host; write '.*' for that")
+	}
+	hosts, err := c.Match(ctx, in.words[0], in.config.String("tgt_type"))
+	if err == nil && len(hosts) == 0 {
+		err = fmt.Errorf("no host in the roster matches %q", in.words[0])
+	}
+	return hosts, err
+}
+
+// listHosts prints each match's address under the file that lists it, as Salt does. Without a target it lists all.
+func listHosts(ctx context.Context, in *invocation) error {
+	in.words = append(in.words, "*")
+	c, err := controller.New(in.config, in.log)
+	if err != nil {
+		return err
+	}
+	hosts, err := in.matchHosts(ctx, c)
+	if err != nil {
+		return err
+	}
+	bySource := value.NewDict()
+	for _, host := range hosts {
+		if !bySource.Has(host.Source) {
+			bySource.Set(host.Source, value.NewDict())
+		}
+		bySource.DictAt(host.Source).Set(host.ID, host.Host)
+	}
+	return in.show(bySource)
+}
