@@ -55,11 +55,11 @@ linters:
           deny:
             - {pkg: pinch/executor, desc: functions are passed in as an interface}
         jinja:
-          files: ["${base-path}/internal/jinja/**", "!$test"]
+          files: ["${base-path}/internal/lang/jinja/**", "!$test"]
           deny:
-            - {pkg: pinch/internal/saltjinja, desc: Jinja knows nothing of Salt}
-            - {pkg: pinch/internal/render, desc: Jinja knows nothing of Salt}
-            - {pkg: pinch/internal/yaml, desc: Jinja knows nothing of Salt}
+            - {pkg: pinch/internal/salt/saltjinja, desc: Jinja knows nothing of Salt}
+            - {pkg: pinch/internal/salt/render, desc: Jinja knows nothing of Salt}
+            - {pkg: pinch/internal/salt/yaml, desc: Jinja knows nothing of Salt}
 
 issues:
   max-issues-per-linter: 0

@@ -7,11 +7,11 @@ ARCHS ?= amd64 arm64
 EMBEDDED := cmd/pinch/internal/transport/executors/embedded
 GOLANGCI_VERSION := v2.12.2
 GOLANGCI ?= bin/tools/golangci-lint-$(GOLANGCI_VERSION)
-RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=4 -X pinch/internal/version.pinch=$(VERSION)'
+RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=4 -X pinch/internal/base/version.pinch=$(VERSION)'
 CONTROLLER := -tags embed,urfave_cli_no_docs
 # Inlining only the code that is hot makes the executor a tenth smaller.
 HOT := runtime internal/... sync/... bufio bytes strings unicode/... encoding/binary math/bits hash/... compress/... \
-	github.com/klauspost/... github.com/ulikunitz/... pinch/internal/value
+	github.com/klauspost/... github.com/ulikunitz/... pinch/internal/lang/value
 SMALL := -tags nethttpomithttp2 -gcflags=all=-l $(HOT:%=-gcflags=%=)
 # For code that is compiled only to see that it compiles.
 HASTY := -gcflags='all=-N -l -dwarf=false'
@@ -30,7 +30,7 @@ executors:
 	go run ./cmd/pinch/internal/transport/executors/pack $(EMBEDDED) $(ARCHS:%=bin/executors/pinch-executor-linux-%)
 
 demo: build
-	go run ./internal/demo bin/pinch examples
+	go run ./internal/dev/demo bin/pinch examples
 
 test:
 	go test $(RACE) -parallel 4 -timeout 20m ./...
@@ -40,7 +40,7 @@ test-full:
 
 # BENCH picks rows, as in BENCH=Speed/^ping.
 bench: build
-	go test -run "^$$" -bench "$(or $(BENCH),.)" -benchtime 1x -timeout 2h ./internal/bench
+	go test -run "^$$" -bench "$(or $(BENCH),.)" -benchtime 1x -timeout 2h ./internal/dev/bench
 
 soak:
 	PINCH_SOAK_RUNS=$${PINCH_SOAK_RUNS:-500} go test -count=1 -timeout 3h -v -run 'TestSoak|TestScript/(large-output|tree-version|jobs-postgres-stalled)' ./cmd/pinch
@@ -98,7 +98,7 @@ dist: $(NFPM)
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(RELEASE) $(CONTROLLER) -o $(STAGE)/$$platform/pinch ./cmd/pinch || exit; \
 	done
 	rm -rf dist
-	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) go run ./internal/dist $(NFPM) $(VERSION) $(STAGE) dist
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) go run ./internal/dev/dist $(NFPM) $(VERSION) $(STAGE) dist
 
 $(NFPM):
 	GOBIN=$(CURDIR)/bin/tools go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

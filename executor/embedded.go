@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"pinch/executor/internal/module"
-	"pinch/internal/render"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/render"
 )
 
 // Embedding is how the controller's own templates, pillar and rosters, get to call functions.

@@ -16,8 +16,8 @@ import (
 	"pinch/executor/internal/module"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // Serve reads one job from the controller at the other end of conn, runs it and

@@ -16,8 +16,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
 	"pinch/fileserver"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // A counter is a controller that counts what it is asked. An executor waits for

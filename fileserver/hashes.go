@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/atomicfile"
+	"pinch/internal/platform/atomicfile"
 )
 
 // A file changed twice within one tick of its file system's clock keeps its

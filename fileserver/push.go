@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/atomicfile"
+	"pinch/internal/platform/atomicfile"
 )
 
 // Push stores content as <CacheDir>/minions/<ID>/files/<path>. A push that

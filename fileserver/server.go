@@ -14,9 +14,9 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/pyre"
-	"pinch/internal/wire"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/proto/wire"
 )
 
 const (

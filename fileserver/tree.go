@@ -11,8 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"pinch/internal/bind"
-	"pinch/internal/wire"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // A file up to this size is hashed for the listing, while the total stays under

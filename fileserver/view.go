@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/wire"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/proto/wire"
 )
 
 // View is the file server as one host sees it.

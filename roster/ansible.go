@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // inventory is an Ansible inventory, whichever way it was written.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/address"
-	"pinch/internal/pyliteral"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyliteral"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
 )
 
 var (

@@ -11,11 +11,11 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"pinch/internal/address"
-	"pinch/internal/pyjson"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/salt/yaml"
 )
 
 // loadAnsibleData tries JSON before YAML, as Ansible does. They differ on numbers such as 1e3.

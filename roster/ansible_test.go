@@ -15,8 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 var record = flag.Bool("record", false, "record the answers of the ansible-inventory on PATH")

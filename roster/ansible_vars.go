@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
+	"pinch/internal/salt/yaml"
 )
 
 // varsEndings are those of a file of variables, in the order in which Ansible looks for one.

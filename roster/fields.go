@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/address"
-	"pinch/internal/shlex"
-	"pinch/internal/sshconfig"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/sshconfig"
 )
 
 // fields maps each roster field to the master setting that is its default, and to its reader.

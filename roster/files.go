@@ -15,9 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
+	"pinch/internal/salt/yaml"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"pinch/internal/offline"
-	"pinch/internal/value"
+	"pinch/internal/base/offline"
+	"pinch/internal/lang/value"
 )
 
 // bracketedAddress finds `host: [::1]`, which is no valid YAML without quotes.

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"testing"
 
-	"pinch/internal/address"
+	"pinch/internal/platform/address"
 )
 
 // checkEntries fails if a reader lets through a host that is not safe to hand to ssh.

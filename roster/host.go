@@ -3,7 +3,7 @@ package roster
 import (
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Host is one target, with roster_defaults and the master's ssh_* settings applied.

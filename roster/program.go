@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/offline"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/base/offline"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 // isProgram does not trust the mode alone: on a shared or Windows disk every file is executable.

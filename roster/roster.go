@@ -14,9 +14,9 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/address"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
 )
 
 // Options say where the inventory is.

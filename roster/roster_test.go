@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // folder writes the files, given as names and contents, into a new current folder.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"pinch/internal/address"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/address"
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/sshconfig"
 )
 
 // readSSHConfig lists the aliases. Their settings stay in the file, where the

@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/address"
-	"pinch/internal/match"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/salt/match"
 )
 
 // ErrNoRoster is why nothing matches when the roster file does not exist.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 // readTerraform reads the salt_host resources of a state file.

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/address"
-	"pinch/internal/atomicfile"
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/sshconfig"
+	"pinch/internal/salt/yaml"
 )
 
 // lookupTimeout bounds the question whether a name outside the roster is a host.

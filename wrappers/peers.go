@@ -9,11 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"pinch/internal/bind"
-	"pinch/internal/cliarg"
-	"pinch/internal/match"
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/cliarg"
+	"pinch/internal/salt/match"
 )
 
 // Fleet is the roster's hosts, as Peers needs them. Its methods are called concurrently.

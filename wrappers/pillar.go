@@ -15,12 +15,12 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/match"
-	"pinch/internal/nested"
-	"pinch/internal/render"
-	"pinch/internal/secret"
-	"pinch/internal/topfile"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/match"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/render"
+	"pinch/internal/salt/secret"
+	"pinch/internal/salt/topfile"
 	"pinch/wrappers/internal/gpg"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 const (

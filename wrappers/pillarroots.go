@@ -11,8 +11,8 @@ import (
 	"sync"
 	"syscall"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 const anyEnv = "__env__"

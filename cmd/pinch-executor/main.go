@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"pinch/executor"
-	"pinch/internal/heap"
-	"pinch/internal/startup"
+	"pinch/internal/base/heap"
+	"pinch/internal/proto/startup"
 )
 
 func main() {

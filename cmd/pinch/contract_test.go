@@ -37,11 +37,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"pinch/internal/need"
-	"pinch/internal/pyjson"
-	"pinch/internal/testhost"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/yaml"
 )
 
 type contractFile struct {

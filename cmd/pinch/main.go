@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"pinch/cmd/pinch/internal/ui/cli"
-	"pinch/internal/heap"
+	"pinch/internal/base/heap"
 )
 
 func main() {

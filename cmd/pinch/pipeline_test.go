@@ -22,7 +22,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pinch/internal/testpg"
+	"pinch/internal/dev/testpg"
 )
 
 func aliasHosts(ts *testscript.TestScript, _ bool, args []string) {

@@ -43,9 +43,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pinch/internal/need"
-	"pinch/internal/testhost"
-	"pinch/internal/testpg"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
+	"pinch/internal/dev/testpg"
 )
 
 func TestScript(t *testing.T) {

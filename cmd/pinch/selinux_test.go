@@ -9,8 +9,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"pinch/internal/need"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
 )
 
 func TestSELinuxLabels(t *testing.T) {

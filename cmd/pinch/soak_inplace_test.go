@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"pinch/internal/atomicfile"
-	"pinch/internal/need"
+	"pinch/internal/dev/need"
+	"pinch/internal/platform/atomicfile"
 )
 
 // TestSoakInPlace breaks edits of a file that has a second hard link. strace puts each fault

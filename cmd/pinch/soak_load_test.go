@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/need"
-	"pinch/internal/testhost"
-	"pinch/internal/value"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
+	"pinch/internal/lang/value"
 )
 
 const loadedHosts = 25

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"pinch/internal/relay"
-	"pinch/internal/testhost"
-	"pinch/internal/value"
+	"pinch/internal/dev/relay"
+	"pinch/internal/dev/testhost"
+	"pinch/internal/lang/value"
 )
 
 // newPeerSoak has one host behind a relay. runs is how many faults to make, and length the bytes of a run.

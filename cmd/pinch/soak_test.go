@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"pinch/internal/relay"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/relay"
+	"pinch/internal/dev/testhost"
 )
 
 // hangTime is far more than any run needs. It only turns a hang into a failure.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"pinch/internal/recorded"
-	"pinch/internal/value"
+	"pinch/internal/dev/recorded"
+	"pinch/internal/lang/value"
 )
 
 // The cases are small trees with what Salt 3007.1 returned for them, less times and

@@ -10,8 +10,8 @@ import (
 
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // PillarFaults records what went wrong in rendering a host's pillar.

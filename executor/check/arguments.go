@@ -9,8 +9,8 @@ import (
 
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/engine"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // state judges one state. Unless whole, what other files add to it by `extend` is missing.

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"pinch/executor/internal/state"
-	"pinch/internal/jinja"
-	"pinch/internal/offline"
-	"pinch/internal/render"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/offline"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
 )
 
 var (

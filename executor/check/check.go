@@ -11,7 +11,7 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/render"
+	"pinch/internal/salt/render"
 )
 
 // Tree is a state or pillar tree as one host sees it.

@@ -7,10 +7,10 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/offline"
-	"pinch/internal/render"
-	"pinch/internal/value"
+	"pinch/internal/base/offline"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/render"
 )
 
 // pure are the functions whose answer comes from their arguments, grains, pillar, opts and the listing of the tree.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/fnmatch"
+	"pinch/internal/lang/fnmatch"
 )
 
 // A dangling requisite names a state that was not loaded with it, but may be in a real run.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/offline"
+	"pinch/internal/base/offline"
 )
 
 // Severity says how much a finding weighs.

@@ -10,9 +10,9 @@ import (
 
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
-	"pinch/internal/render"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
 )
 
 // sources looks for the salt:// files that a state names, and reads those that are templates.

@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/engine"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/state"
-	"pinch/internal/render"
-	"pinch/internal/suggest"
+	"pinch/internal/base/suggest"
+	"pinch/internal/salt/render"
 )
 
 // pythonFolders hold the plug-ins that Salt would load from a tree.

@@ -3,7 +3,7 @@ package compile
 import (
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Origin is the SLS that data was rendered from. All of it may be empty.

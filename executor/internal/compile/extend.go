@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 // Resolve applies extend, the _in requisites and exclude, and verifies the result.

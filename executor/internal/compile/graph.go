@@ -8,9 +8,9 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 // Node is a state with its requisites found.

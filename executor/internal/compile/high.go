@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // High is Salt's high data: ID -> module -> a list of arguments and the function's name.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"pinch/executor/internal/fileclient"
-	"pinch/internal/fnmatch"
-	"pinch/internal/render"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
 )
 
 // firstOrder is the order of the first state that has none of its own.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"pinch/internal/sorting"
-	"pinch/internal/value"
+	"pinch/internal/base/sorting"
+	"pinch/internal/lang/value"
 )
 
 // Chunk is one state to run.

@@ -3,8 +3,8 @@ package compile
 import (
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // hiddenName stands for the name of a state with no_log.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Requisites are the arguments that name states which this one depends on, in

@@ -11,9 +11,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/executor/internal/fileclient"
-	"pinch/internal/match"
-	"pinch/internal/topfile"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/match"
+	"pinch/internal/salt/topfile"
 )
 
 // Top returns the SLS names that the top files give this host.

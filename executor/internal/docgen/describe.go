@@ -10,8 +10,8 @@ import (
 	"reflect"
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // An entry is one function or state.

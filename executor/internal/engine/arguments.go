@@ -12,9 +12,9 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // globals are the arguments that every state takes, requisites aside.

@@ -3,8 +3,8 @@ package engine
 import (
 	"fmt"
 
-	"pinch/internal/excerpt"
-	"pinch/internal/value"
+	"pinch/internal/base/excerpt"
+	"pinch/internal/lang/value"
 )
 
 // All results of a run travel in one message, whose bytes and items the controller

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func TestResultsOfAnySizeFitOneMessage(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/missing"
-	"pinch/internal/bind"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
 )
 
 // checkConditions sets res.skipWatch when onlyif, unless or creates holds the state back.

@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // Report is how a run went.

@@ -7,7 +7,7 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // expectFiles tells the fileclient what the run may read, so that the first

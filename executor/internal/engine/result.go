@@ -6,8 +6,8 @@ import (
 
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/state"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 type status int

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 // A turn is one state being run or previewed.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/sorting"
-	"pinch/internal/wire"
+	"pinch/internal/base/sorting"
+	"pinch/internal/proto/wire"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"unicode"
 
-	"pinch/internal/digest"
+	"pinch/internal/lang/digest"
 )
 
 // typeByDigits tells the type of a hash from its length in hex.

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"sync"
 
-	"pinch/internal/suggest"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 const scheme = "salt://"

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"pinch/internal/atomicfile"
-	"pinch/internal/wire"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/proto/wire"
 )
 
 // MaxTextBytes bounds a file that is read whole, such as a template.

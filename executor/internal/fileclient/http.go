@@ -14,8 +14,8 @@ import (
 	"slices"
 	"time"
 
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 const (

@@ -3,8 +3,8 @@ package fileclient
 import (
 	"strings"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/pyre"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/pyre"
 )
 
 // Selected applies Salt's include_pat and exclude_pat to a path. A pattern is a

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"pinch/executor/internal/missing"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Source says where a file comes from and what it must hash to.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // assignments reads the NAME=value lines of a file such as os-release.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // No file that is read for a grain comes near this.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/recorded"
-	"pinch/internal/value"
+	"pinch/internal/dev/recorded"
+	"pinch/internal/lang/value"
 )
 
 // machine returns a collector for a system that has only the given files, and no DNS.

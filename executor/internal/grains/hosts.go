@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // A name server that does not answer must not hold up every run.

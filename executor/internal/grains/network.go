@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/sorting"
-	"pinch/internal/value"
+	"pinch/internal/base/sorting"
+	"pinch/internal/lang/value"
 )
 
 type link struct {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func (c *collector) platform() {

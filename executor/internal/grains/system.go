@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func (c *collector) services() {

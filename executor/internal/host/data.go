@@ -11,11 +11,11 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/grains"
-	"pinch/internal/render"
-	"pinch/internal/value"
-	"pinch/internal/version"
-	"pinch/internal/wire"
-	"pinch/internal/yaml"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/render"
+	"pinch/internal/salt/yaml"
 )
 
 // Grains returns the host's grains. They are collected on first use.

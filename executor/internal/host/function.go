@@ -7,9 +7,9 @@ import (
 	"maps"
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // maxCallDepth bounds functions that call functions, as a template that renders itself does.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"pinch/executor/internal/fileclient"
-	"pinch/internal/render"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/render"
 )
 
 // Host is one job on one machine. It is not safe for concurrent use.

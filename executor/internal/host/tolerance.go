@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // dropUnknownKeywords are the functions that, in Salt, accept any keyword and drop those that they do not know.

@@ -11,7 +11,7 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/place"
-	"pinch/internal/atomicfile"
+	"pinch/internal/platform/atomicfile"
 )
 
 // File is a file's lines, without their line breaks. Change Lines, then Save.

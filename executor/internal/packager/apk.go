@@ -14,7 +14,7 @@ import (
 
 	"pinch/executor/internal/pkgversion"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const apkInstalled = "/lib/apk/db/installed"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const aptLists = "/var/lib/apt/lists"

@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // dnf is dnf, or yum, whose commands it kept.

@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/pkgversion"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const dpkgDir = "/var/lib/dpkg"

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 // Status is how much of a package is on the host.

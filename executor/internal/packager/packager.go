@@ -17,8 +17,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
-	"pinch/internal/sorting"
-	"pinch/internal/value"
+	"pinch/internal/base/sorting"
+	"pinch/internal/lang/value"
 )
 
 const isoTime = "2006-01-02T15:04:05Z"

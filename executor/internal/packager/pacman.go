@@ -9,8 +9,8 @@ import (
 
 	"pinch/executor/internal/pkgversion"
 	"pinch/executor/internal/proc"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
 )
 
 const pacmanLocal = "/var/lib/pacman/local"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"pinch/executor/internal/pkgversion"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const rpmFormat = `%{NAME} %|EPOCH?{%{EPOCH}}:{0}|:%{VERSION}-%{RELEASE} %{ARCH}`

@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
-	"pinch/internal/excerpt"
+	"pinch/internal/base/excerpt"
 )
 
 const (

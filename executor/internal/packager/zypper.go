@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 type zypper struct{ rpm }

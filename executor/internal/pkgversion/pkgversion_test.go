@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/need"
+	"pinch/internal/dev/need"
 )
 
 func TestOrder(t *testing.T) {

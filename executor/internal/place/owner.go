@@ -13,8 +13,8 @@ import (
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Perms is the owner and mode that something should have. What is not set is

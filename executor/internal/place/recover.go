@@ -4,7 +4,7 @@ import (
 	"log/slog"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/atomicfile"
+	"pinch/internal/platform/atomicfile"
 )
 
 // Recover undoes the edits in place that a killed job left half done, before this job reads those files.

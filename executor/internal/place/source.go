@@ -7,7 +7,7 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Verification is the arguments that say how a download is checked.

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pinch/executor/internal/missing"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 // Umask returns the process's umask.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/internal/excerpt"
+	"pinch/internal/base/excerpt"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const defaultSection = "DEFAULT"

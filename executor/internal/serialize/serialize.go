@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/jinja"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/yaml"
 )
 
 type yamlOptions struct {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 type table struct {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // State is a state function: a struct whose tagged fields are its arguments

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // KeyValues is file.keyvalue.

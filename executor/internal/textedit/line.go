@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"pinch/executor/internal/missing"
-	"pinch/internal/pyre"
+	"pinch/internal/lang/pyre"
 )
 
 // Line is file.line. Match, Before and After are patterns, or plain parts of a line.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"pinch/executor/internal/missing"
-	"pinch/internal/pyre"
-	"pinch/internal/textcodec"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/textcodec"
 )
 
 // Search reports whether a pattern matches in a file's text, with ^ and $ at each line.

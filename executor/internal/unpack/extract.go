@@ -13,8 +13,8 @@ import (
 
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/place"
-	"pinch/internal/atomicfile"
-	"pinch/internal/selinux"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/selinux"
 )
 
 type extraction struct {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/shlex"
+	"pinch/internal/lang/shlex"
 )
 
 // Options say what is extracted, and how.

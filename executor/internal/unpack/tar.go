@@ -14,7 +14,7 @@ import (
 	"github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
 
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 // maxWindowBytes bounds the memory that compressed data may ask for, as the zstd program does.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/salt/bind"
 )
 
 // An archive may expand to MaxRatio times its size, or to MinLimitBytes if that is more.

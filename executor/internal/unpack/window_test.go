@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/need"
+	"pinch/internal/dev/need"
 )
 
 func TestCompressedDataCannotAskForAnyMemory(t *testing.T) {

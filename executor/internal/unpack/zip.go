@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/sshconfig"
 )
 
 type agentKeys struct{ signers []ssh.Signer }

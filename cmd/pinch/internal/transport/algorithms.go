@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/sshconfig"
 )
 
 // negotiation is what we offer: the post-quantum exchange as in ssh, then the quickest sound algorithms.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/sshconfig"
 )
 
 // client is a link through Go's SSH client.

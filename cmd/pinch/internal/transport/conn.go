@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"pinch/internal/excerpt"
-	"pinch/internal/startup"
+	"pinch/internal/base/excerpt"
+	"pinch/internal/proto/startup"
 	"pinch/roster"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 )
 
 // quote is what the host printed, without our prompts and without the password.

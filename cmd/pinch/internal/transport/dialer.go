@@ -13,8 +13,8 @@ import (
 
 	"pinch/cmd/pinch/internal/transport/executors"
 	"pinch/cmd/pinch/internal/transport/hostkey"
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
 	"pinch/roster"
 )
 

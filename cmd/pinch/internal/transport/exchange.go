@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"pinch/internal/excerpt"
-	"pinch/internal/startup"
+	"pinch/internal/base/excerpt"
+	"pinch/internal/proto/startup"
 )
 
 // maxPending bounds a line of noise or an announcement while we wait for its end.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"pinch/cmd/pinch/internal/transport/hostkey"
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/sshconfig"
 )
 
 // agentOnly is Salt's value of priv for "no key file".

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"pinch/internal/need"
-	slow "pinch/internal/relay"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	slow "pinch/internal/dev/relay"
+	"pinch/internal/dev/testhost"
 )
 
 func relayTo(t *testing.T, s *testhost.SSHD) *slow.Relay {

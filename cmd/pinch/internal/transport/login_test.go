@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"pinch/internal/need"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
 )
 
 const saidHi = `"hi\n" "" 0`

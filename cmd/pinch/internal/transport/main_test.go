@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"pinch/cmd/pinch/internal/transport/executors"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pinch/internal/need"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
 )
 
 // startForky has OpenSSH 10.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 	"pinch/roster"
 )
 

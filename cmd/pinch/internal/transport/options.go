@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/sshconfig"
-	"pinch/internal/suggest"
+	"pinch/internal/base/suggest"
+	"pinch/internal/platform/sshconfig"
 )
 
 // The options of ssh_config, by what Go's client does with them.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path"
 
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 )
 
 // preFlight runs the roster's script as the login user, before anything needs

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/sshconfig"
 )
 
 // proxy is a ProxyCommand, seen through the socket that is its input and output.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/address"
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/sshconfig"
 	"pinch/roster"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 )
 
 // diagnosisWait is how long Diagnosis waits for the exit status of an executor whose tunnel has ended.

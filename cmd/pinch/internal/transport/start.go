@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/transport/executors"
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 )
 
 // ExtraFile is a file that is sent ahead to <work folder>/files/<Name>.

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"pinch/internal/need"
-	"pinch/internal/sshserver"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/sshserver"
+	"pinch/internal/dev/testhost"
 )
 
 func binFiles(t *testing.T, s *testhost.SSHD) []string {

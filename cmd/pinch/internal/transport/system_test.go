@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"pinch/cmd/pinch/internal/transport/executors"
-	"pinch/internal/need"
-	"pinch/internal/testhost"
+	"pinch/internal/dev/need"
+	"pinch/internal/dev/testhost"
 )
 
 const reloadSSHD = "systemctl restart ssh"

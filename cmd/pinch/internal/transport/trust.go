@@ -15,8 +15,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"pinch/cmd/pinch/internal/transport/hostkey"
-	"pinch/internal/address"
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/sshconfig"
 )
 
 // knownAs returns the server's name in known_hosts, and the user's own files.

@@ -7,7 +7,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // States are the alias states.

@@ -9,7 +9,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/proc"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 type table struct{ *linefile.File }

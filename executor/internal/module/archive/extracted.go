@@ -10,14 +10,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/executor/internal/unpack"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // States are the archive states.

@@ -18,10 +18,10 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/unpack"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the archive functions.

@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/executor/internal/unpack"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // A job is one archive.extracted being planned and run.

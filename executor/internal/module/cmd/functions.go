@@ -9,8 +9,8 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the cmd functions.

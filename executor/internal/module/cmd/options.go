@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/bind"
-	"pinch/internal/render"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
+	"pinch/internal/salt/render"
 )
 
 // options say how a command runs. They come in parts because Salt's functions

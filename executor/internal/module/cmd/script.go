@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind/blank"
 )
 
 // scriptOptions say how a script runs.

@@ -7,7 +7,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 // shellByDefault reports whether a shell reads a command whose caller does not say.

@@ -14,9 +14,9 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/pyjson"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
 )
 
 // States are the cmd states.

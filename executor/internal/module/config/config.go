@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/fnmatch"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 // Functions are the config functions.

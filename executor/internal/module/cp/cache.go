@@ -11,9 +11,9 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // cacheFile makes sure that the cache has the current file, and returns its path there.

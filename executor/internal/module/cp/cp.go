@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the cp functions.

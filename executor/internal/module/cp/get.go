@@ -13,11 +13,11 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/render"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/render"
 )
 
 // destination resolves dest, which may be a folder, and makes the folders above it if that is allowed.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // push sends a file to the controller, which needs file_recv: True and stores it

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 // times are when a job runs. Each may be `random`, or a range such as 0:29 to pick from, once.

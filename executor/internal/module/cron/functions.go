@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 type owned struct {

@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/packager"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the debconf functions.

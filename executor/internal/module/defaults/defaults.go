@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/nested"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/yaml"
 )
 
 // Functions are the defaults functions.

@@ -9,7 +9,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the disk functions.

@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // ownership is whom a file belongs to.

@@ -10,8 +10,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // cachedState keeps a copy of a source in the host's cache. A local path is only checked.

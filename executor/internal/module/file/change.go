@@ -12,9 +12,9 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 func setOwner(h *host.Host, path, user, group string, follow bool) (value.Value, error) {

@@ -14,8 +14,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // walkBelow visits what a folder holds, parents first. It follows no symlink but root itself.

@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/nested"
-	"pinch/internal/render"
-	"pinch/internal/textcodec"
-	"pinch/internal/value"
+	"pinch/internal/lang/textcodec"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/render"
 )
 
 // encoding is how text is turned into bytes.

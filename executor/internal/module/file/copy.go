@@ -14,9 +14,9 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 // copyState copies a file or folder of the host to a path where nothing is yet.

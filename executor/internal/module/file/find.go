@@ -17,11 +17,11 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
-	"pinch/internal/bind"
-	"pinch/internal/digest"
-	"pinch/internal/fnmatch"
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/digest"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // find returns the paths at and below a path, or a glob, that meet every condition.

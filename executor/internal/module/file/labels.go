@@ -13,9 +13,9 @@ import (
 
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 const noFollow = unix.O_NOFOLLOW | unix.O_NONBLOCK

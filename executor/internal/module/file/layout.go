@@ -9,7 +9,7 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/wire"
+	"pinch/internal/proto/wire"
 )
 
 // A layout is what file.recurse puts on the host.

@@ -14,9 +14,9 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/executor/internal/textedit"
-	"pinch/internal/bind"
-	"pinch/internal/textcodec"
-	"pinch/internal/value"
+	"pinch/internal/lang/textcodec"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // lineEdit is what file.line does, and where.

@@ -10,13 +10,13 @@ import (
 	"strconv"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // symlinkState makes sure that a symlink points to a target. An old link is replaced in one step.

@@ -7,13 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // managedState keeps a file as a source, a template or given contents say. With

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"pinch/executor/internal/place"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 func linkCount(info fs.FileInfo) uint64 {

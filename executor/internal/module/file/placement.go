@@ -14,9 +14,9 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/salt/bind"
 )
 
 // content is what a file should hold: that of source, or else text.

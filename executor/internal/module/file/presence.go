@@ -12,9 +12,9 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 // absentState removes a file, a symlink, or a folder with all that it holds.

@@ -14,8 +14,8 @@ import (
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // onePath is the argument of a function that takes only a path.

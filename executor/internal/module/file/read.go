@@ -10,11 +10,11 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
-	"pinch/internal/bind"
-	"pinch/internal/digest"
-	"pinch/internal/pyre"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/digest"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // glob is Python's: a wildcard does not match a leading dot.

@@ -9,8 +9,8 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
 	"pinch/executor/internal/textedit"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // replacement is what file.replace looks for and writes.

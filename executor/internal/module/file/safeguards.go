@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
-	"pinch/internal/shlex"
+	"pinch/internal/lang/shlex"
 )
 
 // checker runs check_cmd on a copy of the new content.

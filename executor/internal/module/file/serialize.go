@@ -8,16 +8,16 @@ import (
 	"fmt"
 	"strings"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/serialize"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/digest"
-	"pinch/internal/nested"
-	"pinch/internal/textcodec"
-	"pinch/internal/value"
+	"pinch/internal/lang/digest"
+	"pinch/internal/lang/textcodec"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
+	"pinch/internal/salt/nested"
 )
 
 // serializeState keeps data in a file, as YAML, JSON, TOML, an INI file or Python.

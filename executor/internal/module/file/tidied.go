@@ -18,9 +18,9 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // byteSize is a number of bytes. 1K and 1KiB are 1024, and 1KB is 1000.

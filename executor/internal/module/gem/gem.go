@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // States are the gem states.

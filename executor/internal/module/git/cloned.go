@@ -10,9 +10,9 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 // cloned makes sure that a repository is cloned. It never fetches.

@@ -10,8 +10,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // scope is which configuration is meant: a repository's, or the user's.

@@ -11,8 +11,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // detached makes sure that a repository is cloned, and that a revision is checked out without a branch.

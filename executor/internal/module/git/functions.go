@@ -10,9 +10,9 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/shlex"
-	"pinch/internal/value"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 type located struct {

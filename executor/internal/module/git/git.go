@@ -14,15 +14,15 @@ import (
 	"strings"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/shlex"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // States are the git states.

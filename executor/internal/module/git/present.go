@@ -6,9 +6,9 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/selinux"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 // present makes sure that there is a repository, which starts empty.

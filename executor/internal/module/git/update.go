@@ -11,7 +11,7 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // An update brings an existing repository to its goal.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 // Functions are the grains functions.

@@ -9,8 +9,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/state"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 // States are the grains states.

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/atomicfile"
-	"pinch/internal/nested"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/yaml"
 )
 
 // setvals sets several grains, and keeps them for later jobs.

@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/digest"
-	"pinch/internal/pybase64"
-	"pinch/internal/value"
+	"pinch/internal/lang/digest"
+	"pinch/internal/lang/pybase64"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the hashutil functions.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // listHosts maps each address to its names and comment.

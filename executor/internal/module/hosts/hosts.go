@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 // States are the host states.

@@ -19,11 +19,11 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/atomicfile"
-	"pinch/internal/bind"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/yaml"
 )
 
 // Functions are the http functions.

@@ -12,9 +12,9 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // States are the http states.

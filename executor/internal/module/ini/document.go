@@ -7,9 +7,9 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/place"
-	"pinch/internal/bind"
-	"pinch/internal/textcodec"
-	"pinch/internal/value"
+	"pinch/internal/lang/textcodec"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // An item is an option or, without a key, any other line.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // end returns where a block's own lines end. After it come blank lines, and the comment on the next heading.

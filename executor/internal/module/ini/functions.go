@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the ini functions.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the iptables functions.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // targetOptions follow the jump, in this order.

@@ -11,7 +11,7 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // moduleIn returns the module that a line names, spelt as the kernel does.

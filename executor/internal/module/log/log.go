@@ -6,7 +6,7 @@ import (
 	"log/slog"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the log functions.

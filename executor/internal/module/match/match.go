@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/match"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/match"
+	"pinch/internal/salt/nested"
 )
 
 // Functions are the match functions.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the mine functions.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // publish runs a function on other hosts of the roster, and returns the results by

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/atomicfile"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
 )
 
 var errNotStored = errors.New("over SSH the mine holds only what mine_functions names in the roster, the pillar or the config")

@@ -11,8 +11,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // States are the module states.

@@ -15,9 +15,9 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // States are the mount states.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/crypt"
-	"pinch/internal/value"
+	"pinch/internal/lang/crypt"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/fnmatch"
-	"pinch/internal/ipcalc"
-	"pinch/internal/sorting"
-	"pinch/internal/value"
+	"pinch/internal/base/sorting"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/ipcalc"
+	"pinch/internal/lang/value"
 )
 
 type address struct {

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/ipcalc"
-	"pinch/internal/value"
+	"pinch/internal/lang/ipcalc"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the network, dig and dnsutil functions.

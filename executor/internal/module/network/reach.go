@@ -11,7 +11,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // lookup returns a name's IPv4 (A) or IPv6 (AAAA) addresses. An unknown name has none.

@@ -14,7 +14,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // routeAddress reads an address in /proc, where an IPv4 one is a number in the kernel's byte order.

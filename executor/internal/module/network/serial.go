@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // serial returns a zone's serial number, YYYYMMDDnn, which is kept in the grain dnsserial_ZONE.

@@ -14,9 +14,9 @@ import (
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // States are the npm states.

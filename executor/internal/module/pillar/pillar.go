@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
 )
 
 // Functions are the pillar functions.

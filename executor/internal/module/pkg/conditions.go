@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"pinch/executor/internal/pkgversion"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/salt/bind"
 )
 
 // A condition is one part of a version such as ">=1.2,<2".

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"pinch/executor/internal/pkgversion"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 func TestPick(t *testing.T) {

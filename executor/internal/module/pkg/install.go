@@ -11,8 +11,8 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/packager"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 const latest = "latest"

@@ -10,8 +10,8 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/packager"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // installedState makes sure that packages are installed. A virtual package

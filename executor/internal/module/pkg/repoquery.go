@@ -6,8 +6,8 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/packager"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // refreshDB fetches the repositories' indexes. With apt it returns, for each, True

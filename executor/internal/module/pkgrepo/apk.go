@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/linefile"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // apkStore is the lists of repositories in dir, and the keys beside them.

@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/aptsource"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/packager"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const (

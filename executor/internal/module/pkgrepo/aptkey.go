@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/aptsource"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/pgpkey"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func keyIDs(given value.Value) ([]string, error) {

@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/packager"
 	"pinch/executor/internal/proc"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const pacmanConf = "/etc/pacman.conf"

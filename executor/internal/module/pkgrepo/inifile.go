@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/linefile"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // An iniFile is a file of repositories, which is edited line by line.

@@ -11,8 +11,8 @@ import (
 	"pinch/executor/internal/aptsource"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/pgpkey"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 // A ppa is an archive on Launchpad.

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const (

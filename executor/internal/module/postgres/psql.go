@@ -17,7 +17,7 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/proc"
 	"pinch/executor/internal/state"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // connection is how a function reaches the server.

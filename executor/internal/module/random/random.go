@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/crypt"
-	"pinch/internal/digest"
-	"pinch/internal/pybase64"
-	"pinch/internal/pyrandom"
-	"pinch/internal/value"
+	"pinch/internal/lang/crypt"
+	"pinch/internal/lang/digest"
+	"pinch/internal/lang/pybase64"
+	"pinch/internal/lang/pyrandom"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the random functions.

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/nested"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
 )
 
 // An assertion is what a function's result must be.

@@ -13,9 +13,9 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the saltcheck functions.

@@ -8,9 +8,9 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/initsys"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the service functions.

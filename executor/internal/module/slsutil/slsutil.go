@@ -13,12 +13,12 @@ import (
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/serialize"
-	"pinch/internal/bind"
-	"pinch/internal/jinja"
-	"pinch/internal/nested"
-	"pinch/internal/render"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/render"
 )
 
 // Functions are the slsutil functions.

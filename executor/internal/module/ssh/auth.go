@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/linefile"
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // authorized says whose file it is, and what goes with a key that is given bare.

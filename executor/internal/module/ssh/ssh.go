@@ -18,7 +18,7 @@ import (
 	"pinch/executor/internal/missing"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
 )
 
 // States are the ssh_auth and ssh_known_hosts states.

@@ -11,10 +11,10 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/render"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/render"
 )
 
 // Functions are the state functions.

@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/engine"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Salt's retcodes.

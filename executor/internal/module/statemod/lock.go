@@ -12,7 +12,7 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const lockPollTime = 50 * time.Millisecond

@@ -9,8 +9,8 @@ import (
 
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // named are SLS files to look at.

@@ -17,10 +17,10 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/proc"
-	"pinch/internal/fnmatch"
-	"pinch/internal/pyre"
-	"pinch/internal/strftime"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/strftime"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the status functions.

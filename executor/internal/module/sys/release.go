@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // releases are Salt's code names, oldest first, each followed by its number.

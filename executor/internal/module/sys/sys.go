@@ -12,9 +12,9 @@ import (
 
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // packedDocs holds the comments of the declarations; `make generate` writes it.

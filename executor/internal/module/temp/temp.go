@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the temp functions.

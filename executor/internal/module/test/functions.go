@@ -13,8 +13,8 @@ import (
 
 	"pinch/executor/internal/fileclient"
 	"pinch/executor/internal/host"
-	"pinch/internal/value"
-	"pinch/internal/version"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
 )
 
 // Functions are the test functions.

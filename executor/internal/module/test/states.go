@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/compile"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/nested"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
 )
 
 // States are the test states.

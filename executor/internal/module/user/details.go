@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/missing"
-	"pinch/internal/bind"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // details are what a new user is made with.

@@ -16,7 +16,7 @@ import (
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/place"
 
-	"pinch/internal/atomicfile"
+	"pinch/internal/platform/atomicfile"
 )
 
 // etcFiles is the backend that edits the files under /etc.

@@ -6,8 +6,8 @@ import (
 
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // lookupUser finds a user by name alone.

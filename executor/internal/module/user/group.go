@@ -8,11 +8,11 @@ import (
 	"strconv"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // lookupGroup finds a group by name alone.

@@ -5,8 +5,8 @@ import (
 
 	"pinch/executor/internal/account"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // groupInfo returns a group's entry, or an empty dict.

@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"pinch/executor/internal/account"
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
 	"pinch/executor/internal/place"
 	"pinch/executor/internal/state"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 const redacted = "XXX-REDACTED-XXX"

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/blank"
 	"pinch/executor/internal/host"
-	"pinch/internal/bind"
-	"pinch/internal/crypt"
-	"pinch/internal/value"
+	"pinch/internal/lang/crypt"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/bind/blank"
 )
 
 // shadowFields are Salt's names for the fields of /etc/shadow.

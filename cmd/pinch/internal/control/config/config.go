@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Kind says which of Salt's configuration files is read.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // folder makes files, given as name, text, name, text, and enters their folder.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/pyre"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
 )
 
 // converter checks a value and returns it in the one form that the accessors

@@ -3,7 +3,7 @@ package config
 import (
 	"sync"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // scope says who gets to see a key.

@@ -13,11 +13,11 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/internal/nested"
-	"pinch/internal/sshconfig"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
+	"pinch/internal/salt/nested"
+	"pinch/internal/salt/yaml"
 )
 
 // Limits on what a configuration may hold.

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/internal/fnmatch"
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
 )
 
 const systemDir = "/etc/salt"

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"pinch/internal/sshconfig"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/sshconfig"
 )
 
 // Saltfile is one command's section of a Saltfile.

@@ -15,10 +15,10 @@ import (
 	"pinch/executor"
 	"pinch/executor/check"
 	"pinch/fileserver"
-	"pinch/internal/offline"
-	"pinch/internal/value"
-	"pinch/internal/version"
-	"pinch/internal/wire"
+	"pinch/internal/base/offline"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/roster"
 )
 

@@ -15,9 +15,9 @@ import (
 	"pinch/executor"
 	"pinch/executor/check"
 	"pinch/fileserver"
-	"pinch/internal/render"
-	"pinch/internal/secret"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
+	"pinch/internal/salt/secret"
 	"pinch/roster"
 	"pinch/wrappers"
 )

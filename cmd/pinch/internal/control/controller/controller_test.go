@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

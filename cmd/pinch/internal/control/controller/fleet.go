@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/transport"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

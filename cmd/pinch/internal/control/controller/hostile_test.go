@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // misbehave gives act an executor's end of the protocol, to use as it likes.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"pinch/executor"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // The retcodes of a job that has none of its own. 255 is what ssh gives.

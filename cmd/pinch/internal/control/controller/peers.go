@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/roster"
 	"pinch/wrappers"
 )

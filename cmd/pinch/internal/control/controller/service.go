@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/fileserver"
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 	"pinch/wrappers"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"pinch/cmd/pinch/internal/control/controller/graincache"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

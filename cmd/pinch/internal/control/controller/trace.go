@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // A tracedService logs what a host asks for.

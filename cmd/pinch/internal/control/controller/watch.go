@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 
-	"pinch/internal/value"
-	"pinch/internal/wire"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // bounded ends the context when the request's time is up.

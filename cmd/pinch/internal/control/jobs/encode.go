@@ -5,8 +5,8 @@ import (
 	"math/big"
 	"strings"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 // maxDepth leaves room for what is wrapped around a return when it is stored and shown.

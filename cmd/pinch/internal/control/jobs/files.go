@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
 )
 
 // fileFormat changes when an older pinch could misread a file.

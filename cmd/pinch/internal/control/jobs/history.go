@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // The names of the stores, as master_job_cache has them.

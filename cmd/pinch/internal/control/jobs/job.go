@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // ErrExists reports a job ID that another job has.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/cliarg"
-	"pinch/internal/testpg"
-	"pinch/internal/value"
+	"pinch/internal/dev/testpg"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/cliarg"
 )
 
 const jid, otherJID = "20260316190000123456", "20260316190000123457"

@@ -3,9 +3,9 @@ package jobs
 import (
 	"strings"
 
-	"pinch/internal/bind"
-	"pinch/internal/secret"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/secret"
 )
 
 // keywordMark is how Salt tells the keyword arguments from a dict among the positional ones.

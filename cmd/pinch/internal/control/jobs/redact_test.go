@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/cliarg"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/cliarg"
 )
 
 func TestPasswordsThatNoKeywordNames(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // commandLine is the origin of a setting that an option gave.

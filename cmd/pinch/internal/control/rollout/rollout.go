@@ -15,7 +15,7 @@ import (
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/report/outcome"
 	"pinch/cmd/pinch/internal/report/returner"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // source names the store to read: local_cache or pgjsonb. Without it, that is master_job_cache.

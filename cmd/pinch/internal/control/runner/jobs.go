@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // jobID is a job's ID, which a command line turns into a number.

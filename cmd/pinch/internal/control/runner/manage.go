@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/bind"
-	"pinch/internal/value"
-	"pinch/internal/version"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // selection is the hosts to probe.

@@ -8,7 +8,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/report/output"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Limits on what is kept of a host's failed states.

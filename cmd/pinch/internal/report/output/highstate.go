@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // The column at which a state's values start.

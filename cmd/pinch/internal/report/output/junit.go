@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/excerpt"
+	"pinch/internal/base/excerpt"
 )
 
 type junitTotals struct {

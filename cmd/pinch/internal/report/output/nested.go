@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func (p *page) nested(v value.Value, indent int, prefix string, depth int) {

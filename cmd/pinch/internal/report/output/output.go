@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode"
 
-	"pinch/internal/pyjson"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/yaml"
 )
 
 // Options tune the outputters.

@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"pinch/internal/recorded"
-	"pinch/internal/value"
+	"pinch/internal/dev/recorded"
+	"pinch/internal/lang/value"
 )
 
 func format(t *testing.T, name string, data value.Value) (string, error) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // HostResult is how a job went on one host.

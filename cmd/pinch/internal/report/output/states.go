@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // State is one state's result. Its texts are the host's own, not yet escaped.

@@ -18,8 +18,8 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/outcome"
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
 )
 
 // Limits on the exchange with a webhook.

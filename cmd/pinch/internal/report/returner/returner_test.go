@@ -12,7 +12,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/outcome"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func returnersOf(name string, settings ...value.Value) (Set, error) {

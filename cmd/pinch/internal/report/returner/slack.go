@@ -7,7 +7,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 const slackBase = "https://hooks.slack.com/services/"

@@ -20,8 +20,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"pinch/internal/address"
-	"pinch/internal/sshconfig"
+	"pinch/internal/platform/address"
+	"pinch/internal/platform/sshconfig"
 )
 
 // Store reads each file once. It is safe for concurrent use, and its zero value is ready.

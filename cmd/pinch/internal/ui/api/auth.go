@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // Limits on logins.

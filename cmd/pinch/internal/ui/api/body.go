@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
-	"pinch/internal/yaml"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/yaml"
 )
 
 // Limits on a request, beside max_request_body_size.

@@ -12,10 +12,10 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/rollout"
-	"pinch/internal/bind"
-	"pinch/internal/cliarg"
-	"pinch/internal/match"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/cliarg"
+	"pinch/internal/salt/match"
 	"pinch/roster"
 )
 

@@ -13,10 +13,10 @@ import (
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/control/runner"
-	"pinch/internal/bind"
-	"pinch/internal/cliarg"
-	"pinch/internal/match"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/cliarg"
+	"pinch/internal/salt/match"
 	"pinch/roster"
 )
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // maxRunning bounds the jobs and probes that run at once, each on up to ssh_max_procs hosts.

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/internal/bind"
-	"pinch/internal/fnmatch"
-	"pinch/internal/value"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // hashCost makes a login take some tens of milliseconds. /run logs in at each request.

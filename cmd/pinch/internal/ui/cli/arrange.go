@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/internal/suggest"
-	"pinch/internal/value"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
 )
 
 // flagsFirst rewrites words as --name=value flags, then "--", then the other

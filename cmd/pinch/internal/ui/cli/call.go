@@ -11,8 +11,8 @@ import (
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/report/outcome"
 	"pinch/cmd/pinch/internal/report/returner"
-	"pinch/internal/cliarg"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/cliarg"
 )
 
 func callCommand() command {

@@ -18,8 +18,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"pinch/cmd/pinch/internal/report/output"
-	"pinch/internal/suggest"
-	"pinch/internal/version"
+	"pinch/internal/base/suggest"
+	"pinch/internal/base/version"
 )
 
 // The exit statuses.

@@ -16,8 +16,8 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/cmd/pinch/internal/ui/progress"
-	"pinch/internal/value"
-	"pinch/internal/version"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
 )
 
 // A command is one subcommand.

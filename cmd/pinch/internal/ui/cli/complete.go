@@ -14,7 +14,7 @@ import (
 	"pinch/cmd/pinch/internal/control/runner"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/executor"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // completeWord is what the shells' scripts call: pinch __complete WORD..., of which the last is being typed.

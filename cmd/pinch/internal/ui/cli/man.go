@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"pinch/internal/version"
+	"pinch/internal/base/version"
 )
 
 const (

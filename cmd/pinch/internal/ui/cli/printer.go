@@ -14,7 +14,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/report/output"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 // A printer writes results to stdout or --out-file: each as it comes, or all at the end.

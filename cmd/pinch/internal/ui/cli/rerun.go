@@ -10,8 +10,8 @@ import (
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/rollout"
-	"pinch/internal/bind"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
 

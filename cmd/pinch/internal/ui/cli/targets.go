@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"pinch/cmd/pinch/internal/control/controller"
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 

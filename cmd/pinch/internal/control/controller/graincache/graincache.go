@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/internal/atomicfile"
-	"pinch/internal/pyjson"
-	"pinch/internal/value"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/platform/atomicfile"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinch/internal/value"
+	"pinch/internal/lang/value"
 )
 
 func TestFormat1(t *testing.T) {

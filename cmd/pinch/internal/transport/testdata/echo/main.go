@@ -9,7 +9,7 @@ import (
 	"os"
 	"syscall"
 
-	"pinch/internal/startup"
+	"pinch/internal/proto/startup"
 )
 
 func main() {

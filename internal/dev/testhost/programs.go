@@ -1,0 +1,78 @@
+package testhost
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"pinch/internal/dev/need"
+)
+
+// condaPrograms are the programs that come from conda-forge.
+var condaPrograms = map[string][]string{
+	"postgresql-18": {"postgresql=18"},
+	"mysql-9":       {"mysql-server=9", "mysql-client=9"},
+}
+
+// apkProgram is the variable that names the program of apk-tools 3, which neither Debian nor conda-forge has.
+const apkProgram = "PINCH_TEST_APK"
+
+// Provide puts a program that is newer than Debian's into the host, under /opt/NAME:
+// postgresql-18, mysql-9 or apk-3. Each is fetched once, and kept beside the hosts.
+func (h *Host) Provide(t testing.TB, name string) {
+	t.Helper()
+	dir := filepath.Join(topDir(), "programs", name)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	lock, err := os.Create(dir + ".lock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(dir + ".done"); err != nil {
+		if err := errors.Join(os.RemoveAll(dir), runAll(recipe(t, name, dir))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// conda writes the folder's path into the programs, so it has the same one in the host.
+	err = runAll([][]string{
+		{"touch", dir + ".done"},
+		{"mkdir", "-p", h.Root + dir},
+		{"cp", "-aT", dir, h.Root + dir},
+		{"ln", "-s", dir, filepath.Join(h.Root, "opt", name)},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// recipe returns the commands that put a program in dir.
+func recipe(t testing.TB, name, dir string) [][]string {
+	t.Helper()
+	if packages, ok := condaPrograms[name]; ok {
+		return [][]string{append([]string{need.Program(t, "micromamba"), "create", "-y", "-q", "-p", dir, "--override-channels", "-c", "conda-forge"}, packages...)}
+	} else if name != "apk-3" {
+		t.Fatalf("there is no program %s", name)
+	}
+	if os.Getenv(apkProgram) == "" {
+		need.Skip(t, "needs the path of apk-tools 3's apk in $"+apkProgram)
+	}
+	return [][]string{{"install", "-D", os.Getenv(apkProgram), filepath.Join(dir, "bin", "apk")}}
+}
+
+func runAll(commands [][]string) error {
+	for _, argv := range commands {
+		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%q: %w\n%s", argv, err, out)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+// Package wire is the protocol between the controller and an executor.
+//
+// It runs over any byte pipe, which yamux splits into streams. The controller
+// opens one stream, sends the Job on it and reads Events until one holds the
+// Result. The executor opens a stream for each request that it makes of the
+// controller: a listing, hashes, file contents, a push, or a call such as pillar.
+//
+// The controller does not trust the executor, so all that it decodes is bounded.
+package wire
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"pinch/internal/lang/value"
+)
+
+// Protocol changes whenever a message does. An uploaded executor always matches
+// its controller; one that was installed in advance may not.
+const Protocol = 2
+
+// Job is one function call for one host.
+type Job struct {
+	JID      string
+	ID       string // The host's ID in the roster.
+	Function string
+	Args     value.Args
+	Opts     *value.Dict // Salt's `opts`, as this host may see it.
+	Grains   *value.Dict // From the roster or config; they win over the host's own.
+	Saltenvs []string
+	LogLevel slog.Level
+	Strict   bool // An unknown argument fails its state, instead of warning.
+}
+
+// Event is something that an executor reports. One field is set.
+type Event struct {
+	Log      *Log
+	Started  string // Names the state that is now running.
+	Finished *StateResult
+	Result   *Result
+}
+
+// Log is a line for the controller's log.
+type Log struct {
+	Level slog.Level
+	Text  string
+}
+
+// StateResult is one finished state, sent at once so that it is known even if the job never ends.
+type StateResult struct {
+	Tag    string
+	Result *value.Dict
+}
+
+// Result is the last message of a job. Without it, the job has failed.
+type Result struct {
+	Return    value.Value
+	Retcode   int
+	Reason    string      // Why Retcode is not 0, when Return does not say.
+	Outputter string      // How Return is best shown; empty for the default.
+	Grains    *value.Dict // Set when the job collected them.
+}
+
+// Kind is what a name in the file server leads to.
+type Kind uint8
+
+// The kinds of Entry.
+const (
+	File       Kind = iota
+	Dir             // Also a symlink to a folder.
+	Dangling        // A symlink that leads nowhere.
+	Outside         // A symlink that leads out of the roots, and is not followed.
+	Unreadable      // A folder that the controller may not read.
+)
+
+// Entry is one name in a saltenv.
+type Entry struct {
+	Path   string // Relative, with slashes.
+	Kind   Kind
+	Size   int64
+	Mode   uint32 // Unix permission bits.
+	SHA256 string // In hex. Empty for a large file: ask Controller.Hashes.
+	Link   string // What a symlink holds.
+}
+
+// Controller is all that an executor can ask for.
+type Controller interface {
+	// List returns every entry of a saltenv, sorted by path. The caller must not change it.
+	List(ctx context.Context, saltenv string) ([]Entry, error)
+	// Hashes returns the SHA-256 of each file, or "" for one that cannot be read.
+	Hashes(ctx context.Context, saltenv string, paths []string) ([]string, error)
+	// Read gives the content of each file in turn, all in one round trip.
+	Read(ctx context.Context, saltenv string, paths []string) (Contents, error)
+	// Push stores content under path in this host's folder on the controller.
+	Push(ctx context.Context, path string, content io.Reader) error
+	// Call runs one of the functions whose work is on the controller.
+	Call(ctx context.Context, function string, args value.Args) (value.Value, error)
+}
+
+// Contents is a sequence of files.
+type Contents interface {
+	// Next returns the next file, which must be read to its end before Next is
+	// called again. If the file cannot be read, Read fails and the others are unharmed.
+	Next() io.Reader
+	Close() error
+}
+
+// The names of Controller.Call that are not functions for users.
+const (
+	CallPillar   = "_pillar"    // grains, saltenv, pillarenv, pillar -> the host's pillar
+	CallMine     = "_mine"      // tgt, fun, tgt_type -> values by host
+	CallPublish  = "_publish"   // tgt, fun, tgt_type, arg -> {ret, success} by host
+	CallCABundle = "_ca_bundle" // -> the PEM text of the ca_bundle setting
+)
+
+type operation uint8
+
+const (
+	opList operation = iota + 1
+	opHashes
+	opRead
+	opPush
+	opCall
+)
+
+type request struct {
+	Op    operation
+	Name  string // The saltenv, the pushed path or the function.
+	Paths []string
+	Args  value.Args
+}
+
+type response struct {
+	Error   string
+	Entries []Entry
+	More    bool // Another response follows with more entries.
+	Hashes  []string
+	Value   value.Value
+}

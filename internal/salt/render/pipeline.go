@@ -1,0 +1,171 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/pyjson"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/saltjinja"
+	"pinch/internal/salt/yaml"
+)
+
+var decoders = map[string]func(string) (value.Value, error){"yaml": loadYAML, "json": loadJSON}
+
+const pythonOnly = "py pydsl pyobjects mako wempy cheetah genshi stateconf yamlex json5 hjson dson toml tomlmod msgpack nacl pass aws_kms"
+
+func unavailable(src Source, kind, name string, known []string) error {
+	if slices.Contains(strings.Fields(pythonOnly), name) {
+		return fmt.Errorf("%s: the %s '%s' needs Python, which pinch does not use", src.name(), kind, name)
+	}
+	if name == "gpg" {
+		return fmt.Errorf("%s: the %s 'gpg' works only in pillar, which is decrypted on the controller", src.name(), kind)
+	}
+	hint := "one of your own needs Python, which pinch does not use"
+	if closest := suggest.Closest(name, slices.Values(known)); closest != "" {
+		hint = "did you mean '" + closest + "'?"
+	}
+	return fmt.Errorf("%s: unknown %s '%s'; %s", src.name(), kind, name, hint)
+}
+
+// pipeline returns the names of the renderers for a text, all of which exist.
+func (r *Renderer) pipeline(src Source, fallback string, alsoKnown ...string) (names []string, err error) {
+	text := cmp.Or(fallback, "jinja|yaml")
+	if line, _, _ := strings.Cut(src.Text, "\n"); strings.HasPrefix(line, "#!") && !strings.HasPrefix(line, "#!/") {
+		text = strings.TrimSpace(line[2:])
+	}
+	// The old names, such as yaml_jinja, put the format first.
+	if format, engine, ok := strings.Cut(text, "_"); ok && slices.Contains([]string{"yaml", "json", "yamlex"}, format) {
+		text = engine + "|" + format
+	}
+	known := slices.Concat([]string{"jinja", "yaml", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
+	for part := range strings.SplitSeq(text, "|") {
+		name, option, _ := strings.Cut(strings.TrimSpace(part), " ")
+		if !slices.Contains(known, name) {
+			return nil, unavailable(src, "renderer", name, known)
+		}
+		allowed := value.OneOrMany(r.Opts.At("renderer_whitelist"))
+		if value.Contains(value.OneOrMany(r.Opts.At("renderer_blacklist")), name) || len(allowed) > 0 && !value.Contains(allowed, name) {
+			return nil, fmt.Errorf("%s: the renderer '%s' is ruled out by renderer_blacklist or renderer_whitelist", src.name(), name)
+		}
+		// -s tells Salt that the input is a string and not a file, which is no matter here.
+		if option = strings.TrimSpace(option); option != "" && (name != "jinja" || option != "-s") {
+			return nil, fmt.Errorf("%s: unknown option '%s' for the renderer '%s'", src.name(), option, name)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// Data runs the pipeline in the text's shebang line, or else defaultPipeline.
+// A pipeline that ends in text gives a string. A blank text gives an empty dict.
+func (r *Renderer) Data(ctx context.Context, src Source, defaultPipeline string) (value.Value, error) {
+	if strings.TrimSpace(src.Text) == "" {
+		return value.NewDict(), nil
+	}
+	names, err := r.pipeline(src, defaultPipeline)
+	if err != nil {
+		return nil, err
+	}
+	data, lines := value.Value(src.Text), lineMap(nil)
+	for _, name := range names {
+		switch text, isText := data.(string); {
+		case r.Stages[name] != nil:
+			if data, err = r.Stages[name](ctx, data); err != nil {
+				err = fmt.Errorf("%s: %s: %w", src.name(), name, err)
+			}
+		case !isText:
+			err = fmt.Errorf("%s: the renderer '%s' needs text, but the one before it gives %s", src.name(), name, value.TypeName(data))
+		case name == "jinja":
+			var out jinja.Output
+			if out, err = r.host().Render(ctx, src.template(text, true)); out.Text != text {
+				data, lines = out.Text, lines.after(out.SourceLines())
+			}
+		default:
+			data, err = decode(src, name, text, lines)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if text, ok := data.(string); ok && strings.Contains(src.Text, "\r\n") && !strings.Contains(text, "\r\n") {
+		return strings.ReplaceAll(text, "\n", "\r\n"), nil
+	}
+	return data, nil
+}
+
+func loadYAML(text string) (value.Value, error) {
+	data, err := yaml.LoadOrdered(text)
+	if !value.Truth(data) {
+		data = value.NewDict()
+	}
+	return data, err
+}
+
+func loadJSON(text string) (value.Value, error) {
+	if strings.HasPrefix(text, "#!") {
+		_, rest, _ := strings.Cut(text, "\n")
+		text = "\n" + rest
+	}
+	if strings.TrimSpace(text) == "" {
+		return value.NewDict(), nil
+	}
+	return pyjson.Load(text)
+}
+
+func decode(src Source, format, text string, lines lineMap) (value.Value, error) {
+	data, err := decoders[format](text)
+	if err != nil {
+		line, message := saltjinja.DataFault(err)
+		return nil, &DataError{src.name(), lines.source(line), strings.ToUpper(format), message, saltjinja.Excerpt(text, line, lines != nil)}
+	}
+	if lines != nil {
+		lines.renumber(data, map[value.Value]bool{}, 0)
+	}
+	return data, nil
+}
+
+// lineMap gives the line of the source for each line of rendered text. Nil means that they are the same.
+type lineMap []int
+
+func (m lineMap) source(line int) int {
+	if len(m) == 0 || line < 1 {
+		return line
+	}
+	// Blank lines before any other output belong to no line of the source.
+	return max(1, m[min(line, len(m))-1])
+}
+
+// after extends the map over one more pass of Jinja.
+func (m lineMap) after(next []int) lineMap {
+	for i, line := range next {
+		next[i] = m.source(line)
+	}
+	return next
+}
+
+// renumber visits each list and dict once, however many aliases name it.
+func (m lineMap) renumber(data value.Value, seen map[value.Value]bool, depth int) {
+	switch data.(type) {
+	case *value.Dict, *value.List:
+		if seen[data] || depth > value.MaxDepth {
+			return
+		}
+		seen[data] = true
+	}
+	dict, _ := data.(*value.Dict)
+	for key, v := range dict.All() {
+		dict.SetAtLine(key, v, m.source(dict.Line(key)))
+		m.renumber(v, seen, depth+1)
+	}
+	items, _ := value.Items(data)
+	for _, item := range items {
+		m.renumber(item, seen, depth+1)
+	}
+}

@@ -1,0 +1,46 @@
+package saltjinja
+
+import (
+	"fmt"
+	"strings"
+
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/value"
+)
+
+// syntaxFor reads jinja_sls_env for an SLS file, and jinja_env for anything else.
+func (h Host) syntaxFor(isSLS bool) (jinja.Syntax, error) {
+	opts := h.Opts
+	s, option := jinja.DefaultSyntax(), "jinja_env"
+	if isSLS {
+		option = "jinja_sls_env"
+	}
+	for key, v := range opts.DictAt(option).All() {
+		name := strings.ToLower(value.Str(key))
+		flag := map[string]*bool{"trim_blocks": &s.TrimBlocks, "lstrip_blocks": &s.LstripBlocks, "keep_trailing_newline": &s.KeepTrailingNewline}[name]
+		setting := map[string]*string{
+			"block_start_string": &s.BlockStart, "block_end_string": &s.BlockEnd,
+			"variable_start_string": &s.VariableStart, "variable_end_string": &s.VariableEnd,
+			"comment_start_string": &s.CommentStart, "comment_end_string": &s.CommentEnd,
+			"line_statement_prefix": &s.LineStatementPrefix, "line_comment_prefix": &s.LineCommentPrefix, "newline_sequence": &s.Newline,
+		}[name]
+		switch text, _ := v.(string); {
+		case flag != nil:
+			*flag = value.Truth(v)
+		case setting == nil:
+			if err := h.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
+				return s, err
+			}
+		case text == "" && !strings.HasSuffix(name, "_prefix"), setting == &s.Newline && text != "\n" && text != "\r\n" && text != "\r":
+			return s, fmt.Errorf("%s: %s cannot be %s", option, name, value.Repr(v))
+		default:
+			*setting = text
+		}
+	}
+	if s.BlockStart == s.VariableStart || s.BlockStart == s.CommentStart || s.VariableStart == s.CommentStart {
+		return s, fmt.Errorf("%s: the block, variable and comment start strings must differ", option)
+	}
+	s.TrimBlocks = s.TrimBlocks || value.Truth(opts.At("jinja_trim_blocks"))
+	s.LstripBlocks = s.LstripBlocks || value.Truth(opts.At("jinja_lstrip_blocks"))
+	return s, nil
+}

@@ -1,0 +1,230 @@
+// Package saltjinja is what Salt adds to Jinja: its tags, filters, tests and
+// variables, and its way of finding imported files.
+package saltjinja
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"strings"
+	"sync"
+
+	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/value"
+)
+
+// Value is a Python value.
+type Value = value.Value
+
+// Files reads the templates that another one imports.
+type Files interface {
+	// ReadTemplate returns an error that wraps fs.ErrNotExist when there is no such file.
+	ReadTemplate(ctx context.Context, saltenv, path string) (string, error)
+}
+
+// Functions are what a template reaches through salt['x.y'].
+type Functions interface {
+	Has(name string) bool
+	// Call explains in its error why an unknown function is not there.
+	Call(ctx context.Context, name string, args value.Args) (value.Value, error)
+}
+
+// Tolerate returns nil for a fault that Salt passes over, if the Functions would rather warn of it.
+func (h Host) Tolerate(fault error) error {
+	if tolerant, ok := h.Functions.(interface{ Tolerate(error) error }); ok {
+		return tolerant.Tolerate(fault)
+	}
+	return fault
+}
+
+// Host is what templates know of the machine that they are rendered for. Any field may be nil.
+type Host struct {
+	Files                Files
+	Functions            Functions
+	Grains, Pillar, Opts *value.Dict
+}
+
+// Template is one text to render.
+type Template struct {
+	Name         string // For messages.
+	Text         string
+	Path         string // In the tree.
+	LocalPath    string
+	Saltenv, SLS string
+	// InPipeline is set for an SLS or top file, which has tpldir and its kin even without an SLS name.
+	InPipeline bool
+	Vars       *value.Dict
+}
+
+var language = sync.OnceValue(newLanguage)
+
+func newLanguage() *jinja.Language {
+	l := jinja.NewLanguage()
+	l.PrintDictsPlainly = true
+	l.Tags = map[string]jinja.Tag{"profile": {Kind: jinja.LabelTag, End: "endprofile"}}
+	for _, format := range []string{"yaml", "json", "text"} {
+		l.Tags["import_"+format] = jinja.Tag{Kind: jinja.ImportTag, Filter: "load_" + format}
+		l.Tags["load_"+format] = jinja.Tag{Kind: jinja.CaptureTag, Filter: "load_" + format, End: "endload"}
+	}
+	for _, filters := range []jinja.Funcs{
+		serializerFilters(), textFilters(), hashFilters(), listFilters(), iteratorFilters(), dictFilters(), networkFilters(), systemFilters(),
+	} {
+		maps.Copy(l.Filters, filters)
+	}
+	l.Tests["list"] = l.Filters["is_list"]
+	l.Tests["match"] = jinja.Define("txt, rgx, ignorecase=False, multiline=False", func(c *jinja.Call) Value {
+		return jinja.Must(regex(c, 2).Match(c.Text(0))) != nil
+	})
+	maps.Copy(l.Globals, globals())
+	return l
+}
+
+// MaxNestedRenders bounds templates that render others through a function, such as slsutil.renderer.
+const MaxNestedRenders = 20
+
+type depthKey struct{}
+
+// Render renders a template. Its error is a *jinja.Error, unless the options are at fault.
+func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	if depth >= MaxNestedRenders {
+		return jinja.Output{}, fmt.Errorf("%s: templates render each other deeper than the limit of %d", t.Name, MaxNestedRenders)
+	}
+	ctx = context.WithValue(ctx, depthKey{}, depth+1)
+	t.Saltenv = cmp.Or(t.Saltenv, "base")
+	vars := h.variables(t)
+	syntax, err := h.syntaxFor(value.Truth(vars["sls"]))
+	if err != nil {
+		return jinja.Output{}, fmt.Errorf("%s: %w", t.Name, err)
+	}
+	folder, ok := vars["tpldir"].(string)
+	if !ok {
+		folder = path.Dir(t.Path)
+	}
+	l := &loader{ctx, h.Files, t.Saltenv, folder}
+	env := jinja.Environment{
+		Language: language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: value.Truth(h.Opts.At("allow_undefined")),
+	}
+	out, err := env.Render(context.WithValue(ctx, functionsKey{}, h.Functions), jinja.File{Name: t.Name, Text: t.Text})
+	// Jinja drops one final newline, and Salt adds one back whatever came of it.
+	if err == nil && strings.HasSuffix(t.Text, "\n") {
+		out.Text += "\n"
+	}
+	return out, err
+}
+
+func (h Host) variables(t Template) map[string]Value {
+	opts := h.Opts.Copy()
+	opts.Update(value.DictOf("grains", h.Grains, "pillar", h.Pillar))
+	vars := map[string]Value{
+		"salt": &library{functions: h.Functions}, "saltenv": t.Saltenv,
+		"grains": value.From(h.Grains), "pillar": value.From(h.Pillar), "opts": opts,
+	}
+	if t.InPipeline {
+		vars["proxy"] = value.NewDict()
+	}
+	file := ""
+	if t.InPipeline || t.SLS != "" {
+		vars["sls"], file = t.SLS, cmp.Or(t.LocalPath, t.Path, ":string:")
+	}
+	for name, v := range t.Vars.All() {
+		vars[value.Str(name)] = v
+	}
+	if sls, ok := vars["sls"].(string); ok {
+		addPaths(vars, sls, file)
+	}
+	return vars
+}
+
+func addPaths(vars map[string]Value, sls, localPath string) {
+	folder := strings.ReplaceAll(sls, ".", "/")
+	if file := localPath; file != "" {
+		switch {
+		case sls == "":
+			file = path.Base(file)
+		case strings.HasSuffix(file, folder+".sls"):
+			file = folder + ".sls"
+		case strings.HasSuffix(file, folder+"/init.sls"):
+			file = folder + "/init.sls"
+		}
+		folder = folderOf(file)
+		vars["tplpath"] = localPath
+		maps.Copy(vars, locationOf(file, folder))
+	}
+	for name, separator := range map[string]string{"slspath": "/", "slsdotpath": ".", "slscolonpath": ":", "sls_path": "_"} {
+		vars[name] = strings.ReplaceAll(folder, "/", separator)
+	}
+}
+
+func folderOf(file string) string {
+	folder, _ := path.Split(file)
+	return strings.TrimRight(folder, "/")
+}
+
+func locationOf(file, folder string) map[string]Value {
+	return map[string]Value{"tplfile": file, "tpldir": cmp.Or(folder, "."), "tpldot": strings.ReplaceAll(folder, "/", ".")}
+}
+
+type loader struct {
+	ctx     context.Context
+	files   Files
+	saltenv string
+	// As in Salt, this is the folder of the file that was last looked up by its full name, not that of the importer.
+	folder string
+}
+
+type notFound string
+
+func (n notFound) Error() string { return string(n) }
+func (notFound) Unwrap() error   { return fs.ErrNotExist }
+
+func isRelative(name string) bool {
+	first, _, _ := strings.Cut(name, "/")
+	return first == "." || first == ".."
+}
+
+func resolve(folder, name string) string {
+	if isRelative(name) {
+		return path.Join(folder, name)
+	}
+	return path.Clean(name)
+}
+
+func (l *loader) load(name string) (jinja.File, error) {
+	file := jinja.File{Name: resolve(l.folder, name)}
+	if !fs.ValidPath(file.Name) || l.files == nil {
+		return file, notFound("template '" + name + "' not found: it is outside the tree")
+	}
+	if !isRelative(name) {
+		l.folder = folderOf(name)
+	}
+	file.Globals = locationOf(name, l.folder)
+	var err error
+	if file.Text, err = l.files.ReadTemplate(l.ctx, l.saltenv, file.Name); errors.Is(err, fs.ErrNotExist) {
+		err = notFound("template '" + file.Name + "' not found in saltenv '" + l.saltenv + "'")
+	}
+	return file, err
+}
+
+// Inspect parses a template and runs nothing. It returns the literal imports,
+// as paths in the tree, and the execution functions that are named.
+func (h Host) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
+	syntax, err := h.syntaxFor(t.SLS != "")
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", t.Name, err)
+	}
+	outline, err := (&jinja.Environment{Language: language(), Syntax: syntax}).Inspect(jinja.File{Name: t.Name, Text: t.Text})
+	for i, imported := range outline.Imports {
+		outline.Imports[i].Name = resolve(path.Dir(t.Path), imported.Name)
+	}
+	for _, lookup := range outline.Lookups {
+		if parts := strings.Split(strings.Join(lookup.Path, "."), "."); len(parts) >= 3 && parts[0] == "salt" {
+			functions = append(functions, jinja.Lookup{Path: parts[1:3], Line: lookup.Line})
+		}
+	}
+	return outline.Imports, functions, err
+}

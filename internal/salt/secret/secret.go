@@ -1,0 +1,209 @@
+// Package secret remembers decrypted values, and masks them in text and data.
+package secret
+
+import (
+	"encoding/base64"
+	"math/big"
+	"slices"
+	"strings"
+	"sync"
+
+	"pinch/internal/lang/value"
+)
+
+// Mask stands where a secret stood.
+const Mask = "**********"
+
+const (
+	// A secret shorter than this is masked only as a whole word, and a line of a secret not at all.
+	shortest = 4
+	// The start of a secret is masked from this length on, since messages cut long texts short.
+	tellingPrefix = 24
+	// Fewer letters of Base64 than this would also turn up by chance.
+	shortestEncoded = 7
+)
+
+// structure is the keys that give a result its shape. They say nothing, and outputters need them.
+var structure = []string{"name", "result", "changes", "comment", "warnings", "retcode", "duration", "start_time", "__id__", "__sls__", "__run_num__", "__observes__"}
+
+// Set is the secrets of one job. The zero Set is empty. It is safe for concurrent use.
+type Set struct {
+	mu      sync.RWMutex
+	byStart map[string][]string // By their first few bytes.
+	short   []string
+}
+
+// Add remembers a secret, each of its lines, and the usual ways to quote or encode it.
+func (s *Set) Add(secret string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	trimmed := strings.TrimSpace(secret)
+	if len(trimmed) < shortest {
+		if trimmed != "" && !slices.Contains(s.short, trimmed) {
+			s.short = append(s.short, trimmed)
+		}
+		return
+	}
+	s.addBase64(strings.TrimRight(secret, "\n"))
+	for _, piece := range append(strings.Split(trimmed, "\n"), trimmed) {
+		for _, form := range quotings(strings.TrimSpace(piece)) {
+			s.add(form)
+		}
+	}
+}
+
+// addBase64 also adds how the secret reads within a longer text, as in the user:password of a
+// login. That depends on where it starts within a group of three bytes.
+func (s *Set) addBase64(secret string) {
+	s.add(base64.StdEncoding.EncodeToString([]byte(secret)))
+	for offset := range 3 {
+		padded := strings.Repeat(" ", offset) + secret
+		// The letters at both ends also hold bits of the neighbours.
+		own := base64.StdEncoding.EncodeToString([]byte(padded))[(offset*8+5)/6 : len(padded)*8/6]
+		if len(own) >= shortestEncoded {
+			s.add(own)
+		}
+	}
+}
+
+func (s *Set) add(form string) {
+	if s.byStart == nil {
+		s.byStart = map[string][]string{}
+	}
+	if len(form) >= shortest && !slices.Contains(s.byStart[form[:shortest]], form) {
+		s.byStart[form[:shortest]] = append(s.byStart[form[:shortest]], form)
+	}
+}
+
+func (s *Set) empty() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.byStart)+len(s.short) == 0
+}
+
+func inWord(text string, i int) bool {
+	return 0 <= i && i < len(text) && ('a' <= text[i]|0x20 && text[i]|0x20 <= 'z' || '0' <= text[i] && text[i] <= '9')
+}
+
+// lengthAt returns how many bytes of text, from i on, are a secret.
+func (s *Set) lengthAt(text string, i int) (longest int) {
+	rest := text[i:]
+	for _, secret := range s.byStart[rest[:min(shortest, len(rest))]] {
+		n := shortest
+		for n < len(secret) && n < len(rest) && secret[n] == rest[n] {
+			n++
+		}
+		if n >= min(len(secret), tellingPrefix) {
+			longest = max(longest, n)
+		}
+	}
+	for _, secret := range s.short {
+		if strings.HasPrefix(rest, secret) && !inWord(text, i-1) && !inWord(text, i+len(secret)) {
+			longest = max(longest, len(secret))
+		}
+	}
+	return longest
+}
+
+// Text masks the secrets in a text and, if it is a diff, what they replace.
+func (s *Set) Text(text string) string {
+	if s.empty() {
+		return text
+	}
+	masked := s.plain(text)
+	if masked == text || !strings.Contains(text, "+") {
+		return masked
+	}
+	return s.plain(s.hideRemoved(text))
+}
+
+func (s *Set) holds(text string) bool { return s.plain(text) != text }
+
+// plain masks the secrets themselves. Those that overlap get one mask.
+func (s *Set) plain(text string) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var masked strings.Builder
+	hiddenUntil := 0
+	for i := range len(text) {
+		if n := s.lengthAt(text, i); n > 0 {
+			if i >= hiddenUntil {
+				masked.WriteString(Mask)
+			}
+			hiddenUntil = max(hiddenUntil, i+n)
+		} else if i >= hiddenUntil {
+			masked.WriteByte(text[i])
+		}
+	}
+	return masked.String()
+}
+
+// Value returns v with the secrets masked in its keys and values. v is not changed.
+func (s *Set) Value(v value.Value) value.Value {
+	if s.empty() {
+		return v
+	}
+	return s.walk(v, 0)
+}
+
+func (s *Set) walk(v value.Value, depth int) value.Value {
+	if depth > value.MaxDepth {
+		return Mask
+	}
+	each := func(items []value.Value) []value.Value {
+		masked := make([]value.Value, len(items))
+		for i, item := range items {
+			masked[i] = s.walk(item, depth+1)
+		}
+		return masked
+	}
+	switch v := v.(type) {
+	case string:
+		return s.Text(v)
+	case value.Bytes:
+		return value.Bytes(s.Text(string(v)))
+	case int64, float64, *big.Int:
+		// A secret of digits becomes a number when a template writes it into YAML.
+		if text := value.Str(v); len(text) >= shortest && s.Text(text) == Mask {
+			return Mask
+		}
+	case *value.List:
+		return &value.List{Items: each(v.Items)}
+	case value.Tuple:
+		return value.Tuple(each(v))
+	case *value.Set:
+		return value.SetOf(each(v.Items())...)
+	case *value.Dict:
+		return s.dict(v, depth)
+	}
+	return v
+}
+
+func (s *Set) dict(d *value.Dict, depth int) *value.Dict {
+	masked := &value.Dict{Ordered: d != nil && d.Ordered}
+	for key, item := range s.hideReplaced(d, depth).All() {
+		name, _ := key.(string)
+		if name != "__run_num__" && name != "duration" && name != "retcode" || !isNumber(item) {
+			item = s.walk(item, depth+1)
+		}
+		if !slices.Contains(structure, name) {
+			key = s.walk(key, depth+1)
+		}
+		// Keys that differ only in a secret must both stay: one may be a state that failed.
+		for masked.Has(key) {
+			text := value.Str(key)
+			at := max(0, strings.Index(text, Mask))
+			key = text[:at] + "*" + text[at:]
+		}
+		masked.Set(key, item)
+	}
+	return masked
+}
+
+func isNumber(v value.Value) bool {
+	switch v.(type) {
+	case int64, float64:
+		return true
+	}
+	return false
+}
