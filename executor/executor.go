@@ -11,11 +11,11 @@ import (
 	"os"
 	"runtime/debug"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/fileserver"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"

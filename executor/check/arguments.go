@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/engine"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/engine"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

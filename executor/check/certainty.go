@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/base/offline"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/jinja"

@@ -8,9 +8,9 @@ import (
 	"context"
 	"path"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/salt/render"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/base/offline"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/fileclient"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/fileclient"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/render"

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"strings"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/engine"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/engine"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/base/suggest"
 	"pinch/internal/salt/render"
 )

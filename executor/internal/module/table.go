@@ -5,7 +5,8 @@ package module
 import (
 	"maps"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/module/aliases"
 	"pinch/executor/internal/module/alternatives"
 	"pinch/executor/internal/module/archive"
@@ -53,7 +54,6 @@ import (
 	"pinch/executor/internal/module/temp"
 	"pinch/executor/internal/module/test"
 	"pinch/executor/internal/module/user"
-	"pinch/executor/internal/state"
 )
 
 // Functions returns every execution function.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 

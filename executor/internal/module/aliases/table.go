@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/salt/bind"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

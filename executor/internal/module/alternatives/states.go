@@ -6,9 +6,9 @@ import (
 	"os"
 	"strconv"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/unpack"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/module/archive/unpack"
 )
 
 // An index is what an archive held when it was last found extracted. It spares

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
-	"pinch/executor/internal/unpack"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/module/archive/unpack"
 	"pinch/internal/lang/value"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/unpack"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/module/archive/unpack"
 )
 
 // A survey is how the folder differs from the archive. Contents are not compared.

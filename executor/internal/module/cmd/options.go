@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind/blank"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"

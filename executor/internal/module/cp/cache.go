@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"

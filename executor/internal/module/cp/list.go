@@ -5,8 +5,8 @@ import (
 	"strings"
 	"syscall"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )

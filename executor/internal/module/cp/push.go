@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

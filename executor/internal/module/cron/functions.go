@@ -3,7 +3,7 @@ package cron
 import (
 	"context"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 )
 

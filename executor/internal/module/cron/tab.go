@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/linefile"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/missing"
+	"pinch/executor/internal/system/proc"
 )
 
 // The marks that Salt puts in a crontab.

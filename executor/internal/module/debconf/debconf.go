@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/packager"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

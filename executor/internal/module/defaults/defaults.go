@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

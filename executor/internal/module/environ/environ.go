@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

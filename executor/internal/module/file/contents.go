@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/textcodec"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"

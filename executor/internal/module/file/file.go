@@ -2,8 +2,8 @@
 package file
 
 import (
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 )
 
 // States are the file states.

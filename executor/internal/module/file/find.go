@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/digest"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/pyre"

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"

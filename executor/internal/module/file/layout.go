@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/proto/wire"
 )
 

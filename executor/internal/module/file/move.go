@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"
 )

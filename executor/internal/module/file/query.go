@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
-	"pinch/executor/internal/textedit"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/module/file/textedit"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

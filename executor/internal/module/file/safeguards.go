@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
 )
 

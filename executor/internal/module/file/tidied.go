@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

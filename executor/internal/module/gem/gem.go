@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

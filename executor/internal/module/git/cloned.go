@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"

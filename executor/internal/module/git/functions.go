@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

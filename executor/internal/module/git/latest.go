@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"

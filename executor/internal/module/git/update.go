@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"
 )

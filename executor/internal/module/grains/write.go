@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/salt/nested"

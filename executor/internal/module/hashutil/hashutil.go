@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/digest"
 	"pinch/internal/lang/pybase64"
 	"pinch/internal/lang/value"

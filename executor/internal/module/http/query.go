@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"

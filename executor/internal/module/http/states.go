@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/textcodec"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -3,7 +3,7 @@ package ini
 import (
 	"context"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

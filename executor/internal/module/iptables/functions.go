@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 )
 

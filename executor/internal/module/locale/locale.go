@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/missing"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
 )
 

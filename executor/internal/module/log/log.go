@@ -5,7 +5,7 @@ import (
 	"context"
 	"log/slog"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 )
 

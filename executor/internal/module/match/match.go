@@ -7,7 +7,7 @@ import (
 	"errors"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/match"
 	"pinch/internal/salt/nested"

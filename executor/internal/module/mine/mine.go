@@ -8,7 +8,7 @@ import (
 	"context"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"

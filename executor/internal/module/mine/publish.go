@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"

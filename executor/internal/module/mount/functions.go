@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/linefile"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/linefile"
+	"pinch/executor/internal/manage/linefile"
 )
 
 var (

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/missing"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

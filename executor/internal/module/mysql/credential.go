@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/crypt"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

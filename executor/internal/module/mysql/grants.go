@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 

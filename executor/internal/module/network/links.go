@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/base/sorting"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/ipcalc"

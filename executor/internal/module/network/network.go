@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/ipcalc"
 	"pinch/internal/lang/value"
 )

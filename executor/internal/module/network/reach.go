@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

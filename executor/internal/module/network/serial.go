@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 )
 

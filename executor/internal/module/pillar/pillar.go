@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"

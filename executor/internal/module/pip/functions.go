@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

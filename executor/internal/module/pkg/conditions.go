@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/pkgversion"
+	"pinch/executor/internal/system/pkgversion"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/salt/bind"
 )

@@ -3,7 +3,7 @@ package pkg
 import (
 	"testing"
 
-	"pinch/executor/internal/pkgversion"
+	"pinch/executor/internal/system/pkgversion"
 	"pinch/internal/salt/bind"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/packager"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/packager"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

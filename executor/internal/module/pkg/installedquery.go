@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
-	"pinch/executor/internal/pkgversion"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/packager"
+	"pinch/executor/internal/system/pkgversion"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/packager"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/packager"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/linefile"
 	"pinch/internal/lang/value"
 )
 

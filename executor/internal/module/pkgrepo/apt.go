@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/aptsource"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/packager"
+	"pinch/executor/internal/module/pkgrepo/aptsource"
 	"pinch/internal/lang/value"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/aptsource"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/pgpkey"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/module/pkgrepo/aptsource"
+	"pinch/executor/internal/module/pkgrepo/pgpkey"
 	"pinch/internal/lang/value"
 )
 

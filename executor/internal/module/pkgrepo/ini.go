@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/packager"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/packager"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/linefile"
+	"pinch/executor/internal/manage/linefile"
 	"pinch/internal/lang/value"
 )
 

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"pinch/executor/internal/aptsource"
-	"pinch/executor/internal/pgpkey"
+	"pinch/executor/internal/module/pkgrepo/aptsource"
+	"pinch/executor/internal/module/pkgrepo/pgpkey"
 )
 
 const (

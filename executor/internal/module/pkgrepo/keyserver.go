@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/pgpkey"
+	"pinch/executor/internal/module/pkgrepo/pgpkey"
 )
 
 // keyServerURL returns the HKP request for a key.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 )
 
 // A keySource is the key_url or key_text of one repository.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/aptsource"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/pgpkey"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/module/pkgrepo/aptsource"
+	"pinch/executor/internal/module/pkgrepo/pgpkey"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 )

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/proc"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/missing"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/crypt"
 	"pinch/internal/lang/digest"
 	"pinch/internal/lang/pybase64"

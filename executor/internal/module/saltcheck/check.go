@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/initsys"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/initsys"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

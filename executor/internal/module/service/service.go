@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/initsys"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/system/initsys"
+	"pinch/executor/internal/system/proc"
 )
 
 // A service is one service and how it stood when last asked.

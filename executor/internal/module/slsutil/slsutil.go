@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/serialize"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/serialize"
 	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"

@@ -11,13 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/linefile"
-	"pinch/executor/internal/missing"
-	"pinch/executor/internal/place"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/salt/bind"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/strftime"

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

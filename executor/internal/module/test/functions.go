@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/fileclient"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
 )

@@ -9,9 +9,9 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"pinch/executor/internal/compile"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"
 )

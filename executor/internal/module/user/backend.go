@@ -4,8 +4,8 @@ import (
 	"context"
 	"strconv"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/proc"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/proc"
 )
 
 // A backend changes the user database.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/missing"
+	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/missing"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )

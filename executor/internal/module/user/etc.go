@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/place"
+	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/account"
 
 	"pinch/internal/platform/atomicfile"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

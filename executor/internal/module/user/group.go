@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
-	"pinch/executor/internal/state"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"

@@ -3,8 +3,8 @@ package user
 import (
 	"context"
 
-	"pinch/executor/internal/account"
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"pinch/executor/internal/account"
+	"pinch/executor/internal/system/account"
 )
 
 // A shift is the names that join and that leave: a user's groups, or a group's users.

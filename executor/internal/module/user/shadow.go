@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/executor/internal/host"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/crypt"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"

@@ -1,0 +1,265 @@
+package compile
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"pinch/executor/internal/core/fileclient"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
+)
+
+// firstOrder is the order of the first state that has none of its own.
+const firstOrder = 10000
+
+// includedFrom is the key that lists the SLS files through which a state was included.
+const includedFrom = "__sls_included_from__"
+
+// Tree reads SLS files.
+type Tree struct {
+	Files    *fileclient.Client
+	Renderer *render.Renderer
+	Saltenvs []string
+
+	available map[string][]string
+}
+
+// Selection is the SLS names, or globs of them, to take from one saltenv.
+type Selection struct {
+	Saltenv string
+	Names   []string
+}
+
+// States returns the names of the SLS files in a saltenv.
+func (t *Tree) States(ctx context.Context, saltenv string) ([]string, error) {
+	if names, ok := t.available[saltenv]; ok {
+		return names, nil
+	}
+	listing, err := t.Files.Listing(ctx, saltenv)
+	if err != nil {
+		return nil, err
+	}
+	if t.available == nil {
+		t.available = map[string][]string{}
+	}
+	t.available[saltenv] = listing.States()
+	return t.available[saltenv], nil
+}
+
+// expand returns the SLS names that a glob matches; a name that is no glob, or matches nothing, is returned itself.
+func (t *Tree) expand(ctx context.Context, saltenv, pattern string) []string {
+	if strings.ContainsAny(pattern, "*?[") {
+		names, _ := t.States(ctx, saltenv) // Reading the SLS reports the error.
+		if names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !fnmatch.Match(pattern, name) }); len(names) > 0 {
+			return names
+		}
+	}
+	return []string{pattern}
+}
+
+func (t *Tree) hasSaltenv(saltenv string) bool {
+	return saltenv == "base" || slices.Contains(t.Saltenvs, saltenv) || slices.Contains(t.Saltenvs, "__env__")
+}
+
+// locate returns the file of an SLS: a/b.sls, or else a/b/init.sls.
+func (t *Tree) locate(ctx context.Context, saltenv, sls string) (ref fileclient.Ref, err error) {
+	base := strings.Trim(strings.ReplaceAll(sls, ".", "/"), "/")
+	for _, path := range []string{base + ".sls", base + "/init.sls"} {
+		ref = fileclient.Ref{Saltenv: saltenv, Path: path}
+		if _, err = t.Files.Stat(ctx, ref); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return ref, err
+}
+
+// Render renders a file of the tree with the configured renderer.
+func (t *Tree) Render(ctx context.Context, ref fileclient.Ref, sls string) (value.Value, error) {
+	text, err := t.Files.Text(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	source := render.Source{Text: text, Path: ref.Path, LocalPath: t.Files.CachePath(ref), Saltenv: ref.Saltenv, SLS: sls}
+	return t.Renderer.Data(ctx, source, t.Renderer.Opts.StringAt("renderer"))
+}
+
+type loader struct {
+	*Tree
+	high       *High
+	selections []Selection
+	seen       map[fileclient.Ref]bool
+	order      int
+	includers  []value.Value // The SLS files being included from, innermost first.
+}
+
+func (t *Tree) loader(selections []Selection) *loader {
+	return &loader{Tree: t, high: NewHigh(), selections: selections, seen: map[fileclient.Ref]bool{}, order: firstOrder}
+}
+
+// Load renders the selected SLS files and all that they include. Faults are in High.Err.
+func (t *Tree) Load(ctx context.Context, selections []Selection) *High {
+	l := t.loader(selections)
+	for _, selection := range selections {
+		if !t.hasSaltenv(selection.Saltenv) {
+			l.high.fail(Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv)
+			continue
+		}
+		for _, pattern := range selection.Names {
+			for _, sls := range t.expand(ctx, selection.Saltenv, pattern) {
+				if !l.load(ctx, selection.Saltenv, sls) {
+					l.high.fail(Place{}, "No matching sls found for '%s' in env '%s'%s", pattern, selection.Saltenv, l.hint(ctx, selection.Saltenv, sls))
+				}
+			}
+		}
+	}
+	return l.high
+}
+
+// LoadData is Load for an SLS that is rendered already.
+func (t *Tree) LoadData(ctx context.Context, data value.Value, from Origin) *High {
+	l := t.loader(nil)
+	l.add(ctx, data, from)
+	return l.high
+}
+
+func (l *loader) hint(ctx context.Context, saltenv, sls string) string {
+	names, _ := l.States(ctx, saltenv)
+	if bare, ok := strings.CutSuffix(sls, ".sls"); ok && slices.Contains(names, bare) {
+		return "; did you mean " + bare + "?"
+	}
+	return suggest.Hint(sls, slices.Values(names))
+}
+
+// load reports whether the SLS exists.
+func (l *loader) load(ctx context.Context, saltenv, sls string) bool {
+	ref, err := l.locate(ctx, saltenv, sls)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	if _, known := l.high.Includes[sls]; !known {
+		l.high.Includes[sls] = nil
+	}
+	if l.seen[ref] {
+		return true
+	}
+	l.seen[ref] = true
+	var data value.Value
+	if err == nil {
+		data, err = l.Render(ctx, ref, sls)
+	}
+	if err != nil {
+		l.high.fail(Place{}, "Rendering SLS '%s:%s' failed: %w", saltenv, sls, err)
+		return true
+	}
+	l.add(ctx, data, Origin{ref.Path, sls, saltenv})
+	return true
+}
+
+func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
+	data, ok := rendered.(*value.Dict)
+	if !ok {
+		if value.Truth(rendered) {
+			l.high.fail(Place{from.File, 1}, "SLS %s does not render to a dictionary", from.SLS)
+		}
+		return
+	}
+	at := Place{from.File, data.Line("include")}
+	written, hasInclude := data.Delete("include")
+	includes, isList := value.Items(written)
+	if hasInclude && !isList {
+		l.high.fail(at, "Include Declaration in SLS %s is not formed as a list", from.SLS)
+	}
+	ids := l.high.Add(data, from)
+	outer := l.includers
+	for _, id := range ids {
+		if len(outer) > 0 {
+			l.high.states.DictAt(id).Set(includedFrom, value.ListOf(outer...))
+		}
+	}
+	l.includers = append([]value.Value{from.SLS}, outer...)
+	for _, item := range includes {
+		l.include(ctx, item, from, at)
+	}
+	l.includers = outer
+	// Included states are numbered first, and so run first.
+	if value.Truth(l.Renderer.Opts.At("state_auto_order")) {
+		for _, id := range ids {
+			l.number(id)
+		}
+	}
+}
+
+func (l *loader) number(id string) {
+	for _, d := range declarationsIn(id, l.high.states.DictAt(id)) {
+		ordered := false
+		for key := range d.arguments() {
+			ordered = ordered || key == "order"
+		}
+		if !ordered {
+			d.args.Append(value.DictOf("order", l.order))
+			l.order++
+		}
+	}
+}
+
+func (l *loader) include(ctx context.Context, item value.Value, from Origin, at Place) {
+	saltenv := from.Saltenv
+	if pair, ok := item.(*value.Dict); ok && pair.Len() == 1 {
+		saltenv, item = firstKey(pair), pair.Values()[0]
+	}
+	name, ok := item.(string)
+	if !ok {
+		l.high.fail(at, "Badly formatted include %s found in include in SLS '%s:%s'", value.Repr(item), from.Saltenv, from.SLS)
+		return
+	}
+	absolute, ok := absoluteName(name, from)
+	if !ok {
+		l.high.fail(at, "Attempted relative include of '%s' within SLS '%s:%s' goes beyond top level package", name, from.Saltenv, from.SLS)
+		return
+	}
+	if saltenv == "_xenv" {
+		saltenv = l.anySaltenvWith(ctx, absolute, from.Saltenv)
+	}
+	if !l.hasSaltenv(saltenv) {
+		l.high.fail(at, "Nonexistent saltenv '%s' found in include of '%s' within SLS '%s:%s'", saltenv, name, from.Saltenv, from.SLS)
+		return
+	}
+	for _, sls := range l.expand(ctx, saltenv, absolute) {
+		l.high.Includes[from.SLS] = append(l.high.Includes[from.SLS], sls)
+		if !l.load(ctx, saltenv, sls) {
+			l.high.fail(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver%s", sls, saltenv, l.hint(ctx, saltenv, sls))
+		}
+	}
+}
+
+// anySaltenvWith prefers the including saltenv, and then the selected ones in order.
+func (l *loader) anySaltenvWith(ctx context.Context, sls, own string) string {
+	for _, selection := range append([]Selection{{Saltenv: own}}, l.selections...) {
+		if _, err := l.locate(ctx, selection.Saltenv, sls); err == nil {
+			return selection.Saltenv
+		}
+	}
+	return own
+}
+
+// absoluteName resolves leading dots: one is the including file's folder, and each further one goes up.
+func absoluteName(name string, from Origin) (string, bool) {
+	rest := strings.TrimLeft(name, ".")
+	levels := len(name) - len(rest)
+	if levels == 0 {
+		return name, true
+	}
+	parts := strings.Split(strings.ReplaceAll(from.SLS, "/", "."), ".")
+	if strings.HasSuffix(from.File, "/init.sls") && len(parts) == strings.Count(from.File, "/") {
+		parts = append(parts, "init")
+	}
+	if levels > len(parts) {
+		return "", false
+	}
+	return strings.TrimSuffix(strings.Join(append(parts[:len(parts)-levels], rest), "."), "."), true
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+)
+
+// globals are the arguments that every state takes, requisites aside.
+type globals struct {
+	OnlyIf         []value.Value            `arg:"onlyif"`
+	Unless         []value.Value            `arg:"unless"`
+	Creates        value.Value              `arg:"creates"`
+	CheckCmd       []string                 `arg:"check_cmd"`
+	CmdOptsExclude []string                 `arg:"cmd_opts_exclude"`
+	Retry          retry                    `arg:"retry"`
+	RunAs          string                   `arg:"runas"`
+	Umask          bind.Optional[bind.Mode] `arg:"umask"`
+	ReloadGrains   bool                     `arg:"reload_grains"`
+	ReloadPillar   bool                     `arg:"reload_pillar"`
+	// Salt reads this only on Windows.
+	_ bind.Inert `arg:"runas_password"`
+	// These are read from the low data by the compiler or the run.
+	_ bind.Inert `arg:"state,fun,order,name_order,failhard,no_log,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
+	// States run one by one, there are no modules to load, and there is no event bus.
+	_ bind.Inert `arg:"parallel,reload_modules,aggregate,fire_event"`
+	// A run with a failed state has failed, whatever handled that state.
+	_ bind.Inert `arg:"onfail_stop"`
+}
+
+type retry struct {
+	Attempts int  `arg:"attempts" default:"2"`
+	Until    bool `arg:"until" default:"true"`
+	Interval int  `arg:"interval" default:"30"`
+	Splay    int  `arg:"splay"`
+	given    bool
+	fault    error
+}
+
+// UnmarshalArg implements bind.Unmarshaler. As in Salt, a setting that is wrong stays at its default.
+func (r *retry) UnmarshalArg(v value.Value) error {
+	written, settings := value.NewDict(), value.NewDict()
+	for _, item := range value.OneOrMany(v) {
+		d, _ := item.(*value.Dict)
+		written.Update(d)
+	}
+	var fault error
+	for key, item := range written.All() {
+		if _, err := bind.Strict(retry{}, value.Args{Keywords: value.DictOf(key, item)}); err != nil {
+			fault = cmp.Or(fault, fmt.Errorf("argument 'retry' is wrong: %w", err))
+		} else {
+			settings.Set(key, item)
+		}
+	}
+	var err error
+	*r, err = bind.Strict(retry{given: value.Truth(v), fault: fault}, value.Args{Keywords: settings})
+	return err
+}
+
+// globalsOf also returns the slips among them, which only --strict refuses.
+func globalsOf(c compile.Chunk) (globals, []bind.Slip, error) {
+	g, _, slips, err := bind.Tolerant(globals{}, value.Args{Keywords: c.Low})
+	if g.Retry.fault != nil {
+		slips = append(slips, bind.Slip{Argument: "retry", Complaint: g.Retry.fault.Error()})
+	}
+	return g, slips, err
+}
+
+func isGlobal(name string) bool {
+	return strings.HasPrefix(name, "__") || slices.Contains(compile.Requisites, name) || declares(globals{}, name)
+}
+
+func declares(declaration any, name string) bool {
+	p, ok := bind.Of(declaration).Lookup(name)
+	return ok && p.Kind != bind.RestKeywords
+}
+
+func ownArguments(c compile.Chunk, declaration state.State) *value.Dict {
+	args := value.NewDict()
+	for key, v := range c.Low.All() {
+		if name := value.Str(key); !isGlobal(name) || declares(declaration, name) && name != "state" && name != "fun" {
+			args.Set(name, v)
+		}
+	}
+	return args
+}
+
+// Lookup returns the declaration of a state, or explains why there is none.
+func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (state.State, error) {
+	table, name := *state.TableOf(h), c.FullName()
+	if declaration := table[name]; declaration != nil {
+		return declaration, nil
+	}
+	why := suggest.Hint(name, maps.Keys(table))
+	if file := h.PythonModule(ctx, "_states", name); file != "" {
+		why = ": it comes from " + file + ", which needs Python"
+	}
+	if c.SLS == "" {
+		return nil, fmt.Errorf("Specified state '%s' was not found%s", name, why)
+	}
+	return nil, fmt.Errorf("State '%s' was not found in SLS '%s'%s", name, c.SLS, why)
+}
+
+// Bound is a state's declaration, filled with its arguments.
+type Bound struct {
+	state.State
+	// Unknown are the arguments that are not declared. Salt lacks them too, and real trees carry such slips.
+	Unknown []bind.Slip
+	// Empty are those that are empty and of the wrong type, and count as not given.
+	Empty []bind.Slip
+}
+
+// Bind fills a declaration with args; nil means the state's own.
+func Bind(declaration state.State, c compile.Chunk, args *value.Dict) (Bound, error) {
+	if args == nil {
+		args = ownArguments(c, declaration)
+	}
+	filled, unknown, empty, err := bind.Tolerant(declaration, value.Args{Keywords: args})
+	bound := Bound{State: filled, Empty: empty}
+	for _, name := range unknown {
+		known := slices.Concat(slices.Collect(bind.Of(declaration).Names()), slices.Collect(bind.Of(globals{}).Names()), compile.Requisites)
+		complaint := fmt.Sprintf("'%s' is not an argument of %s%s", name, c.FullName(), suggest.Hint(name, slices.Values(known)))
+		bound.Unknown = append(bound.Unknown, bind.Slip{Argument: name, Complaint: complaint})
+	}
+	return bound, err
+}
+
+// CheckGlobals says what is wrong with those arguments of a state that every state takes.
+func CheckGlobals(c compile.Chunk) error {
+	_, slips, err := globalsOf(c)
+	return errors.Join(err, Refusal(slips))
+}
+
+// Refusal makes an error of each slip.
+func Refusal(slips []bind.Slip) error {
+	var all []error
+	for _, slip := range slips {
+		all = append(all, errors.New(slip.Complaint))
+	}
+	return errors.Join(all...)
+}
+
+// tolerate makes warnings of slips or, under --strict, an error.
+func (t turn) tolerate(slips []bind.Slip, res *result) error {
+	if t.host.Strict {
+		return Refusal(slips)
+	}
+	for _, slip := range slips {
+		res.warnings = append(res.warnings, t.chunk.At(slip.Argument).String()+slip.Complaint)
+	}
+	return nil
+}

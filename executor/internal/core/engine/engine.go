@@ -1,0 +1,193 @@
+// Package engine runs compiled states. It plans each just before its turn, and
+// then runs the plan's steps or, in a preview, only reports them.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+)
+
+// Report is how a run went.
+type Report struct {
+	// Results maps each state's tag to its result, in Salt's shape.
+	Results *value.Dict
+	Failed  bool
+	// Halted is why states were left unrun, other than failhard.
+	Halted error
+}
+
+type run struct {
+	Report
+	host    *host.Host
+	test    bool
+	nodes   []*compile.Node
+	lows    []*value.Dict
+	results map[*compile.Node]*result
+	// planned holds the previews that the prereqs of the current state have asked for.
+	planned map[*compile.Node]*result
+
+	anyPending bool
+	failedHard bool
+}
+
+// Run applies the wanted states and what they need; all is every state of the tree.
+// Under the host's `test` option it changes nothing.
+func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report {
+	r := &run{
+		Report: Report{Results: value.NewDict()}, host: h, test: value.Truth(h.Opts.At("test")),
+		nodes: all, results: map[*compile.Node]*result{}, planned: map[*compile.Node]*result{},
+	}
+	for _, n := range all {
+		r.lows = append(r.lows, n.Low)
+	}
+	r.expectFiles(ctx)
+	defer h.Files.OnMiss(nil)
+	for _, n := range wanted {
+		r.visit(ctx, n)
+	}
+	r.notifyListeners(ctx)
+	r.Failed = r.Failed || r.Halted != nil
+	return r.Report
+}
+
+func (r *run) halted(ctx context.Context) bool {
+	if r.Halted == nil {
+		r.Halted = r.host.Halted(ctx)
+	}
+	return r.Halted != nil
+}
+
+func (r *run) visit(ctx context.Context, n *compile.Node) {
+	if r.results[n] != nil || r.failedHard || r.halted(ctx) {
+		return
+	}
+	for _, other := range n.Before() {
+		r.visit(ctx, other)
+	}
+	if r.failedHard || r.halted(ctx) {
+		return
+	}
+	started := time.Now()
+	clear(r.planned)
+	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
+	res := r.evaluate(ctx, n, r.test, false)
+	r.results[n] = res
+	r.record(n.Shown(), res, started)
+	failhard, written := n.Low.Get("failhard")
+	if !written {
+		failhard = r.host.Opts.At("failhard")
+	}
+	r.failedHard = res.status == failed && !r.test && value.Truth(failhard)
+}
+
+// evaluate decides from a state's requisites whether it runs, and runs it. An
+// early evaluation is the preview that a prereq asks for.
+func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool) *result {
+	if res := r.gate(ctx, n, early); res != nil {
+		return res
+	}
+	t := turn{run: r, chunk: n.Chunk, preview: preview, context: r.contextOf(n)}
+	// What a state lacks now, the one that has it as a prereq may yet provide.
+	t.context.EarlierPending = r.anyPending || early
+	if !early {
+		r.host.Report(wire.Event{Started: n.Shown().ID}, false)
+	}
+	res := t.take(ctx, false)
+	_, watches := (*state.TableOf(r.host))[n.FullName()].(state.Watcher)
+	if !watches || len(t.context.Changed) == 0 || res.status == failed || res.skipWatch || res.changed() && !res.stillWatch {
+		return res
+	}
+	reaction := t.take(ctx, true)
+	if res.changed() {
+		reaction.prepend(res)
+	}
+	return reaction
+}
+
+func (r *run) contextOf(n *compile.Node) *state.Context {
+	c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows, EarlierPending: r.anyPending}
+	for _, kind := range []string{"require", "require_any", "watch", "watch_any"} {
+		for _, other := range n.Needs[kind] {
+			c.Required = append(c.Required, other.Low)
+			if strings.HasPrefix(kind, "watch") && hasChanged(cmp.Or(r.results[other], r.planned[other])) {
+				c.Changed = append(c.Changed, other.Low)
+			}
+		}
+	}
+	return c
+}
+
+func (r *run) saltenvOf(c compile.Chunk) string {
+	if saltenv := c.Low.StringAt("saltenv"); saltenv != "" {
+		return saltenv
+	}
+	return r.host.Saltenv(c.Low.StringAt("__env__"))
+}
+
+// notifyListeners runs, once each and after all else, the states that listen to one that changed.
+// As in Salt, changes count even if that state then failed: the next run may not find them again.
+func (r *run) notifyListeners(ctx context.Context) {
+	for _, n := range r.nodes {
+		r.reportUnheard(n)
+		var changed []*value.Dict
+		for _, other := range n.Needs["listen"] {
+			if res := r.results[other]; res != nil && res.changed() {
+				changed = append(changed, other.Low)
+			}
+		}
+		if len(changed) == 0 || r.halted(ctx) {
+			continue
+		}
+		started := time.Now()
+		t := turn{run: r, chunk: n.Chunk, preview: r.test, context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
+		t.context.Changed = changed
+		listener := n.Shown()
+		listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
+		r.record(listener, t.take(ctx, true), started)
+	}
+}
+
+// reportUnheard adds a failure of its own, under Salt's tag, for a listen that names nothing.
+// A listen_in fails only when it had something to tell.
+func (r *run) reportUnheard(n *compile.Node) {
+	own := r.results[n]
+	if own == nil {
+		return
+	}
+	for _, u := range n.Unheard {
+		if u.Kind == "id" || u.Argument == "listen_in" && !own.changed() {
+			r.host.Logf(slog.LevelWarn, "%v", u.Err)
+			continue
+		}
+		c := compile.Chunk{Low: n.Low, Module: "Listen_Error", Function: "Listen_Error", ID: "listen_" + u.Name, Name: "listen_" + u.Kind}
+		r.record(c, failure(u.Err), time.Now())
+	}
+}
+
+// record adds a result under c, which is the state as it may be shown.
+func (r *run) record(c compile.Chunk, res *result, started time.Time) {
+	shown := res
+	if c.NoLog() {
+		shown = res.hidden()
+		// The states of one `names` differ only in what is hidden.
+		for r.Results.Has(c.Tag()) {
+			c.Name += "*"
+		}
+	}
+	data := shown.data(c, r.Results.Len(), started)
+	host.Shared[budget](r.host).fit(data)
+	r.Results.Set(c.Tag(), data)
+	r.Failed = r.Failed || res.status == failed
+	r.anyPending = r.anyPending || res.willAct()
+	// What changed the host is sent at once, so that it is known even if the executor is killed next.
+	r.host.Report(wire.Event{Finished: &wire.StateResult{Tag: c.Tag(), Result: data}}, res.changed() && !r.test)
+}

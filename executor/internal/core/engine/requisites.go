@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pinch/executor/internal/core/compile"
+)
+
+// gate returns the result of a state that its requisites keep from running, or nil.
+func (r *run) gate(ctx context.Context, n *compile.Node, early bool) *result {
+	if n.Fault != nil {
+		return failure(n.Fault)
+	}
+	if len(n.Needs) == 0 {
+		return nil
+	}
+	outcomes := map[string][]*result{}
+	var failures []string
+	for _, kind := range compile.Requisites {
+		if kind == "listen" || kind == "prerequired" && early {
+			continue
+		}
+		var failedHere []string
+		for _, other := range n.Needs[kind] {
+			res := r.results[other]
+			if res == nil {
+				res = r.planEarly(ctx, other)
+			}
+			outcomes[kind] = append(outcomes[kind], res)
+			if res.status == failed {
+				failedHere = append(failedHere, other.SLS+"."+other.Shown().ID)
+			}
+		}
+		if !toleratesFailure(kind, outcomes[kind]) {
+			failures = append(failures, failedHere...)
+		}
+	}
+	if len(failures) > 0 {
+		slices.Sort(failures)
+		return failure(fmt.Errorf("One or more requisite failed: %s", strings.Join(slices.Compact(failures), ", ")))
+	}
+	return unmet(outcomes)
+}
+
+// planEarly previews a state whose turn has not come: a prereq, or what that needs and cannot run yet.
+func (r *run) planEarly(ctx context.Context, n *compile.Node) *result {
+	if r.planned[n] == nil {
+		r.planned[n] = &result{status: pending} // Ends the walk in a cycle.
+		r.planned[n] = r.evaluate(ctx, n, true, true)
+	}
+	return r.planned[n]
+}
+
+func hasFailed(res *result) bool { return res.status == failed }
+
+func hasChanged(res *result) bool { return res.status != failed && res.changed() }
+
+// wouldRun is what a prereq asks. As in Salt, a state that only observes counts.
+func wouldRun(res *result) bool { return hasChanged(res) || res.status == pending }
+
+func toleratesFailure(kind string, outcomes []*result) bool {
+	switch kind {
+	case "onfail", "onfail_any", "onfail_all":
+		return true
+	case "require_any", "watch_any":
+		return slices.ContainsFunc(outcomes, func(res *result) bool { return res.status != failed && !res.notRun })
+	case "onchanges_any":
+		return slices.ContainsFunc(outcomes, hasChanged)
+	}
+	return false
+}
+
+func unmet(outcomes map[string][]*result) *result {
+	none := func(fits func(*result) bool, results []*result) bool {
+		return len(results) > 0 && !slices.ContainsFunc(results, fits)
+	}
+	switch {
+	case none(wouldRun, outcomes["prereq"]):
+		return &result{comments: []string{"No changes detected"}}
+	case none(hasFailed, outcomes["onfail"]), none(hasFailed, outcomes["onfail_any"]),
+		slices.ContainsFunc(outcomes["onfail_all"], func(res *result) bool { return !hasFailed(res) }):
+		return &result{comments: []string{"State was not run because onfail req did not change"}, notRun: true}
+	case none(hasChanged, slices.Concat(outcomes["onchanges"], outcomes["onchanges_any"])):
+		return &result{comments: []string{"State was not run because none of the onchanges reqs changed"}, notRun: true}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"strings"
+	"time"
+
+	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/state"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
+)
+
+type status int
+
+const (
+	succeeded status = iota
+	failed
+	pending // A preview found something to do.
+)
+
+// value is Salt's `result`.
+func (s status) value() value.Value {
+	if s == pending {
+		return nil
+	}
+	return s == succeeded
+}
+
+type result struct {
+	status   status
+	changes  *value.Dict
+	comments []string
+	warnings []string
+
+	notRun     bool // onchanges or onfail held it back.
+	skipWatch  bool // onlyif, unless or creates held it back.
+	stillWatch bool
+	observes   bool // It is pending only because a preview does not look.
+}
+
+func failure(err error) *result { return &result{status: failed, comments: []string{err.Error()}} }
+
+// changed counts a pending state as changed even when it cannot say how, as a
+// command cannot, so that a preview shows what that would set off.
+func (r *result) changed() bool { return r.changes.Len() > 0 || r.willAct() }
+
+func (r *result) willAct() bool { return r.status == pending && !r.observes }
+
+func (r *result) comment() string { return strings.Join(r.comments, "\n") }
+
+func (r *result) add(o state.Outcome) {
+	if o.Comment != "" {
+		r.comments = append(r.comments, o.Comment)
+	}
+	if r.changes == nil {
+		r.changes = value.NewDict()
+	}
+	if o.Changes != nil {
+		nested.Update(r.changes, value.DeepCopy(o.Changes), false)
+	}
+}
+
+// hidden is the result of a state with no_log: it says how the state went, and nothing else.
+func (r *result) hidden() *result {
+	const note = "hidden by no_log"
+	h := *r
+	h.comments, h.changes, h.warnings = []string{"The comment is " + note}, nil, nil
+	if r.changes.Len() > 0 {
+		h.changes = value.DictOf("no_log", "The changes are "+note)
+	}
+	if len(r.warnings) > 0 {
+		h.warnings = []string{"The warnings are " + note}
+	}
+	return &h
+}
+
+// prepend puts what happened earlier in the same state before r.
+func (r *result) prepend(earlier *result) {
+	later := state.Outcome{Changes: r.changes, Comment: r.comment()}
+	r.changes, r.comments = earlier.changes, earlier.comments
+	r.add(later)
+	if r.status == succeeded {
+		r.status = earlier.status
+	}
+}
+
+func (r *result) data(c compile.Chunk, number int, started time.Time) *value.Dict {
+	d := value.DictOf(
+		"name", c.Name, "changes", r.changes, "result", r.status.value(), "comment", r.comment(),
+		"__sls__", c.Low.At("__sls__"), "__run_num__", number,
+		"start_time", started.Format("15:04:05.000000"), "duration", float64(time.Since(started).Microseconds())/1000,
+		"__id__", c.ID,
+	)
+	if len(r.warnings) > 0 {
+		d.Set("warnings", r.warnings)
+	}
+	if r.notRun {
+		d.Set("__state_ran__", false)
+	}
+	if r.status == pending && r.observes {
+		d.Set("__observes__", true)
+	}
+	if r.skipWatch {
+		d.Set("skip_watch", true)
+	}
+	return d
+}

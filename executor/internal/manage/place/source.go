@@ -1,0 +1,40 @@
+package place
+
+import (
+	"context"
+	"fmt"
+
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/internal/lang/value"
+)
+
+// Verification is the arguments that say how a download is checked.
+type Verification struct {
+	SourceHash     string `arg:"source_hash"`               // The hash of a source that is not salt://, or the URL of a file of hashes.
+	SourceHashName string `arg:"source_hash_name"`          // The name to look for in that file.
+	SkipVerify     bool   `arg:"skip_verify"`               // Take a download without a hash. One that is in the cache is not fetched again.
+	UseETag        bool   `arg:"use_etag"`                  // Take a download without a hash, and fetch it in every run.
+	VerifySSL      bool   `arg:"verify_ssl" default:"true"` // Check the server's certificate.
+}
+
+// Locate finds the first of sources that exists, for the file called name, and
+// refuses a download that nothing vouches for.
+func (v Verification) Locate(ctx context.Context, h *host.Host, sources value.Value, name string) (*fileclient.File, error) {
+	like := fileclient.Source{Saltenv: state.Current(ctx).Saltenv, Hash: v.SourceHash, HashName: v.SourceHashName, FileName: name, Insecure: !v.VerifySSL}
+	if v.SkipVerify {
+		like.Hash = ""
+	}
+	f, err := h.Files.LocateFirst(ctx, sources, like)
+	switch {
+	case err != nil:
+		return nil, err
+	case !fileclient.IsRemote(f.URL) || f.Wanted.Hex != "" || v.UseETag:
+	case !v.SkipVerify:
+		return nil, fmt.Errorf("Unable to verify upstream hash of source file %s, please set source_hash or set skip_verify to True", fileclient.Redact(f.URL))
+	case IsFile(f.CachePath()):
+		f.Local = f.CachePath()
+	}
+	return f, nil
+}
