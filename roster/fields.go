@@ -15,6 +15,7 @@ import (
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 )
 
@@ -117,7 +118,7 @@ func readUser(to *string, v value.Value) error {
 
 func readPath(to *string, v value.Value) error {
 	err := readText(to, v)
-	*to = sshconfig.ExpandHome(*to)
+	*to = homedir.ExpandLikeSSH(*to)
 	return err
 }
 

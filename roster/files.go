@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/sshconfig"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/yaml"
 )
 
@@ -56,14 +56,14 @@ func exists(path string) bool {
 
 // inConfigDir returns a setting that is a path, or else name in the configuration folder.
 func (r *Roster) inConfigDir(setting, name string) string {
-	return cmp.Or(sshconfig.ExpandHome(r.opts.StringAt(setting)), filepath.Join(r.opts.StringAt("config_dir"), name))
+	return cmp.Or(homedir.ExpandLikeSSH(r.opts.StringAt(setting)), filepath.Join(r.opts.StringAt("config_dir"), name))
 }
 
 // namedFiles reads roster_file. A comma divides names, unless it is part of a file's.
 func (r *Roster) namedFiles() []string {
 	var named []string
 	for _, name := range value.Strings(value.OneOrMany(r.opts.At("roster_file"))) {
-		if exists(sshconfig.ExpandHome(name)) {
+		if exists(homedir.ExpandLikeSSH(name)) {
 			named = append(named, name)
 		} else {
 			named = append(named, commaList(name)...)
@@ -93,9 +93,9 @@ func (r *Roster) sources() ([]string, error) {
 	}
 	var sources []string
 	for _, path := range named {
-		path = sshconfig.ExpandHome(path)
+		path = homedir.ExpandLikeSSH(path)
 		for _, place := range places {
-			if inPlace := filepath.Join(sshconfig.ExpandHome(place), path); !exists(path) && exists(inPlace) {
+			if inPlace := filepath.Join(homedir.ExpandLikeSSH(place), path); !exists(path) && exists(inPlace) {
 				path = inPlace
 			}
 		}

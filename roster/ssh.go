@@ -8,13 +8,14 @@ import (
 
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 )
 
 // readSSHConfig lists the aliases. Their settings stay in the file, where the
 // transport reads them, but for the three that Salt copies into the roster.
 func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
-	path := sshconfig.ExpandHome(cmp.Or(r.opts.StringAt("ssh_config_file"), cmp.Or(r.namedFiles()...), "~/.ssh/config"))
+	path := homedir.ExpandLikeSSH(cmp.Or(r.opts.StringAt("ssh_config_file"), cmp.Or(r.namedFiles()...), "~/.ssh/config"))
 	config, err := sshconfig.Load(path)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
 }
 
 func (r *Roster) readKnownHosts(context.Context) ([]entry, error) {
-	path := sshconfig.ExpandHome(cmp.Or(r.opts.StringAt("ssh_known_hosts_file"), "~/.ssh/known_hosts"))
+	path := homedir.ExpandLikeSSH(cmp.Or(r.opts.StringAt("ssh_known_hosts_file"), "~/.ssh/known_hosts"))
 	text, err := readFile(path)
 	if err != nil {
 		return nil, err

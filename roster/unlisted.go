@@ -15,6 +15,7 @@ import (
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 	"pinch/internal/salt/yaml"
 )
@@ -91,7 +92,7 @@ func (r *Roster) isHost(e address.Endpoint) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	if config, err := sshconfig.Load(sshconfig.ExpandHome(r.opts.StringAt("ssh_config_file"))); err == nil {
+	if config, err := sshconfig.Load(homedir.ExpandLikeSSH(r.opts.StringAt("ssh_config_file"))); err == nil {
 		s, err := config.Resolve(ctx, e.Host, nil)
 		aliases, _ := config.Aliases() // The transport reports a faulty file.
 		if slices.Contains(aliases, e.Host) || err == nil && (!address.Same(s.HostName(), e.Host) || s.Proxied()) {

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"pinch/internal/platform/homedir"
 )
 
 const (
@@ -69,7 +71,7 @@ func ParseOption(line string) (Option, error) {
 // user's file and then the system's, where they exist. "none" reads nothing.
 func Load(path string) (*Config, error) {
 	c := &Config{}
-	own := ExpandHome("~/.ssh/config")
+	own := homedir.ExpandLikeSSH("~/.ssh/config")
 	paths, optional := []string{path}, path == "" || path == own
 	if path == "none" {
 		return c, nil
@@ -150,7 +152,7 @@ func (c *Config) include(o Option, s *Settings, depth int) ([][]Option, error) {
 }
 
 func parseMatches(include Option, pattern string) ([][]Option, error) {
-	pattern = ExpandHome(pattern)
+	pattern = homedir.ExpandLikeSSH(pattern)
 	if !filepath.IsAbs(pattern) {
 		pattern = filepath.Join(include.includeBase, pattern)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/internal/platform/address"
+	"pinch/internal/platform/homedir"
 )
 
 // Settings are the options that hold for one host.
@@ -197,7 +198,7 @@ func (s *Settings) Paths(key string) []string {
 		for _, path := range args {
 			if path != "none" {
 				expanded, _ := s.Expand(path) // Resolve has looked for faults.
-				paths = append(paths, ExpandHome(expanded))
+				paths = append(paths, homedir.ExpandLikeSSH(expanded))
 			}
 		}
 	}

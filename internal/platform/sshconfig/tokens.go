@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pinch/internal/platform/address"
+	"pinch/internal/platform/homedir"
 )
 
 // Command expands the %-tokens in a shell command. It refuses a name that the shell would read as code.
@@ -73,7 +74,7 @@ func (s *Settings) token(letter byte) string {
 	case 'C':
 		return fmt.Sprintf("%x", sha1.Sum([]byte(s.token('l')+s.HostName()+s.Port()+s.User()+s.token('j'))))
 	case 'd':
-		return home()
+		return homedir.Own()
 	case 'h':
 		return s.HostName()
 	case 'i':
@@ -110,28 +111,4 @@ func localUser() string {
 		return u.Username
 	}
 	return os.Getenv("USER")
-}
-
-func home() string {
-	if dir := os.Getenv("HOME"); dir != "" {
-		return dir
-	}
-	if u, err := user.Current(); err == nil {
-		return u.HomeDir
-	}
-	return "/"
-}
-
-// ExpandHome replaces a leading "~" by $HOME, and "~name" by that user's home.
-func ExpandHome(path string) string {
-	first, _, _ := strings.Cut(path, "/")
-	if first == "~" {
-		return filepath.Join(home(), path[1:])
-	}
-	if name, ok := strings.CutPrefix(first, "~"); ok {
-		if u, err := user.Lookup(name); err == nil {
-			return filepath.Join(u.HomeDir, path[len(first):])
-		}
-	}
-	return path
 }

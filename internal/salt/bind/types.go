@@ -1,18 +1,16 @@
 package bind
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
-	"os/user"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 )
 
 // Unmarshaler is a field type that reads its own argument. It is never given
@@ -50,29 +48,8 @@ type Path string
 // UnmarshalArg implements Unmarshaler.
 func (p *Path) UnmarshalArg(v value.Value) error {
 	text, err := toString(v)
-	*p = Path(ExpandHome(text))
+	*p = Path(homedir.Expand(text))
 	return err
-}
-
-// ExpandHome is Python's os.path.expanduser.
-func ExpandHome(path string) string {
-	if !strings.HasPrefix(path, "~") {
-		return path
-	}
-	name, _, _ := strings.Cut(path[1:], "/")
-	home, isSet := os.LookupEnv("HOME")
-	if name != "" || !isSet {
-		account, err := user.Current()
-		if name != "" {
-			account, err = user.Lookup(name)
-		}
-		if err != nil {
-			return path
-		}
-		home = account.HomeDir
-	}
-	// A slash at the end stays, since it can mean a folder.
-	return cmp.Or(strings.TrimRight(home, "/")+path[1+len(name):], "/")
 }
 
 // Mode is Unix permission bits. Users write it in octal digits, as a number or as text.

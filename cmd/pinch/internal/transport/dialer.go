@@ -14,6 +14,7 @@ import (
 	"pinch/cmd/pinch/internal/transport/executors"
 	"pinch/cmd/pinch/internal/transport/hostkey"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 	"pinch/roster"
 )
@@ -95,7 +96,7 @@ func (d *Dialer) configFile() string {
 	if path == "" && d.Opts.At("roster") == "sshconfig" {
 		path = cmp.Or(value.Strings(value.OneOrMany(d.Opts.At("roster_file")))...)
 	}
-	return sshconfig.ExpandHome(path)
+	return homedir.ExpandLikeSSH(path)
 }
 
 func (d *Dialer) flag(key string) bool { return value.Truth(d.Opts.At(key)) }

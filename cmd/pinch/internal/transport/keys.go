@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"pinch/cmd/pinch/internal/transport/hostkey"
-	"pinch/internal/platform/sshconfig"
+	"pinch/internal/platform/homedir"
 )
 
 // agentOnly is Salt's value of priv for "no key file".
@@ -116,7 +116,7 @@ func (s lockedSigner) SignWithAlgorithm(random io.Reader, data []byte, algorithm
 
 // defaultKey is the key that Salt keeps for salt-ssh.
 func (d *Dialer) defaultKey() string {
-	if home := sshconfig.ExpandHome("~/.ssh/id_rsa"); d.flag("ssh_use_home_key") && fileExists(home) {
+	if home := homedir.ExpandLikeSSH("~/.ssh/id_rsa"); d.flag("ssh_use_home_key") && fileExists(home) {
 		return home
 	}
 	if dir := d.Opts.StringAt("pki_dir"); dir != "" {
@@ -143,7 +143,7 @@ func (d *Dialer) keyFiles(r *route) (named, usual []string) {
 	}
 	if r.settings.Get("identityfile") == "" {
 		for _, kind := range []string{"ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"} {
-			usual = append(usual, sshconfig.ExpandHome("~/.ssh/id_"+kind))
+			usual = append(usual, homedir.ExpandLikeSSH("~/.ssh/id_"+kind))
 		}
 	}
 	return named, usual

@@ -16,6 +16,7 @@ import (
 
 	"pinch/cmd/pinch/internal/transport/hostkey"
 	"pinch/internal/platform/address"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 )
 
@@ -27,7 +28,7 @@ func (r *route) knownAs() (host hostkey.Host, own []string) {
 		}
 		return defaults
 	}
-	own = paths("userknownhostsfile", sshconfig.ExpandHome("~/.ssh/known_hosts"), sshconfig.ExpandHome("~/.ssh/known_hosts2"))
+	own = paths("userknownhostsfile", homedir.ExpandLikeSSH("~/.ssh/known_hosts"), homedir.ExpandLikeSSH("~/.ssh/known_hosts2"))
 	host = hostkey.Host{Name: r.settings.HostName(), Port: r.port}
 	if alias := r.settings.Get("hostkeyalias"); alias != "" {
 		host = hostkey.Host{Name: alias}

@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/nested"
 )
 
@@ -37,7 +37,7 @@ func (t turn) checkConditions(ctx context.Context, g globals, res *result) error
 		if _, single := g.Creates.(string); single {
 			comment = paths[0] + " exists"
 		}
-		if slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(bind.ExpandHome(path)); return err != nil }) {
+		if slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(homedir.Expand(path)); return err != nil }) {
 			comment = "Creates files not found"
 		} else {
 			res.skipWatch = true

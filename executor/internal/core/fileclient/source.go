@@ -14,6 +14,7 @@ import (
 
 	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -66,7 +67,7 @@ func (c *Client) Locate(ctx context.Context, source Source) (*File, error) {
 }
 
 func (f *File) locateLocal() error {
-	f.Local = bind.ExpandHome(strings.TrimPrefix(f.URL, "file://"))
+	f.Local = homedir.Expand(strings.TrimPrefix(f.URL, "file://"))
 	if !filepath.IsAbs(f.Local) {
 		if protocol, _, isURL := strings.Cut(f.Local, "://"); isURL {
 			return fmt.Errorf("%s:// sources are not supported by pinch: %s", protocol, Redact(f.URL))

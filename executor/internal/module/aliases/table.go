@@ -9,13 +9,13 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/system/proc"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 type table struct{ *linefile.File }
 
 func open(h *host.Host) (table, error) {
-	f, err := linefile.Open(cmp.Or(bind.ExpandHome(h.Opts.StringAt("aliases.file")), "/etc/aliases"))
+	f, err := linefile.Open(cmp.Or(homedir.Expand(h.Opts.StringAt("aliases.file")), "/etc/aliases"))
 	return table{f}, err
 }
 

@@ -21,6 +21,7 @@ import (
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -148,7 +149,7 @@ func (p *paths) UnmarshalArg(v value.Value) error {
 // expanded resolves globs within dir. What matches nothing stays as it is.
 func (p paths) expanded(dir string) (all []string) {
 	for _, path := range p {
-		path, prefix := bind.ExpandHome(path), ""
+		path, prefix := homedir.Expand(path), ""
 		if dir != "" && !filepath.IsAbs(path) {
 			prefix = filepath.Clean(dir) + "/"
 		}

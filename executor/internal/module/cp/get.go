@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
@@ -179,7 +180,7 @@ func (f getURL) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	case f.Dest.Set && f.Dest.Value == nil:
 		return readWithoutCaching(ctx, source)
 	}
-	return fetch(ctx, source, bind.Path(bind.ExpandHome(value.Str(f.Dest.Or("")))), f.MakeDirs)
+	return fetch(ctx, source, bind.Path(homedir.Expand(value.Str(f.Dest.Or("")))), f.MakeDirs)
 }
 
 func readWithoutCaching(ctx context.Context, source *fileclient.File) (value.Value, error) {

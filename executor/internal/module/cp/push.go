@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 // push sends a file to the controller, which needs file_recv: True and stores it
@@ -39,12 +39,12 @@ func realPath(path string) (string, error) {
 }
 
 func (f push) send(ctx context.Context, h *host.Host) error {
-	path, err := realPath(bind.ExpandHome(f.Path))
+	path, err := realPath(homedir.Expand(f.Path))
 	if err != nil {
 		return err
 	}
 	if f.KeepSymlinks {
-		path = bind.ExpandHome(f.Path)
+		path = homedir.Expand(f.Path)
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
@@ -71,7 +71,7 @@ type pushDir struct {
 }
 
 func (f pushDir) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	dir, err := realPath(bind.ExpandHome(f.Path))
+	dir, err := realPath(homedir.Expand(f.Path))
 	if err != nil {
 		return host.Unsuccessful(false, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 // accumulators is what file.accumulated has gathered in this job.
@@ -50,7 +50,7 @@ func (s accumulatedState) Plan(ctx context.Context, h *host.Host) (state.Plan, e
 	if all.text == nil {
 		all.text, all.users = map[string]*value.Dict{}, map[[2]string][]string{}
 	}
-	s.Filename = bind.ExpandHome(s.Filename)
+	s.Filename = homedir.Expand(s.Filename)
 	if all.text[s.Filename] == nil {
 		all.text[s.Filename] = value.NewDict()
 	}

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -74,7 +75,7 @@ func (s spared) addManaged(ctx context.Context, h *host.Host, root string) error
 		if module == "git" {
 			name = low.StringAt("target")
 		}
-		path := filepath.Clean(bind.ExpandHome(name))
+		path := filepath.Clean(homedir.Expand(name))
 		if low == current.Low || !filepath.IsAbs(path) || path != root && !isBelow(root, path) {
 			continue
 		}

@@ -21,6 +21,7 @@ import (
 	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )
@@ -65,7 +66,7 @@ func (r runner) expand(path string) string {
 	if r.User != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
 		path = "~" + r.User + path[1:]
 	}
-	return bind.ExpandHome(path)
+	return homedir.Expand(path)
 }
 
 // folder is where a function's cwd is. As in Salt, a relative one starts in that home.
@@ -165,7 +166,7 @@ func (r *repository) reachAll(ctx context.Context, commands [][]string, submodul
 func (r *repository) identityFile(ctx context.Context, identity string) (path string, remove func(), err error) {
 	source, err := r.host.Files.Locate(ctx, fileclient.Source{URL: identity, Saltenv: state.Current(ctx).Saltenv})
 	if err != nil || source.Local != "" {
-		return bind.ExpandHome(identity), func() {}, err
+		return homedir.Expand(identity), func() {}, err
 	}
 	owner, err := account.LookupUser(cmp.Or(proc.UserFor(ctx, r.User), account.Current().Name))
 	if err != nil {

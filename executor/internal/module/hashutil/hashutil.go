@@ -15,7 +15,7 @@ import (
 	"pinch/internal/lang/pybase64"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 // Functions are the hashutil functions.
@@ -67,7 +67,7 @@ type digestFile struct {
 }
 
 func (f digestFile) Run(context.Context, *host.Host) (value.Value, error) {
-	return digest.File(f.Checksum, bind.ExpandHome(f.Path))
+	return digest.File(f.Checksum, homedir.Expand(f.Path))
 }
 
 // encode returns a text in Base64, on one line.
@@ -90,7 +90,7 @@ type encodeFile struct {
 }
 
 func (f encodeFile) Run(context.Context, *host.Host) (value.Value, error) {
-	data, err := os.ReadFile(bind.ExpandHome(f.Path))
+	data, err := os.ReadFile(homedir.Expand(f.Path))
 	return pybase64.Lines(string(data)), err
 }
 
@@ -112,7 +112,7 @@ func (f decodeFile) Run(context.Context, *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return true, atomicfile.Edit(bind.ExpandHome(f.Path), bytes.NewReader(data), 0o666)
+	return true, atomicfile.Edit(homedir.Expand(f.Path), bytes.NewReader(data), 0o666)
 }
 
 type signed struct {

@@ -12,7 +12,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 // States are the host states.
@@ -70,7 +70,7 @@ func (e entry) String() string {
 type table struct{ *linefile.File }
 
 func open(h *host.Host) (table, error) {
-	f, err := linefile.Open(cmp.Or(bind.ExpandHome(h.Opts.StringAt("hosts.file")), "/etc/hosts"))
+	f, err := linefile.Open(cmp.Or(homedir.Expand(h.Opts.StringAt("hosts.file")), "/etc/hosts"))
 	return table{f}, err
 }
 

@@ -19,6 +19,7 @@ import (
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -186,7 +187,7 @@ func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
 	if err != nil {
 		return err
 	}
-	if file, _, err = place.Follow(bind.ExpandHome(file)); err != nil {
+	if file, _, err = place.Follow(homedir.Expand(file)); err != nil {
 		return err
 	}
 	return errors.Join(place.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
@@ -233,7 +234,7 @@ func (s saving) saved(ctx context.Context, h *host.Host, plan state.Plan) (_ sta
 		}
 	}
 	if len(plan.Steps) == 0 {
-		old, _ := os.ReadFile(bind.ExpandHome(file))
+		old, _ := os.ReadFile(homedir.Expand(file))
 		if text, err := dump(ctx, h, s.Family); err != nil || slices.Equal(essence(text), essence(string(old))) {
 			return plan, err
 		}

@@ -17,6 +17,7 @@ import (
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/missing"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -187,7 +188,7 @@ type sysctlShow struct {
 func (f sysctlShow) Run(context.Context, *host.Host) (value.Value, error) {
 	all := value.NewDict()
 	if f.ConfigFile != "" && f.ConfigFile != "False" {
-		file, err := linefile.Open(bind.ExpandHome(f.ConfigFile))
+		file, err := linefile.Open(homedir.Expand(f.ConfigFile))
 		for _, line := range file.Lines {
 			if name, text := parseSetting(line); name != "" {
 				all.Set(name, text)

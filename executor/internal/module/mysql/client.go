@@ -16,6 +16,7 @@ import (
 	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -57,10 +58,10 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 		case v == "":
 		case o.option != "":
 			text += o.option + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(v) + "\"\n"
-		case !place.IsFile(bind.ExpandHome(v)):
+		case !place.IsFile(homedir.Expand(v)):
 			return "", missing.Errorf("the option file %s does not exist", v)
 		default:
-			text += "!include " + bind.ExpandHome(v) + "\n[client]\n"
+			text += "!include " + homedir.Expand(v) + "\n[client]\n"
 		}
 	}
 	return text, nil

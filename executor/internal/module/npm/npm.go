@@ -16,6 +16,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -34,7 +35,7 @@ type project struct {
 
 // run returns npm's JSON answer, which it also gives when it fails.
 func (p project) run(ctx context.Context, registry, verb string, pkgs ...string) (*value.Dict, error) {
-	c := proc.Command{Argv: append([]string{"npm", "--json", "--no-update-notifier"}, strings.Fields(verb)...), Dir: bind.ExpandHome(p.Dir), User: p.User}
+	c := proc.Command{Argv: append([]string{"npm", "--json", "--no-update-notifier"}, strings.Fields(verb)...), Dir: homedir.Expand(p.Dir), User: p.User}
 	if p.Dir == "" {
 		c.Argv = append(c.Argv, "--global")
 	}

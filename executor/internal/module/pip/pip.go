@@ -21,6 +21,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )
@@ -48,7 +49,7 @@ type variables struct {
 }
 
 func (t tool) command(args ...string) proc.Command {
-	t.BinEnv = bind.ExpandHome(t.BinEnv)
+	t.BinEnv = homedir.Expand(t.BinEnv)
 	argv := []string{cmp.Or(t.BinEnv, proc.Which("pip3"), "pip")}
 	if place.IsDir(t.BinEnv) {
 		if argv[0] = filepath.Join(t.BinEnv, "python"); !place.IsFile(argv[0]) {
@@ -58,7 +59,7 @@ func (t tool) command(args ...string) proc.Command {
 	if strings.Contains(filepath.Base(argv[0]), "python") {
 		argv = append(argv, "-m", "pip")
 	}
-	c := proc.Command{Argv: append(argv, args...), User: t.User, Dir: bind.ExpandHome(t.Cwd), Env: []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}}
+	c := proc.Command{Argv: append(argv, args...), User: t.User, Dir: homedir.Expand(t.Cwd), Env: []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"}}
 	for name, v := range t.EnvVars.All() {
 		c.Env = append(c.Env, value.Str(name)+"="+value.Str(v))
 	}

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -209,7 +210,7 @@ type managed struct {
 }
 
 func (s managed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	s.Name = bind.ExpandHome(s.Name)
+	s.Name = homedir.Expand(s.Name)
 	s.BinEnv = s.Name
 	python, pkgs := filepath.Join(s.Name, "bin", "python"), requirementsOf(s.Pkgs)
 	version := func(ctx context.Context) (string, error) {

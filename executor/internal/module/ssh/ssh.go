@@ -18,6 +18,7 @@ import (
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
 	"pinch/executor/internal/system/missing"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -61,7 +62,7 @@ func openKeyFile(h *host.Host, user, name string) (*keyFile, error) {
 	if user != "" && strings.HasPrefix(name, "~/") {
 		name = "%h" + name[1:] // As sshd reads it.
 	}
-	name = bind.ExpandHome(name)
+	name = homedir.Expand(name)
 	if user != "" {
 		var err error
 		if f.owner, err = place.User(h, user); err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 // Functions are the temp functions.
@@ -26,14 +26,14 @@ type naming struct {
 type dir struct{ naming }
 
 func (f dir) Run(context.Context, *host.Host) (value.Value, error) {
-	return os.MkdirTemp(bind.ExpandHome(f.Parent), f.Prefix+"*"+f.Suffix)
+	return os.MkdirTemp(homedir.Expand(f.Parent), f.Prefix+"*"+f.Suffix)
 }
 
 // file makes a private, empty file with a new name, and returns its path.
 type file struct{ naming }
 
 func (f file) Run(context.Context, *host.Host) (value.Value, error) {
-	made, err := os.CreateTemp(bind.ExpandHome(f.Parent), f.Prefix+"*"+f.Suffix)
+	made, err := os.CreateTemp(homedir.Expand(f.Parent), f.Prefix+"*"+f.Suffix)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/sshconfig"
+	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/nested"
 	"pinch/internal/salt/yaml"
 )
@@ -173,7 +173,7 @@ func (l *loader) include(patterns value.Value, chain []string, where string) *va
 		if pattern == "" {
 			continue
 		}
-		paths := glob(filepath.Dir(from), sshconfig.ExpandHome(pattern))
+		paths := glob(filepath.Dir(from), homedir.ExpandLikeSSH(pattern))
 		if len(paths) == 0 && where != "" {
 			l.Warnings = append(l.Warnings, fmt.Sprintf("%s: include %s matches no files", where, pattern))
 		}

@@ -9,7 +9,7 @@ import (
 
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/sshconfig"
+	"pinch/internal/platform/homedir"
 )
 
 const systemDir = "/etc/salt"
@@ -33,7 +33,7 @@ func findDir(options Options) (dir string, isProject bool, err error) {
 	if options.Saltfile != nil {
 		dir = options.Saltfile.Values.StringAt("config_dir")
 	}
-	if dir = sshconfig.ExpandHome(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
+	if dir = homedir.ExpandLikeSSH(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
 		if !isDir(dir) {
 			return "", false, fmt.Errorf("the configuration folder %s does not exist or is not a folder", dir)
 		}
@@ -77,20 +77,20 @@ func glob(dir, pattern string) []string {
 
 // resolve makes the paths absolute. Running it again changes nothing.
 func (c *Config) resolve() error {
-	root, err := filepath.Abs(sshconfig.ExpandHome(c.String("root_dir")))
+	root, err := filepath.Abs(homedir.ExpandLikeSSH(c.String("root_dir")))
 	if err != nil {
 		return err
 	}
 	c.Opts.Set("root_dir", root)
 	for _, key := range pathKeys {
 		if path, ok := c.Opts.At(key).(string); ok {
-			c.Opts.Set(key, sshconfig.ExpandHome(path))
+			c.Opts.Set(key, homedir.ExpandLikeSSH(path))
 		}
 	}
 	for _, place := range [][2]string{{"cachedir", "/var/cache/salt"}, {"pki_dir", "/etc/salt/pki"}} {
 		key, path := place[0], filepath.Join(place[1], c.Kind.String())
 		if c.Origin(key) != "" {
-			path = sshconfig.ExpandHome(c.String(key))
+			path = homedir.ExpandLikeSSH(c.String(key))
 		}
 		// Salt puts even an absolute path under root_dir, unless it is there already.
 		if path != root && !strings.HasPrefix(path, root+"/") {
@@ -110,7 +110,7 @@ func (c *Config) resolve() error {
 		for _, env := range c.envs(key) {
 			var dirs []string
 			for _, dir := range env.Dirs {
-				dirs = append(dirs, c.findRoots(sshconfig.ExpandHome(dir))...)
+				dirs = append(dirs, c.findRoots(homedir.ExpandLikeSSH(dir))...)
 			}
 			envs.Set(env.Name, dirs)
 		}

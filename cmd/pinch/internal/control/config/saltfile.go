@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/sshconfig"
+	"pinch/internal/platform/homedir"
 )
 
 // Saltfile is one command's section of a Saltfile.
@@ -21,7 +21,7 @@ type Saltfile struct {
 // was asked for must exist. Paths in it start in the current folder, as in Salt.
 func LoadSaltfile(path, section string) (*Saltfile, error) {
 	path = cmp.Or(path, os.Getenv("SALT_SALTFILE"))
-	for _, usual := range []string{"Saltfile", sshconfig.ExpandHome("~/.salt/Saltfile")} {
+	for _, usual := range []string{"Saltfile", homedir.ExpandLikeSSH("~/.salt/Saltfile")} {
 		if path == "" && isFile(usual) {
 			path = usual
 		}
@@ -29,7 +29,7 @@ func LoadSaltfile(path, section string) (*Saltfile, error) {
 	if path == "" {
 		return &Saltfile{Values: value.NewDict()}, nil
 	}
-	path, err := filepath.Abs(sshconfig.ExpandHome(path))
+	path, err := filepath.Abs(homedir.ExpandLikeSSH(path))
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
+	"pinch/internal/platform/homedir"
 )
 
 const connectSeconds = 10
@@ -73,7 +73,7 @@ func (d database) connectionString() (string, error) {
 	} {
 		if given := cmp.Or(d.setting(s.ours), s.fallback); given != "" {
 			if strings.HasPrefix(s.ours, "ssl") || s.ours == "host" { // A file, or a socket's folder.
-				given = bind.ExpandHome(given)
+				given = homedir.Expand(given)
 			}
 			text += fmt.Sprintf(" %s='%s'", s.theirs, quote.Replace(given))
 		}
