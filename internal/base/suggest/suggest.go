@@ -22,10 +22,18 @@ func Closest(name string, candidates iter.Seq[string]) string {
 	return best
 }
 
+// Question returns "did you mean X?", or "".
+func Question(name string, candidates iter.Seq[string]) string {
+	if closest := Closest(name, candidates); closest != "" {
+		return "did you mean " + closest + "?"
+	}
+	return ""
+}
+
 // Hint returns "; did you mean X?" to end a message with, or "".
 func Hint(name string, candidates iter.Seq[string]) string {
-	if closest := Closest(name, candidates); closest != "" {
-		return "; did you mean " + closest + "?"
+	if question := Question(name, candidates); question != "" {
+		return "; " + question
 	}
 	return ""
 }
