@@ -48,14 +48,18 @@ var build = sync.OnceValue(func() (err error) {
 		{"run", repository + "/cmd/pinch/internal/transport/executors/pack", filepath.Join(built, "packed"), builtExecutor()},
 	} {
 		command := exec.Command("go", args...)
-		// These are the settings of `make lint`, whose compiled packages are then used again.
-		command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -tags=nethttpomithttp2")
+		command.Env = buildEnvironment()
 		if output, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("go %v: %w\n%s", args, err, output)
 		}
 	}
 	return nil
 })
+
+// buildEnvironment has the settings of `make lint`, whose compiled packages are then used again.
+func buildEnvironment() []string {
+	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -tags=nethttpomithttp2")
+}
 
 // pinchEnvironment has pinch find the real executor, and nothing of the user's.
 func pinchEnvironment(t testing.TB, home string) []string {
