@@ -1,9 +1,9 @@
-// Package config reads Salt's master and minion files and the Saltfile.
+// Package config reads Salt's master and minion files and the Saltfile, and validates their settings.
+// It reads files and the environment, and writes nothing.
 package config
 
 import (
 	"fmt"
-	"time"
 
 	"pinch/internal/lang/value"
 )
@@ -25,14 +25,15 @@ func (k Kind) String() string {
 	return "master"
 }
 
-// Config holds validated settings. An accessor gives the zero value for a key that is not set.
+// Config holds validated settings. Each consumer takes its own with Read.
 type Config struct {
 	Kind     Kind
 	Dir      string      // The configuration folder, absolute. It may not exist.
 	Opts     *value.Dict // Defaults, then the files, then Set.
 	Warnings []string    // Each with its file and line.
 
-	origins   map[string]string
+	cacheDir  string
+	origins   map[string]Origin
 	tolerated []error
 }
 
@@ -42,67 +43,22 @@ type Env struct {
 	Dirs []string
 }
 
-// String returns a text setting.
-func (c *Config) String(key string) string { return c.Opts.StringAt(key) }
-
-// Bool returns a True or False setting.
-func (c *Config) Bool(key string) bool { return value.Truth(c.Opts.At(key)) }
-
-// Float returns a numeric setting.
-func (c *Config) Float(key string) float64 {
-	if n, ok := c.Opts.At(key).(int64); ok {
-		return float64(n)
-	}
-	f, _ := c.Opts.At(key).(float64)
-	return f
-}
-
-// Int returns a numeric setting without its fraction.
-func (c *Config) Int(key string) int { return int(c.Float(key)) }
-
-// Duration returns a setting that counts seconds.
-func (c *Config) Duration(key string) time.Duration {
-	return time.Duration(c.Float(key) * float64(time.Second))
-}
-
-// Strings returns a setting that is a list.
-func (c *Config) Strings(key string) []string { return value.Strings(value.OneOrMany(c.Opts.At(key))) }
-
-// Dict returns a setting that is a mapping.
-func (c *Config) Dict(key string) *value.Dict { return c.Opts.DictAt(key) }
-
-// Dotted returns a returner's setting, such as "a.b.c", which is written under that name or nested at any of its dots.
-func (c *Config) Dotted(key string) value.Value { return dotted(c.Opts, key) }
-
-func dotted(settings *value.Dict, key string) value.Value {
-	v := settings.At(key)
-	for i := range len(key) {
-		if v == nil && key[i] == '.' {
-			v = dotted(settings.DictAt(key[:i]), key[i+1:])
-		}
-	}
-	return v
-}
-
 // CacheDir returns the absolute path of the cache, which may not exist yet.
-func (c *Config) CacheDir() string { return c.String("cachedir") }
+func (c *Config) CacheDir() string { return c.cacheDir }
 
 // FileRoots returns file_roots in the order written.
-func (c *Config) FileRoots() []Env { return c.envs("file_roots") }
+func (c *Config) FileRoots() []Env { return envsOf(Read[places](c).FileRoots.Value) }
 
 // PillarRoots returns pillar_roots in the order written.
-func (c *Config) PillarRoots() []Env { return c.envs("pillar_roots") }
+func (c *Config) PillarRoots() []Env { return envsOf(Read[places](c).PillarRoots.Value) }
 
-func (c *Config) envs(key string) []Env {
+func envsOf(roots *value.Dict) []Env {
 	var envs []Env
-	for name, dirs := range c.Dict(key).All() {
+	for name, dirs := range roots.All() {
 		envs = append(envs, Env{value.Str(name), value.Strings(value.OneOrMany(dirs))})
 	}
 	return envs
 }
-
-// Origin returns where key was set, as "file:line" or "command line", or "" for a default.
-func (c *Config) Origin(key string) string { return c.origins[key] }
 
 // Set overrides a setting from the command line. It converts v with value.From
 // and validates it as it would one from a file.
@@ -112,8 +68,12 @@ func (c *Config) Set(key string, v value.Value) error {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	c.Opts.Set(key, checked)
-	c.origins[key] = "command line"
+	c.origins[key] = commandLine
 	return c.resolve()
+}
+
+type forTargets struct {
+	MinionOpts *value.Dict `setting:"ssh_minion_opts"`
 }
 
 // TargetOpts returns a new dict with what a target's opts holds. From a master
@@ -123,14 +83,16 @@ func (c *Config) TargetOpts() *value.Dict {
 	opts := value.NewDict()
 	for _, k := range keyTable() {
 		// Templates expect these two even when they are None.
-		if v, ok := c.Opts.Get(k.name); k.scope == target && (ok || k.name == "saltenv" || k.name == "pillarenv") {
+		isExpected := k.name == "saltenv" || k.name == "pillarenv"
+		v, isSet := c.Opts.Get(k.name)
+		if k.scope == target && (isSet || isExpected) {
 			opts.Set(k.name, v)
 		}
 	}
 	if c.Kind == Minion {
 		opts.Update(c.Opts)
 	} else {
-		opts.Update(c.Dict("ssh_minion_opts"))
+		opts.Update(Read[forTargets](c).MinionOpts)
 	}
 	for _, secret := range []string{"ssh_passwd", "ssh_priv_passwd", "roster_defaults"} {
 		opts.Delete(secret)

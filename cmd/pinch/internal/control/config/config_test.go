@@ -50,6 +50,26 @@ func expect(t *testing.T, dir string, got any, want string) {
 	}
 }
 
+type sample struct {
+	User    Setting[string] `setting:"ssh_user"`
+	Port    int             `setting:"ssh_port"`
+	Timeout time.Duration   `setting:"timeout"`
+	URL     string          `setting:"webhook.url"`
+	JID     Text            `setting:"jid"`
+}
+
+func TestRead(t *testing.T) {
+	dir := folder(t, "master", "webhook: {url: nested}\njid: [1]\n")
+	c := load(t, Options{Dir: dir})
+	s := Read[sample](c)
+	expect(t, dir, []any{s.URL, s.JID, s.Timeout, s.User.Given()}, "[nested [1] 5s false]")
+	if err := c.Set(s.User.Name, "me"); err != nil {
+		t.Fatal(err)
+	}
+	user := Read[sample](c).User
+	expect(t, dir, []any{user.Value, user.Given(), user.OnCommandLine()}, "[me true true]")
+}
+
 func TestIncludesMergeWithEachOtherAndReplaceTheMainFile(t *testing.T) {
 	dir := folder(t,
 		"etc/master", "ssh_user: main\ninclude: [extra, nothing]\nfile_roots: {old: [/old]}\n",
@@ -58,7 +78,7 @@ func TestIncludesMergeWithEachOtherAndReplaceTheMainFile(t *testing.T) {
 		"etc/master.d/.hidden.conf", "ssh_port: 1\n",
 		"etc/extra", "ssh_user: extra\n")
 	c := load(t, Options{Dir: "etc"})
-	expect(t, dir, []any{c.FileRoots(), c.String("ssh_user"), c.Int("ssh_port"), c.Origin("ssh_user")}, "[[{prod [/p]} {base [/a /b]}] extra 0 $/etc/extra:1]")
+	expect(t, dir, []any{c.FileRoots(), Read[sample](c).User.Value, Read[sample](c).Port, Read[sample](c).User.Origin}, "[[{prod [/p]} {base [/a /b]}] extra 0 $/etc/extra:1]")
 	expect(t, dir, c.Warnings, "[$/etc/master:2: include nothing matches no files]")
 }
 
@@ -66,19 +86,21 @@ func TestValuesAreNormalised(t *testing.T) {
 	dir := folder(t, "master", "\ufeffssh_port: '2222'\r\nssh_sudo: 'no'\r\nssh_passwd: 1234\r\nssh_timeout: 1.5\r\nstate_top:\r\n"+
 		"ssh_options: A=b\r\nextra_filerefs: a, b\r\nkeep_jobs: 2\r\njinja_trim_blocks: True\r\nenvironment: dev\r\n")
 	c := load(t, Options{Dir: dir})
-	expect(t, dir, []any{c.Int("ssh_port"), c.Bool("ssh_sudo"), c.String("ssh_passwd"), c.Duration("ssh_timeout"), c.String("state_top"),
-		c.Strings("ssh_options"), c.Strings("extra_filerefs"), c.Duration("keep_jobs_seconds"), value.Repr(c.Dict("jinja_sls_env")), c.String("saltenv")},
-		"[2222 false 1234 1.5s top.sls [A=b] [a b] 2h0m0s {'trim_blocks': True} dev]")
+	var got []string
+	for name := range strings.FieldsSeq("ssh_port ssh_sudo ssh_passwd ssh_timeout state_top ssh_options extra_filerefs keep_jobs_seconds jinja_sls_env saltenv") {
+		got = append(got, value.Repr(c.Opts.At(name)))
+	}
+	expect(t, dir, got, "[2222 False '1234' 1.5 'top.sls' ['A=b'] ['a', 'b'] 7200 {'trim_blocks': True} 'dev']")
 }
 
 func TestPaths(t *testing.T) {
 	dir := folder(t, "etc/master", "root_dir: run\ncachedir: /cache\nfile_roots:\n  base: [states, near, formulas/*, missing]\n",
 		"states/x", "", "etc/states/x", "", "etc/near/x", "", "formulas/b/x", "", "formulas/a/x", "", "formulas/.git/x", "")
 	c := load(t, Options{Dir: "etc"})
-	if err := c.Set("timeout", 3); err != nil || c.Duration("timeout") != 3*time.Second {
+	if err := c.Set("timeout", 3); err != nil || Read[sample](c).Timeout != 3*time.Second {
 		t.Errorf("Set: %v", err)
 	}
-	expect(t, dir, []any{c.CacheDir(), c.String("pki_dir"), c.FileRoots()},
+	expect(t, dir, []any{c.CacheDir(), c.Opts.At("pki_dir"), c.FileRoots()},
 		"[$/run/cache $/run/etc/salt/pki/master [{base [$/states $/etc/near $/formulas/a $/formulas/b $/missing]}]]")
 	expect(t, dir, c.Set("ssh_port", "http"), "ssh_port: must be a port number from 1 to 65535")
 }
@@ -104,7 +126,7 @@ $/master.d/c.conf: include leads back to $/master.d/c.conf`)
 func TestOnlyNearMissesWarn(t *testing.T) {
 	dir := folder(t, "master", "worker_threads: 9\nmy_app: {a: 1}\nfile_root: x\nuser: me\n")
 	c := load(t, Options{Dir: dir})
-	expect(t, dir, []any{c.Warnings, value.Repr(c.Dict("my_app"))}, "[[$/master:3: unknown setting file_root; did you mean file_roots?] {'a': 1}]")
+	expect(t, dir, []any{c.Warnings, value.Repr(c.Opts.At("my_app"))}, "[[$/master:3: unknown setting file_root; did you mean file_roots?] {'a': 1}]")
 }
 
 func TestTargetOptsHoldNoSecrets(t *testing.T) {
@@ -130,7 +152,7 @@ func TestDiscovery(t *testing.T) {
 		t.Fatal(err)
 	}
 	c = load(t, Options{Saltfile: saltfile})
-	expect(t, dir, []any{c.Dir, c.String("ssh_user"), c.Int("ssh_port"), c.Warnings}, "[$/a me 7 []]")
+	expect(t, dir, []any{c.Dir, Read[sample](c).User.Value, Read[sample](c).Port, c.Warnings}, "[$/a me 7 []]")
 	expect(t, dir, load(t, Options{Dir: "b", Saltfile: saltfile}).Dir, "$/b")
 
 	_, err = LoadSaltfile("", "salt-run")

@@ -12,7 +12,7 @@ import (
 	"pinch/internal/lang/value"
 )
 
-// converter checks a value and returns it in the one form that the accessors
+// converter checks a value and returns it in the one form that consumers
 // read. Its errors name the type of a wrong value, since that may be a password.
 type converter func(value.Value) (value.Value, error)
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 	"pinch/internal/salt/yaml"
 )
@@ -42,19 +44,16 @@ func Load(options Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Kind: options.Kind, Dir: dir, Opts: value.NewDict(), origins: map[string]string{}}
+	c := &Config{Kind: options.Kind, Dir: dir, Opts: value.NewDict(), origins: map[string]Origin{}}
 	path := filepath.Join(dir, c.Kind.String())
 	c.setDefaults(path, isProject)
 
 	l := loader{Config: c}
 	settings := l.file(path)
-	defaultInclude, overridden := settings.Get("default_include")
-	if !overridden {
-		defaultInclude = c.Kind.String() + ".d/*.conf"
-	}
+	defaultInclude := bind.Settings[includes](settings).Default.Or([]string{c.Kind.String() + ".d/*.conf"})
 	c.Opts.Update(settings)
 	c.Opts.Update(l.include(defaultInclude, []string{path}, ""))
-	c.Opts.Update(l.include(settings.At("include"), []string{path}, fmt.Sprintf("%s:%d", path, settings.Line("include"))))
+	c.Opts.Update(l.includesOf(settings, []string{path}))
 	if s := options.Saltfile; s != nil {
 		c.Opts.Update(l.check(s.Path, s.Values))
 	}
@@ -86,18 +85,32 @@ func (c *Config) setDefaults(path string, isProject bool) {
 	}
 }
 
-// applyOldNames carries over the settings that Salt still reads under a former name.
+// oldNames are the settings that Salt still reads under a former name, each with that name.
+type oldNames struct {
+	Saltenv      Setting[string]  `setting:"saltenv"`
+	Environment  string           `setting:"environment"`
+	KeepSeconds  Setting[float64] `setting:"keep_jobs_seconds"`
+	KeepHours    Setting[float64] `setting:"keep_jobs"`
+	JinjaEnv     *value.Dict      `setting:"jinja_env"`
+	JinjaSLSEnv  *value.Dict      `setting:"jinja_sls_env"`
+	TrimBlocks   bool             `setting:"jinja_trim_blocks"`
+	LstripBlocks bool             `setting:"jinja_lstrip_blocks"`
+}
+
 func (c *Config) applyOldNames() {
-	if c.String("saltenv") == "" && c.String("environment") != "" {
-		c.Opts.Set("saltenv", c.String("environment"))
+	s := Read[oldNames](c)
+	if s.Saltenv.Value == "" && s.Environment != "" {
+		c.Opts.Set(s.Saltenv.Name, s.Environment)
 	}
-	if c.Origin("keep_jobs") != "" && c.Origin("keep_jobs_seconds") == "" {
-		c.Opts.Set("keep_jobs_seconds", int64(min(c.Float("keep_jobs")*3600, 1<<31-1)))
+	if s.KeepHours.Given() && !s.KeepSeconds.Given() {
+		c.Opts.Set(s.KeepSeconds.Name, int64(min(s.KeepHours.Value*3600, math.MaxInt32)))
 	}
-	for _, option := range []string{"trim_blocks", "lstrip_blocks"} {
-		if c.Bool("jinja_" + option) {
-			c.Dict("jinja_env").Set(option, true)
-			c.Dict("jinja_sls_env").Set(option, true)
+	for _, env := range []*value.Dict{s.JinjaEnv, s.JinjaSLSEnv} {
+		if s.TrimBlocks {
+			env.Set("trim_blocks", true)
+		}
+		if s.LstripBlocks {
+			env.Set("lstrip_blocks", true)
 		}
 	}
 }
@@ -151,25 +164,38 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 			l.reject(name, fmt.Errorf("%s: %s: %w", where, name, err))
 			continue
 		}
-		if _, known := keysByName()[name]; known && settings.At(key) == nil {
+		_, known := keysByName()[name]
+		if known && settings.At(key) == nil {
 			continue
-		} else if !known && !slices.Contains(strings.Fields(inertKeys), name) {
+		}
+		if !known && !slices.Contains(strings.Fields(inertKeys), name) {
 			if hint := suggest.Hint(name, maps.Keys(keysByName())); hint != "" {
 				l.Warnings = append(l.Warnings, fmt.Sprintf("%s: unknown setting %s%s", where, name, hint))
 			}
 		}
 		checked.SetAtLine(key, v, settings.Line(key))
-		l.origins[name] = where
+		l.origins[name] = Origin(where)
 	}
 	return checked
+}
+
+type includes struct {
+	Patterns []string                `setting:"include"`
+	Default  bind.Optional[[]string] `setting:"default_include"`
+}
+
+// includesOf reads what the last file of chain, which holds these settings, includes.
+func (l *loader) includesOf(settings *value.Dict, chain []string) *value.Dict {
+	where := fmt.Sprintf("%s:%d", chain[len(chain)-1], settings.Line("include"))
+	return l.include(bind.Settings[includes](settings).Patterns, chain, where)
 }
 
 // include reads the files that patterns name. As in Salt they are merged deeply
 // with each other, and the caller then lets them replace whole settings. chain
 // holds the files that led here; where is the line to blame when none matches.
-func (l *loader) include(patterns value.Value, chain []string, where string) *value.Dict {
+func (l *loader) include(patterns, chain []string, where string) *value.Dict {
 	from, merged := chain[len(chain)-1], value.NewDict()
-	for _, pattern := range value.Strings(value.OneOrMany(patterns)) {
+	for _, pattern := range patterns {
 		if pattern == "" {
 			continue
 		}
@@ -182,13 +208,13 @@ func (l *loader) include(patterns value.Value, chain []string, where string) *va
 				l.fail(fmt.Errorf("%s: include leads back to %s", from, path))
 				continue
 			}
-			if l.files++; l.files > maxFiles {
+			l.files++
+			if l.files > maxFiles {
 				l.fail(fmt.Errorf("%s: includes reach past the limit of %d files", from, maxFiles))
 				return merged
 			}
 			settings := l.file(path)
-			line := fmt.Sprintf("%s:%d", path, settings.Line("include"))
-			settings.Update(l.include(settings.At("include"), append(slices.Clip(chain), path), line))
+			settings.Update(l.includesOf(settings, append(slices.Clip(chain), path)))
 			nested.Update(merged, settings, true)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
+	"pinch/internal/salt/bind"
 )
 
 const systemDir = "/etc/salt"
@@ -29,9 +30,13 @@ var pathKeys = []string{
 	"ca_bundle", "gpg_keydir", "known_hosts_file", "output_file", "pinch_log_file", "roster_dir", "ssh_config_file", "ssh_known_hosts_file", "ssh_priv",
 }
 
+type saltfileOptions struct {
+	ConfigDir Text `setting:"config_dir"`
+}
+
 func findDir(options Options) (dir string, isProject bool, err error) {
 	if options.Saltfile != nil {
-		dir = options.Saltfile.Values.StringAt("config_dir")
+		dir = string(bind.Settings[saltfileOptions](options.Saltfile.Values).ConfigDir)
 	}
 	if dir = homedir.ExpandLikeSSH(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
 		if !isDir(dir) {
@@ -42,7 +47,9 @@ func findDir(options Options) (dir string, isProject bool, err error) {
 	}
 	// In /etc, the folder "salt" holds keys, which must not be served as states.
 	here, err := os.Getwd()
-	if err != nil || here == systemDir || here == filepath.Dir(systemDir) || !isFile("roster") && !isDir("salt") && !isDir("pillar") {
+	isSystem := here == systemDir || here == filepath.Dir(systemDir)
+	looksLikeProject := isFile("roster") || isDir("salt") || isDir("pillar")
+	if err != nil || isSystem || !looksLikeProject {
 		return systemDir, false, nil
 	}
 	return here, true, nil
@@ -75,48 +82,62 @@ func glob(dir, pattern string) []string {
 	return paths
 }
 
+// places are the settings whose paths become absolute.
+type places struct {
+	Root        Setting[string]      `setting:"root_dir"`
+	Cache       Setting[string]      `setting:"cachedir"`
+	PKI         Setting[string]      `setting:"pki_dir"`
+	FileRoots   Setting[*value.Dict] `setting:"file_roots"`
+	PillarRoots Setting[*value.Dict] `setting:"pillar_roots"`
+}
+
 // resolve makes the paths absolute. Running it again changes nothing.
 func (c *Config) resolve() error {
-	root, err := filepath.Abs(homedir.ExpandLikeSSH(c.String("root_dir")))
+	s := Read[places](c)
+	root, err := filepath.Abs(homedir.ExpandLikeSSH(s.Root.Value))
 	if err != nil {
 		return err
 	}
-	c.Opts.Set("root_dir", root)
+	c.Opts.Set(s.Root.Name, root)
 	for _, key := range pathKeys {
 		if path, ok := c.Opts.At(key).(string); ok {
 			c.Opts.Set(key, homedir.ExpandLikeSSH(path))
 		}
 	}
-	for _, place := range [][2]string{{"cachedir", "/var/cache/salt"}, {"pki_dir", "/etc/salt/pki"}} {
-		key, path := place[0], filepath.Join(place[1], c.Kind.String())
-		if c.Origin(key) != "" {
-			path = homedir.ExpandLikeSSH(c.String(key))
-		}
-		// Salt puts even an absolute path under root_dir, unless it is there already.
-		if path != root && !strings.HasPrefix(path, root+"/") {
-			path = filepath.Join(root, path)
-		}
-		c.Opts.Set(key, path)
-	}
-	if c.Origin("cachedir") == "" && root == "/" && os.Geteuid() != 0 {
+	c.cacheDir = c.underRoot(root, s.Cache, "/var/cache/salt")
+	if !s.Cache.Given() && root == "/" && os.Geteuid() != 0 {
 		cache, err := os.UserCacheDir()
 		if err != nil {
 			return fmt.Errorf("cannot choose a cache folder, so set cachedir: %w", err)
 		}
-		c.Opts.Set("cachedir", filepath.Join(cache, "pinch", c.Kind.String()))
+		c.cacheDir = filepath.Join(cache, "pinch", c.Kind.String())
 	}
-	for _, key := range []string{"file_roots", "pillar_roots"} {
+	c.Opts.Set(s.Cache.Name, c.cacheDir)
+	c.Opts.Set(s.PKI.Name, c.underRoot(root, s.PKI, "/etc/salt/pki"))
+	for _, roots := range []Setting[*value.Dict]{s.FileRoots, s.PillarRoots} {
 		envs := value.NewDict()
-		for _, env := range c.envs(key) {
+		for _, env := range envsOf(roots.Value) {
 			var dirs []string
 			for _, dir := range env.Dirs {
 				dirs = append(dirs, c.findRoots(homedir.ExpandLikeSSH(dir))...)
 			}
 			envs.Set(env.Name, dirs)
 		}
-		c.Opts.Set(key, envs)
+		c.Opts.Set(roots.Name, envs)
 	}
 	return nil
+}
+
+// underRoot follows Salt, which puts even an absolute path under root_dir, unless it is there already.
+func (c *Config) underRoot(root string, folder Setting[string], usualParent string) string {
+	path := filepath.Join(usualParent, c.Kind.String())
+	if folder.Given() {
+		path = homedir.ExpandLikeSSH(folder.Value)
+	}
+	if path == root || strings.HasPrefix(path, root+"/") {
+		return path
+	}
+	return filepath.Join(root, path)
 }
 
 // findRoots looks for a relative root in the current folder, as Salt does, and

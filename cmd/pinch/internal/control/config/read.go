@@ -18,7 +18,7 @@ func Read[T any](c *Config) T {
 	settings := bind.Settings[T](opts)
 	for name, field := range taggedFields(reflect.ValueOf(&settings).Elem()) {
 		if setting, ok := field.Addr().Interface().(interface{ describe(string, Origin) }); ok {
-			setting.describe(name, Origin(c.origins[name]))
+			setting.describe(name, c.origins[name])
 		}
 	}
 	return settings
@@ -35,6 +35,16 @@ func taggedFields(settings reflect.Value) map[string]reflect.Value {
 		}
 	}
 	return fields
+}
+
+func dotted(settings *value.Dict, key string) value.Value {
+	v := settings.At(key)
+	for i := range len(key) {
+		if v == nil && key[i] == '.' {
+			v = dotted(settings.DictAt(key[:i]), key[i+1:])
+		}
+	}
+	return v
 }
 
 // Setting is the field for a consumer that also asks where the value came from, or that changes it with Config.Set.

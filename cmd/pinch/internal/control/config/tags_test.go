@@ -179,6 +179,13 @@ func TestEveryTagNamesASettingThatFits(t *testing.T) {
 			t.Errorf("%s: %s: %s", f.place, f.setting, complaint)
 		}
 	}
+	for _, name := range d.optionKeys {
+		_, inTable := keysByName()[name]
+		isRead := slices.ContainsFunc(d.fields, func(f taggedField) bool { return f.setting == name })
+		if !inTable && !isRead && !slices.Contains(strings.Fields(inertKeys), name) {
+			t.Errorf("an option sets %s, which nothing reads", name)
+		}
+	}
 }
 
 func TestFaultyTagsAreFound(t *testing.T) {

@@ -71,9 +71,9 @@ func HostIDs(ctx context.Context, cfg *config.Config) ([]string, error) {
 
 func (c *Controller) listedHosts(ctx context.Context, glob string) ([]roster.Host, error) {
 	if c.Config.Kind == config.Minion {
-		return []roster.Host{{ID: cmp.Or(c.localID(), madeUpID), Grains: c.Config.Dict("grains")}}, nil
+		return []roster.Host{{ID: cmp.Or(c.localID(), madeUpID), Grains: c.options.Grains}}, nil
 	}
-	if strings.Contains(value.Str(c.Config.Opts.At("roster")), "scan") {
+	if strings.Contains(strings.Join(c.options.Roster, ","), "scan") {
 		return nil, fmt.Errorf("the roster's scan: %w", offline.ErrNeedsHost)
 	}
 	return c.MatchListed(ctx, glob, "glob")
@@ -94,7 +94,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	}
 	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
 	switch {
-	case errors.Is(err, roster.ErrNoRoster) && cfg.Origin("roster_file") == "":
+	case errors.Is(err, roster.ErrNoRoster) && !c.options.RosterFile.Given():
 		report.Add(check.Warning, roster.ErrNoRoster)
 	case err == nil && len(hosts) == 0 && glob != "":
 		return Checked{}, fmt.Errorf("no host in the roster matches %q", glob)
@@ -128,7 +128,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		if !madeUp && remembered == nil {
 			checked.Assumed = append(checked.Assumed, host.ID)
 		}
-		pillar, err := c.Pillar(ctx, grains, cfg.String("pillarenv"), nil)
+		pillar, err := c.Pillar(ctx, grains, c.options.Pillarenv, nil)
 		report.PillarFaults(ctx, pillarTree, subject, err)
 		subject.PillarUnknown = err != nil
 		tree := c.stateTree(host, grains, pillar)
@@ -139,7 +139,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	}
 	if len(names) == 0 && ctx.Err() == nil {
 		if !c.hasStates(ctx) {
-			report.Add(check.Error, errors.New("there is no SLS file in file_roots: "+value.Repr(cfg.Opts.At("file_roots"))))
+			report.Add(check.Error, errors.New("there is no SLS file in file_roots: "+value.Repr(c.options.FileRoots)))
 		}
 		report.Rest(ctx, first)
 	}
@@ -167,7 +167,7 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 		Files: withPillar{c.files.For(host.ID), pillar},
 	}.Renderer()
 	check.Confine(renderer)
-	return check.Tree{Renderer: renderer, Locate: locator(c.files), Strict: c.Config.Bool("strict")}
+	return check.Tree{Renderer: renderer, Locate: locator(c.files), Strict: c.options.Strict}
 }
 
 // withPillar serves files, and a pillar that is rendered already.

@@ -1,5 +1,6 @@
 // Package controller runs a job: on roster hosts over SSH, or on this machine.
 // It serves each executor's requests, and trusts nothing that one says about itself.
+// It reads the trees, writes under cachedir, and reaches hosts through the transport. Its templates may call any function here.
 package controller
 
 import (
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/fileserver"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/secret"
@@ -22,6 +24,7 @@ type Controller struct {
 	Config *config.Config
 	Log    *slog.Logger
 
+	options            options
 	files, pillarFiles *fileserver.Server
 	pillar             *wrappers.Pillar
 	peers              *wrappers.Peers // Set once there is a Fleet.
@@ -39,17 +42,18 @@ func New(cfg *config.Config, log *slog.Logger) (*Controller, error) {
 
 func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	cfg := c.Config
+	c.options = config.Read[options](cfg)
 	c.Log = c.secrets.Logger(log)
-	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(cfg.String("gpg_keydir"), filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
+	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
 	served := fileserver.Config{
 		Envs: envsOf(cfg.FileRoots()), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
-		IgnoreGlobs: cfg.Strings("file_ignore_glob"), IgnoreRegexes: cfg.Strings("file_ignore_regex"),
-		IgnoreSymlinks: cfg.Bool("fileserver_ignoresymlinks"), StopAtSymlinks: !cfg.Bool("fileserver_followsymlinks"),
-		Receive: cfg.Bool("file_recv"), ReceiveMaxBytes: int64(cfg.Int("file_recv_max_size")) << 20,
+		IgnoreGlobs: c.options.IgnoreGlobs, IgnoreRegexes: c.options.IgnoreRegexes,
+		IgnoreSymlinks: c.options.IgnoreSymlinks, StopAtSymlinks: !c.options.FollowSymlinks.Value,
+		Receive: c.options.Receive, ReceiveMaxBytes: c.options.ReceiveMaxMiB << 20,
 	}
 	// True is the default too, but only who has written it means to serve more than the roots.
-	served.FollowOutside = cfg.Bool("fileserver_followsymlinks") && cfg.Origin("fileserver_followsymlinks") != ""
-	for glob, ids := range cfg.Dict("file_acl").All() {
+	served.FollowOutside = c.options.FollowSymlinks.Value && c.options.FollowSymlinks.Given()
+	for glob, ids := range c.options.FileACL.All() {
 		served.ACL[value.Str(glob)] = value.Strings(value.OneOrMany(ids))
 	}
 	if c.offline {
@@ -99,23 +103,8 @@ func NewJID() string {
 	return fmt.Sprintf("%s%06d", now.Format("20060102150405"), now.Nanosecond()/1000)
 }
 
-// Result is how the job went on one host. Only a Retcode of 0 is a success.
-type Result struct {
-	ID      string
-	Return  value.Value
-	Retcode int
-	// Reason says why the job failed, when Return does not.
-	Reason    string
-	Outputter string
-	// Unreachable says that the job never started there, and Skipped that it was not tried.
-	Unreachable, Skipped bool
-	// Grains is set when the job collected them. They are the host's own claims.
-	Grains   *value.Dict
-	Duration time.Duration
-}
-
 // masked returns the result as it may leave the controller.
-func (c *Controller) masked(r Result) Result {
+func (c *Controller) masked(r result.Result) result.Result {
 	r.Return, r.Reason = c.secrets.Value(r.Return), c.secrets.Text(r.Reason)
 	if r.Grains != nil {
 		r.Grains = c.secrets.Value(r.Grains).(*value.Dict)
@@ -126,6 +115,6 @@ func (c *Controller) masked(r Result) Result {
 // listAhead lists the state tree while the hosts are still logging in, for a function that is sure to ask for it.
 func (c *Controller) listAhead(request Request) {
 	if strings.HasPrefix(request.Function, "state.") {
-		c.files.ListAhead(cmp.Or(request.Args.Keywords.StringAt("saltenv"), c.Config.String("saltenv"), "base"))
+		c.files.ListAhead(cmp.Or(request.Args.Keywords.StringAt("saltenv"), c.options.Saltenv, "base"))
 	}
 }

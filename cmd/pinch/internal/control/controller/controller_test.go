@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 )
@@ -52,7 +53,7 @@ func write(t *testing.T, path, text string) {
 }
 
 // against runs a job for web1, whose roster grain role is web, with peer in the executor's place.
-func against(t *testing.T, c *Controller, request Request, peer func(conn io.ReadWriteCloser)) Result {
+func against(t *testing.T, c *Controller, request Request, peer func(conn io.ReadWriteCloser)) result.Result {
 	t.Helper()
 	ours, theirs := net.Pipe()
 	done := make(chan struct{})
@@ -62,9 +63,9 @@ func against(t *testing.T, c *Controller, request Request, peer func(conn io.Rea
 		peer(theirs)
 	}()
 	job := c.newJob("web1", request, c.Config.TargetOpts(), value.DictOf("role", "web"))
-	result := c.converse(context.Background(), ours, job, Observer{}, func() string { return "it said: boom" })
+	r := c.runJob(context.Background(), ours, job, Observer{}, func() string { return "it said: boom" })
 	<-done
-	return result
+	return r
 }
 
 func TestPanicFailsOnlyItsHost(t *testing.T) {
@@ -73,10 +74,10 @@ func TestPanicFailsOnlyItsHost(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	results := make(chan Result, 2)
+	results := make(chan result.Result, 2)
 	fleet.Run(context.Background(), []roster.Host{{ID: "a"}, {ID: "b"}}, Request{}, Observer{
 		Started: func(id string) { panic("over " + id) },
-		Done:    func(r Result) { results <- r },
+		Done:    func(r result.Result) { results <- r },
 	})
 	for range 2 {
 		if r := <-results; r.Retcode == 0 || !strings.HasSuffix(value.Str(r.Return), "over "+r.ID) {

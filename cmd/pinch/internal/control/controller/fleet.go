@@ -10,8 +10,10 @@ import (
 	"syscall"
 	"time"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
 
@@ -41,9 +43,9 @@ func (f *Fleet) Close() error { return f.dialer.Close() }
 // extraFiles finds the files and folders that extra_filerefs names.
 func (c *Controller) extraFiles() ([]transport.ExtraFile, error) {
 	var extra []transport.ExtraFile
-	for _, url := range c.Config.Strings("extra_filerefs") {
+	for _, url := range c.options.ExtraFiles {
 		path, saltenv, _ := strings.Cut(strings.TrimPrefix(url, "salt://"), "?saltenv=")
-		saltenv = cmp.Or(saltenv, c.Config.String("saltenv"), "base")
+		saltenv = cmp.Or(saltenv, c.options.Saltenv, "base")
 		files, err := c.files.Locate(saltenv, strings.Trim(path, "/"))
 		if err != nil {
 			return nil, fmt.Errorf("extra_filerefs: %w", err)
@@ -58,7 +60,7 @@ func (c *Controller) extraFiles() ([]transport.ExtraFile, error) {
 // parallelism is ssh_max_procs, or less if there are too few file descriptors for that.
 func (f *Fleet) parallelism() int {
 	const reserved, perHost = 48, 5
-	n := max(f.Config.Int("ssh_max_procs"), 1)
+	n := max(f.options.MaxProcs, 1)
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(reserved+n*perHost) {
 		n = max((int(limit.Cur)-reserved)/perHost, 1)
@@ -83,31 +85,31 @@ func (f *Fleet) Run(ctx context.Context, hosts []roster.Host, request Request, o
 }
 
 // RunOne runs a job on one host.
-func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, observer Observer) (result Result) {
+func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, observer Observer) (r result.Result) {
 	started := time.Now()
 	defer func() {
 		if p := recover(); p != nil {
 			f.Log.Debug(string(debug.Stack()))
-			result = Result{Return: fmt.Sprintf("internal error on the controller: %v", p), Retcode: retcodeFailed}
+			r = result.Result{Return: fmt.Sprintf("internal error on the controller: %v", p), Retcode: retcodeFailed}
 		}
-		result.ID, result.Duration = host.ID, time.Since(started)
+		r.ID, r.Duration = host.ID, time.Since(started)
 	}()
 	refusal := context.Cause(ctx)
 	if refusal == nil && observer.Admit != nil {
 		refusal = observer.Admit()
 	}
 	if refusal != nil {
-		return Result{Return: "not started: " + refusal.Error(), Retcode: retcodeFailed, Skipped: true}
+		return result.Result{Return: "not started: " + refusal.Error(), Retcode: retcodeFailed, Skipped: true}
 	}
 	if observer.Started != nil {
 		observer.Started(host.ID)
 	}
-	ctx, cancel := request.bounded(ctx)
+	ctx, cancel := request.withTimeout(ctx)
 	defer cancel()
-	return cutShort(ctx, f.visit(ctx, host, request, observer))
+	return failIfStopped(ctx, f.connectAndRun(ctx, host, request, observer))
 }
 
-func (f *Fleet) visit(ctx context.Context, host roster.Host, request Request, observer Observer) (result Result) {
+func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Request, observer Observer) (r result.Result) {
 	conn, err := f.dialer.Dial(ctx, host)
 	if err != nil {
 		return unreachable(err)
@@ -118,16 +120,17 @@ func (f *Fleet) visit(ctx context.Context, host roster.Host, request Request, ob
 		if err != nil {
 			stderr, retcode = stderr+err.Error(), retcodeUnreachable
 		}
-		return Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode}
+		return result.Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode}
 	}
 	session, err := conn.StartExecutor(ctx, transport.StartOptions{Extra: f.extraFor(host.ID)})
 	if err != nil {
 		return unreachable(err)
 	}
-	result = f.converse(ctx, tunnel{session, conn}, f.newJob(host.ID, request, f.optsFor(host), f.grainsFor(host)), observer, session.Diagnosis)
-	masked := f.masked(result)
-	if f.remember(host, masked); request.forPeer {
-		return result
+	r = f.runJob(ctx, tunnel{session, conn}, f.newJob(host.ID, request, f.optsFor(host), f.grainsFor(host)), observer, session.Diagnosis)
+	masked := f.masked(r)
+	f.remember(host, masked)
+	if request.forPeer {
+		return r
 	}
 	return masked
 }
@@ -139,13 +142,13 @@ type tunnel struct {
 }
 
 func (t tunnel) Close() error {
-	const patience = 15 * time.Second
-	time.AfterFunc(patience, func() { t.conn.Close() })
+	const closeTimeout = 15 * time.Second
+	time.AfterFunc(closeTimeout, func() { t.conn.Close() })
 	return t.Session.Close()
 }
 
-func unreachable(err error) Result {
-	return Result{Return: err.Error(), Retcode: retcodeUnreachable, Unreachable: true}
+func unreachable(err error) result.Result {
+	return result.Result{Return: err.Error(), Retcode: retcodeUnreachable, Unreachable: true}
 }
 
 // extraFor leaves out what file_acl hides from the host.
@@ -161,20 +164,28 @@ func (f *Fleet) extraFor(id string) []transport.ExtraFile {
 }
 
 func (f *Fleet) optsFor(host roster.Host) *value.Dict {
-	opts := value.DictOf("__cli", "salt-ssh", "config_dir", "/etc/salt", "root_dir", "/", "ca_bundle", value.Truth(f.Config.Opts.At("ca_bundle")))
+	opts := value.DictOf("__cli", "salt-ssh", "config_dir", "/etc/salt", "root_dir", "/", "ca_bundle", value.Truth(f.options.CABundle))
 	opts.Update(f.Config.TargetOpts())
 	opts.Update(host.MinionOpts)
-	mine := f.Config.Dict("mine_functions").Copy()
-	mine.Update(opts.DictAt("mine_functions"))
+	mine := value.NewDict()
+	for _, layer := range []*value.Dict{f.Config.Opts, opts} {
+		functions, _ := bind.Settings[hostOptions](layer).MineFunctions.(*value.Dict)
+		mine.Update(functions)
+	}
 	opts.Set("mine_functions", mine)
 	opts.Set("roster_mine_functions", host.MineFunctions)
 	return opts
 }
 
 func (c *Controller) grainsFor(host roster.Host) *value.Dict {
-	grains := c.Config.Dict("ssh_minion_opts").DictAt("grains").Copy()
-	grains.Update(c.Config.Dict("ssh_grains"))
-	grains.Update(host.MinionOpts.DictAt("grains"))
+	grains := grainsIn(c.options.MinionOpts).Copy()
+	grains.Update(c.options.SSHGrains)
+	grains.Update(grainsIn(host.MinionOpts))
 	grains.Update(host.Grains)
+	return grains
+}
+
+func grainsIn(minionOpts *value.Dict) *value.Dict {
+	grains, _ := bind.Settings[hostOptions](minionOpts).Grains.(*value.Dict)
 	return grains
 }

@@ -10,12 +10,13 @@ import (
 	"strings"
 	"testing"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
 
 // misbehave gives act an executor's end of the protocol, to use as it likes.
-func misbehave(t *testing.T, c *Controller, act func(ctx context.Context, link *wire.Link)) Result {
+func misbehave(t *testing.T, c *Controller, act func(ctx context.Context, link *wire.Link)) result.Result {
 	t.Helper()
 	return against(t, c, Request{Function: "test.ping"}, func(conn io.ReadWriteCloser) {
 		ctx, link, err := wire.Accept(context.Background(), conn)
@@ -72,7 +73,7 @@ func TestHostCannotReadOutsideTheRoots(t *testing.T) {
 
 func TestFileACLHoldsForListingsAndContent(t *testing.T) {
 	c, dir := newController(t, map[string]string{
-		"master":    "file_acl: {'*': ['*'], keys: [db*], keys/web: [web*], '*.key': [nobody]}\n",
+		"master":    "file_acl: {'*': ['*'], keys: [db*], keys/web: [web*], '*.key': [nobody]}\nextra_filerefs: salt://keys\n",
 		"salt/open": "x", "salt/keys/db": "x", "salt/keys/web/a": "x", "salt/tls.key": "x",
 	})
 	if err := os.Symlink("keys/db", dir+"/salt/link"); err != nil {
@@ -93,9 +94,6 @@ func TestFileACLHoldsForListingsAndContent(t *testing.T) {
 			}
 		}
 	})
-	if err := c.Config.Set("extra_filerefs", "salt://keys"); err != nil {
-		t.Fatal(err)
-	}
 	fleet, err := c.Fleet(nil)
 	if err != nil {
 		t.Fatal(err)

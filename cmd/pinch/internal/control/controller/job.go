@@ -5,13 +5,10 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"pinch/executor"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
@@ -31,13 +28,13 @@ type Observer struct {
 	State   func(id, name string)
 	// Sent counts the bytes of files that a host has fetched.
 	Sent func(id string, n int)
-	Done func(Result)
+	Done func(result.Result)
 }
 
 func (c *Controller) newJob(id string, request Request, opts, grains *value.Dict) wire.Job {
 	job := wire.Job{
 		JID: request.JID, ID: id, Function: request.Function, Args: request.Args, Opts: opts, Grains: grains,
-		Saltenvs: c.files.Saltenvs(), Strict: c.Config.Bool("strict"), LogLevel: slog.LevelDebug,
+		Saltenvs: c.files.Saltenvs(), Strict: c.options.Strict, LogLevel: slog.LevelDebug,
 	}
 	for job.LogLevel <= slog.LevelError && !c.Log.Enabled(context.Background(), job.LogLevel) {
 		job.LogLevel += slog.LevelInfo - slog.LevelDebug
@@ -45,8 +42,8 @@ func (c *Controller) newJob(id string, request Request, opts, grains *value.Dict
 	return job
 }
 
-// converse runs a job over a tunnel. diagnose says what became of an executor that gave no result.
-func (c *Controller) converse(ctx context.Context, tunnel io.ReadWriteCloser, job wire.Job, observer Observer, diagnose func() string) (result Result) {
+// runJob runs a job over a tunnel. diagnose says what became of an executor that gave no result.
+func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, job wire.Job, observer Observer, diagnose func() string) (r result.Result) {
 	s := &service{View: c.files.For(job.ID), controller: c, job: job}
 	finished, running := value.NewDict(), ""
 	traced := tracedService{s, job.ID, c.Log}
@@ -60,17 +57,18 @@ func (c *Controller) converse(ctx context.Context, tunnel io.ReadWriteCloser, jo
 			traced.state(ctx, event.Finished.Tag, event.Finished.Result)
 			running = ""
 		default:
-			if running = event.Started; observer.State != nil {
+			running = event.Started
+			if observer.State != nil {
 				observer.State(job.ID, c.secrets.Text(running))
 			}
 		}
 	})
 	if err == nil {
-		result = Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter}
+		r = result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter}
 		if reply.Grains != nil {
-			result.Grains = s.vouchedFor(reply.Grains)
+			r.Grains = s.trustedGrains(reply.Grains)
 		}
-		return result
+		return r
 	}
 	reason := err.Error()
 	if ctx.Err() != nil {
@@ -79,43 +77,10 @@ func (c *Controller) converse(ctx context.Context, tunnel io.ReadWriteCloser, jo
 		reason = strings.TrimSuffix(reason+": "+diagnose(), ": ")
 	}
 	if finished.Len() == 0 {
-		return Result{Return: reason, Retcode: retcodeFailed}
+		return result.Result{Return: reason, Retcode: retcodeFailed}
 	}
 	// The states that did finish are shown, and one more that fails, so that they cannot be read as the whole run.
 	finished.Set("pinch_|-unfinished_|-"+running+"_|-run", value.DictOf(
 		"name", running, "changes", value.NewDict(), "result", false, "comment", reason, "__run_num__", finished.Len(), "__id__", "unfinished"))
-	return Result{Return: finished, Retcode: retcodeFailed, Outputter: "highstate"}
-}
-
-// RunLocal runs a job on this machine, with the executor in this process.
-func (c *Controller) RunLocal(ctx context.Context, request Request, observer Observer) (Result, error) {
-	started, workDir := time.Now(), c.Config.CacheDir()
-	if err := os.MkdirAll(workDir, 0o700); err != nil {
-		return Result{}, err
-	}
-	opts := c.Config.TargetOpts()
-	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
-	job := c.newJob(c.localID(), request, opts, c.Config.Dict("grains"))
-	ctx, cancel := request.bounded(ctx)
-	defer cancel()
-	ours, theirs := net.Pipe()
-	served := make(chan error, 1)
-	// An interrupt reaches the executor as it does over SSH: as a message.
-	go func() { served <- executor.Serve(context.WithoutCancel(ctx), theirs, workDir) }()
-	result := c.masked(cutShort(ctx, c.converse(ctx, ours, job, observer, func() string { return "" })))
-	if err := <-served; err != nil {
-		c.Log.Debug("the executor: " + err.Error())
-	}
-	result.ID, result.Duration = "local", time.Since(started)
-	return result, nil
-}
-
-func (c *Controller) localID() string {
-	if id := c.Config.String("id"); id != "" {
-		return id
-	}
-	if text, err := os.ReadFile(filepath.Join(c.Config.Dir, "minion_id")); err == nil && strings.TrimSpace(string(text)) != "" {
-		return strings.TrimSpace(string(text))
-	}
-	return c.renderer("", nil, nil, c.files, "").Grains.StringAt("fqdn")
+	return result.Result{Return: finished, Retcode: retcodeFailed, Outputter: "highstate"}
 }

@@ -54,14 +54,14 @@ func (p *peerFleet) Run(ctx context.Context, id, function string, args value.Arg
 	}
 	p.slots <- struct{}{}
 	defer func() { <-p.slots }()
-	result := p.fleet.RunOne(ctx, host, Request{JID: NewJID(), Function: function, Args: args, forPeer: true}, Observer{})
-	if result.Retcode != 0 {
-		return result.Return, errors.New(strings.TrimSpace(value.Str(result.Return) + "\n" + result.Reason))
+	r := p.fleet.RunOne(ctx, host, Request{JID: NewJID(), Function: function, Args: args, forPeer: true}, Observer{})
+	if r.Retcode != 0 {
+		return r.Return, errors.New(strings.TrimSpace(value.Str(r.Return) + "\n" + r.Reason))
 	}
-	if claimed, ok := result.Return.(*value.Dict); ok && function == "grains.items" {
-		return (&service{job: wire.Job{ID: id, Grains: p.fleet.grainsFor(host)}}).vouchedFor(claimed), nil
+	if claimed, ok := r.Return.(*value.Dict); ok && function == "grains.items" {
+		return (&service{job: wire.Job{ID: id, Grains: p.fleet.grainsFor(host)}}).trustedGrains(claimed), nil
 	}
-	return result.Return, nil
+	return r.Return, nil
 }
 
 func (p *peerFleet) Grains(id string) *value.Dict {
@@ -71,7 +71,7 @@ func (p *peerFleet) Grains(id string) *value.Dict {
 }
 
 func (p *peerFleet) Pillar(ctx context.Context, grains *value.Dict) (*value.Dict, error) {
-	pillar, err := p.fleet.Pillar(ctx, grains, p.fleet.Config.String("pillarenv"), nil)
+	pillar, err := p.fleet.Pillar(ctx, grains, p.fleet.options.Pillarenv, nil)
 	if err != nil {
 		return nil, errors.New("its pillar failed to render") // The details may hold its secrets.
 	}

@@ -63,11 +63,11 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cfg := s.controller.Config
-	if call.Pillarenv == "" && cfg.Bool("pillarenv_from_saltenv") {
+	options := s.controller.options
+	if call.Pillarenv == "" && options.PillarenvFromSaltenv {
 		call.Pillarenv = call.Saltenv
 	}
-	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.vouchedFor(call.Grains), call.Pillarenv, call.Override)
+	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.trustedGrains(call.Grains), call.Pillarenv, call.Override)
 	all := new(multierror.Error)
 	if !errors.As(err, &all) {
 		return pillar, err
@@ -75,7 +75,7 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 	problems := value.NewList()
 	for _, err := range all.Errors {
 		fault := new(wrappers.PillarFault)
-		if !errors.As(err, &fault) || !cfg.Bool("pillar_safe_render_error") || fault.Summary == err.Error() {
+		if !errors.As(err, &fault) || !options.SafeRenderError || fault.Summary == err.Error() {
 			problems.Append(err.Error())
 			continue
 		}
@@ -87,8 +87,8 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 	return problems, nil
 }
 
-// vouchedFor lays what the roster says over the grains that a host claims.
-func (s *service) vouchedFor(claimed *value.Dict) *value.Dict {
+// trustedGrains lays what the roster says over the grains that a host claims.
+func (s *service) trustedGrains(claimed *value.Dict) *value.Dict {
 	grains := claimed.Copy()
 	grains.Update(value.DeepCopy(s.job.Grains.Copy()))
 	grains.Set("id", s.job.ID)
@@ -101,9 +101,9 @@ func (s *service) explain(reason string) string {
 
 func (c *Controller) caBundle() (value.Value, error) {
 	paths := systemBundles
-	if path, ok := c.Config.Opts.At("ca_bundle").(string); ok {
+	if path, ok := c.options.CABundle.(string); ok {
 		paths = []string{path}
-	} else if !value.Truth(c.Config.Opts.At("ca_bundle")) {
+	} else if !value.Truth(c.options.CABundle) {
 		return nil, errors.New("ca_bundle is not set on the controller")
 	}
 	var err error

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"pinch/cmd/pinch/internal/control/controller/graincache"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 )
@@ -22,7 +23,7 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 			if err != nil {
 				return nil, err
 			}
-			return c.Pillar(ctx, grains, c.Config.String("pillarenv"), nil)
+			return c.Pillar(ctx, grains, c.options.Pillarenv, nil)
 		},
 	})
 }
@@ -47,11 +48,11 @@ func (c *Controller) knownGrains(host roster.Host) (*value.Dict, error) {
 
 // remember keeps what a host said about itself. The roster's grains are left out,
 // so that one which is removed from the roster stops matching at once.
-func (c *Controller) remember(host roster.Host, result Result) {
-	if result.Grains == nil {
+func (c *Controller) remember(host roster.Host, r result.Result) {
+	if r.Grains == nil {
 		return
 	}
-	grains := result.Grains.Copy()
+	grains := r.Grains.Copy()
 	for key := range c.grainsFor(host).All() {
 		grains.Delete(key)
 	}

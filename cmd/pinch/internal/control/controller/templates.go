@@ -11,6 +11,7 @@ import (
 	"pinch/executor/check"
 	"pinch/fileserver"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 	"pinch/roster"
 	"pinch/wrappers"
@@ -45,12 +46,12 @@ func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
 			if !c.mayHoldJinja(text) {
 				grains = value.NewDict() // This machine's are not collected, which may ask DNS.
 			}
-			return c.renderer("master", grains, nil, c.files, "roster_cache").Data(ctx, source, c.Config.String("renderer"))
+			return c.renderer("master", grains, nil, c.files, "roster_cache").Data(ctx, source, c.options.Renderer)
 		}})
 }
 
 func (c *Controller) mayHoldJinja(text string) bool {
-	ownSyntax := value.Truth(c.Config.Opts.At("jinja_env")) || value.Truth(c.Config.Opts.At("jinja_sls_env"))
+	ownSyntax := c.options.JinjaEnv.Len() > 0 || c.options.JinjaSLSEnv.Len() > 0
 	return ownSyntax || strings.Contains(text, "{{") || strings.Contains(text, "{%")
 }
 
@@ -63,7 +64,7 @@ func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv s
 // pillarUnder also takes the opts that the roster and the settings give the host.
 func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
 	renderer := c.renderer(grains.StringAt("id"), grains, override, c.files, "pillar_cache")
-	if safe := hostOpts.At("cmd_safe"); safe != nil {
+	if safe := bind.Settings[hostOptions](hostOpts).CmdSafe; safe != nil {
 		renderer.Opts.Set("cmd_safe", safe)
 	}
 	if pillarenv != "" {

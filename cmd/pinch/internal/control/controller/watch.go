@@ -6,21 +6,22 @@ import (
 	"io"
 	"strings"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
 
-// bounded ends the context when the request's time is up.
-func (r Request) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout ends the context when the request's time is up.
+func (r Request) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.Timeout == 0 {
 		return ctx, func() {}
 	}
 	return context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("timed out after %s", r.Timeout))
 }
 
-// cutShort fails the result of a job that was told to stop. A function may
+// failIfStopped fails the result of a job that was told to stop. A function may
 // take a killed command for an answer, so what it returned proves nothing.
-func cutShort(ctx context.Context, r Result) Result {
+func failIfStopped(ctx context.Context, r result.Result) result.Result {
 	if ctx.Err() == nil {
 		return r
 	}
@@ -28,7 +29,8 @@ func cutShort(ctx context.Context, r Result) Result {
 		r.Retcode = retcodeFailed
 	}
 	text, _ := r.Return.(string)
-	if cause := context.Cause(ctx).Error(); !strings.Contains(r.Reason+text, cause) {
+	cause := context.Cause(ctx).Error()
+	if !strings.Contains(r.Reason+text, cause) { // It is shown once.
 		r.Reason = strings.TrimSpace(cause + "\n" + r.Reason)
 	}
 	if !value.Truth(r.Return) && r.Reason != "" {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pinch/cmd/pinch/internal/control/config"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 )
@@ -51,31 +50,48 @@ func schema() [][2]string {
 }
 
 // A database is the PostgreSQL of the returner.pgjsonb settings.
-type database struct{ cfg *config.Config }
+type database struct{ options *Options }
 
-func (d database) setting(name string) string {
-	// Salt's manual writes None for an unused setting, which YAML reads as text.
-	if text := value.Str(d.cfg.Dotted("returner.pgjsonb." + name)); text != "None" {
-		return text
-	}
-	return ""
+// login says how to reach the database.
+type login struct {
+	Host        loginText `setting:"returner.pgjsonb.host"`
+	Port        loginText `setting:"returner.pgjsonb.port"`
+	User        loginText `setting:"returner.pgjsonb.user"`
+	Password    loginText `setting:"returner.pgjsonb.pass"`
+	Database    loginText `setting:"returner.pgjsonb.db"`
+	SSLMode     loginText `setting:"returner.pgjsonb.sslmode"`
+	SSLCert     loginText `setting:"returner.pgjsonb.sslcert"`
+	SSLKey      loginText `setting:"returner.pgjsonb.sslkey"`
+	SSLRootCert loginText `setting:"returner.pgjsonb.sslrootcert"`
+	SSLCRL      loginText `setting:"returner.pgjsonb.sslcrl"`
 }
 
-func (d database) connectionString() (string, error) {
-	if d.setting("sslcrl") != "" {
+// loginText is empty for the text None, which Salt's manual writes for an unused setting.
+type loginText string
+
+// UnmarshalArg implements bind.Unmarshaler.
+func (t *loginText) UnmarshalArg(v value.Value) error {
+	if text := value.Str(v); text != "None" {
+		*t = loginText(text)
+	}
+	return nil
+}
+
+// path reads t as the name of a file, or of a socket's folder.
+func (t loginText) path() loginText { return loginText(homedir.Expand(string(t))) }
+
+func (l login) connectionString() (string, error) {
+	if l.SSLCRL != "" {
 		return "", errors.New("returner.pgjsonb.sslcrl is not supported: no revocation list would be checked")
 	}
 	text := fmt.Sprintf("application_name=pinch client_encoding=UTF8 connect_timeout=%d", connectSeconds)
 	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-	for _, s := range []struct{ ours, theirs, fallback string }{
-		{"host", "host", "localhost"}, {"port", "port", "5432"}, {"user", "user", "salt"}, {"db", "dbname", "salt"},
-		{"sslmode", "sslmode", ""}, {"sslcert", "sslcert", ""}, {"sslkey", "sslkey", ""}, {"sslrootcert", "sslrootcert", ""},
+	for _, pair := range [][2]loginText{
+		{"host", cmp.Or(l.Host.path(), "localhost")}, {"port", cmp.Or(l.Port, "5432")}, {"user", cmp.Or(l.User, "salt")}, {"dbname", cmp.Or(l.Database, "salt")},
+		{"sslmode", l.SSLMode}, {"sslcert", l.SSLCert.path()}, {"sslkey", l.SSLKey.path()}, {"sslrootcert", l.SSLRootCert.path()},
 	} {
-		if given := cmp.Or(d.setting(s.ours), s.fallback); given != "" {
-			if strings.HasPrefix(s.ours, "ssl") || s.ours == "host" { // A file, or a socket's folder.
-				given = homedir.Expand(given)
-			}
-			text += fmt.Sprintf(" %s='%s'", s.theirs, quote.Replace(given))
+		if pair[1] != "" {
+			text += fmt.Sprintf(" %s='%s'", pair[0], quote.Replace(string(pair[1])))
 		}
 	}
 	return text, nil
@@ -83,7 +99,7 @@ func (d database) connectionString() (string, error) {
 
 // connect logs in and creates the tables that are missing. Only those that are needed must come about.
 func (d database) connect(ctx context.Context, needed ...string) (*pgx.Conn, error) {
-	text, err := d.connectionString()
+	text, err := d.options.connectionString()
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +108,7 @@ func (d database) connect(ctx context.Context, needed ...string) (*pgx.Conn, err
 		return nil, err
 	}
 	// The password is set apart, because an error may quote the connection string.
-	settings.Password = cmp.Or(d.setting("pass"), os.Getenv("PGPASSWORD"), settings.Password, "salt")
+	settings.Password = cmp.Or(string(d.options.Password), os.Getenv("PGPASSWORD"), settings.Password, "salt")
 	settings.DefaultQueryExecMode = pgx.QueryExecModeExec // One round trip a statement.
 	acceptCommonName(settings.TLSConfig)
 	for _, fallback := range settings.Fallbacks {
@@ -133,7 +149,7 @@ func create(ctx context.Context, conn *pgx.Conn, table, statements string) error
 // deleteRows removes the rows that meet a condition on $1, a time. Under archive_jobs it moves them to TABLE_archive.
 func (d database) deleteRows(ctx context.Context, conn *pgx.Conn, table, condition string, before time.Time) error {
 	statement := "delete from " + table + " where " + condition
-	if d.cfg.Bool("archive_jobs") {
+	if d.options.Archive {
 		archive := table + "_archive"
 		if err := create(ctx, conn, archive, "create table "+archive+" (like "+table+" including all)"); err != nil {
 			return err

@@ -33,7 +33,7 @@ var errShardRunning = errors.New("this shard of it is running already")
 
 func (s fileStore) String() string { return string(s) }
 
-func (s fileStore) begin(_ context.Context, load *value.Dict, shard int, _ patience) (entry, error) {
+func (s fileStore) begin(_ context.Context, load *value.Dict, shard int, _ waitLimit) (entry, error) {
 	dir := filepath.Join(string(s), load.StringAt("jid"))
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return nil, err
@@ -42,7 +42,9 @@ func (s fileStore) begin(_ context.Context, load *value.Dict, shard int, _ patie
 		other, err := s.read(load.StringAt("jid"), loadOnly)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return nil, err
-		} else if shard == 0 || err == nil && !sameJob(load, other.Load) {
+		}
+		isAnotherJob := err == nil && !sameJob(load, other.Load)
+		if shard == 0 || isAnotherJob {
 			return nil, ErrExists
 		}
 	} else if err != nil {
@@ -183,7 +185,8 @@ func readPart(path string, job *Job, detail Detail) error {
 		// A line that was cut short does not parse, and its host counts as one that did not return.
 		parsed, _ := pyjson.Load(line)
 		fields, _ := parsed.(*value.Dict)
-		switch format := fields.At("format"); {
+		format := fields.At("format")
+		switch {
 		case format == int64(fileFormat):
 			if job.Load == nil {
 				job.Load = fields.DictAt("load").Copy()
@@ -237,7 +240,9 @@ func (s fileStore) prune(ctx context.Context, before time.Time) error {
 		if inUse(dir, before) {
 			continue
 		}
-		if paths, listErr := s.parts(jid); listErr == nil && !slices.ContainsFunc(paths, func(path string) bool { return inUse(path, before) }) {
+		paths, listErr := s.parts(jid)
+		anyInUse := slices.ContainsFunc(paths, func(path string) bool { return inUse(path, before) })
+		if listErr == nil && !anyInUse {
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 )
 
@@ -21,6 +22,23 @@ const (
 	localCache = "local_cache"
 	pgjsonb    = "pgjsonb"
 )
+
+// Options are the history's settings.
+type Options struct {
+	Enabled      bool     `setting:"job_cache"`
+	Store        string   `setting:"master_job_cache"`
+	Returners    []string `setting:"return"`
+	EventReturns []string `setting:"event_return"`
+	CacheDir     string   `setting:"cachedir"`
+	ID           string   `setting:"id"`
+
+	Keep config.Setting[time.Duration] `setting:"keep_jobs_seconds"`
+	// KeepHours is the former name, whose value Keep has taken over.
+	KeepHours config.Setting[float64] `setting:"keep_jobs"`
+	Archive   bool                    `setting:"archive_jobs"`
+
+	login
+}
 
 // Detail is how much of each host's return is read.
 type Detail int
@@ -36,7 +54,7 @@ const (
 func (d Detail) keep(returns *value.Dict, id string, fields *value.Dict) {
 	if d == Verdicts {
 		// The ID may be a slice of the whole line.
-		id, fields = strings.Clone(id), value.DictOf("retcode", Job{Returns: value.DictOf(id, fields)}.Return(id).Retcode)
+		id, fields = strings.Clone(id), value.DictOf("retcode", result.FromFields(id, fields).Retcode)
 	}
 	returns.Set(id, fields)
 }
@@ -52,7 +70,7 @@ type Reader interface {
 // A sink is somewhere that jobs are written to.
 type sink interface {
 	fmt.Stringer
-	begin(ctx context.Context, load *value.Dict, shard int, wait patience) (entry, error)
+	begin(ctx context.Context, load *value.Dict, shard int, wait waitLimit) (entry, error)
 	// prune removes the jobs that are not running and have had no news since before.
 	prune(ctx context.Context, before time.Time) error
 }
@@ -63,34 +81,34 @@ type entry interface {
 	close() error
 }
 
-func filesOf(cfg *config.Config) fileStore {
+func filesOf(options Options) fileStore {
 	// Not "jobs", which a Salt master that shares the cachedir would clean.
-	return fileStore(filepath.Join(cfg.CacheDir(), "history"))
+	return fileStore(filepath.Join(options.CacheDir, "history"))
 }
 
 // Open returns the named store, or without a name the one of master_job_cache.
-func Open(cfg *config.Config, name string) (Reader, error) {
-	switch cmp.Or(name, cfg.String("master_job_cache")) {
+func Open(options Options, name string) (Reader, error) {
+	switch cmp.Or(name, options.Store) {
 	case localCache:
-		return filesOf(cfg), nil
+		return filesOf(options), nil
 	case pgjsonb:
-		return postgresStore{database{cfg}}, nil
+		return postgresStore{database{&options}}, nil
 	}
 	return nil, fmt.Errorf("there is no job store %q; use %s or %s", name, localCache, pgjsonb)
 }
 
-func sinksOf(cfg *config.Config) []sink {
+func sinksOf(options Options) []sink {
 	var sinks []sink
-	store := cfg.String("master_job_cache")
-	if cfg.Bool("job_cache") && store == pgjsonb || slices.Contains(cfg.Strings("return"), pgjsonb) {
-		sinks = append(sinks, postgresStore{database{cfg}})
+	cachesInPostgres := options.Enabled && options.Store == pgjsonb
+	if cachesInPostgres || slices.Contains(options.Returners, pgjsonb) {
+		sinks = append(sinks, postgresStore{database{&options}})
 	}
-	if cfg.Bool("job_cache") && store == localCache {
-		sinks = append(sinks, filesOf(cfg))
+	if options.Enabled && options.Store == localCache {
+		sinks = append(sinks, filesOf(options))
 	}
-	if slices.Contains(cfg.Strings("event_return"), pgjsonb) {
+	if slices.Contains(options.EventReturns, pgjsonb) {
 		// First, so that a database that is down leaves no job in the files that never ran.
-		sinks = slices.Insert(sinks, 0, sink(postgresEvents{database{cfg}}))
+		sinks = slices.Insert(sinks, 0, sink(postgresEvents{database{&options}}))
 	}
 	return sinks
 }
@@ -114,10 +132,10 @@ type Recording struct {
 
 // Begin records the start of a job wherever the configuration says. Old jobs
 // are pruned while it runs; warn is told if that fails.
-func Begin(ctx context.Context, cfg *config.Config, start Start, warn func(string)) (*Recording, error) {
-	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(cfg), files: filesOf(cfg)}
+func Begin(ctx context.Context, options Options, start Start, warn func(string)) (*Recording, error) {
+	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(options), files: filesOf(options)}
 	r.load, r.faults = start.load(r.arguments, time.Now()), make([]error, len(r.sinks))
-	wait := patienceFor(ctx, start.Timeout)
+	wait := waitLimitFor(ctx, start.Timeout)
 	beginning, cancel := context.WithTimeout(ctx, wait.limit)
 	defer cancel()
 	for _, s := range r.sinks {
@@ -129,27 +147,27 @@ func Begin(ctx context.Context, cfg *config.Config, start Start, warn func(strin
 	}
 	for _, e := range r.entries {
 		if events, ok := e.(*eventEntry); ok {
-			if err := events.announce(r.load); !errors.Is(err, errPutOff) {
+			if err := events.announce(r.load); !errors.Is(err, errDeferred) {
 				r.faults[0] = err
 			}
 		}
 	}
 	r.pruning.Go(func() {
-		pruning, cancel := context.WithTimeout(ctx, cmp.Or(start.Timeout, time.Hour)+shortestPatience)
+		pruning, cancel := context.WithTimeout(ctx, cmp.Or(start.Timeout, time.Hour)+shortestWait)
 		defer cancel()
-		if err := prune(pruning, cfg, r.sinks); err != nil && ctx.Err() == nil {
+		if err := prune(pruning, options, r.sinks); err != nil && ctx.Err() == nil {
 			warn("old jobs could not be pruned: " + err.Error())
 		}
 	})
 	return r, nil
 }
 
-// Add records one host's return. It is safe for concurrent use, and End reports its faults.
-func (r *Recording) Add(ret Return) {
+// Add records one host's result. It is safe for concurrent use, and End reports its faults.
+func (r *Recording) Add(ret result.Result) {
 	if len(r.entries) == 0 {
 		return
 	}
-	ret.Value, ret.Reason = r.arguments.result(ret.Value), r.arguments.secrets.Text(ret.Reason)
+	ret.Return, ret.Reason = r.arguments.result(ret.Return), r.arguments.secrets.Text(ret.Reason)
 	fields := ret.Fields()
 	fields.Update(value.DictOf("jid", r.start.JID, "fun", r.start.Function, "fun_args", r.arguments.list))
 	for i, e := range r.entries {
@@ -162,14 +180,15 @@ func (r *Recording) Add(ret Return) {
 func (r *Recording) fail(i int, err error, fields *value.Dict) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !errors.Is(err, errPutOff) {
+	if !errors.Is(err, errDeferred) {
 		r.faults[i] = cmp.Or(r.faults[i], err)
 	}
-	if _, ok := r.sinks[i].(postgresStore); !ok || slices.Contains(r.sinks, sink(r.files)) {
+	_, isPostgres := r.sinks[i].(postgresStore)
+	if !isPostgres || slices.Contains(r.sinks, sink(r.files)) {
 		return
 	}
 	if r.spare == nil && r.spareErr == nil {
-		r.spare, r.spareErr = r.files.begin(context.Background(), r.load, r.start.Shard, patience{})
+		r.spare, r.spareErr = r.files.begin(context.Background(), r.load, r.start.Shard, waitLimit{})
 	}
 	if r.spare != nil {
 		r.spareErr = cmp.Or(r.spareErr, r.spare.add(fields))
@@ -196,7 +215,8 @@ func (r *Recording) End() error {
 	}
 	if len(faults) == 0 {
 		// An earlier try of a shard may have left returns in the same file.
-		if spare, kept := r.spare.(*fileEntry); kept && r.start.Shard == 0 {
+		spare, kept := r.spare.(*fileEntry)
+		if kept && r.start.Shard == 0 {
 			spare.discard()
 		}
 		return nil
@@ -210,23 +230,24 @@ func (r *Recording) End() error {
 }
 
 // prune applies keep_jobs_seconds, unless that was done a short while ago.
-func prune(ctx context.Context, cfg *config.Config, sinks []sink) error {
-	keep := cfg.Duration("keep_jobs_seconds")
+func prune(ctx context.Context, options Options, sinks []sink) error {
+	keep := options.Keep.Value
 	if keep == 0 || len(sinks) == 0 {
 		return nil
 	}
-	mark := filepath.Join(cfg.CacheDir(), "history.pruned")
+	mark := filepath.Join(options.CacheDir, "history.pruned")
 	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()).Abs() < min(keep/4, time.Hour) {
 		return nil
 	}
 	// Without the mark, pruning only happens more often.
-	_ = os.MkdirAll(cfg.CacheDir(), 0o700)
+	_ = os.MkdirAll(options.CacheDir, 0o700)
 	_ = os.WriteFile(mark, []byte("\n"), 0o600)
 	before := time.Now().Add(-keep)
-	err := pruneLogs(cfg, before)
+	err := pruneLogs(options, before)
 	for _, s := range sinks {
 		// A database may hold years of Salt's jobs, which a default must not delete.
-		if _, isFiles := s.(fileStore); isFiles || cfg.Origin("keep_jobs_seconds")+cfg.Origin("keep_jobs") != "" {
+		_, isFiles := s.(fileStore)
+		if isFiles || options.Keep.Given() || options.KeepHours.Given() {
 			err = errors.Join(err, s.prune(ctx, before))
 		}
 	}

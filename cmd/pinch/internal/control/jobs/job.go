@@ -1,4 +1,5 @@
 // Package jobs is the history of jobs, kept in files or in PostgreSQL, in the shapes of Salt's job cache.
+// It touches its own files under cachedir, and the database that the settings name.
 package jobs
 
 import (
@@ -7,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 )
 
@@ -40,16 +42,6 @@ type Start struct {
 	Timeout time.Duration
 }
 
-// Return is how a job went on one host.
-type Return struct {
-	ID                   string
-	Value                value.Value
-	Retcode              int
-	Reason, Outputter    string
-	Unreachable, Skipped bool
-	Duration             time.Duration
-}
-
 // load is Salt's description of a job. What Salt does not have is under names that start with pinch_.
 func (s Start) load(arguments redacted, now time.Time) *value.Dict {
 	load := value.DictOf("jid", s.JID, "fun", s.Function, "arg", arguments.list, "tgt", s.Target, "tgt_type", s.TargetType,
@@ -63,22 +55,11 @@ func (s Start) load(arguments redacted, now time.Time) *value.Dict {
 	return load
 }
 
-// Fields returns r under the names that a minion's return has.
-func (r Return) Fields() *value.Dict {
-	fields := value.DictOf("id", r.ID, "return", r.Value, "retcode", r.Retcode, "success", r.Retcode == 0, "duration", r.Duration.Round(time.Millisecond).Seconds())
-	for key, v := range value.DictOf("out", r.Outputter, "reason", r.Reason, "unreachable", r.Unreachable, "skipped", r.Skipped).All() {
-		if value.Truth(v) {
-			fields.Set(key, v)
-		}
-	}
-	return fields
-}
-
 // Job is a job as it was read back, which Salt may have written.
 type Job struct {
 	JID  string
 	Load *value.Dict
-	// Returns has each host's Fields, by sorted ID. A listing leaves it nil.
+	// Returns has the Fields of each host's result, by sorted ID. A listing leaves it nil.
 	Returns *value.Dict
 	// Running says that a controller is at work on it.
 	Running bool
@@ -92,7 +73,7 @@ func (j Job) Settings() *value.Dict { return j.Load.DictAt(settingsKey) }
 
 // Failed returns the hosts on which the job did not succeed.
 func (j Job) Failed() []string {
-	return slices.DeleteFunc(j.Hosts(), func(id string) bool { return j.Return(id).Retcode == 0 })
+	return slices.DeleteFunc(j.Hosts(), func(id string) bool { return j.Result(id).Retcode == 0 })
 }
 
 // Hosts returns the sorted IDs of the hosts that the job was for or that answered.
@@ -107,23 +88,13 @@ func (j Job) Missing() []string {
 	return slices.DeleteFunc(j.Hosts(), func(id string) bool { return j.Returns.Has(id) })
 }
 
-// Return returns what a host answered. One that did not answer has failed.
-func (j Job) Return(id string) Return {
+// Result returns what a host answered. One that did not answer has failed.
+func (j Job) Result(id string) result.Result {
 	fields := j.Returns.DictAt(id)
 	if fields == nil {
-		return Return{ID: id, Value: "Minion did not return", Retcode: 1}
+		return result.Result{ID: id, Return: "Minion did not return", Retcode: 1}
 	}
-	retcode, hasRetcode := fields.At("retcode").(int64)
-	success, hasSuccess := fields.At("success").(bool)
-	// salt-ssh's own rows say neither, and Salt then goes by the return.
-	if retcode == 0 && (hasSuccess && !success || !hasSuccess && !hasRetcode && !value.Truth(fields.At("return"))) {
-		retcode = 1
-	}
-	seconds, _ := fields.At("duration").(float64)
-	return Return{
-		ID: id, Value: fields.At("return"), Retcode: int(retcode), Reason: fields.StringAt("reason"), Outputter: fields.StringAt("out"),
-		Unreachable: fields.At("unreachable") == true, Skipped: fields.At("skipped") == true, Duration: time.Duration(seconds * float64(time.Second)),
-	}
+	return result.FromFields(id, fields)
 }
 
 // Started returns when the job began, or the zero time. An ID that was chosen with --jid need not say so.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/dev/testpg"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/cliarg"
@@ -21,16 +22,16 @@ const jid, otherJID = "20260316190000123456", "20260316190000123457"
 
 type fixture struct {
 	*testing.T
-	cfg *config.Config
+	options Options
 }
 
 func newFixture(t *testing.T, settings string) fixture {
 	dir := t.TempDir()
 	f := fixture{T: t}
 	f.check(os.WriteFile(filepath.Join(dir, "master"), []byte("cachedir: "+dir+"/cache\n"+settings), 0o600))
-	var err error
-	f.cfg, err = config.Load(config.Options{Dir: dir})
+	cfg, err := config.Load(config.Options{Dir: dir})
 	f.check(err)
+	f.options = config.Read[Options](cfg)
 	return f
 }
 
@@ -49,7 +50,7 @@ func (f fixture) want(got any, want string) {
 }
 
 func (f fixture) try(start Start) (*Recording, error) {
-	r, err := Begin(f.Context(), f.cfg, start, func(text string) { f.Error(text) })
+	r, err := Begin(f.Context(), f.options, start, func(text string) { f.Error(text) })
 	if err == nil {
 		r.pruning.Wait()
 	}
@@ -63,7 +64,7 @@ func (f fixture) begin(start Start) *Recording {
 	return r
 }
 
-func (f fixture) record(start Start, returns ...Return) {
+func (f fixture) record(start Start, returns ...result.Result) {
 	f.Helper()
 	r := f.begin(start)
 	for _, ret := range returns {
@@ -73,7 +74,7 @@ func (f fixture) record(start Start, returns ...Return) {
 }
 
 func (f fixture) store() Reader {
-	store, err := Open(f.cfg, "")
+	store, err := Open(f.options, "")
 	f.check(err)
 	return store
 }
@@ -103,15 +104,15 @@ func ping(jid string, hosts ...string) Start {
 var storeCases = map[string]func(fixture){
 	"results are readable as they arrive": func(f fixture) {
 		r := f.begin(ping(jid, "a", "b", "c"))
-		r.Add(Return{ID: "b", Value: "refused", Retcode: 255, Unreachable: true})
+		r.Add(result.Result{ID: "b", Return: "refused", Retcode: 255, Unreachable: true})
 		f.want([]any{f.job(jid).Running, f.job(jid).Missing()}, "[true [a c]]")
-		r.Add(Return{ID: "a", Value: false, Duration: time.Second})
+		r.Add(result.Result{ID: "a", Return: false, Duration: time.Second})
 		f.check(r.End())
 		job := f.job(jid)
 		f.want([]any{job.Running, job.Missing(), job.Returns.Keys()}, "[false [c] [a b]]")
-		f.want(job.Return("a"), "{a false 0   false false 1s}")
-		f.want(job.Return("b"), "{b refused 255   true false 0s}")
-		f.want(job.Return("c").Retcode, "1")
+		f.want(job.Result("a"), "{a false 0   false false 1s <nil>}")
+		f.want(job.Result("b"), "{b refused 255   true false 0s <nil>}")
+		f.want(job.Result("c").Retcode, "1")
 		brief, err := f.store().Job(f.Context(), jid, Verdicts)
 		f.check(err)
 		f.want(value.Repr(brief.Returns), "{'a': {'retcode': 0}, 'b': {'retcode': 255}}")
@@ -134,10 +135,10 @@ var storeCases = map[string]func(fixture){
 		endless.Append(endless)
 		start := ping(jid, id)
 		start.Function, start.Args = strings.Repeat("f", 60)+".x", value.ArgsOf("nul\x00")
-		f.record(start, Return{ID: id, Value: value.DictOf(
+		f.record(start, result.Result{ID: id, Return: value.DictOf(
 			"text", "a\x00b\xffc\\u0000", "k\x00", value.Bytes("\xed\xa0\x80"), "nan", math.NaN(), "inf", math.Inf(-1),
 			value.Tuple{int64(1)}, value.SetOf(int64(2)), "endless", endless, "large", strings.Repeat("x", 1<<20))})
-		got := f.job(jid).Return(id).Value.(*value.Dict)
+		got := f.job(jid).Result(id).Return.(*value.Dict)
 		f.want(strings.ReplaceAll(got.StringAt("text"), "\x00", "\uFFFD"), "a\uFFFDb\uFFFDc\\u0000")
 		f.want([]any{got.At("nan"), got.At("inf"), got.StringAt("(1,)"), len(got.StringAt("large")), got.Len()}, "[nan -inf [2] 1048576 7]")
 	},
@@ -145,7 +146,7 @@ var storeCases = map[string]func(fixture){
 		start := ping(jid, "a")
 		start.Args = cliarg.Parse([]string{"site", "git clone https://me:hunter1@example.org/x --token=hunter2", "pillar={tier: gold, db: {pass: hunter3}}",
 			"password=hunter4", "env={API_TOKEN: hunter5, LANG: C}", "test=True"}, nil)
-		f.record(start, Return{ID: "a", Value: "hunter1 hunter2 hunter3 hunter4 hunter5 fine"})
+		f.record(start, result.Result{ID: "a", Return: "hunter1 hunter2 hunter3 hunter4 hunter5 fine"})
 		job := f.job(jid)
 		if stored := value.Repr(job.Load) + value.Repr(job.Returns); strings.Contains(stored, "hunter") || strings.Contains(stored, "gold") {
 			f.Error(stored)
@@ -162,12 +163,12 @@ var storeCases = map[string]func(fixture){
 		}
 		var all sync.WaitGroup
 		for i, id := range []string{"a", "b"} {
-			all.Go(func() { f.record(shard(i+1, "a", "b", "c"), Return{ID: id, Retcode: i}) })
+			all.Go(func() { f.record(shard(i+1, "a", "b", "c"), result.Result{ID: id, Retcode: i}) })
 		}
 		all.Wait()
 		f.want(f.job(jid).Missing(), "[c]")
-		f.record(shard(2, "a", "b", "c", "d"), Return{ID: "b", Value: "second try"})
-		f.want([]any{f.job(jid).Missing(), f.job(jid).Return("b").Value, f.listed()}, "[[c d] second try ["+jid+"]]")
+		f.record(shard(2, "a", "b", "c", "d"), result.Result{ID: "b", Return: "second try"})
+		f.want([]any{f.job(jid).Missing(), f.job(jid).Result("b").Return, f.listed()}, "[[c d] second try ["+jid+"]]")
 
 		running := f.begin(shard(3, "c"))
 		_, err := f.try(shard(3, "c"))
@@ -179,7 +180,7 @@ var storeCases = map[string]func(fixture){
 		f.want(errors.Is(err, ErrExists), "true")
 	},
 	"pruning spares what is recent or running": func(f fixture) {
-		f.record(ping(jid, "a"), Return{ID: "a"})
+		f.record(ping(jid, "a"), result.Result{ID: "a"})
 		running := f.begin(ping(otherJID, "a"))
 		f.check(f.store().(sink).prune(f.Context(), time.Now().Add(-time.Hour)))
 		f.want(len(f.listed()), "2")
@@ -200,14 +201,14 @@ func TestFiles(t *testing.T) {
 func TestFilesArePrivateAndPruned(t *testing.T) {
 	f := newFixture(t, "keep_jobs_seconds: 3600\n")
 	f.record(ping(jid, "a"))
-	dir := filepath.Join(f.cfg.CacheDir(), "history", jid)
+	dir := filepath.Join(f.options.CacheDir, "history", jid)
 	old := time.Now().Add(-2 * time.Hour)
-	ended, err := OpenLog(f.cfg, jid)
+	ended, err := OpenLog(f.options, jid)
 	f.check(errors.Join(err, ended.Close()))
-	open, err := OpenLog(f.cfg, otherJID)
+	open, err := OpenLog(f.options, otherJID)
 	f.check(err)
 	defer open.Close()
-	for _, path := range []string{dir, dir + "/0.jsonl", ended.Name(), open.Name(), f.cfg.CacheDir() + "/history.pruned"} {
+	for _, path := range []string{dir, dir + "/0.jsonl", ended.Name(), open.Name(), f.options.CacheDir + "/history.pruned"} {
 		info, err := os.Stat(path)
 		f.check(err)
 		f.want(info.Mode().Perm()&0o077 == 0, "true")
@@ -215,7 +216,7 @@ func TestFilesArePrivateAndPruned(t *testing.T) {
 	}
 	f.record(ping(otherJID, "a"))
 	f.want(f.listed(), "["+otherJID+"]")
-	logs, _ := filepath.Glob(logDir(f.cfg) + "/*")
+	logs, _ := filepath.Glob(logDir(f.options) + "/*")
 	f.want(logs, "["+open.Name()+"]")
 }
 
@@ -223,17 +224,17 @@ func (f fixture) wantSample() {
 	job := f.job(jid)
 	args, whole := job.Args()
 	f.want([]any{job.Function(), args.Positional, value.Repr(args.Keywords), whole, job.Running, job.Missing()}, "[cmd.run [uptime] {'cwd': '/'} true false [web3]]")
-	f.want(job.Return("web1"), "{web1 up 3 days 0   false false 250ms}")
-	f.want(job.Return("web2"), "{web2 connection refused 255   true false 2ms}")
+	f.want(job.Result("web1"), "{web1 up 3 days 0   false false 250ms <nil>}")
+	f.want(job.Result("web2"), "{web2 connection refused 255   true false 2ms <nil>}")
 }
 
 // The sample is a job whose controller was killed in the middle of a line.
 func TestFormat1Opens(t *testing.T) {
 	f := newFixture(t, "")
-	f.check(os.CopyFS(f.cfg.CacheDir(), os.DirFS("testdata/format-1")))
+	f.check(os.CopyFS(f.options.CacheDir, os.DirFS("testdata/format-1")))
 	f.wantSample()
 
-	f.check(os.WriteFile(filepath.Join(f.cfg.CacheDir(), "history", jid, "0.jsonl"), []byte(`{"format": 2}`+"\n"), 0o600))
+	f.check(os.WriteFile(filepath.Join(f.options.CacheDir, "history", jid, "0.jsonl"), []byte(`{"format": 2}`+"\n"), 0o600))
 	_, err := f.store().Job(t.Context(), jid, Whole)
 	f.want(strings.HasSuffix(fmt.Sprint(err), "has format 2, and this pinch reads format 1"), "true")
 }
@@ -248,7 +249,7 @@ func TestPostgreSQL(t *testing.T) {
 		run(name, "", test)
 	}
 	run("rows are Salt's", "event_return: [pgjsonb]\nid: boss\n", func(f fixture) {
-		f.record(ping(jid, "a"), Return{ID: "a", Value: true}, Return{ID: "b", Retcode: 1})
+		f.record(ping(jid, "a"), result.Result{ID: "a", Return: true}, result.Result{ID: "b", Retcode: 1})
 		f.want(server.SQL("select fun, id, return, success, full_ret->>'retcode' from salt_returns order by id"), "test.ping|a|true|true|0\ntest.ping|b|null|false|1")
 		f.want(server.SQL("select load->>'fun', load->>'tgt', load->'arg' from jids"), "test.ping|*|[]")
 		f.want(server.SQL("select tag, master_id, data->>'fun' from salt_events order by id limit 2"), "salt/job/"+jid+"/new|boss|test.ping\nsalt/job/"+jid+"/ret/a|boss|test.ping")
@@ -264,13 +265,13 @@ func TestPostgreSQL(t *testing.T) {
 		server.SQL(oldRows)
 		f.record(ping(jid, "a"))
 		old := f.job("20200101000000000000")
-		f.want([]any{old.Function(), old.Return("a").Value, old.Return("a").Retcode, old.Return("b").Value, old.Return("c").Retcode}, "[test.ping true 0 bare 1]")
+		f.want([]any{old.Function(), old.Result("a").Return, old.Result("a").Retcode, old.Result("b").Return, old.Result("c").Retcode}, "[test.ping true 0 bare 1]")
 		f.want(f.listed(), "[20200101000000000000 20200101000000000001_77 "+jid+"]")
 	})
 	run("archive_jobs moves what is pruned", "keep_jobs_seconds: 60\narchive_jobs: True\nevent_return: pgjsonb\n", func(f fixture) {
 		f.listed()
 		server.SQL(oldRows + "; insert into salt_events (tag, data, master_id, alter_time) values ('old', '{}', 'm', '2020-01-01')")
-		f.record(ping(jid, "a"), Return{ID: "a"})
+		f.record(ping(jid, "a"), result.Result{ID: "a"})
 		f.want(server.SQL("select (select count(*) from salt_returns), (select count(*) from salt_returns_archive), (select jid from jids_archive), (select tag from salt_events_archive)"),
 			"1|3|20200101000000000000|old")
 	})
@@ -289,8 +290,8 @@ func TestPostgreSQL(t *testing.T) {
 		newFixture(f.T, "master_job_cache: pgjsonb\n"+server.Settings()).listed()
 		server.AddUser("writer")
 		server.SQL("grant usage on schema public to writer; grant select, insert on jids, salt_returns to writer")
-		f.record(ping(jid, "a"), Return{ID: "a", Value: true})
-		f.want(f.job(jid).Return("a").Value, "true")
+		f.record(ping(jid, "a"), result.Result{ID: "a", Return: true})
+		f.want(f.job(jid).Result("a").Return, "true")
 	})
 	run("a server that comes back is caught up", "returner.pgjsonb.user: visitor\nevent_return: pgjsonb\n", func(f fixture) {
 		server.AddUser("visitor")
@@ -298,14 +299,14 @@ func TestPostgreSQL(t *testing.T) {
 		r := f.begin(ping(jid, "a", "b"))
 		server.SQL("alter user visitor nologin")
 		server.SQL("select pg_terminate_backend(pid, 10000) from pg_stat_activity where usename = 'visitor'")
-		r.Add(Return{ID: "a", Value: true})
-		r.Add(Return{ID: "b", Retcode: 1})
+		r.Add(result.Result{ID: "a", Return: true})
+		r.Add(result.Result{ID: "b", Retcode: 1})
 		server.SQL("alter user visitor login")
 		f.want(server.SQL("select count(*) from salt_returns"), "0")
 		f.want([]any{f.job(jid).Failed(), f.job(jid).Running}, "[[b] true]")
 		f.check(r.End())
 		f.want(server.SQL("select (select string_agg(id, ',' order by id) from salt_returns), (select count(*) from salt_events)"), "a,b|3")
-		_, err := filesOf(f.cfg).Job(f.Context(), jid, Whole)
+		_, err := filesOf(f.options).Job(f.Context(), jid, Whole)
 		f.want(err, ErrNotFound.Error())
 	})
 	t.Run("TLS is checked as libpq checks it", func(t *testing.T) {
@@ -328,14 +329,14 @@ func TestPostgreSQL(t *testing.T) {
 	run("nothing is lost with the connection or the server", "", func(f fixture) {
 		r := f.begin(ping(jid, "a", "b"))
 		server.SQL("select pg_terminate_backend(pid, 10000) from pg_stat_activity where application_name = 'pinch'")
-		r.Add(Return{ID: "a", Value: "after a new login"})
-		f.want([]any{f.job(jid).Return("a").Value, f.job(jid).Running}, "[after a new login true]")
+		r.Add(result.Result{ID: "a", Return: "after a new login"})
+		f.want([]any{f.job(jid).Result("a").Return, f.job(jid).Running}, "[after a new login true]")
 		server.Stop()
-		r.Add(Return{ID: "b", Value: "in the files"})
+		r.Add(result.Result{ID: "b", Return: "in the files"})
 		f.want(strings.Contains(fmt.Sprint(r.End()), "the rest is kept in"), "true")
-		job, err := filesOf(f.cfg).Job(f.Context(), jid, Whole)
+		job, err := filesOf(f.options).Job(f.Context(), jid, Whole)
 		f.check(err)
-		f.want(job.Return("b").Value, "in the files")
+		f.want(job.Result("b").Return, "in the files")
 		_, err = f.try(ping(otherJID, "a"))
 		f.want(err != nil && !strings.Contains(err.Error(), "a secret"), "true")
 	})

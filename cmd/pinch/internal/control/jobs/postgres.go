@@ -36,7 +36,7 @@ func (s postgresStore) open(ctx context.Context) (*pgx.Conn, error) {
 	return s.connect(ctx, jidsTable, returnsTable)
 }
 
-func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, wait patience) (entry, error) {
+func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, wait waitLimit) (entry, error) {
 	load = load.Copy()
 	load.Set(rowFormatKey, rowFormat)
 	text, err := jsonb(load)
@@ -44,7 +44,7 @@ func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, w
 		return nil, err
 	}
 	jid, locked := load.StringAt("jid"), false
-	e := &postgresEntry{session{patience: wait, open: func(ctx context.Context) (*pgx.Conn, error) {
+	e := &postgresEntry{session{waitLimit: wait, open: func(ctx context.Context) (*pgx.Conn, error) {
 		conn, err := s.open(ctx)
 		if err != nil {
 			return nil, err
@@ -153,7 +153,9 @@ func (s postgresStore) Job(ctx context.Context, jid string, detail Detail) (Job,
 			fields.Set("return", v)
 		}
 		// salt-ssh stores a minion's whole answer as the return.
-		if inner := fields.DictAt("return"); !fields.Has("retcode") && inner.Has("return") && (inner.Has("retcode") || inner.Has("fun")) {
+		inner := fields.DictAt("return")
+		isWholeAnswer := inner.Has("return") && (inner.Has("retcode") || inner.Has("fun"))
+		if isWholeAnswer && !fields.Has("retcode") {
 			jid := fields.At("jid")
 			fields.Update(inner)
 			fields.Set("jid", jid)
@@ -180,7 +182,7 @@ func (s postgresStore) addSpare(job *Job, detail Detail) error {
 	if len(job.Missing()) == 0 {
 		return nil
 	}
-	spare, err := filesOf(s.cfg).read(job.JID, detail)
+	spare, err := filesOf(*s.options).read(job.JID, detail)
 	if errors.Is(err, ErrNotFound) || err == nil && !sameJob(spare.Load, job.Load) {
 		return nil
 	}
@@ -215,15 +217,15 @@ func (s postgresEvents) open(ctx context.Context) (*pgx.Conn, error) {
 	return s.connect(ctx, eventsTable)
 }
 
-func (s postgresEvents) begin(ctx context.Context, _ *value.Dict, _ int, wait patience) (entry, error) {
+func (s postgresEvents) begin(ctx context.Context, _ *value.Dict, _ int, wait waitLimit) (entry, error) {
 	conn, err := s.open(ctx)
-	return &eventEntry{session{patience: wait, conn: conn, open: s.open}, MasterID(s.cfg.String("id"))}, err
+	return &eventEntry{session{waitLimit: wait, conn: conn, open: s.open}, s.options.MasterID()}, err
 }
 
-// MasterID is the name that the controller goes by, given its `id` setting.
-func MasterID(id string) string {
+// MasterID is the name that the controller goes by.
+func (o Options) MasterID() string {
 	name, _ := os.Hostname()
-	return cmp.Or(id, name+"_master")
+	return cmp.Or(o.ID, name+"_master")
 }
 
 type eventEntry struct {

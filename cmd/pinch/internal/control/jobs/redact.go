@@ -137,9 +137,11 @@ func (r *redacted) result(v value.Value) value.Value {
 	var inStates secret.Set
 	states, _ := v.(*value.Dict)
 	for tag, fields := range states.All() {
-		result, _ := fields.(*value.Dict)
+		state, _ := fields.(*value.Dict)
 		module, _, _ := strings.Cut(value.Str(tag), "_|-")
-		if name := result.StringAt("name"); module == "cmd" || module == "cron" || strings.Contains(name, "://") {
+		name := state.StringAt("name")
+		runsCommand := module == "cmd" || module == "cron"
+		if runsCommand || strings.Contains(name, "://") {
 			inStates.InCommand(name)
 		}
 	}

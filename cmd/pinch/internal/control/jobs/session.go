@@ -12,33 +12,33 @@ import (
 
 // How long a store is waited for.
 const (
-	longestPatience  = time.Minute
-	shortestPatience = 3 * time.Second // Under a job's time-out, and after an interrupt.
-	catchUpTime      = 10 * time.Second
-	retryPause       = 250 * time.Millisecond
+	longestWait  = time.Minute
+	shortestWait = 3 * time.Second // Under a job's time-out, and after an interrupt.
+	catchUpTime  = 10 * time.Second
+	retryPause   = 250 * time.Millisecond
 	// pingPause is how often an idle connection that holds a job's lock is checked.
 	pingPause = time.Second
 )
 
-// errPutOff says that the server is away, and that the row will be written if it comes back.
-var errPutOff = errors.New("the server is away")
+// errDeferred says that the server is away, and that the row will be written if it comes back.
+var errDeferred = errors.New("the server is away")
 
-// patience bounds each wait for a store. An interrupt shortens it, but does not end it: the job must still be recorded.
-type patience struct {
+// waitLimit bounds each wait for a store. An interrupt shortens it, but does not end it: the job must still be recorded.
+type waitLimit struct {
 	interrupted <-chan struct{}
 	limit       time.Duration
 }
 
-func patienceFor(ctx context.Context, jobTimeout time.Duration) patience {
-	return patience{ctx.Done(), min(max(cmp.Or(jobTimeout, longestPatience), shortestPatience), longestPatience)}
+func waitLimitFor(ctx context.Context, jobTimeout time.Duration) waitLimit {
+	return waitLimit{ctx.Done(), min(max(cmp.Or(jobTimeout, longestWait), shortestWait), longestWait)}
 }
 
-func (p patience) begin(atMost time.Duration) (context.Context, context.CancelFunc) {
+func (p waitLimit) begin(atMost time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.Background(), min(p.limit, atMost))
 	go func() {
 		select {
 		case <-p.interrupted:
-			time.AfterFunc(shortestPatience, cancel)
+			time.AfterFunc(shortestWait, cancel)
 		case <-ctx.Done():
 		}
 	}()
@@ -52,7 +52,7 @@ type statement struct {
 
 // A session writes one job. It outlives an interrupt, and a server that is away for a while.
 type session struct {
-	patience
+	waitLimit
 	open func(context.Context) (*pgx.Conn, error)
 
 	mu      sync.Mutex
@@ -85,7 +85,7 @@ func (s *session) stayConnected() {
 }
 
 func (s *session) reconnect() {
-	ctx, cancel := s.begin(shortestPatience)
+	ctx, cancel := s.begin(shortestWait)
 	defer cancel()
 	if s.conn.Ping(ctx) == nil || !s.conn.IsClosed() {
 		return
@@ -96,16 +96,16 @@ func (s *session) reconnect() {
 	}
 }
 
-// exec returns errPutOff for a statement that is kept for later; close says how that ended.
+// exec returns errDeferred for a statement that is kept for later; close says how that ended.
 func (s *session) exec(text string, args ...any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending = append(s.pending, statement{text, args})
 	started := time.Now()
 	if started.Before(s.nextTry) {
-		return errPutOff
+		return errDeferred
 	}
-	ctx, cancel := s.begin(longestPatience)
+	ctx, cancel := s.begin(longestWait)
 	defer cancel()
 	wasOpen := !s.conn.IsClosed()
 	err := s.flush(ctx)
@@ -115,7 +115,7 @@ func (s *session) exec(text string, args ...any) error {
 	}
 	if s.away != nil {
 		s.nextTry = time.Now().Add(retryPause + 10*time.Since(started))
-		return errPutOff
+		return errDeferred
 	}
 	return err
 }

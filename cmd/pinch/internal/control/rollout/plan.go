@@ -33,13 +33,16 @@ type Amount struct {
 func parseAmount(text string) (Amount, bool) {
 	number, percent := strings.CutSuffix(text, "%")
 	n, err := strconv.ParseFloat(number, 64)
-	valid := err == nil && n >= 0 && (percent && n <= 100 || !percent && n <= math.MaxInt32 && n == math.Trunc(n))
+	isShare := percent && n <= 100
+	isCount := !percent && n <= math.MaxInt32 && n == math.Trunc(n)
+	valid := err == nil && n >= 0 && (isShare || isCount)
 	return Amount{valid, percent, n}, valid || text == ""
 }
 
 // String returns the amount as it is written, or "".
 func (a Amount) String() string {
-	switch number := strconv.FormatFloat(a.n, 'f', -1, 64); {
+	number := strconv.FormatFloat(a.n, 'f', -1, 64)
+	switch {
 	case !a.set:
 		return ""
 	case a.percent:
@@ -57,29 +60,39 @@ func (a Amount) of(total int) int {
 	return int(a.n)
 }
 
-// PlanOf reads a plan from the settings, and names the option of each that is wrong.
-func PlanOf(cfg *config.Config) (Plan, error) {
-	p := Plan{JID: cfg.String("jid"), BatchWait: cfg.Duration("batch_wait"), Timeout: cfg.Duration("job_timeout")}
+// Options are the settings that a Plan is made from.
+type Options struct {
+	JID       config.Text   `setting:"jid"`
+	Batch     string        `setting:"batch"`
+	BatchWait time.Duration `setting:"batch_wait"`
+	MaxFail   string        `setting:"max_fail"`
+	Timeout   time.Duration `setting:"job_timeout"`
+	Shard     string        `setting:"shard"`
+}
+
+// Plan checks the settings, and names the option of each that is wrong.
+func (o Options) Plan() (Plan, error) {
+	p := Plan{JID: string(o.JID), BatchWait: o.BatchWait, Timeout: o.Timeout}
 	var faults []error
-	must := func(ok bool, option, key, what string) {
+	must := func(ok bool, option, given, what string) {
 		if !ok {
-			faults = append(faults, fmt.Errorf("--%s must be %s, not %q", option, what, cfg.String(key)))
+			faults = append(faults, fmt.Errorf("--%s must be %s, not %q", option, what, given))
 		}
 	}
 	var ok bool
-	p.BatchSize, ok = parseAmount(cfg.String("batch"))
-	must(ok && (!p.BatchSize.set || p.BatchSize.n > 0), "batch-size", "batch", "a number of hosts above 0, or a share such as 25%")
-	p.MaxFail, ok = parseAmount(cfg.String("max_fail"))
-	must(ok, "max-fail", "max_fail", "a number of hosts, or a share such as 10%")
-	must(p.JID == "" || jobs.ValidID(p.JID), "jid", "jid", "20 digits, such as `date -u +%Y%m%d%H%M%S000000` prints")
-	if text := cfg.String("shard"); text != "" {
-		index, count, _ := strings.Cut(text, "/")
+	p.BatchSize, ok = parseAmount(o.Batch)
+	must(ok && (!p.BatchSize.set || p.BatchSize.n > 0), "batch-size", o.Batch, "a number of hosts above 0, or a share such as 25%")
+	p.MaxFail, ok = parseAmount(o.MaxFail)
+	must(ok, "max-fail", o.MaxFail, "a number of hosts, or a share such as 10%")
+	must(p.JID == "" || jobs.ValidID(p.JID), "jid", p.JID, "20 digits, such as `date -u +%Y%m%d%H%M%S000000` prints")
+	if o.Shard != "" {
+		index, count, _ := strings.Cut(o.Shard, "/")
 		i, indexErr := strconv.ParseUint(index, 10, 31)
 		n, countErr := strconv.ParseUint(count, 10, 31)
 		p.Shard, p.Shards = int(i), int(n)
-		must(indexErr == nil && countErr == nil && 1 <= i && i <= n, "shard", "shard", "I/N, with I from 1 to N")
+		must(indexErr == nil && countErr == nil && 1 <= i && i <= n, "shard", o.Shard, "I/N, with I from 1 to N")
 	}
-	if p.BatchWait > 0 && cfg.String("batch") == "" {
+	if p.BatchWait > 0 && o.Batch == "" {
 		faults = append(faults, errors.New("--batch-wait needs --batch-size"))
 	}
 	return p, errors.Join(faults...)

@@ -1,5 +1,6 @@
 // Package rollout is the one way in which a job is run on hosts: in batches,
 // recorded in the history as results arrive, and reported to the returners.
+// It touches nothing itself but to look for a roster's files.
 package rollout
 
 import (
@@ -11,9 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/cmd/pinch/internal/report/outcome"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/report/returner"
 	"pinch/internal/lang/value"
 	"pinch/roster"
@@ -27,81 +29,112 @@ type Job struct {
 	Hosts              []roster.Host
 	Target, TargetType string
 	User               string
+	// Unrecorded keeps the job out of the history, and Unreported from the returners.
+	Unrecorded, Unreported bool
 }
 
-// Run is a job that has its place in the history.
+// Hosts is the way to a job's hosts: a controller's Fleet, or its Local.
+type Hosts interface {
+	Run(ctx context.Context, hosts []roster.Host, request controller.Request, observer controller.Observer)
+}
+
+// reporting are the settings for the end of a job.
+type reporting struct {
+	Returners   []string `setting:"return"`
+	ChangesFail bool     `setting:"fail_on_changes"`
+	returner.Options
+}
+
+// Run is a job that has begun.
 type Run struct {
 	// JID is the job's ID, and IDs are the hosts of this shard.
 	JID string
 	IDs []string
 
 	job       Job
-	fleet     *controller.Fleet
-	recording *jobs.Recording
+	reporting reporting
+	recording *jobs.Recording // Nil for a job that is not recorded.
 	returners returner.Set
 	mask      func(value.Value) value.Value
 
-	mu       sync.Mutex
-	outcomes outcome.Hosts
-	failures int
+	mu        sync.Mutex
+	summaries result.Summaries
+	failures  int
 }
 
-// Begin records the start of a job. If that fails, no host has been touched. Otherwise Finish must be called.
-func Begin(ctx context.Context, fleet *controller.Fleet, job Job) (*Run, error) {
-	start := jobs.Start{
-		Function: job.Request.Function, Args: job.Request.Args, Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
-		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, fleet.Config), Timeout: job.Timeout,
-	}
-	if job.Request.Raw != "" {
-		start.Args = value.ArgsOf(job.Request.Raw)
-	}
-	r := &Run{job: job, fleet: fleet, mask: jobs.Mask(start.Function, start.Args)}
+// Begin checks the returners and records the start of a job. If that fails, no host has been touched.
+// Otherwise Finish must be called, unless the job is Unrecorded.
+func Begin(ctx context.Context, c *controller.Controller, job Job) (*Run, error) {
+	r := &Run{job: job, reporting: config.Read[reporting](c.Config), mask: jobs.Mask(job.Request.Function, job.args())}
 	r.job.Hosts = nil
 	for _, host := range job.Hosts {
-		if start.Hosts = append(start.Hosts, host.ID); job.covers(host.ID) {
+		if job.covers(host.ID) {
 			r.job.Hosts, r.IDs = append(r.job.Hosts, host), append(r.IDs, host.ID)
 		}
 	}
+	names := r.reporting.Returners
+	if job.Unreported {
+		names = nil
+	} else if !job.Unrecorded {
+		// The history writes to pgjsonb itself, as results arrive.
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "pgjsonb" })
+	}
 	var err error
-	// The history writes to pgjsonb itself, as results arrive.
-	names := slices.DeleteFunc(fleet.Config.Strings("return"), func(name string) bool { return name == "pgjsonb" })
-	if r.returners, err = returner.New(fleet.Config, names, fleet.Log); err != nil {
+	if r.returners, err = returner.New(r.reporting.Options, names, c.Log); err != nil {
 		return nil, err
+	}
+	if job.Unrecorded {
+		r.JID = cmp.Or(job.JID, controller.NewJID())
+	} else if r.JID, r.recording, err = job.record(ctx, c); err != nil {
+		return nil, err
+	}
+	r.job.Request.JID, r.job.Request.Timeout = r.JID, job.Timeout
+	return r, nil
+}
+
+// args are the job's arguments as the history has them.
+func (job Job) args() value.Args {
+	if job.Request.Raw != "" {
+		return value.ArgsOf(job.Request.Raw)
+	}
+	return job.Request.Args
+}
+
+func (job Job) record(ctx context.Context, c *controller.Controller) (jid string, recording *jobs.Recording, err error) {
+	start := jobs.Start{
+		Function: job.Request.Function, Args: job.args(), Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
+		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, c.Config), Timeout: job.Timeout,
+	}
+	for _, host := range job.Hosts {
+		start.Hosts = append(start.Hosts, host.ID)
 	}
 	// Two jobs may start in the same microsecond.
 	for range 5 {
 		start.JID = cmp.Or(job.JID, controller.NewJID())
-		r.recording, err = jobs.Begin(ctx, fleet.Config, start, func(text string) { fleet.Log.Warn(text) })
+		recording, err = jobs.Begin(ctx, config.Read[jobs.Options](c.Config), start, func(text string) { c.Log.Warn(text) })
 		if job.JID != "" || !errors.Is(err, jobs.ErrExists) {
 			break
 		}
 	}
 	if errors.Is(err, jobs.ErrExists) {
-		return nil, fmt.Errorf("%w\nhint: only the shards of one job share an ID, and they must agree on its target, function, arguments and number of shards", err)
+		err = fmt.Errorf("%w\nhint: only the shards of one job share an ID, and they must agree on its target, function, arguments and number of shards", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w\nhint: nothing was run; `job_cache: False` without event_return runs a job that is not recorded", err)
+		err = fmt.Errorf("%w\nhint: nothing was run; `job_cache: False` without event_return runs a job that is not recorded", err)
 	}
-	r.JID, r.job.Request.JID, r.job.Request.Timeout = start.JID, start.JID, job.Timeout
-	return r, nil
-}
-
-// ReturnOf is a result as the history has it.
-func ReturnOf(r controller.Result) jobs.Return {
-	return jobs.Return{
-		ID: r.ID, Value: r.Return, Retcode: r.Retcode, Reason: r.Reason, Outputter: r.Outputter,
-		Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration,
-	}
+	return start.JID, recording, err
 }
 
 // Finish runs the job. Every host gets one result, which is recorded before the observer sees it.
-// The error is about the history and the returners: how the hosts fared is in the outcome.
-func (r *Run) Finish(ctx context.Context, observer controller.Observer) (outcome.Hosts, error) {
+// The error is about the history and the returners: how the hosts fared is in the summaries.
+func (r *Run) Finish(ctx context.Context, hosts Hosts, observer controller.Observer) (result.Summaries, error) {
 	done := observer.Done
-	observer.Done = func(result controller.Result) {
-		r.recording.Add(ReturnOf(result))
-		r.count(result)
+	observer.Done = func(hostResult result.Result) {
+		if r.recording != nil {
+			r.recording.Add(hostResult)
+		}
+		r.count(hostResult.MaskedSummary(r.mask))
 		if done != nil {
-			done(result)
+			done(hostResult)
 		}
 	}
 	// Without batches, each host that is still waiting for its turn is a later one.
@@ -109,9 +142,9 @@ func (r *Run) Finish(ctx context.Context, observer controller.Observer) (outcome
 	first := true
 	for batch := range slices.Chunk(r.job.Hosts, r.job.batchSize(len(r.job.Hosts))) {
 		if r.job.BatchSize.set {
-			verdict := r.tooManyFailures()
-			observer.Admit = func() error { return verdict }
-			if !first && verdict == nil {
+			refusal := r.tooManyFailures()
+			observer.Admit = func() error { return refusal }
+			if !first && refusal == nil {
 				select {
 				case <-time.After(r.job.BatchWait):
 				case <-ctx.Done():
@@ -119,24 +152,25 @@ func (r *Run) Finish(ctx context.Context, observer controller.Observer) (outcome
 			}
 		}
 		first = false
-		r.fleet.Run(ctx, batch, r.job.Request, observer)
+		hosts.Run(ctx, batch, r.job.Request, observer)
 	}
-	slices.SortFunc(r.outcomes, func(a, b outcome.Host) int { return cmp.Compare(a.ID, b.ID) })
-	recordErr := r.recording.End()
-	report := returner.Report{JID: r.JID, Function: r.job.Request.Function, Target: r.job.Target, Hosts: r.outcomes}
-	report.ChangesFail = r.fleet.Config.Bool("fail_on_changes")
+	slices.SortFunc(r.summaries, func(a, b result.Summary) int { return cmp.Compare(a.ID, b.ID) })
+	var recordErr error
+	if r.recording != nil {
+		recordErr = r.recording.End()
+	}
+	report := returner.Report{JID: r.JID, Function: r.job.Request.Function, Target: r.job.Target, Hosts: r.summaries, ChangesFail: r.reporting.ChangesFail}
 	if r.job.Shards > 0 {
 		report.Shard = fmt.Sprintf("%d/%d", r.job.Shard, r.job.Shards)
 	}
-	return r.outcomes, errors.Join(recordErr, r.returners.Send(ctx, report))
+	return r.summaries, errors.Join(recordErr, r.returners.Send(ctx, report))
 }
 
-func (r *Run) count(result controller.Result) {
-	host := outcome.Masked(result, r.mask)
+func (r *Run) count(host result.Summary) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.outcomes = append(r.outcomes, host)
-	if host.Status == outcome.Failed || host.Status == outcome.Unreachable {
+	r.summaries = append(r.summaries, host)
+	if host.Status == result.Failed || host.Status == result.Unreachable {
 		r.failures++
 	}
 }
@@ -144,7 +178,8 @@ func (r *Run) count(result controller.Result) {
 func (r *Run) tooManyFailures() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if allowed := r.job.MaxFail.of(len(r.IDs)); r.job.MaxFail.set && r.failures > allowed {
+	allowed := r.job.MaxFail.of(len(r.IDs))
+	if r.job.MaxFail.set && r.failures > allowed {
 		return fmt.Errorf("skipped, because %d of the hosts failed and --max-fail allows %d", r.failures, allowed)
 	}
 	return nil

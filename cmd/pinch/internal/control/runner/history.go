@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/internal/lang/value"
 )
@@ -37,7 +38,7 @@ func (env Env) restrict(job jobs.Job) (jobs.Job, bool) {
 
 // job reads one job. With jobs.ErrNotFound comes an empty one, from which Salt's answer follows.
 func (s source) job(ctx context.Context, env Env, jid jobID, detail jobs.Detail) (jobs.Job, error) {
-	store, err := jobs.Open(env.Config, s.Store)
+	store, err := jobs.Open(config.Read[jobs.Options](env.Config), s.Store)
 	if err != nil {
 		return jobs.Job{}, &UsageError{err}
 	}
@@ -45,14 +46,15 @@ func (s source) job(ctx context.Context, env Env, jid jobID, detail jobs.Detail)
 	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 		return jobs.Job{}, err
 	}
-	if job, visible := env.restrict(job); visible && err == nil {
+	job, visible := env.restrict(job)
+	if visible && err == nil {
 		return job, nil
 	}
 	return jobs.Job{JID: string(jid)}, fmt.Errorf("%s: %w", jid, jobs.ErrNotFound)
 }
 
 func (s source) list(ctx context.Context, env Env) ([]jobs.Job, error) {
-	store, err := jobs.Open(env.Config, s.Store)
+	store, err := jobs.Open(config.Read[jobs.Options](env.Config), s.Store)
 	if err != nil {
 		return nil, &UsageError{err}
 	}

@@ -43,19 +43,21 @@ type jobsLookup struct {
 func (l jobsLookup) run(ctx context.Context, env Env) (value.Value, error) {
 	job, err := l.job(ctx, env, l.JID, jobs.Whole)
 	returns := value.NewDict()
-	result := Result{Data: returns, Job: &job}
+	answer := Answer{Data: returns, Job: &job}
 	for _, id := range job.Hosts() {
-		if returned := job.Returns.Has(id); returned && l.Returned || !returned && l.Missing {
-			r := job.Return(id)
-			if returns.Set(id, r.Value); r.Outputter == "highstate" {
-				result.Outputter = r.Outputter
+		returned := job.Returns.Has(id)
+		if returned && l.Returned || !returned && l.Missing {
+			r := job.Result(id)
+			returns.Set(id, r.Return)
+			if r.Outputter == "highstate" {
+				answer.Outputter = r.Outputter
 			}
 		}
 	}
 	if missing := job.Missing(); len(missing) > 0 {
-		result.Note = fmt.Sprintf("job %s is %s: no return from %s", job.JID, status(job), strings.Join(missing, ", "))
+		answer.Note = fmt.Sprintf("job %s is %s: no return from %s", job.JID, status(job), strings.Join(missing, ", "))
 	}
-	return result, err
+	return answer, err
 }
 
 type oneJob struct {
@@ -89,7 +91,7 @@ func (e jobsExitSuccess) run(ctx context.Context, env Env) (value.Value, error) 
 	job, err := e.job(ctx, env, e.JID, jobs.Verdicts)
 	verdicts := value.NewDict()
 	for _, id := range job.Hosts() {
-		verdicts.Set(id, job.Return(id).Retcode == 0)
+		verdicts.Set(id, job.Result(id).Retcode == 0)
 	}
 	return verdicts, err
 }
@@ -152,7 +154,7 @@ func (l jobsList) run(ctx context.Context, env Env) (value.Value, error) {
 	for _, job := range list {
 		byID.Set(job.JID, summary(job))
 	}
-	return Result{Data: byID, Outputter: l.Outputter}, err
+	return Answer{Data: byID, Outputter: l.Outputter}, err
 }
 
 // jobsListFilter lists the latest jobs, the oldest of them first.
@@ -174,7 +176,7 @@ func (l jobsListFilter) run(ctx context.Context, env Env) (value.Value, error) {
 	for _, job := range list[max(len(list)-l.Count, 0):] {
 		latest.Append(summary(job, "JID", job.JID))
 	}
-	return Result{Data: latest, Outputter: l.Outputter}, err
+	return Answer{Data: latest, Outputter: l.Outputter}, err
 }
 
 // jobsLastRun is jobsPrint for the latest job that fits, or False.
@@ -193,7 +195,7 @@ func (l jobsLastRun) run(ctx context.Context, env Env) (value.Value, error) {
 		return false, err
 	}
 	job, err := l.job(ctx, env, jobID(list[len(list)-1].JID), jobs.Whole)
-	return Result{Data: value.DictOf(job.JID, details(job)), Outputter: l.Outputter}, err
+	return Answer{Data: value.DictOf(job.JID, details(job)), Outputter: l.Outputter}, err
 }
 
 // jobsActive describes the jobs that a controller is at work on.

@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
+	"pinch/roster"
 )
 
 // selection is the hosts to probe.
@@ -23,30 +26,40 @@ type selection struct {
 }
 
 // ping sorts the hosts into those that answer and those that do not.
-func (s selection) ping(ctx context.Context, env Env) (up, down []Answer, err error) {
-	target := strings.Join(value.Strings(value.OneOrMany(s.Target)), ",")
-	answers, err := probe(ctx, env, cmp.Or(target, "*"), s.Kind, "test.ping", s.Timeout)
-	for _, answer := range answers {
-		if answer.OK && answer.Return == true {
-			up = append(up, answer)
+func (s selection) ping(ctx context.Context, env Env) (up, down []roster.Host, err error) {
+	probed, err := s.probe(ctx, env, "test.ping")
+	answered := map[string]bool{}
+	for _, r := range probed.Results {
+		answered[r.ID] = r.Retcode == 0 && r.Return == true
+	}
+	for _, host := range probed.Hosts {
+		if answered[host.ID] {
+			up = append(up, host)
 		} else {
-			down = append(down, answer)
+			down = append(down, host)
 		}
 	}
 	return up, down, err
 }
 
-func probe(ctx context.Context, env Env, target, kind, function string, timeout time.Duration) ([]Answer, error) {
-	answers, err := env.Probe(ctx, target, kind, function, timeout)
-	slices.SortFunc(answers, func(a, b Answer) int { return cmp.Compare(a.ID, b.ID) })
+// probe calls a function on the hosts. That is only a question, so neither the history nor the returners learn of it.
+func (s selection) probe(ctx context.Context, env Env, function string) (rollout.Finished, error) {
+	target := strings.Join(value.Strings(value.OneOrMany(s.Target)), ",")
+	job := rollout.Job{Request: controller.Request{Function: function}, Target: cmp.Or(target, "*"), TargetType: s.Kind, Unrecorded: true, Unreported: true}
+	probed, err := env.Run(ctx, job, s.Timeout)
+	for _, r := range probed.Results {
+		if r.Retcode != 0 {
+			env.Log.Info(r.ID + ": " + value.Str(r.Return))
+		}
+	}
 	// A host that was not asked is not down.
-	return answers, cmp.Or(err, ctx.Err())
+	return probed, cmp.Or(err, ctx.Err())
 }
 
-func ids(answers []Answer) *value.List {
+func ids(hosts []roster.Host) *value.List {
 	list := value.NewList()
-	for _, answer := range answers {
-		list.Append(answer.ID)
+	for _, host := range hosts {
+		list.Append(host.ID)
 	}
 	return list
 }
@@ -102,13 +115,13 @@ func (m managePresent) selection() selection {
 	return selection{Kind: "glob"}
 }
 
-func (m managePresent) show(answers []Answer) value.Value {
+func (m managePresent) show(hosts []roster.Host) value.Value {
 	if !m.ShowIP {
-		return ids(answers)
+		return ids(hosts)
 	}
 	addresses := value.NewDict()
-	for _, answer := range answers {
-		addresses.Set(answer.ID, answer.Address)
+	for _, host := range hosts {
+		addresses.Set(host.ID, host.Host)
 	}
 	return addresses
 }
@@ -125,17 +138,17 @@ func (m manageNotPresent) run(ctx context.Context, env Env) (value.Value, error)
 type manageVersions struct{}
 
 func (manageVersions) run(ctx context.Context, env Env) (value.Value, error) {
-	answers, err := probe(ctx, env, "*", "glob", "test.version", 0)
+	probed, err := selection{Kind: "glob"}.probe(ctx, env, "test.version")
 	groups := value.NewDict()
-	for _, answer := range answers {
+	for _, r := range probed.Results {
 		label, shown := "Minion offline", value.Value(false)
-		if answer.OK {
-			label, shown = versionLabel(value.Str(answer.Return)), value.Str(answer.Return)
+		if r.Retcode == 0 {
+			label, shown = versionLabel(value.Str(r.Return)), value.Str(r.Return)
 		}
 		if !groups.Has(label) {
 			groups.Set(label, value.NewDict())
 		}
-		groups.DictAt(label).Set(answer.ID, shown)
+		groups.DictAt(label).Set(r.ID, shown)
 	}
 	groups.Set("Master", version.Salt)
 	return groups, err

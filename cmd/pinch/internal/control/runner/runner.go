@@ -1,4 +1,5 @@
 // Package runner holds the functions of `pinch run`, which work on the controller.
+// They read the history, and reach hosts only by starting a job through their Env.
 package runner
 
 import (
@@ -6,10 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
-	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/jobs"
+	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -17,25 +17,14 @@ import (
 
 // Env is what runners may use.
 type Env struct {
-	Config *config.Config
+	// Launcher starts jobs as the caller, and has the configuration and the log.
+	rollout.Launcher
 	// Sees, if set, says whether the caller may see a job's part on a host.
 	Sees func(job jobs.Job, id string) bool
-	// Probe calls a function without arguments on the matching hosts. A timeout of zero leaves the roster's.
-	Probe func(ctx context.Context, target, kind, function string, timeout time.Duration) ([]Answer, error)
 }
 
-// Answer is one host's reply to a probe.
+// Answer is what a runner gives. One that has only Data may return that.
 type Answer struct {
-	ID string
-	// Address is the roster's `host`.
-	Address string
-	// OK is false when the host was not reached or the function failed.
-	OK     bool
-	Return value.Value
-}
-
-// Result is a runner's answer. One that has only Data may return that.
-type Result struct {
 	Data value.Value
 	// Outputter is the format that suits Data, and Note a warning about it.
 	Outputter, Note string
@@ -88,18 +77,18 @@ type UsageError struct{ error }
 func Names() []string { return slices.Sorted(maps.Keys(table())) }
 
 // Run calls the named runner. With jobs.ErrNotFound comes the empty answer that Salt gives.
-func Run(ctx context.Context, env Env, name string, args value.Args) (Result, error) {
+func Run(ctx context.Context, env Env, name string, args value.Args) (Answer, error) {
 	run, ok := table()[name]
 	if !ok {
-		return Result{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(Names())))}
+		return Answer{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(Names())))}
 	}
-	answer, err := run(ctx, env, args)
-	result, ok := answer.(Result)
+	data, err := run(ctx, env, args)
+	answer, ok := data.(Answer)
 	if !ok {
-		result = Result{Data: answer}
+		answer = Answer{Data: data}
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
-	return result, err
+	return answer, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 )
 
@@ -22,7 +23,7 @@ func (p *page) highstate(data value.Value) {
 		host := EscapeLine(value.Str(id))
 		items, _ := value.Items(returned)
 		text, isText := returned.(string)
-		states, isRun := States(returned)
+		states, isRun := result.States(returned)
 		switch {
 		case isRun:
 			p.stateRun(host, states)
@@ -43,7 +44,7 @@ func (p *page) highstate(data value.Value) {
 	}
 }
 
-func (s State) color() color {
+func colorOf(s result.State) color {
 	switch {
 	case s.Failed:
 		return red
@@ -55,11 +56,11 @@ func (s State) color() color {
 	return green
 }
 
-func (p *page) stateRun(host string, states []State) {
+func (p *page) stateRun(host string, states []result.State) {
 	hostColor := green
 	for _, s := range states {
 		if s.Failed || s.Pending {
-			hostColor = s.color()
+			hostColor = colorOf(s)
 		}
 	}
 	p.line(p.paint(hostColor, host+":"))
@@ -69,12 +70,13 @@ func (p *page) stateRun(host string, states []State) {
 		if byID {
 			s.Name = s.ID
 		}
-		switch result := s.field("result"); {
-		case s.idle() && (p.StateOutputDiff || !p.StateVerbose):
-		case mode == "terse", mode == "mixed" && !s.Failed, mode == "changes" && s.idle(),
-			mode == "filter" && slices.Contains(p.StateOutputTerse, result):
+		verdict := s.Field("result")
+		switch {
+		case s.Idle() && (p.StateOutputDiff || !p.StateVerbose):
+		case mode == "terse", mode == "mixed" && !s.Failed, mode == "changes" && s.Idle(),
+			mode == "filter" && slices.Contains(p.StateOutputTerse, verdict):
 			p.terseState(s)
-		case mode == "filter" && slices.Contains(p.StateOutputExclude, result):
+		case mode == "filter" && slices.Contains(p.StateOutputExclude, verdict):
 		default:
 			p.fullState(s)
 			if s.Fields.Has("warnings") {
@@ -85,38 +87,38 @@ func (p *page) stateRun(host string, states []State) {
 	p.summary(host, states, warned)
 }
 
-func (p *page) timed(s State) bool { return p.StateOutputProfile && s.Fields.Has("start_time") }
+func (p *page) timed(s result.State) bool { return p.StateOutputProfile && s.Fields.Has("start_time") }
 
-func (p *page) fullState(s State) {
+func (p *page) fullState(s result.State) {
 	row := func(label, text string) {
-		p.line("    ", p.paint(s.color(), fmt.Sprintf("%8s: %s", label, Escape(text))))
+		p.line("    ", p.paint(colorOf(s), fmt.Sprintf("%8s: %s", label, Escape(text))))
 	}
-	p.line(p.paint(s.color(), "----------"))
+	p.line(p.paint(colorOf(s), "----------"))
 	row("ID", s.ID)
-	row("Function", s.function())
+	row("Function", s.FullFunction())
 	if s.Name != s.ID {
 		row("Name", s.Name)
 	}
-	row("Result", s.field("result"))
-	row("Comment", strings.ReplaceAll(s.Comment(), "\n", "\n"+valueMargin)+s.extraData())
+	row("Result", s.Field("result"))
+	row("Comment", strings.ReplaceAll(s.Comment(), "\n", "\n"+valueMargin)+extraData(s))
 	if p.timed(s) {
-		duration := s.field("duration")
+		duration := s.Field("duration")
 		if duration != "" {
 			duration += " ms"
 		}
-		row("Started", s.field("start_time"))
+		row("Started", s.Field("start_time"))
 		row("Duration", duration)
 	}
-	p.line(p.paint(s.color(), "     Changes:   "+p.changes(s)))
+	p.line(p.paint(colorOf(s), "     Changes:   "+p.changes(s)))
 	if s.Fields.Has("warnings") {
 		const width = 80
-		wrapped := strings.Join(wrap(Escape(s.warnings()), width-len(valueMargin)), "\n"+valueMargin)
+		wrapped := strings.Join(wrap(Escape(s.Warnings()), width-len(valueMargin)), "\n"+valueMargin)
 		p.line("   ", p.paint(lightRed, " Warnings: "+strings.TrimLeft(wrapped, " ")))
 	}
 }
 
 // extraData is a result's "data" field, which Salt adds to the comment.
-func (s State) extraData() string {
+func extraData(s result.State) string {
 	var b strings.Builder
 	switch data := s.Fields.At("data").(type) {
 	case nil:
@@ -132,12 +134,12 @@ func (s State) extraData() string {
 	return b.String()
 }
 
-func (p *page) changes(s State) string {
+func (p *page) changes(s result.State) string {
 	changes := s.Fields.DictAt("changes")
 	if !s.Changed {
 		return ""
 	} else if changes == nil {
-		return "Invalid Changes data: " + Escape(s.field("changes"))
+		return "Invalid Changes data: " + Escape(s.Field("changes"))
 	}
 	inner := page{Options: p.Options, err: p.err}
 	inner.nested(changes, len(valueMargin), "", 0)
@@ -145,7 +147,7 @@ func (p *page) changes(s State) string {
 	return "\n" + strings.TrimRightFunc(inner.out.String(), unicode.IsSpace)
 }
 
-func (s State) verdict() string {
+func stateVerdict(s result.State) string {
 	switch {
 	case s.Failed:
 		return "Failed"
@@ -157,27 +159,28 @@ func (s State) verdict() string {
 	return "Clean"
 }
 
-func (p *page) terseState(s State) {
-	gap, text := " ", fmt.Sprintf(" Name: %s - Function: %s - Result: %s", s.Name, s.function(), s.verdict())
+func (p *page) terseState(s result.State) {
+	gap, text := " ", fmt.Sprintf(" Name: %s - Function: %s - Result: %s", s.Name, s.FullFunction(), stateVerdict(s))
 	if p.timed(s) {
-		text += fmt.Sprintf(" - Started: %s - Duration: %s ms", s.field("start_time"), s.field("duration"))
+		text += fmt.Sprintf(" - Started: %s - Duration: %s ms", s.Field("start_time"), s.Field("duration"))
 	}
 	if p.StateTabular {
-		gap, text = "", fmt.Sprintf("%10s.%-10s %-7s   Name: %s", s.Module, s.Function, s.verdict(), s.Name)
+		gap, text = "", fmt.Sprintf("%10s.%-10s %-7s   Name: %s", s.Module, s.Function, stateVerdict(s), s.Name)
 		if p.timed(s) {
-			text = fmt.Sprintf("%s [%7s ms] %s", s.field("start_time"), s.field("duration"), text)
+			text = fmt.Sprintf("%s [%7s ms] %s", s.Field("start_time"), s.Field("duration"), text)
 		}
 	}
 	warnings := ""
 	if s.Fields.Has("warnings") {
-		if warnings = p.paint(lightRed, "Warnings:\n"+Escape(s.warnings())); p.StateTabular {
+		warnings = p.paint(lightRed, "Warnings:\n"+Escape(s.Warnings()))
+		if p.StateTabular {
 			warnings += "\n"
 		}
 	}
-	p.line(warnings, gap, p.paint(s.color(), Escape(text)))
+	p.line(warnings, gap, p.paint(colorOf(s), Escape(text)))
 }
 
-func (p *page) summary(host string, states []State, warned int) {
+func (p *page) summary(host string, states []result.State, warned int) {
 	var failed, pending, changed int
 	var serial, parallel float64
 	for _, s := range states {
@@ -190,9 +193,9 @@ func (p *page) summary(host string, states []State, warned int) {
 			changed++
 		}
 		if s.Fields.Has("__parallel__") {
-			parallel = max(parallel, s.milliseconds())
+			parallel = max(parallel, s.Milliseconds())
 		} else {
-			serial += s.milliseconds()
+			serial += s.Milliseconds()
 		}
 	}
 	total := len(states)
@@ -239,5 +242,6 @@ func (p *page) summary(host string, states []State, warned int) {
 }
 
 func percent(part, total int) string {
-	return value.Repr(number(fmt.Sprintf("%.2f", float64(part)/float64(total)*100)))
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.2f", float64(part)/float64(total)*100), 64)
+	return value.Repr(rounded)
 }

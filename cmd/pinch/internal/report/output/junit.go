@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/base/excerpt"
 )
 
@@ -60,11 +61,11 @@ func (t *junitTotals) add(c junitCase) {
 func junitTime(seconds float64) string { return fmt.Sprintf("%.3f", max(seconds, 0)) }
 
 // junit makes a suite of each host and a case of each state.
-func junit(title string, hosts []HostResult) (string, error) {
-	job := junitJob{junitTotals: junitTotals{Name: EscapeLine(title)}}
+func (j Job) junit() (string, error) {
+	job := junitJob{junitTotals: junitTotals{Name: EscapeLine(j.Title)}}
 	var total time.Duration
-	for _, h := range hosts {
-		suite := junitSuite{junitTotals{Name: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}, junitCases(title, h)}
+	for _, h := range j.Hosts {
+		suite := junitSuite{junitTotals{Name: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}, j.junitCases(h)}
 		for i, c := range suite.Cases {
 			suite.Cases[i].shorten()
 			suite.add(c)
@@ -78,13 +79,13 @@ func junit(title string, hosts []HostResult) (string, error) {
 	return xml.Header + string(text) + "\n", err
 }
 
-func junitCases(title string, h HostResult) []junitCase {
-	states, _ := States(h.Return)
+func (j Job) junitCases(h result.Result) []junitCase {
+	states, _ := result.States(h.Return)
 	var cases []junitCase
 	for _, s := range states {
-		cases = append(cases, junitState(h, s))
+		cases = append(cases, j.junitState(h, s))
 	}
-	whole := junitCase{Name: EscapeLine(cmp.Or(title, "job")), Class: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}
+	whole := junitCase{Name: EscapeLine(cmp.Or(j.Title, "job")), Class: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}
 	text := ""
 	if len(states) == 0 {
 		text = plain(h.Return)
@@ -94,7 +95,7 @@ func junitCases(title string, h HostResult) []junitCase {
 		whole.Skipped = &junitNote{"host was skipped", text}
 	case h.Unreachable:
 		whole.Error = &junitNote{"host is unreachable", text}
-	case h.failedOutsideStates(states):
+	case failedOutsideStates(h, states):
 		whole.Failure = &junitNote{fmt.Sprint("failed with return code ", h.Retcode), text}
 	case len(states) == 0:
 		whole.Output = text
@@ -104,27 +105,27 @@ func junitCases(title string, h HostResult) []junitCase {
 	return append(cases, whole)
 }
 
-func junitState(h HostResult, s State) junitCase {
-	name, class := s.ID+": "+s.function(), h.ID
+func (j Job) junitState(h result.Result, s result.State) junitCase {
+	name, class := s.ID+": "+s.FullFunction(), h.ID
 	if s.Name != s.ID {
 		name += " " + s.Name
 	}
 	if sls := s.Fields.StringAt("__sls__"); sls != "" {
 		class += "." + sls
 	}
-	c := junitCase{Name: EscapeLine(name), Class: EscapeLine(class), Time: junitTime(s.milliseconds() / 1000)}
+	c := junitCase{Name: EscapeLine(name), Class: EscapeLine(class), Time: junitTime(s.Milliseconds() / 1000)}
 	text := Escape(s.Comment())
 	headline, _, _ := strings.Cut(text, "\n")
 	if s.Changed {
 		text += "\n" + plain(s.Fields.At("changes"))
 	}
-	if warnings := s.warnings(); warnings != "" {
+	if warnings := s.Warnings(); warnings != "" {
 		text += "\nWarnings: " + Escape(warnings)
 	}
 	switch {
 	case s.Failed:
 		c.Failure = &junitNote{headline, text}
-	case h.ChangesFail && !s.idle():
+	case j.ChangesFail && !s.Idle():
 		c.Failure = &junitNote{"drift: " + headline, text}
 	default:
 		c.Output = text

@@ -5,26 +5,29 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"pinch/cmd/pinch/internal/report/result"
 )
 
 // markdown writes a table of the hosts, then what failed or changed on each.
 // All of a host's text stands in code, where it cannot link, mention or format.
-func markdown(title string, hosts []HostResult) string {
+func (j Job) markdown() string {
 	var b strings.Builder
-	if title != "" {
-		fmt.Fprintf(&b, "## %s\n\n", codeSpan(title))
+	if j.Title != "" {
+		fmt.Fprintf(&b, "## %s\n\n", codeSpan(j.Title))
 	}
 	b.WriteString("| Host | Result | OK | Changed | Failed | Time |\n|---|---|--:|--:|--:|--:|\n")
-	for _, h := range hosts {
-		states, isRun := States(h.Return)
+	for _, h := range j.Hosts {
+		states, isRun := result.States(h.Return)
 		counts := " |  | "
-		if c := Count(states); isRun {
+		if isRun {
+			c := result.Count(states)
 			counts = fmt.Sprintf("%d | %d | %d", c.OK, c.Changed, c.Failed)
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n",
-			strings.ReplaceAll(codeSpan(h.ID), "|", `\|`), h.verdict(states), counts, h.Duration.Round(time.Millisecond))
+			strings.ReplaceAll(codeSpan(h.ID), "|", `\|`), j.hostVerdict(h, states), counts, h.Duration.Round(time.Millisecond))
 	}
-	for _, h := range hosts {
+	for _, h := range j.Hosts {
 		if details := markdownDetails(h); details != "" {
 			fmt.Fprintf(&b, "\n### %s\n%s", codeSpan(h.ID), details)
 		}
@@ -32,8 +35,9 @@ func markdown(title string, hosts []HostResult) string {
 	return b.String()
 }
 
-func (h HostResult) verdict(states []State) string {
-	switch c := Count(states); {
+func (j Job) hostVerdict(h result.Result, states []result.State) string {
+	c := result.Count(states)
+	switch {
 	case h.Skipped:
 		return "skipped"
 	case h.Unreachable:
@@ -44,17 +48,17 @@ func (h HostResult) verdict(states []State) string {
 		return "ok"
 	}
 	verdict := "changed"
-	if slices.ContainsFunc(states, func(s State) bool { return s.Pending }) {
+	if slices.ContainsFunc(states, func(s result.State) bool { return s.Pending }) {
 		verdict = "would change"
 	}
-	if h.ChangesFail {
+	if j.ChangesFail {
 		return "**" + verdict + "**"
 	}
 	return verdict
 }
 
-func markdownDetails(h HostResult) string {
-	states, isRun := States(h.Return)
+func markdownDetails(h result.Result) string {
+	states, isRun := result.States(h.Return)
 	if !isRun {
 		if h.Skipped && h.Return == nil {
 			return ""
@@ -63,14 +67,14 @@ func markdownDetails(h HostResult) string {
 	}
 	var b strings.Builder
 	for _, s := range states {
-		if s.idle() && s.warnings() == "" {
+		if s.Idle() && s.Warnings() == "" {
 			continue
 		}
-		fmt.Fprintf(&b, "\n**%s** %s (%s", s.verdict(), codeSpan(s.ID), codeSpan(s.function()))
+		fmt.Fprintf(&b, "\n**%s** %s (%s", stateVerdict(s), codeSpan(s.ID), codeSpan(s.FullFunction()))
 		if s.Name != s.ID {
 			b.WriteString(" " + codeSpan(s.Name))
 		}
-		b.WriteString(")\n" + codeBlock("text", Escape(strings.TrimSpace(s.Comment()+"\n"+s.warnings()))))
+		b.WriteString(")\n" + codeBlock("text", Escape(strings.TrimSpace(s.Comment()+"\n"+s.Warnings()))))
 		changes := s.Fields.DictAt("changes").Copy()
 		if diff, ok := changes.At("diff").(string); ok {
 			changes.Delete("diff")
@@ -78,7 +82,7 @@ func markdownDetails(h HostResult) string {
 		}
 		b.WriteString(codeBlock("text", plain(changes)))
 	}
-	if h.failedOutsideStates(states) {
+	if failedOutsideStates(h, states) {
 		fmt.Fprintf(&b, "\nThe job failed with return code %d.\n", h.Retcode)
 	}
 	return b.String()
@@ -88,7 +92,8 @@ func markdownDetails(h HostResult) string {
 func fence(text string, shortest int) string {
 	run := 0
 	for i := range len(text) {
-		if run++; text[i] != '`' {
+		run++
+		if text[i] != '`' {
 			run = 0
 		}
 		shortest = max(shortest, run+1)

@@ -1,5 +1,5 @@
 // Package output formats results as Salt's outputters do. Results come from
-// hosts that are not trusted: any shape is taken, and no control character gets through.
+// hosts that are not trusted: any shape is taken, and no control character gets through. It touches nothing.
 package output
 
 import (
@@ -20,14 +20,14 @@ type Options struct {
 	Color  bool
 	Indent *int // --out-indent, for json and yaml. Below 0 puts all on one line.
 
-	StateOutput        string   // full, terse, mixed, changes or filter, each also with _id.
-	StateVerbose       bool     // Also show the states that had nothing to do.
-	StateOutputDiff    bool     // The opposite; either hides them.
-	StateOutputProfile bool     // Show start times and durations.
-	StateOutputPct     bool     // Show the shares of success and failure.
-	StateTabular       bool     // Align the terse lines.
-	StateOutputExclude []string // Under filter, the results to hide: True, False or None.
-	StateOutputTerse   []string // Under filter, the results to show tersely.
+	StateOutput        string   `setting:"state_output"`         // full, terse, mixed, changes or filter, each also with _id.
+	StateVerbose       bool     `setting:"state_verbose"`        // Also show the states that had nothing to do.
+	StateOutputDiff    bool     `setting:"state_output_diff"`    // The opposite; either hides them.
+	StateOutputProfile bool     `setting:"state_output_profile"` // Show start times and durations.
+	StateOutputPct     bool     `setting:"state_output_pct"`     // Show the shares of success and failure.
+	StateTabular       bool     `setting:"state_tabular"`        // Align the terse lines.
+	StateOutputExclude []string `setting:"state_output_exclude"` // Under filter, the results to hide: True, False or None.
+	StateOutputTerse   []string `setting:"state_output_terse"`   // Under filter, the results to show tersely.
 }
 
 // Outputter formats results as they arrive.
@@ -67,7 +67,8 @@ func New(name string, options Options) (Outputter, error) {
 			name, strings.Join(Names(), ", "), suggest.Hint(name, slices.Values(Names())))
 	}
 	options.StateOutput = strings.ToLower(cmp.Or(options.StateOutput, "full"))
-	if modes := []string{"full", "terse", "mixed", "changes", "filter"}; !slices.Contains(modes, strings.TrimSuffix(options.StateOutput, "_id")) {
+	modes := []string{"full", "terse", "mixed", "changes", "filter"}
+	if !slices.Contains(modes, strings.TrimSuffix(options.StateOutput, "_id")) {
 		return Outputter{}, fmt.Errorf("unknown state output %q (there are %s, each also with _id)", options.StateOutput, strings.Join(modes, ", "))
 	}
 	return Outputter{options: options, format: format}, nil
@@ -105,7 +106,8 @@ func (p *page) json(data value.Value) {
 func (p *page) yaml(data value.Value) {
 	options := yaml.OutputterOptions()
 	if p.Indent != nil {
-		if options.Indent = *p.Indent; options.Indent < 0 {
+		options.Indent = *p.Indent
+		if options.Indent < 0 {
 			options.Flow = yaml.FlowAlways
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/dev/recorded"
 	"pinch/internal/lang/value"
 )
@@ -17,11 +18,11 @@ import (
 func format(t *testing.T, name string, data value.Value) (string, error) {
 	t.Helper()
 	if IsReport(name) {
-		var hosts []HostResult
+		var hosts []result.Result
 		for id, v := range data.(*value.Dict).All() {
-			hosts = append(hosts, HostResult{ID: value.Str(id), Return: v})
+			hosts = append(hosts, result.Result{ID: value.Str(id), Return: v})
 		}
-		return Report(name, "job", hosts)
+		return Job{Title: "job", Hosts: hosts}.Report(name)
 	}
 	o, err := New(name, Options{StateVerbose: true, StateOutputProfile: true})
 	if err != nil {
@@ -102,13 +103,13 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func job() []HostResult {
+func job() []result.Result {
 	run := value.DictOf(
 		"cmd_|-check_|-false_|-run", value.DictOf("result", false, "comment", "<b> & ]]>", "__run_num__", 2),
 		"pkg_|-nginx_|-nginx_|-installed", value.DictOf("result", true, "comment", "Present", "__run_num__", 0),
 		"file_|-conf_|-/etc/x_|-managed", value.DictOf("result", true, "comment", "Updated", "__run_num__", 1, "__sls__", "site",
 			"duration", 1500.0, "changes", value.DictOf("diff", "-a\n+```\n", "mode", "0644")))
-	return []HostResult{
+	return []result.Result{
 		{ID: "web|1", Return: run, Retcode: 2, Duration: 1500 * time.Millisecond},
 		{ID: "db", Return: "connection refused", Retcode: 255, Unreachable: true},
 		{ID: "late", Skipped: true},
@@ -117,7 +118,7 @@ func job() []HostResult {
 }
 
 func TestJUnit(t *testing.T) {
-	text, err := Report("junit", "state.apply", job())
+	text, err := Job{Title: "state.apply", Hosts: job()}.Report("junit")
 	var got junitJob
 	if err = errors.Join(err, xml.Unmarshal([]byte(text), &got)); err != nil {
 		t.Fatal(err)
@@ -175,7 +176,7 @@ mode:
 <b> & ]]>
 '''
 `, "'", "`")
-	if got, err := Report("markdown", "state.apply", job()); err != nil || got != want {
+	if got, err := (Job{Title: "state.apply", Hosts: job()}).Report("markdown"); err != nil || got != want {
 		t.Errorf("%v\n%s", err, got)
 	}
 }

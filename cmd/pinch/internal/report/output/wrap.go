@@ -43,8 +43,9 @@ func splitChunks(text []rune) [][]rune {
 	var chunks [][]rune
 	start := 0
 	for i := 1; i <= len(text); i++ {
-		if i == len(text) || (text[i] == ' ') != (text[i-1] == ' ') ||
-			(fits(i-3, "aa-") || fits(i-4, "a-a-")) && (fits(i, "aa") || fits(i, "a-a")) {
+		endsRun := i == len(text) || (text[i] == ' ') != (text[i-1] == ' ')
+		followsHyphen := fits(i-3, "aa-") || fits(i-4, "a-a-")
+		if endsRun || followsHyphen && (fits(i, "aa") || fits(i, "a-a")) {
 			chunks, start = append(chunks, text[start:i]), i
 		}
 	}

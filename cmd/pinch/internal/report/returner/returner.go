@@ -1,4 +1,4 @@
-// Package returner tells webhooks how a job went, in one POST each.
+// Package returner tells webhooks how a job went, in one POST each. It touches only the URLs that the settings name.
 package returner
 
 import (
@@ -16,8 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"pinch/cmd/pinch/internal/control/config"
-	"pinch/cmd/pinch/internal/report/outcome"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 )
@@ -36,14 +35,25 @@ const (
 type Report struct {
 	JID, Function, Target string
 	Shard                 string // I/N, or empty.
-	Hosts                 outcome.Hosts
+	Hosts                 result.Summaries
 	// ChangesFail says that the job ran under --fail-on-changes.
 	ChangesFail bool
 }
 
 func (r Report) succeeded() bool {
-	drifted := r.ChangesFail && len(r.Hosts.With(outcome.Changed)) > 0
+	drifted := r.ChangesFail && len(r.Hosts.With(result.Changed)) > 0
 	return r.Hosts.Succeeded() && !drifted
+}
+
+// Options are the returners' settings.
+type Options struct {
+	WebhookURL value.Value `setting:"webhook.url"`
+
+	SlackURL          value.Value `setting:"slack_webhook.webhook"`
+	SlackSuccessTitle value.Value `setting:"slack_webhook.success_title" default:"{id} | Succeeded"`
+	SlackFailureTitle value.Value `setting:"slack_webhook.failure_title" default:"{id} | Failed"`
+	SlackAuthorIcon   value.Value `setting:"slack_webhook.author_icon"`
+	SlackShowTasks    value.Value `setting:"slack_webhook.show_tasks"`
 }
 
 type hook struct {
@@ -55,27 +65,30 @@ type hook struct {
 type Set []hook
 
 // New checks the settings of the named returners, so that a fault shows before the job runs.
-func New(cfg *config.Config, names []string, log *slog.Logger) (Set, error) {
+func New(options Options, names []string, log *slog.Logger) (Set, error) {
 	var set Set
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		h, key, base := hook{name: name}, "", ""
+		var given value.Value
 		switch name {
 		case "":
 			continue
 		case "slack_webhook":
-			h.payload, key, base = newSlack(cfg, log).payload, "slack_webhook.webhook", slackBase
+			h.payload, given = newSlack(options, log).payload, options.SlackURL
+			key, base = "slack_webhook.webhook", slackBase
 		case "webhook":
-			h.payload, key = plainPayload, "webhook.url"
+			h.payload, given, key = plainPayload, options.WebhookURL, "webhook.url"
 		default:
 			return nil, fmt.Errorf("the returner %q is not supported; there are slack_webhook, webhook and, over SSH, pgjsonb%s",
 				name, suggest.Hint(name, slices.Values([]string{"slack_webhook", "webhook"})))
 		}
-		if !value.Truth(cfg.Dotted(key)) {
+		if !value.Truth(given) {
 			return nil, fmt.Errorf("the returner %s needs the setting %s", name, key)
 		}
 		root, _ := url.Parse(base)
-		u, err := root.Parse(value.Str(cfg.Dotted(key)))
-		if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		u, err := root.Parse(value.Str(given))
+		isWebURL := err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
+		if !isWebURL {
 			return nil, fmt.Errorf("%s must be an https or http URL", key) // The URL is a secret, and is never quoted.
 		}
 		h.url = u.String()
@@ -154,7 +167,8 @@ func (h hook) post(ctx context.Context, report Report) error {
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	err = fmt.Errorf("it answered %s: %q", response.Status, strings.TrimSpace(string(answer)))
 	after := response.Header.Get("Retry-After")
-	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable && after != "" {
+	willBeBack := response.StatusCode == http.StatusServiceUnavailable && after != ""
+	if response.StatusCode == http.StatusTooManyRequests || willBeBack {
 		return busyError{err, retryAfter(after)}
 	}
 	return err
@@ -168,8 +182,8 @@ func withoutURL(err error) error {
 }
 
 func plainPayload(r Report) any {
-	hosts, counts := map[string]any{}, map[outcome.Status]int{}
-	for _, status := range outcome.Statuses() {
+	hosts, counts := map[string]any{}, map[result.Status]int{}
+	for _, status := range result.Statuses() {
 		counts[status] = len(r.Hosts.With(status))
 	}
 	for _, h := range r.Hosts {

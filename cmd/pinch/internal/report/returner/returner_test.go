@@ -10,18 +10,18 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pinch/cmd/pinch/internal/control/config"
-	"pinch/cmd/pinch/internal/report/outcome"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 func returnersOf(name string, settings ...value.Value) (Set, error) {
-	return New(&config.Config{Opts: value.DictOf(settings...)}, []string{name}, slog.New(slog.DiscardHandler))
+	return New(bind.Settings[Options](value.DictOf(settings...)), []string{name}, slog.New(slog.DiscardHandler))
 }
 
 func TestSettings(t *testing.T) {
 	for _, suffix := range []value.Value{"T0/B0/X", "/services/T0/B0/X", slackBase + "T0/B0/X"} {
-		set, err := returnersOf("slack_webhook", "slack_webhook", value.DictOf("webhook", suffix))
+		set, err := returnersOf("slack_webhook", "slack_webhook.webhook", suffix)
 		if err != nil || set[0].url != slackBase+"T0/B0/X" {
 			t.Errorf("%s: %v, %v", suffix, set, err)
 		}
@@ -37,12 +37,13 @@ func TestSlackMessage(t *testing.T) {
 	var got []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if got = append(got, string(body)); r.URL.Path == "/moved" {
+		got = append(got, string(body))
+		if r.URL.Path == "/moved" {
 			http.Redirect(w, r, "/", http.StatusFound)
 		}
 	}))
 	defer server.Close()
-	send := func(path string, hosts outcome.Hosts) error {
+	send := func(path string, hosts result.Summaries) error {
 		got = nil
 		set, err := returnersOf("slack_webhook", "slack_webhook.webhook", server.URL+path)
 		if err != nil {
@@ -51,15 +52,15 @@ func TestSlackMessage(t *testing.T) {
 		return set.Send(t.Context(), Report{JID: "1", Function: "state.apply", Target: "web*", Hosts: hosts})
 	}
 
-	err := send("/", outcome.Hosts{{ID: "a", Status: outcome.OK}, {ID: "b", Status: outcome.Failed, FailedStates: []string{"<!channel> & \"x\"\nc: ok"}}})
+	err := send("/", result.Summaries{{ID: "a", Status: result.OK}, {ID: "b", Status: result.Failed, FailedStates: []string{"<!channel> & \"x\"\nc: ok"}}})
 	want := `"text":"web* | Failed\nstate.apply (job 1): 1 ok, 1 failed\nb: failed: &lt;!channel&gt; &amp; \"x\"\\`
 	if err != nil || len(got) != 1 || !strings.Contains(got[0], want) {
 		t.Errorf("%v: %s", err, got)
 	}
 
-	var many outcome.Hosts
+	var many result.Summaries
 	for i := range 5000 {
-		many = append(many, outcome.Host{ID: fmt.Sprint("web", i), Status: outcome.Unreachable})
+		many = append(many, result.Summary{ID: fmt.Sprint("web", i), Status: result.Unreachable})
 	}
 	if err := send("/", many); err != nil || len(got[0]) > 2*maxSlackBytes || !strings.Contains(got[0], "more hosts") {
 		t.Errorf("%v: %d bytes", err, len(got[0]))

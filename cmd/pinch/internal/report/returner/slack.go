@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/internal/lang/value"
 )
@@ -18,19 +17,15 @@ const maxSlackBytes = 12_000
 // slack holds the first line of a message.
 type slack struct{ successTitle, failureTitle string }
 
-func newSlack(cfg *config.Config, log *slog.Logger) slack {
-	title := func(key, usual string) string {
-		if given := cfg.Dotted("slack_webhook." + key); given != nil {
-			return value.Str(given)
-		}
-		return usual
+func newSlack(options Options, log *slog.Logger) slack {
+	const unsupported = " is not supported: the message is plain text that names the failed states"
+	if value.Truth(options.SlackAuthorIcon) {
+		log.Warn("slack_webhook.author_icon" + unsupported)
 	}
-	for _, key := range []string{"slack_webhook.author_icon", "slack_webhook.show_tasks"} {
-		if value.Truth(cfg.Dotted(key)) {
-			log.Warn(key + " is not supported: the message is plain text that names the failed states")
-		}
+	if value.Truth(options.SlackShowTasks) {
+		log.Warn("slack_webhook.show_tasks" + unsupported)
 	}
-	return slack{title("success_title", "{id} | Succeeded"), title("failure_title", "{id} | Failed")}
+	return slack{value.Str(options.SlackSuccessTitle), value.Str(options.SlackFailureTitle)}
 }
 
 func (s slack) payload(r Report) any {

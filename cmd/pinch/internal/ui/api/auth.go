@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -72,7 +73,8 @@ func (g *gate) check(r *http.Request, fields *value.Dict) (*user, error) {
 	byPeer, byName := 0, 0
 	for _, f := range g.failures {
 		if f.peer == attempt.peer {
-			if byPeer++; f.name == attempt.name {
+			byPeer++
+			if f.name == attempt.name {
 				byName++
 			}
 		}
@@ -103,7 +105,8 @@ func (g *gate) open(u *user) (token string, expires time.Time) {
 	count := 0
 	for key, s := range g.sessions {
 		if s.user == u {
-			if count++; count == 1 || s.expires.Before(g.sessions[oldest].expires) {
+			count++
+			if count == 1 || s.expires.Before(g.sessions[oldest].expires) {
 				oldest = key
 			}
 		}
@@ -116,10 +119,11 @@ func (g *gate) open(u *user) (token string, expires time.Time) {
 }
 
 func tokenOf(r *http.Request) string {
-	if cookie, err := r.Cookie(cookieName); err == nil && r.Header.Get(tokenHeader) == "" {
-		return cookie.Value
+	token := r.Header.Get(tokenHeader)
+	if cookie, err := r.Cookie(cookieName); err == nil {
+		return cmp.Or(token, cookie.Value)
 	}
-	return r.Header.Get(tokenHeader)
+	return token
 }
 
 func (g *gate) holder(token string) (*user, error) {

@@ -28,7 +28,8 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]*value.Dict
 		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d bytes", s.listening.MaxBody)
 	}
 	var data value.Value
-	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	switch {
 	case err != nil:
 	case kind == "application/json":
 		data, err = pyjson.Load(string(body))
@@ -59,7 +60,8 @@ func readForm(body string) (value.Value, error) {
 	form, err := url.ParseQuery(body)
 	fields := map[string]value.Value{}
 	for name, texts := range form {
-		if fields[name] = texts[0]; len(texts) > 1 {
+		fields[name] = texts[0]
+		if len(texts) > 1 {
 			fields[name] = value.ListOf(texts...)
 		}
 	}

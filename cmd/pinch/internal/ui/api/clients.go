@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
@@ -25,7 +24,7 @@ type task func() (value.Value, error)
 // clients lists those that are enabled: all, unless netapi_enable_clients is set.
 func (s *Server) clients() []string {
 	return slices.DeleteFunc([]string{"runner", "runner_async", "ssh", "ssh_async"}, func(name string) bool {
-		return s.config.Origin("netapi_enable_clients") != "" && !slices.Contains(s.config.Strings("netapi_enable_clients"), name)
+		return s.options.Clients.Given() && !slices.Contains(s.options.Clients.Value, name)
 	})
 }
 
@@ -46,7 +45,7 @@ func (s *Server) prepare(u *user, fields *value.Dict) (task, error) {
 		fields.Delete(name)
 	}
 	kind, async := strings.CutSuffix(client, "_async")
-	if async && !s.config.Bool("job_cache") {
+	if async && !s.history.Enabled {
 		return nil, refuse(http.StatusBadRequest, "%s needs job_cache, where its results go", client)
 	}
 	if kind == "runner" {
@@ -113,7 +112,7 @@ type sshCall struct {
 
 func (s *Server) requestOf(c sshCall) (controller.Request, error) {
 	switch {
-	case c.Raw && !s.config.Bool("netapi_allow_raw_shell"):
+	case c.Raw && !s.options.AllowRawShell:
 		return controller.Request{}, refuse(http.StatusForbidden, "a raw shell needs netapi_allow_raw_shell")
 	case c.Raw && (strings.TrimSpace(c.Function) == "" || c.Kwarg != nil):
 		return controller.Request{}, refuse(http.StatusBadRequest, "a raw shell takes its command in fun and arg")
@@ -129,17 +128,20 @@ func (s *Server) requestOf(c sshCall) (controller.Request, error) {
 // planOf lays the caller's choices over the configuration's.
 func (s *Server) planOf(c sshCall) (rollout.Plan, error) {
 	settings := value.NewDict()
-	for key, given := range map[string]value.Value{"job_timeout": c.Timeout, "batch": c.Batch, "batch_wait": c.BatchWait, "max_fail": c.MaxFail} {
-		if given == nil {
-			given = s.config.Opts.At(key)
+	for _, choice := range []struct {
+		given   value.Value
+		setting config.Setting[value.Value]
+	}{{c.Timeout, s.options.Timeout}, {c.Batch, s.options.Batch}, {c.BatchWait, s.options.BatchWait}, {c.MaxFail, s.options.MaxFail}} {
+		if choice.given == nil {
+			choice.given = choice.setting.Value
 		}
-		checked, err := config.Check(key, given)
+		checked, err := config.Check(choice.setting.Name, choice.given)
 		if err != nil {
-			return rollout.Plan{}, refuse(http.StatusBadRequest, "%s %v", strings.TrimPrefix(key, "job_"), err)
+			return rollout.Plan{}, refuse(http.StatusBadRequest, "%s %v", strings.TrimPrefix(choice.setting.Name, "job_"), err)
 		}
-		settings.Set(key, checked)
+		settings.Set(choice.setting.Name, checked)
 	}
-	plan, err := rollout.PlanOf(&config.Config{Opts: settings})
+	plan, err := bind.Settings[rollout.Options](settings).Plan()
 	if err != nil {
 		err = &refusal{http.StatusBadRequest, err}
 	}
@@ -164,7 +166,8 @@ func (s *Server) match(ctx context.Context, c *controller.Controller, target, ki
 	}
 	for id := range strings.SplitSeq(target, ",") {
 		id = strings.TrimSpace(id)
-		if err == nil && kind == "list" && id != "" && !slices.ContainsFunc(hosts, func(h roster.Host) bool { return h.ID == id }) {
+		isNamed := kind == "list" && id != ""
+		if err == nil && isNamed && !slices.ContainsFunc(hosts, func(h roster.Host) bool { return h.ID == id }) {
 			err = refuse(http.StatusBadRequest, "%q is not in the roster", id)
 		}
 	}
@@ -176,7 +179,7 @@ func (s *Server) prepareSSH(u *user, fields *value.Dict, async bool) (task, erro
 	if err != nil {
 		return nil, &refusal{http.StatusBadRequest, err}
 	}
-	job := rollout.Job{Target: strings.Join(c.Target, ","), TargetType: c.TargetType, User: u.name}
+	job := rollout.Job{Target: strings.Join(c.Target, ","), TargetType: c.TargetType}
 	if len(c.Target) > 1 && !fields.Has("tgt_type") {
 		job.TargetType = "list"
 	}
@@ -197,43 +200,36 @@ func (s *Server) prepareSSH(u *user, fields *value.Dict, async bool) (task, erro
 	if slices.ContainsFunc(job.Hosts, func(h roster.Host) bool { return !anyMatches(u.Targets, h.ID) }) {
 		return nil, refuse(http.StatusForbidden, "%q matches a host that %s may not target", job.Target, u.name)
 	}
-	return func() (value.Value, error) { return s.runSSH(control, job, async) }, nil
+	return func() (value.Value, error) { return s.runSSH(u, control, job, async) }, nil
 }
 
-func (s *Server) runSSH(control *controller.Controller, job rollout.Job, async bool) (value.Value, error) {
-	release, err := s.takeSlot()
+// launcher starts jobs as u. What it selects for a runner is the part of the target that u may reach.
+func (s *Server) launcher(u *user) rollout.Launcher {
+	return rollout.Launcher{
+		Config: s.config, Log: s.log, User: u.name, Reserve: s.takeSlot,
+		Select: func(ctx context.Context, c *controller.Controller, job rollout.Job) ([]roster.Host, error) {
+			hosts, err := s.match(ctx, c, job.Target, job.TargetType)
+			return slices.DeleteFunc(hosts, func(h roster.Host) bool { return !anyMatches(u.Targets, h.ID) }), err
+		},
+	}
+}
+
+func (s *Server) runSSH(u *user, control *controller.Controller, job rollout.Job, async bool) (value.Value, error) {
+	run, err := s.launcher(u).Begin(s.ctx, control, job)
 	if err != nil {
 		return nil, err
 	}
-	fleet, err := control.Fleet(nil)
-	if err != nil {
-		release()
-		return nil, err
-	}
-	run, err := rollout.Begin(s.ctx, fleet, job)
-	if err != nil {
-		release()
-		return nil, errors.Join(err, fleet.Close())
-	}
-	s.log.Info("job " + run.JID + ": " + job.User + " calls " + job.Request.Function + " on " + job.Target)
-	finish := func(observer controller.Observer) error {
-		defer release()
-		defer fleet.Close()
-		_, err := run.Finish(s.ctx, observer)
-		return err
-	}
+	s.log.Info("job " + run.JID + ": " + u.name + " calls " + job.Request.Function + " on " + job.Target)
 	if async {
-		s.detach(run.JID, func() error { return finish(controller.Observer{}) })
+		s.detach(run.JID, func() error { return run.Wait(s.ctx, controller.Observer{}) })
 		return value.DictOf("jid", run.JID, "minions", value.ListOf(run.IDs...)), nil
 	}
-	var mu sync.Mutex
-	returns := map[string]value.Value{}
-	err = finish(controller.Observer{Done: func(r controller.Result) {
-		fields := rollout.ReturnOf(r).Fields()
+	results, err := run.Results(s.ctx)
+	returns := value.NewDict()
+	for _, r := range results {
+		fields := r.Fields()
 		fields.Update(value.DictOf("jid", run.JID, "fun", job.Request.Function, "fun_args", value.ListOf(job.Request.Args.Positional...)))
-		mu.Lock()
-		defer mu.Unlock()
-		returns[r.ID] = fields
-	}})
-	return value.From(returns), err
+		returns.Set(r.ID, fields)
+	}
+	return returns, err
 }

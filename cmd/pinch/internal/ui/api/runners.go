@@ -2,22 +2,19 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/control/runner"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/cliarg"
 	"pinch/internal/salt/match"
-	"pinch/roster"
 )
 
 // runnerCall takes every other field for an argument of the runner, which refuses those that it does not declare.
@@ -60,41 +57,19 @@ func (s *Server) prepareRunner(u *user, fields *value.Dict, async bool) (task, e
 
 // runRunner runs one within what the user may see: the allowed hosts, and the user's own runner jobs.
 func (s *Server) runRunner(u *user, function string, args value.Args) (value.Value, error) {
-	result, err := runner.Run(s.ctx, runner.Env{
-		Config: s.config,
+	answer, err := runner.Run(s.ctx, runner.Env{
+		Launcher: s.launcher(u),
 		Sees: func(job jobs.Job, id string) bool {
 			if strings.HasPrefix(job.Function(), jobs.RunnerPrefix) {
 				return job.Load.StringAt("user") == u.name
 			}
 			return anyMatches(u.Targets, id)
 		},
-		Probe: func(ctx context.Context, target, kind, function string, timeout time.Duration) ([]runner.Answer, error) {
-			control, err := controller.New(s.config, s.log)
-			if err != nil {
-				return nil, err
-			}
-			hosts, err := s.match(ctx, control, target, kind)
-			if err != nil {
-				return nil, err
-			}
-			release, err := s.takeSlot()
-			if err != nil {
-				return nil, err
-			}
-			defer release()
-			fleet, err := control.Fleet(nil)
-			if err != nil {
-				return nil, err
-			}
-			defer fleet.Close()
-			hosts = slices.DeleteFunc(hosts, func(h roster.Host) bool { return !anyMatches(u.Targets, h.ID) })
-			return rollout.Probe(ctx, fleet, hosts, function, timeout), nil
-		},
 	}, function, args)
 	if _, wrong := errors.AsType[*runner.UsageError](err); wrong || errors.Is(err, match.ErrNoNodegroup) {
 		err = &refusal{http.StatusBadRequest, err}
 	}
-	return result.Data, err
+	return answer.Data, err
 }
 
 // startRunner records a runner as a job whose one host is the controller.
@@ -103,9 +78,9 @@ func (s *Server) startRunner(u *user, function string, args value.Args) (value.V
 	if err != nil {
 		return nil, err
 	}
-	master := jobs.MasterID(s.config.String("id"))
+	master := s.history.MasterID()
 	start := jobs.Start{JID: controller.NewJID(), Function: jobs.RunnerPrefix + function, Args: args, Target: master, TargetType: "list", User: u.name, Hosts: []string{master}}
-	recording, err := jobs.Begin(s.ctx, s.config, start, func(text string) { s.log.Warn(text) })
+	recording, err := jobs.Begin(s.ctx, s.history, start, func(text string) { s.log.Warn(text) })
 	if err != nil {
 		release()
 		return nil, err
@@ -113,12 +88,12 @@ func (s *Server) startRunner(u *user, function string, args value.Args) (value.V
 	s.detach(start.JID, func() error {
 		defer release()
 		data, err := s.runRunner(u, function, args)
-		ret := jobs.Return{ID: master, Value: data}
+		ret := result.Result{ID: master, Return: data}
 		if err != nil {
-			ret.Value, ret.Retcode = faultForCaller, 1
+			ret.Return, ret.Retcode = faultForCaller, 1
 		}
 		if _, readable := errors.AsType[*refusal](err); readable || errors.Is(err, jobs.ErrNotFound) {
-			ret.Value, err = err.Error(), nil
+			ret.Return, err = err.Error(), nil
 		}
 		recording.Add(ret)
 		return errors.Join(err, recording.End())

@@ -1,4 +1,5 @@
 // Package api is `pinch api`: the part of salt-api's HTTP interface that scripts use.
+// It listens on the configured address, and starts jobs and runners for those who have logged in.
 package api
 
 import (
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/internal/lang/value"
 )
 
@@ -25,6 +27,8 @@ const maxRunning = 16
 // Server answers requests. It reads its configuration once, and the roster and the trees for each job.
 type Server struct {
 	config    *config.Config
+	options   options
+	history   jobs.Options
 	log       *slog.Logger
 	listening listening
 	gate      *gate
@@ -37,14 +41,15 @@ type Server struct {
 
 // New checks the settings. The server and its jobs end with ctx.
 func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
-	users, decoy, usersErr := loadUsers(cfg)
-	listening, err := loadListening(cfg)
+	o := config.Read[options](cfg)
+	users, decoy, usersErr := loadUsers(o.Users)
+	listening, err := loadListening(o.Listening)
 	if err := errors.Join(usersErr, err); err != nil {
 		return nil, err
 	}
 	return &Server{
-		config: cfg, log: log, listening: listening, ctx: ctx, slots: make(chan struct{}, maxRunning),
-		gate: &gate{users: users, decoy: decoy, lifetime: cfg.Duration("token_expire"), now: time.Now, sessions: map[[sha256.Size]byte]session{}},
+		config: cfg, options: o, history: config.Read[jobs.Options](cfg), log: log, listening: listening, ctx: ctx, slots: make(chan struct{}, maxRunning),
+		gate: &gate{users: users, decoy: decoy, lifetime: o.TokenLifetime, now: time.Now, sessions: map[[sha256.Size]byte]session{}},
 	}, nil
 }
 
@@ -58,9 +63,9 @@ func (s *Server) Serve(listener net.Listener) error {
 	case err = <-failed:
 	case <-s.ctx.Done():
 	}
-	patience, cancel := context.WithTimeout(context.Background(), time.Minute)
+	shutdown, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	err = errors.Join(err, server.Shutdown(patience))
+	err = errors.Join(err, server.Shutdown(shutdown))
 	s.detached.Wait()
 	return err
 }

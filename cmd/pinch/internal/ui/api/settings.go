@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -17,6 +18,21 @@ import (
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
+
+// options are the server's settings.
+type options struct {
+	Users         config.Setting[*value.Dict] `setting:"api_users"`
+	Listening     config.Setting[*value.Dict] `setting:"rest_cherrypy"`
+	TokenLifetime time.Duration               `setting:"token_expire"`
+	Clients       config.Setting[[]string]    `setting:"netapi_enable_clients"`
+	AllowRawShell bool                        `setting:"netapi_allow_raw_shell"`
+
+	// A caller may choose these for a job.
+	Timeout   config.Setting[value.Value] `setting:"job_timeout"`
+	Batch     config.Setting[value.Value] `setting:"batch"`
+	BatchWait config.Setting[value.Value] `setting:"batch_wait"`
+	MaxFail   config.Setting[value.Value] `setting:"max_fail"`
+}
 
 // hashCost makes a login take some tens of milliseconds. /run logs in at each request.
 const hashCost = 10
@@ -43,19 +59,21 @@ func anyMatches(globs []string, name string) bool {
 }
 
 // loadUsers also returns the costliest hash, against which the password of an unknown user is checked.
-func loadUsers(cfg *config.Config) (users map[string]*user, decoy string, err error) {
+func loadUsers(setting config.Setting[*value.Dict]) (users map[string]*user, decoy string, err error) {
 	users, highest := map[string]*user{}, 0
-	for key, fields := range cfg.Dict("api_users").All() {
+	for key, fields := range setting.Value.All() {
 		keywords, _ := fields.(*value.Dict)
 		u, err := bind.Strict(user{}, value.Args{Keywords: keywords})
 		cost, hashErr := bcrypt.Cost([]byte(u.Hash))
 		if err == nil && hashErr != nil {
 			err = errors.New("password must be a bcrypt hash\nhint: pinch api --hash-password makes one")
 		}
-		if u.name = value.Str(key); err != nil {
-			return nil, "", fmt.Errorf("%s: api_users: %s: %w", cfg.Origin("api_users"), u.name, err)
+		u.name = value.Str(key)
+		if err != nil {
+			return nil, "", fmt.Errorf("%s: api_users: %s: %w", setting.Origin, u.name, err)
 		}
-		if users[u.name] = &u; cost > highest {
+		users[u.name] = &u
+		if cost > highest {
 			decoy, highest = u.Hash, cost
 		}
 	}
@@ -76,8 +94,8 @@ type listening struct {
 	_           bind.Inert `arg:"debug,thread_pool,socket_queue_size,expire_responses,collect_stats"`
 }
 
-func loadListening(cfg *config.Config) (listening, error) {
-	l, err := bind.Strict(listening{}, value.Args{Keywords: cfg.Dict("rest_cherrypy")})
+func loadListening(setting config.Setting[*value.Dict]) (listening, error) {
+	l, err := bind.Strict(listening{}, value.Args{Keywords: setting.Value})
 	if l.DisableTLS {
 		l.Certificate = ""
 	}
@@ -93,7 +111,7 @@ func loadListening(cfg *config.Config) (listening, error) {
 		err = fmt.Errorf("host %q is not loopback, so passwords would cross the network unencrypted\nhint: set ssl_crt and ssl_key", l.Host)
 	}
 	if err != nil {
-		return l, fmt.Errorf("%s: rest_cherrypy: %w", cfg.Origin("rest_cherrypy"), err)
+		return l, fmt.Errorf("%s: rest_cherrypy: %w", setting.Origin, err)
 	}
 	return l, nil
 }

@@ -30,7 +30,7 @@ func runAPI(ctx context.Context, in *invocation) error {
 	if len(in.words) > 0 {
 		return usageErrorf("pinch api takes no arguments")
 	}
-	if in.config.Bool("hash_password") {
+	if in.settings.HashPassword {
 		return hashPassword(ctx, in)
 	}
 	server, err := api.New(ctx, in.config, in.log)

@@ -10,31 +10,54 @@ import (
 	"pinch/internal/lang/value"
 )
 
-// flagsFirst rewrites words as --name=value flags, then "--", then the other
-// words. Salt's commands take flags anywhere, and short ones run together, as in -il debug.
-func (c command) flagsFirst(words []string) ([]string, error) {
-	byName := map[string]option{"help": {names: "help"}, "h": {names: "help"}}
+// An arrangement is a command's words with the flags set apart. Salt's commands take flags anywhere, and short
+// ones run together, as in -il debug; the library stops at the first other word. It is left to read the values.
+type arrangement struct {
+	flags     []givenFlag
+	arguments []string
+}
+
+type givenFlag struct {
+	option
+	text    string
+	hasText bool
+}
+
+const helpFlag = "help"
+
+// isFlag leaves a negative number to be an argument.
+func isFlag(word string) bool {
+	if len(word) < 2 || word[0] != '-' {
+		return false
+	}
+	_, err := strconv.ParseFloat(word, 64)
+	isNumber := err == nil && word[1] <= '9' // -inf is a row of short flags.
+	return !isNumber
+}
+
+func (c command) arrange(words []string) (arrangement, error) {
+	byName := map[string]option{helpFlag: {names: helpFlag}, "h": {names: helpFlag}}
 	for _, o := range c.options {
 		for name := range strings.FieldsSeq(o.names) {
 			byName[name] = o
 		}
 	}
-	var flags, others []string
+	var line arrangement
 	for words = slices.Clone(words); len(words) > 0; {
 		word := words[0]
 		words = words[1:]
 		if word == "--" {
-			others = append(others, words...)
+			line.arguments = append(line.arguments, words...)
 			break
 		}
-		if _, err := strconv.ParseFloat(word, 64); len(word) < 2 || word[0] != '-' || err == nil && word[1] <= '9' {
-			others = append(others, word)
+		if !isFlag(word) {
+			line.arguments = append(line.arguments, word)
 			continue
 		}
-		name, text, given := strings.Cut(word[2:], "=")
+		name, text, hasText := strings.Cut(word[2:], "=")
 		short := word[1] != '-'
 		if short {
-			name, text, given = word[1:2], word[2:], len(word) > 2
+			name, text, hasText = word[1:2], word[2:], len(word) > 2
 		}
 		o, known := byName[name]
 		if !known {
@@ -42,41 +65,51 @@ func (c command) flagsFirst(words []string) ([]string, error) {
 			if !short {
 				hint = strings.Replace(suggest.Hint(name, maps.Keys(byName)), "mean ", "mean --", 1)
 			}
-			return nil, usageErrorf("pinch %s has no option %s%s", c.name, strings.TrimSuffix(word, "="+text), hint)
+			return line, usageErrorf("pinch %s has no option %s%s", c.name, strings.TrimSuffix(word, "="+text), hint)
 		}
+		lacksText := o.argument != "" && !hasText
 		switch {
-		case o.argument == "" && short && given:
-			words, given = slices.Insert(words, 0, "-"+text), false
-		case o.takes != nil && !given && (len(words) == 0 || !o.takes(words[0])):
-			text, given = value.Str(o.sets), true
-		case o.argument != "" && !given && len(words) == 0:
-			return nil, usageErrorf("the option %s needs a value", word)
-		case o.argument != "" && !given:
-			text, words, given = words[0], words[1:], true
+		case o.argument == "" && short && hasText:
+			words, text, hasText = slices.Insert(words, 0, "-"+text), "", false
+		case lacksText && o.takes != nil && (len(words) == 0 || !o.takes(words[0])):
+			text = value.Str(o.sets)
+		case lacksText && len(words) == 0:
+			return line, usageErrorf("the option %s needs a value", word)
+		case lacksText:
+			text, words = words[0], words[1:]
 		}
-		flag := "--" + strings.Fields(o.names)[0]
-		if given {
-			flag += "=" + text
-		}
-		flags = append(flags, flag)
+		line.flags = append(line.flags, givenFlag{o, text, hasText || lacksText})
 	}
-	// The help of a command is shown only when nothing follows the flag.
-	if slices.Contains(flags, "--help") {
-		return []string{"--help"}, nil
-	}
-	return slices.Concat(flags, []string{"--"}, others), nil
+	return line, nil
 }
 
-// narrowedTo keeps only the options that the arranged words use, unless these ask
-// for help. The library's time grows with the square of the number of flags.
-func (c command) narrowedTo(words []string) command {
-	if end := slices.Index(words, "--"); end > 0 && words[0] == c.name {
-		c.options = slices.DeleteFunc(c.options, func(o option) bool {
-			return !slices.ContainsFunc(words[:end], func(word string) bool {
-				flag, _, _ := strings.Cut(word, "=")
-				return flag == "--"+strings.Fields(o.names)[0]
-			})
-		})
+// values returns what was given each time for the option of that main name.
+func (a arrangement) values(name string) []string {
+	var texts []string
+	for _, flag := range a.flags {
+		if flag.name() == name {
+			texts = append(texts, flag.text)
+		}
 	}
-	return c
+	return texts
+}
+
+func (a arrangement) asksForHelp() bool {
+	return slices.ContainsFunc(a.flags, func(flag givenFlag) bool { return flag.name() == helpFlag && !flag.hasText })
+}
+
+// words returns the line as the library needs it.
+func (a arrangement) words() []string {
+	if a.asksForHelp() {
+		return []string{"--" + helpFlag} // It shows a command's help only when nothing follows the flag.
+	}
+	var words []string
+	for _, flag := range a.flags {
+		word := "--" + flag.name()
+		if flag.hasText {
+			word += "=" + flag.text
+		}
+		words = append(words, word)
+	}
+	return slices.Concat(words, []string{"--"}, a.arguments)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Under --async, pinch starts itself again in a session of its own, with this variable set.
-// That process checks and records the job, prints its ID, and then lets go of the first one's output.
+// That process checks and records the job, prints its ID, and then closes the output that the first one reads.
 const detachedVariable = "PINCH_DETACHED"
 
 // isDetached reports whether this is the second process. What that one starts does not inherit the mark.
@@ -23,7 +23,8 @@ func isDetached() bool {
 	return os.Getenv(detachedVariable) != ""
 }
 
-// startDetached returns once the job has started, or could not.
+// startDetached returns once the job has started, or could not. The second process is
+// the job, and is meant to outlive this one, so its only time limit is the job's own --timeout.
 func (in *invocation) startDetached() error {
 	program, err := os.Executable()
 	if err != nil {
@@ -48,15 +49,15 @@ func (in *invocation) startDetached() error {
 	}
 	err = child.Wait()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
-		return &statusError{Status: exit.ExitCode()}
+		return &passedStatus{status: exit.ExitCode()}
 	}
 	return err
 }
 
-// letGo prints the job's ID and ends the output that the first process reads.
-func (in *invocation) letGo(jid string) error {
+// detach prints the job's ID and ends the output that the first process reads.
+func (in *invocation) detach(jid string) error {
 	fmt.Fprintln(in.stdout, jid)
-	log, err := jobs.OpenLog(in.config, jid)
+	log, err := jobs.OpenLog(in.history(), jid)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,15 +10,17 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
-	"pinch/cmd/pinch/internal/report/outcome"
-	"pinch/cmd/pinch/internal/report/returner"
+	"pinch/cmd/pinch/internal/control/rollout"
+	"pinch/cmd/pinch/internal/report/result"
+	"pinch/executor"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/cliarg"
+	"pinch/roster"
 )
 
 func callCommand() command {
 	return command{
-		name: "call", saltName: "salt-call", kind: config.Minion, run: runCall,
+		name: "call", saltName: "salt-call", kind: config.Minion, run: runCall, completeArgument: completeFirst(executor.FunctionNames),
 		summary: "run a function on this machine, without SSH", arguments: "FUNCTION [ARG...] [KEY=VALUE...]",
 		example: "pinch call state.apply site test=True\npinch call --file-root=./salt grains.get os",
 		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), []option{
@@ -37,56 +40,67 @@ func callCommand() command {
 
 // request reads FUNCTION [ARG...].
 func (in *invocation) request(words []string) controller.Request {
-	noParse := strings.Split(strings.Join(value.Strings(value.OneOrMany(in.config.Opts.At("no_parse"))), ","), ",")
-	return controller.Request{JID: controller.NewJID(), Function: words[0], Args: cliarg.Parse(words[1:], noParse)}
+	noParse := strings.Split(strings.Join(in.settings.NoParse, ","), ",")
+	return controller.Request{Function: words[0], Args: cliarg.Parse(words[1:], noParse)}
 }
 
 func title(request controller.Request) string { return jobs.Title(request.Function, request.Args) }
 
+// localID names this machine in the results, as in salt-call's.
+const localID = "local"
+
 func runCall(ctx context.Context, in *invocation) error {
-	cfg, words := in.config, in.words
-	if cfg.Bool("grains_run") {
+	s, words := in.settings, in.words
+	if s.ShowGrains {
 		words = []string{"grains.items"}
-	} else if cfg.Bool("doc") {
+	} else if s.ShowDoc {
 		words = append([]string{"sys.doc"}, words...)
 	}
 	if len(words) == 0 {
 		return usageErrorf("name a function, as in: pinch call test.ping")
 	}
-	for flag, key := range map[string]string{"file_root": "file_roots", "pillar_root": "pillar_roots"} {
-		if dirs := cfg.Opts.At(flag); dirs != nil {
-			if err := cfg.Set(key, value.DictOf("base", value.OneOrMany(dirs))); err != nil {
-				return err
-			}
-		}
+	if err := cmp.Or(in.replaceRoots(s.FileRoots.Name, s.FileRoot), in.replaceRoots(s.PillarRoots.Name, s.PillarRoot)); err != nil {
+		return err
 	}
-	c, err := controller.New(cfg, in.log)
+	c, err := controller.New(in.config, in.log)
 	if err != nil {
 		return err
 	}
-	request := in.request(words)
-	request.Timeout = cfg.Duration("job_timeout")
-	returners, err := returner.New(cfg, cfg.Strings("return"), in.log)
+	// A call is not recorded. Of a plan, only the timeout means something for one host.
+	job := rollout.Job{Request: in.request(words), Hosts: []roster.Host{{ID: localID}}, Target: localID, Unrecorded: true}
+	job.Timeout = config.Read[rollout.Options](in.config).Timeout
+	run, err := rollout.Begin(ctx, c, job)
 	if err != nil {
 		return err
 	}
-	printer, err := in.newPrinter(title(request))
+	printer, err := in.newPrinter(title(job.Request))
 	if err != nil {
 		return err
 	}
-	result, err := c.RunLocal(ctx, request, controller.Observer{})
+	local, err := c.Local()
 	if err != nil {
 		return err
 	}
-	printer.add(result)
-	hosts := outcome.Hosts{outcome.Masked(result, jobs.Mask(request.Function, request.Args))}
-	report := returner.Report{JID: request.JID, Function: request.Function, Target: result.ID, Hosts: hosts, ChangesFail: cfg.Bool("fail_on_changes")}
-	err = errors.Join(printer.close(), returners.Send(ctx, report))
+	var printErr error
+	hosts, err := run.Finish(ctx, local, controller.Observer{Done: func(r result.Result) {
+		printer.add(r)
+		printErr = printer.close() // The only result does not wait for the returners.
+	}})
+	err = errors.Join(printErr, err)
+	retcode := hosts[0].Retcode
 	switch {
-	case cfg.Bool("retcode_passthrough") && result.Retcode > 0 && result.Retcode < 256:
-		return &statusError{result.Retcode, err}
-	case in.program == "salt-call" && result.Retcode != 0:
-		return &statusError{1, err}
+	case s.RetcodePassthrough && retcode > 0 && retcode < 256:
+		return &passedStatus{retcode, err}
+	case in.program == "salt-call" && retcode != 0:
+		return &passedStatus{saltCallFailed, err}
 	}
 	return in.verdict(hosts, err)
+}
+
+// replaceRoots makes dirs, if an option gave any, the only roots of a setting.
+func (in *invocation) replaceRoots(setting string, dirs value.Value) error {
+	if dirs == nil {
+		return nil
+	}
+	return in.config.Set(setting, value.DictOf("base", value.OneOrMany(dirs)))
 }

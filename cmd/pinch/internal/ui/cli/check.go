@@ -20,31 +20,34 @@ const maxHostsShown = 3
 
 func checkCommand() command {
 	return command{
-		name: "check", section: "salt-ssh", kind: config.Master, run: runCheck, misconfigured: checkMisconfigured,
+		name: "check", section: "salt-ssh", kind: config.Master, run: runCheck, misconfigured: checkMisconfigured, strict: true,
 		summary: "find out whether a tree will work, without touching a host", arguments: "[SLS...]",
 		example: "pinch check -c /etc/salt\npinch check --target 'web*' nginx users\npinch check --strict --out=json",
 		options: slices.Concat(generalOptions(), rosterOptions(), []option{
-			{names: "target", key: "check_target", argument: "GLOB", help: "judge only for the roster's hosts that match GLOB"},
+			{names: "target", key: "check_target", argument: "GLOB", choices: hostIDs, help: "judge only for the roster's hosts that match GLOB"},
 			{names: "minion", help: "read the minion file, as pinch call does, instead of the master file and the roster"},
 			{names: "strict", key: "strict", help: "count the warnings about arguments of states as errors"},
-			{names: "out output", key: "output", argument: "FORMAT", help: "print as FORMAT: text or json"},
+			{names: "out output", key: "output", argument: "FORMAT", choices: always(checkFormats), help: "print as FORMAT: text or json"},
 		}),
 	}
 }
 
+func checkFormats() []string { return []string{"json", "text"} }
+
 func runCheck(ctx context.Context, in *invocation) error {
-	if format := in.config.String("output"); in.config.Origin("output") == "command line" && format != "json" && format != "text" {
+	format := in.settings.Output.Value
+	if in.settings.Output.OnCommandLine() && !slices.Contains(checkFormats(), format) {
 		return usageErrorf("pinch check prints text or json, not %q", format)
 	}
 	var names []string
 	for _, word := range in.words {
 		names = append(names, strings.Split(word, ",")...)
 	}
-	checked, err := controller.Check(ctx, in.config, in.config.String("check_target"), names)
+	checked, err := controller.Check(ctx, in.config, string(in.settings.CheckTarget), names)
 	if err != nil {
 		return err
 	}
-	return in.printCheck(checked, in.config.String("output"))
+	return in.printCheck(checked, format)
 }
 
 // checkMisconfigured reports a configuration that did not load as findings.
@@ -77,7 +80,7 @@ func (in *invocation) printCheck(checked controller.Checked, format string) erro
 	if err != nil || counts[check.Error] == 0 {
 		return err
 	}
-	return &statusError{Status: statusCannotStart}
+	return errNotReady
 }
 
 func checkData(checked controller.Checked, counts map[check.Severity]int) map[string]any {

@@ -1,4 +1,5 @@
 // Package cli is the pinch command: flags in, text and an exit status out.
+// It touches the terminal, signals, the log file and --out-file, and starts itself again for --async.
 package cli
 
 import (
@@ -6,44 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
-	"github.com/hashicorp/go-multierror"
 	"github.com/urfave/cli/v2"
 
-	"pinch/cmd/pinch/internal/report/output"
 	"pinch/internal/base/suggest"
 	"pinch/internal/base/version"
 )
-
-// The exit statuses.
-const (
-	statusCannotStart = 1
-	statusUsage       = 2
-	statusChanges     = 3
-	statusHostFailed  = 20
-	statusInterrupted = 130
-)
-
-var errInterrupted = errors.New("interrupted")
-
-// A statusError ends the command with a status other than 1. Without Err, all has been said already.
-type statusError struct {
-	Status int
-	Err    error
-}
-
-func (e *statusError) Error() string { return fmt.Sprint(e.Err) }
-
-func usageErrorf(format string, args ...any) error {
-	return &statusError{statusUsage, fmt.Errorf(format, args...)}
-}
 
 // commands returns the subcommands.
 func commands() []command {
@@ -105,18 +79,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if slices.Equal(words, []string{"-V"}) {
 		words = []string{"--version"}
 	}
-	byName := map[string]command{}
+	var names []string
 	app := &cli.App{
 		Name: "pinch", Usage: summary, Description: examples, CustomAppHelpTemplate: withExamples(cli.AppHelpTemplate),
 		Version: version.Pinch() + " (Salt " + version.Salt + ")", Writer: stdout, ErrWriter: stderr,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
-		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return &statusError{statusUsage, err} },
+		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return &usageError{err} },
 		Action: func(c *cli.Context) error {
 			if name := c.Args().First(); name != "" {
-				return usageErrorf("there is no command %q%s", name, suggest.Hint(name, maps.Keys(byName)))
+				return usageErrorf("there is no command %q%s", name, suggest.Hint(name, slices.Values(names)))
 			}
-			return errors.Join(cli.ShowAppHelp(c), &statusError{Status: statusUsage})
+			return errors.Join(cli.ShowAppHelp(c), &usageError{})
 		},
 	}
 	for _, c := range commands() {
@@ -124,33 +98,21 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		if program == c.saltName {
 			words = slices.Insert(words, 0, c.name)
 		}
-		byName[c.name] = c
-	}
-	if len(words) > 0 && byName[words[0]].name != "" {
-		arranged, err := byName[words[0]].flagsFirst(words[1:])
-		if err != nil {
-			return err
-		}
-		words = append(words[:1:1], arranged...)
+		names = append(names, c.name)
 	}
 	for _, c := range commands() {
-		app.Commands = append(app.Commands, c.narrowedTo(words).build(args, stdout, stderr))
+		if len(words) > 0 && words[0] == c.name {
+			line, err := c.arrange(words[1:])
+			if err != nil {
+				return err
+			}
+			words = append(words[:1:1], line.words()...)
+			if !line.asksForHelp() {
+				// The library's time grows with the square of the number of flags.
+				c.options = slices.DeleteFunc(c.options, func(o option) bool { return line.values(o.name()) == nil })
+			}
+		}
+		app.Commands = append(app.Commands, c.build(args, stdout, stderr))
 	}
 	return app.RunContext(ctx, append([]string{"pinch"}, words...))
-}
-
-// report is the one place where an error becomes text and an exit status.
-func report(err error, stderr io.Writer) int {
-	if err == nil {
-		return 0
-	}
-	status := statusCannotStart
-	if chosen := new(statusError); errors.As(err, &chosen) {
-		status, err = chosen.Status, chosen.Err
-	}
-	all := multierror.Append(nil, multierror.Flatten(err))
-	for _, err := range all.Errors {
-		fmt.Fprintln(stderr, "pinch: "+strings.TrimRight(output.Escape(err.Error()), "\n"))
-	}
-	return status
 }

@@ -29,28 +29,16 @@ type command struct {
 	kind                        config.Kind
 	options                     []option
 	run                         func(ctx context.Context, in *invocation) error
+	// completeArgument, if set, offers the words that may follow the arguments typed so far.
+	completeArgument completer
+	// strict refuses the settings that other commands only warn of, as --strict does.
+	strict bool
 	// bare marks a command that reads no configuration.
 	bare bool
 	// section is its part of a Saltfile, if that is not saltName.
 	section string
 	// misconfigured, if set, reports a configuration that did not load, in the format of --out.
 	misconfigured func(in *invocation, format string, err error) error
-}
-
-// An option is a flag that sets one setting. A Saltfile gives it under that setting's name.
-type option struct {
-	names string // With spaces between them, the main one first.
-	key   string
-	// argument names the flag's value in the help. Without one the flag is a
-	// switch, which sets the key to `sets`, or to True.
-	argument string
-	sets     value.Value
-	// guards marks an option that makes a job safer, or says where it runs. Empty, as an unset variable leaves it, it is refused.
-	guards     bool
-	repeatable bool
-	// takes, if set, makes the value optional: a next word that it refuses is left alone, and `sets` stands in.
-	takes func(word string) bool
-	help  string // An option without help is hidden.
 }
 
 // An invocation is a command with its settings loaded.
@@ -60,6 +48,7 @@ type invocation struct {
 	words          []string
 	screen         *progress.Screen
 	config         *config.Config
+	settings       settings
 	log            *slog.Logger
 	stdout, stderr io.Writer
 }
@@ -68,7 +57,7 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 	built := &cli.Command{
 		Name: c.name, Usage: c.summary, UsageText: c.usage(), CustomHelpTemplate: withExamples(cli.CommandHelpTemplate),
 		Description: c.example, HideHelpCommand: true,
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return &statusError{statusUsage, err} },
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return &usageError{err} },
 		Action: func(flags *cli.Context) error {
 			if flags.Bool("version") {
 				_, err := fmt.Fprintf(stdout, "pinch %s (Salt %s)\n", version.Pinch(), version.Salt)
@@ -79,7 +68,9 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			if c.bare {
 				return c.run(flags.Context, in)
 			}
-			if err := c.configure(in, flags); err != nil && in.config == nil && c.misconfigured != nil {
+			err := c.configure(in, flags)
+			didNotLoad := err != nil && in.config == nil
+			if didNotLoad && c.misconfigured != nil {
 				return c.misconfigured(in, flags.String("out"), err)
 			} else if err != nil {
 				return err
@@ -127,7 +118,7 @@ func (o option) flag() cli.Flag {
 
 func (c command) refuseEmptyGuards(flags *cli.Context) error {
 	for _, o := range c.options {
-		name := strings.Fields(o.names)[0]
+		name := o.name()
 		if !o.guards || !flags.IsSet(name) {
 			continue
 		}
@@ -154,13 +145,12 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 		c.kind = config.Minion
 	}
 	if in.config, err = config.Load(config.Options{Kind: c.kind, Dir: flags.String("config-dir"), Saltfile: saltfile}); err != nil {
-		in.config = nil
 		return err
 	}
 	var problems *multierror.Error
 	setBy := map[string]string{}
 	for _, o := range c.options {
-		name := strings.Fields(o.names)[0]
+		name := o.name()
 		if !flags.IsSet(name) || o.key == "" {
 			continue
 		}
@@ -184,9 +174,11 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 		}
 	}
 	if problems != nil {
-		return &statusError{statusUsage, problems}
+		return &usageError{problems}
 	}
-	if err := in.config.Tolerated(); err != nil && (c.name == "check" || in.config.Bool("strict")) {
+	in.settings = config.Read[settings](in.config)
+	isStrict := c.strict || in.settings.Strict
+	if err := in.config.Tolerated(); isStrict && err != nil {
 		in.config = nil
 		return err
 	}

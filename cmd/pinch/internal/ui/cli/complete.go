@@ -11,8 +11,6 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
-	"pinch/cmd/pinch/internal/control/runner"
-	"pinch/cmd/pinch/internal/report/output"
 	"pinch/executor"
 	"pinch/internal/lang/value"
 )
@@ -26,7 +24,8 @@ var completionScripts embed.FS
 func completionCommand() command {
 	return command{
 		name: "completion", summary: "print the script that completes pinch in a shell", arguments: "bash|zsh|fish", bare: true,
-		example: "source <(pinch completion bash)\npinch completion fish | source",
+		completeArgument: completeFirst(func() []string { return []string{"bash", "fish", "zsh"} }),
+		example:          "source <(pinch completion bash)\npinch completion fish | source",
 		run: func(_ context.Context, in *invocation) error {
 			script, err := completionScripts.ReadFile("completion/pinch." + strings.Join(in.words, " "))
 			if err != nil {
@@ -70,57 +69,67 @@ func candidates(ctx context.Context, before []string, current string) []string {
 	return names
 }
 
-func (c command) candidates(ctx context.Context, before []string, current string) []string {
-	// The word being typed goes in as a mark, to see whether an option takes it.
-	const mark = "\x00"
-	arranged, err := c.flagsFirst(append(slices.Clone(before), mark))
-	split := slices.Index(arranged, "--")
-	if err != nil || split < 0 {
-		return nil
-	}
-	given, pending := map[string][]string{}, ""
-	for _, flag := range arranged[:split] {
-		name, text, _ := strings.Cut(flag[2:], "=")
-		if given[name] = append(given[name], text); text == mark {
-			pending = name
+// A completer offers words for the one that is being typed, given the line before it.
+type completer func(ctx context.Context, before arrangement, current string) []string
+
+func always(words func() []string) completer {
+	return func(context.Context, arrangement, string) []string { return words() }
+}
+
+// completeFirst offers words for a command's first argument.
+func completeFirst(words func() []string) completer {
+	return func(_ context.Context, before arrangement, _ string) []string {
+		if len(before.arguments) > 0 {
+			return nil
 		}
+		return words()
 	}
-	position := len(arranged) - split - 2
-	switch flag, _, hasValue := strings.Cut(current, "="); {
-	case pending != "":
-		return c.valuesOf(ctx, pending, given)
-	case strings.HasPrefix(flag, "--") && hasValue:
-		return prefixed(flag+"=", c.valuesOf(ctx, flag[2:], given))
-	case strings.HasPrefix(current, "-"):
-		flags := []string{"--help"}
-		for _, o := range c.options {
-			if o.help != "" {
-				flags = append(flags, "--"+strings.Fields(o.names)[0])
-			}
-		}
-		return flags
-	case c.name == "ssh" && position == 0:
-		return prefixed(current[:strings.LastIndex(current, ",")+1], hostIDs(ctx, given))
-	case c.name == "ssh" && position == 1 && given["raw"] == nil, c.name == "call" && position == 0:
+}
+
+func completeSSH(ctx context.Context, before arrangement, current string) []string {
+	switch {
+	case len(before.arguments) == 0:
+		return prefixed(current[:strings.LastIndex(current, ",")+1], hostIDs(ctx, before, current))
+	case len(before.arguments) == 1 && before.values("raw") == nil:
 		return executor.FunctionNames()
-	case c.name == "run" && position == 0:
-		return runner.Names()
-	case c.name == "completion" && position == 0:
-		return []string{"bash", "fish", "zsh"}
 	}
 	return nil
 }
 
-func (c command) valuesOf(ctx context.Context, flag string, given map[string][]string) []string {
+func (c command) candidates(ctx context.Context, before []string, current string) []string {
+	// The word being typed goes in as a mark, to see whether an option takes it.
+	const mark = "\x00"
+	line, err := c.arrange(append(slices.Clone(before), mark))
+	if err != nil || line.asksForHelp() {
+		return nil
+	}
+	if last := len(line.flags) - 1; last >= 0 && line.flags[last].text == mark {
+		return c.choicesOf(ctx, line.flags[last].name(), line)
+	}
+	line.arguments = line.arguments[:len(line.arguments)-1]
+	flag, _, hasValue := strings.Cut(current, "=")
 	switch {
-	case flag == "out" && c.name == "check":
-		return []string{"json", "text"}
-	case flag == "out":
-		return output.Names()
-	case flag == "log-level", flag == "log-file-level":
-		return []string{"debug", "info", "warning", "error", "quiet"}
-	case flag == "target":
-		return hostIDs(ctx, given)
+	case strings.HasPrefix(flag, "--") && hasValue:
+		return prefixed(flag+"=", c.choicesOf(ctx, flag[2:], line))
+	case strings.HasPrefix(current, "-"):
+		flags := []string{"--" + helpFlag}
+		for _, o := range c.options {
+			if o.help != "" {
+				flags = append(flags, "--"+o.name())
+			}
+		}
+		return flags
+	case c.completeArgument != nil:
+		return c.completeArgument(ctx, line, current)
+	}
+	return nil
+}
+
+func (c command) choicesOf(ctx context.Context, name string, before arrangement) []string {
+	for _, o := range c.options {
+		if o.name() == name && o.choices != nil {
+			return o.choices(ctx, before, "")
+		}
 	}
 	return nil
 }
@@ -133,16 +142,26 @@ func prefixed(prefix string, words []string) []string {
 }
 
 // hostIDs reads the roster that the options typed so far lead to. A fault leaves nothing to offer.
-func hostIDs(ctx context.Context, given map[string][]string) []string {
-	saltfile, err := config.LoadSaltfile(strings.Join(given["saltfile"], ""), "salt-ssh")
+func hostIDs(ctx context.Context, before arrangement, _ string) []string {
+	saltfile, err := config.LoadSaltfile(strings.Join(before.values("saltfile"), ""), "salt-ssh")
 	if err != nil {
 		return nil
 	}
-	cfg, err := config.Load(config.Options{Kind: config.Master, Dir: strings.Join(given["config-dir"], ""), Saltfile: saltfile})
-	if err != nil ||
-		given["roster"] != nil && cfg.Set("roster", given["roster"][0]) != nil ||
-		given["roster-file"] != nil && cfg.Set("roster_file", value.ListOf(given["roster-file"]...)) != nil {
+	cfg, err := config.Load(config.Options{Kind: config.Master, Dir: strings.Join(before.values("config-dir"), ""), Saltfile: saltfile})
+	if err != nil {
 		return nil
+	}
+	for _, o := range rosterOptions() {
+		given := before.values(o.name())
+		if given == nil {
+			continue
+		}
+		if !o.repeatable {
+			given = given[:1]
+		}
+		if cfg.Set(o.key, value.ListOf(given...)) != nil {
+			return nil
+		}
 	}
 	ids, _ := controller.HostIDs(ctx, cfg)
 	return ids

@@ -21,23 +21,26 @@ var logLevels = map[string]slog.Level{
 	"error": slog.LevelError, "critical": slog.LevelError + 4, "quiet": slog.LevelError + 8,
 }
 
+// logLevelNames are those that the help names.
+func logLevelNames() []string { return []string{"debug", "info", "warning", "error", "quiet"} }
+
 func (in *invocation) openLog() (closeLog func(), err error) {
-	level := func(key string) slog.Level {
-		name := cmp.Or(in.config.String(key), in.config.String("log_level"))
+	level := func(name string) slog.Level {
 		level, known := logLevels[strings.ToLower(name)]
 		if !known {
 			err = usageErrorf("%q is not a log level; use debug, info, warning, error or quiet", name)
 		}
 		return level
 	}
-	handlers := []slog.Handler{&lineHandler{to: in.stderr, level: level("log_level")}}
+	handlers := []slog.Handler{&lineHandler{to: in.stderr, level: level(in.settings.LogLevel)}}
 	closeLog = func() {}
-	if path := in.config.String("pinch_log_file"); path != "" {
+	if path := in.settings.LogFile; path != "" {
 		f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if err != nil {
 			return nil, err
 		}
-		handlers, closeLog = append(handlers, &lineHandler{to: f, level: level("log_level_logfile"), dated: true}), func() { f.Close() }
+		fileLevel := level(cmp.Or(string(in.settings.LogFileLevel), in.settings.LogLevel))
+		handlers, closeLog = append(handlers, &lineHandler{to: f, level: fileLevel, dated: true}), func() { f.Close() }
 	}
 	in.log = slog.New(slog.NewMultiHandler(handlers...))
 	return closeLog, err

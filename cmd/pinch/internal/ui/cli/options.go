@@ -1,6 +1,36 @@
 package cli
 
-import "pinch/cmd/pinch/internal/control/jobs"
+import (
+	"strings"
+
+	"pinch/cmd/pinch/internal/control/jobs"
+	"pinch/cmd/pinch/internal/report/output"
+	"pinch/internal/lang/value"
+)
+
+// An option is a flag that sets one setting. A Saltfile gives it under that setting's name.
+// The parser, the help, the manual page and the shells' completion all read a command's options.
+type option struct {
+	names string // With spaces between them, the main one first.
+	key   string
+	// argument names the flag's value in the help. Without one the flag is a
+	// switch, which sets the key to `sets`, or to True.
+	argument string
+	sets     value.Value
+	// guards marks an option that makes a job safer, or says where it runs. Empty, as an unset variable leaves it, it is refused.
+	guards     bool
+	repeatable bool
+	// takes, if set, makes the value optional: a next word that it refuses is left alone, and `sets` stands in.
+	takes func(word string) bool
+	// choices, if set, offers values to a shell.
+	choices completer
+	help    string // An option without help is hidden.
+}
+
+func (o option) name() string {
+	name, _, _ := strings.Cut(o.names, " ")
+	return name
+}
 
 // The groups of options from which the commands are made.
 
@@ -8,9 +38,9 @@ func generalOptions() []option {
 	return []option{
 		{names: "config-dir c", guards: true, argument: "DIR", help: "read the configuration from DIR"},
 		{names: "saltfile", guards: true, argument: "FILE", help: "take defaults for these options from FILE"},
-		{names: "log-level l", key: "log_level", argument: "LEVEL", help: "log from LEVEL up: debug, info, warning, error or quiet"},
+		{names: "log-level l", key: "log_level", argument: "LEVEL", choices: always(logLevelNames), help: "log from LEVEL up: debug, info, warning, error or quiet"},
 		{names: "log-file", key: "pinch_log_file", argument: "FILE", help: "also append the log to FILE"},
-		{names: "log-file-level", key: "log_level_logfile", argument: "LEVEL", help: "the LEVEL for the log file"},
+		{names: "log-file-level", key: "log_level_logfile", argument: "LEVEL", choices: always(logLevelNames), help: "the LEVEL for the log file"},
 		{names: "version V versions-report", help: "print the version"},
 		// No error is ever raised past the command, so there is nothing for this to change.
 		{names: "hard-crash"},
@@ -19,7 +49,7 @@ func generalOptions() []option {
 
 func outputOptions() []option {
 	return []option{
-		{names: "out output", key: "output", argument: "FORMAT", help: "print as FORMAT: nested, highstate, json, yaml, txt, raw, newline_values_only, quiet, junit or markdown"},
+		{names: "out output", key: "output", argument: "FORMAT", choices: always(output.Names), help: "print as FORMAT: nested, highstate, json, yaml, txt, raw, newline_values_only, quiet, junit or markdown"},
 		{names: "out-indent output-indent", key: "output_indent", argument: "N", help: "indent JSON and YAML by N; below 0 prints one line"},
 		{names: "out-file output-file", key: "output_file", argument: "FILE", help: "write the results to FILE"},
 		{names: "out-file-append output-file-append", key: "output_file_append", help: "add to that file instead of replacing it"},

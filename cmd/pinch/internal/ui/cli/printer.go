@@ -12,8 +12,9 @@ import (
 
 	"golang.org/x/term"
 
-	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 )
 
@@ -28,33 +29,30 @@ type printer struct {
 	atEnd   bool
 
 	mu   sync.Mutex
-	kept []controller.Result
+	kept []result.Result
 	err  error
 }
 
 // newPrinter checks the output settings, so that a fault in them shows before anything runs.
 func (in *invocation) newPrinter(title string) (*printer, error) {
-	cfg := in.config
-	p := &printer{invocation: in, to: in.stdout, format: cfg.String("output"), title: title}
-	p.atEnd = cfg.Bool("static") || output.IsReport(p.format)
-	p.options = output.Options{
-		StateOutput: cfg.String("state_output"), StateVerbose: cfg.Bool("state_verbose"), StateOutputDiff: cfg.Bool("state_output_diff"),
-		StateOutputProfile: cfg.Bool("state_output_profile"), StateOutputPct: cfg.Bool("state_output_pct"), StateTabular: cfg.Bool("state_tabular"),
-		StateOutputExclude: cfg.Strings("state_output_exclude"), StateOutputTerse: cfg.Strings("state_output_terse"),
-	}
-	if text := cfg.Opts.StringAt("output_indent"); text != "" {
+	s := in.settings.printing
+	p := &printer{invocation: in, to: in.stdout, format: s.Output.Value, options: config.Read[output.Options](in.config), title: title}
+	p.atEnd = s.Static || output.IsReport(p.format)
+	if text := string(s.Indent); text != "" {
 		indent, err := strconv.Atoi(text)
 		if err != nil {
 			return nil, usageErrorf("the output indent must be a number, not %q", text)
 		}
 		p.options.Indent = &indent
 	}
-	if _, err := output.New(cmp.Or(p.format, "nested"), p.options); err != nil && !output.IsReport(p.format) {
-		return nil, &statusError{statusUsage, err}
+	if !output.IsReport(p.format) {
+		if _, err := output.New(cmp.Or(p.format, "nested"), p.options); err != nil {
+			return nil, &usageError{err}
+		}
 	}
-	if path := cfg.String("output_file"); path != "" {
+	if path := s.OutputFile; path != "" {
 		mode := os.O_TRUNC
-		if cfg.Bool("output_file_append") {
+		if s.Append {
 			mode = os.O_APPEND
 		}
 		var err error
@@ -63,8 +61,9 @@ func (in *invocation) newPrinter(title string) (*printer, error) {
 		}
 		p.to = p.file
 	}
-	wanted := isTerminal(p.to) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && cfg.Opts.At("color") != false
-	p.options.Color = cfg.Bool("force_color") || wanted && !cfg.Bool("no_color")
+	showsColor := isTerminal(p.to) && os.Getenv("TERM") != "dumb"
+	wantsColor := s.Color && !s.NoColor && os.Getenv("NO_COLOR") == ""
+	p.options.Color = s.ForceColor || showsColor && wantsColor
 	return p, nil
 }
 
@@ -74,7 +73,7 @@ func isTerminal(w io.Writer) bool {
 }
 
 // add takes one host's result. It is safe for concurrent use.
-func (p *printer) add(r controller.Result) {
+func (p *printer) add(r result.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.atEnd {
@@ -115,19 +114,14 @@ func (p *printer) write(text string, err error) {
 
 // close prints what was kept. A result that could not be written fails the command.
 func (p *printer) close() error {
-	slices.SortFunc(p.kept, func(a, b controller.Result) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(p.kept, result.ByID)
 	all, preferred := value.NewDict(), ""
-	var hosts []output.HostResult
 	for _, r := range p.kept {
 		all.Set(r.ID, r.Return)
 		preferred = cmp.Or(preferred, r.Outputter)
-		hosts = append(hosts, output.HostResult{
-			ID: r.ID, Return: r.Return, Retcode: r.Retcode, Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration,
-			ChangesFail: p.config.Bool("fail_on_changes"),
-		})
 	}
 	if output.IsReport(p.format) {
-		p.write(output.Report(p.format, p.title, hosts))
+		p.write(output.Job{Title: p.title, Hosts: p.kept, ChangesFail: p.settings.ChangesFail}.Report(p.format))
 	} else if len(p.kept) > 0 {
 		p.print(all, preferred, false)
 	}
@@ -139,7 +133,7 @@ func (p *printer) close() error {
 
 // show prints data that is no host's result.
 func (in *invocation) show(data value.Value) error {
-	if format := in.config.String("output"); output.IsReport(format) {
+	if format := in.settings.Output.Value; output.IsReport(format) {
 		return usageErrorf("--out=%s reports on a job, and this is none", format)
 	}
 	p, err := in.newPrinter("")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/rollout"
@@ -31,11 +32,11 @@ type rerun struct {
 
 // earlierJob reads the job that --rerun-failed names, and takes over its settings.
 func (in *invocation) earlierJob(ctx context.Context) (*rerun, error) {
-	store, err := jobs.Open(in.config, "")
+	store, err := jobs.Open(in.history(), "")
 	if err != nil {
 		return nil, err
 	}
-	r, jid := &rerun{store: store}, in.config.String("rerun_failed")
+	r, jid := &rerun{store: store}, string(in.settings.RerunFailed.Value)
 	if jid == lastJob {
 		list, err := in.repeatableJobs(ctx, store)
 		if err != nil {
@@ -57,13 +58,14 @@ func (in *invocation) earlierJob(ctx context.Context) (*rerun, error) {
 }
 
 func (in *invocation) repeatableJobs(ctx context.Context, store jobs.Reader) ([]jobs.Job, error) {
-	if !in.config.Bool("job_cache") {
+	if !in.history().Enabled {
 		return nil, errors.New("job_cache is off, so the last job is not known")
 	}
 	list, err := store.List(ctx)
 	// The job that another shard of this run has just begun is not the last one.
+	own := string(config.Read[rollout.Options](in.config).JID)
 	list = slices.DeleteFunc(list, func(job jobs.Job) bool {
-		return job.JID == in.config.String("jid") || strings.HasPrefix(job.Function(), jobs.RunnerPrefix)
+		return job.JID == own || strings.HasPrefix(job.Function(), jobs.RunnerPrefix)
 	})
 	if err == nil && len(list) == 0 {
 		err = errors.New("the history has no job")
@@ -96,10 +98,10 @@ func (in *invocation) stayPreview(earlier jobs.Job) error {
 		return nil
 	}
 	in.notef("job %s was a preview, so states are only previewed, unless test=False is given", earlier.JID)
-	return in.config.Set("test", true)
+	return rollout.PreviewOnly(in.config)
 }
 
-// noteLatestFailure is for the user who mended a host with another job, and means the one before.
+// noteLatestFailure is for the user who repaired a host with another job, and means the one before.
 func (in *invocation) noteLatestFailure(ctx context.Context, earlier *rerun) error {
 	for _, listed := range slices.Backward(earlier.before[max(len(earlier.before)-searchedJobs, 0):]) {
 		job, err := earlier.store.Job(ctx, listed.JID, jobs.Verdicts)
@@ -150,7 +152,8 @@ func (in *invocation) describeRerun(ctx context.Context, c *controller.Controlle
 // startsWithTarget tells a target from a function. A word that could be either is a target if it selects a host.
 func (in *invocation) startsWithTarget(ctx context.Context, c *controller.Controller) bool {
 	word := in.words[0]
-	if in.config.String("tgt_type") != "" || !in.config.Bool("raw_shell") && !controller.IsFunctionName(word) {
+	mayBeFunction := in.settings.RawShell || controller.IsFunctionName(word)
+	if in.settings.TargetType != "" || !mayBeFunction {
 		return true
 	}
 	hosts, _ := c.MatchListed(ctx, word, "glob") // A faulty roster is reported by the next look at it.

@@ -1,12 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
@@ -14,12 +13,11 @@ import (
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/control/runner"
 	"pinch/cmd/pinch/internal/report/output"
-	"pinch/cmd/pinch/internal/transport"
 )
 
 func runCommand() command {
 	return command{
-		name: "run", saltName: "salt-run", kind: config.Master, run: runRunner,
+		name: "run", saltName: "salt-run", kind: config.Master, run: runRunner, completeArgument: completeFirst(runner.Names),
 		summary: "run a function of the controller's", arguments: "RUNNER [ARG...] [KEY=VALUE...]",
 		example: "pinch run jobs.lookup_jid 20260316190000123456\npinch run manage.status\npinch run manage.up tgt='web*'\n\nThe runners: " + strings.Join(runner.Names(), ", "),
 		options: slices.Concat(generalOptions(), outputOptions(), rosterOptions(), scanOptions(), loginOptions(), []option{
@@ -34,24 +32,22 @@ func runRunner(ctx context.Context, in *invocation) error {
 		return usageErrorf("name a runner: %s", strings.Join(runner.Names(), ", "))
 	}
 	request := in.request(in.words)
-	result, err := runner.Run(ctx, runner.Env{Config: in.config, Probe: in.probe}, request.Function, request.Args)
-	if _, wrong := errors.AsType[*runner.UsageError](err); wrong {
-		return &statusError{statusUsage, err}
-	} else if err != nil && !errors.Is(err, jobs.ErrNotFound) {
+	launcher := rollout.Launcher{Config: in.config, Log: in.log, User: userName(), Prompt: in.prompt(ctx), Select: selectHosts}
+	answer, err := runner.Run(ctx, runner.Env{Launcher: launcher}, request.Function, request.Args)
+	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 		return err
 	}
-	if result.Note != "" {
-		in.log.Warn(result.Note)
+	if answer.Note != "" {
+		in.log.Warn(answer.Note)
 	}
-	if in.config.String("output") == "" && result.Outputter != "" {
-		in.config.Opts.Set("output", result.Outputter)
-	}
-	if result.Job == nil || !output.IsReport(in.config.String("output")) {
-		return errors.Join(in.show(result.Data), err)
+	format := cmp.Or(in.settings.Output.Value, answer.Outputter)
+	in.settings.Output.Value = format
+	if answer.Job == nil || !output.IsReport(format) {
+		return errors.Join(in.show(answer.Data), err)
 	} else if err != nil {
 		return err
 	}
-	return in.reportOn(*result.Job)
+	return in.reportOn(*answer.Job)
 }
 
 // reportOn prints a job from the history as junit or markdown. A host that did not return has failed.
@@ -62,27 +58,9 @@ func (in *invocation) reportOn(job jobs.Job) error {
 		return err
 	}
 	for _, id := range job.Hosts() {
-		r := job.Return(id)
-		p.add(controller.Result{ID: id, Return: r.Value, Retcode: r.Retcode, Unreachable: r.Unreachable, Skipped: r.Skipped, Duration: r.Duration})
+		r := job.Result(id)
+		r.Reason = "" // It was printed when the job ran.
+		p.add(r)
 	}
 	return p.close()
-}
-
-func (in *invocation) probe(ctx context.Context, target, kind, function string, timeout time.Duration) ([]runner.Answer, error) {
-	c, err := controller.New(in.config, in.log)
-	if err != nil {
-		return nil, err
-	}
-	hosts, err := c.Match(ctx, target, kind)
-	if err != nil {
-		return nil, err
-	} else if len(hosts) == 0 {
-		return nil, fmt.Errorf("no host in the roster matches %q", target)
-	}
-	fleet, err := c.Fleet(transport.TerminalPrompt(ctx))
-	if err != nil {
-		return nil, err
-	}
-	defer fleet.Close()
-	return rollout.Probe(ctx, fleet, hosts, function, timeout), nil
 }

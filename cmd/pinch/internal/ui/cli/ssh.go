@@ -15,14 +15,14 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/rollout"
-	"pinch/cmd/pinch/internal/report/outcome"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/ui/progress"
 )
 
 func sshCommand() command {
 	return command{
-		name: "ssh", saltName: "salt-ssh", kind: config.Master, run: runSSH,
+		name: "ssh", saltName: "salt-ssh", kind: config.Master, run: runSSH, completeArgument: completeSSH,
 		summary: "run a function on the roster's hosts", arguments: "TARGET FUNCTION [ARG...] [KEY=VALUE...]",
 		example: "pinch ssh 'web*' state.apply site test=True\npinch ssh -L web1,db1 cmd.run uptime\npinch ssh web1 -r 'uname -a'",
 		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), runOptions(), rolloutOptions(),
@@ -31,29 +31,29 @@ func sshCommand() command {
 }
 
 func runSSH(ctx context.Context, in *invocation) error {
-	cfg := in.config
-	if cfg.Bool("list_hosts") {
+	if in.settings.ListHosts {
 		return listHosts(ctx, in)
 	}
 	var earlier *rerun
-	if cfg.Opts.At("rerun_failed") != nil {
+	if in.settings.RerunFailed.Set {
 		var err error
 		if earlier, err = in.earlierJob(ctx); err != nil {
 			return fmt.Errorf("--rerun-failed: %w", err)
 		}
 	}
-	plan, err := rollout.PlanOf(cfg)
+	planned := config.Read[rollout.Options](in.config)
+	plan, err := planned.Plan()
 	if err != nil {
-		return &statusError{statusUsage, err}
+		return &usageError{err}
 	}
-	if cfg.Bool("async") {
-		if !cfg.Bool("job_cache") {
+	if in.settings.Async {
+		if !in.history().Enabled {
 			return usageErrorf("--async needs job_cache, where its results go")
 		} else if !isDetached() {
 			return in.startDetached()
 		}
 	}
-	c, err := controller.New(cfg, in.log)
+	c, err := controller.New(in.config, in.log)
 	if err != nil {
 		return err
 	}
@@ -78,22 +78,22 @@ func runSSH(ctx context.Context, in *invocation) error {
 		return err
 	}
 	defer fleet.Close()
-	run, err := rollout.Begin(ctx, fleet, job)
+	run, err := rollout.Begin(ctx, c, job)
 	if err != nil {
 		return err
 	}
-	if cfg.Bool("async") {
-		if err := in.letGo(run.JID); err != nil {
+	if in.settings.Async {
+		if err := in.detach(run.JID); err != nil {
 			in.log.Warn("the job could not be put in the background: " + err.Error())
 		}
 	}
-	if cfg.Bool("verbose") {
+	if in.settings.Verbose {
 		fmt.Fprintln(in.stderr, "Executing job with jid", run.JID)
 	}
 	if len(run.IDs) == 0 {
-		in.notef("none of the %d matching hosts is in shard %s", len(job.Hosts), cfg.String("shard"))
+		in.notef("none of the %d matching hosts is in shard %s", len(job.Hosts), planned.Shard)
 	}
-	return in.follow(ctx, run, printer)
+	return in.follow(ctx, run, fleet, printer)
 }
 
 // describe fills in what the job runs, and where.
@@ -104,13 +104,13 @@ func (in *invocation) describe(ctx context.Context, c *controller.Controller, jo
 	if job.Request, err = in.sshRequest(in.words[1:]); err != nil {
 		return err
 	}
-	job.Target, job.TargetType = in.words[0], in.config.String("tgt_type")
+	job.Target, job.TargetType = in.words[0], string(in.settings.TargetType)
 	job.Hosts, err = in.matchHosts(ctx, c)
 	return err
 }
 
 func (in *invocation) sshRequest(words []string) (controller.Request, error) {
-	if !in.config.Bool("raw_shell") {
+	if !in.settings.RawShell {
 		return in.request(words), nil
 	}
 	command := strings.Join(words, " ")
@@ -144,16 +144,17 @@ func (in *invocation) prompt(ctx context.Context) transport.Prompt {
 }
 
 // follow runs the job, and prints its progress and its results.
-func (in *invocation) follow(ctx context.Context, run *rollout.Run, printer *printer) error {
-	cfg, observer := in.config, controller.Observer{Done: printer.add}
+func (in *invocation) follow(ctx context.Context, run *rollout.Run, fleet *controller.Fleet, printer *printer) error {
+	s, observer := in.settings, controller.Observer{Done: printer.add}
 	var display *progress.Display
-	if !cfg.Bool("no_progress") && !cfg.Bool("async") && cfg.String("output") != "quiet" && cfg.String("log_level") != "quiet" {
+	isQuiet := s.Output.Value == "quiet" || s.LogLevel == "quiet"
+	if !s.NoProgress && !s.Async && !isQuiet {
 		display = progress.Start(in.screen, len(run.IDs))
 		observer = display.Observer(printer.add)
 	}
 	// If the reader of the results goes away, the job must still end in order and be recorded.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	hosts, err := run.Finish(ctx, observer)
+	hosts, err := run.Finish(ctx, fleet, observer)
 	if display != nil {
 		display.Stop()
 	}
@@ -161,19 +162,20 @@ func (in *invocation) follow(ctx context.Context, run *rollout.Run, printer *pri
 	if display != nil {
 		display.Summary(run.JID, hosts)
 	}
-	if skipped := hosts.With(outcome.Skipped); len(skipped) > 0 {
+	if skipped := hosts.With(result.Skipped); len(skipped) > 0 {
 		in.notef("skipped: %s", strings.Join(skipped, ", "))
 	}
 	return in.verdict(hosts, err)
 }
 
-// verdict gives a job's exit status. err is what went wrong in writing, recording or reporting its results.
-func (in *invocation) verdict(hosts outcome.Hosts, err error) error {
-	switch changed := hosts.With(outcome.Changed); {
+// verdict says how a job went. err is what went wrong in writing, recording or reporting its results.
+func (in *invocation) verdict(hosts result.Summaries, err error) error {
+	changed := hosts.With(result.Changed)
+	switch {
 	case !hosts.Succeeded():
-		return &statusError{statusHostFailed, err}
-	case err == nil && len(changed) > 0 && in.config.Bool("fail_on_changes"):
-		return &statusError{statusChanges, fmt.Errorf("--fail-on-changes: there are changes on %s", strings.Join(changed, ", "))}
+		return &hostsFailed{err}
+	case err == nil && len(changed) > 0 && in.settings.ChangesFail:
+		return changesFound(changed)
 	}
 	return err
 }

@@ -5,18 +5,23 @@ import (
 	"fmt"
 
 	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 )
 
 // matchHosts returns the hosts that the first word selects. It is an error for there to be none.
 func (in *invocation) matchHosts(ctx context.Context, c *controller.Controller) ([]roster.Host, error) {
-	if in.words[0] == "" && in.config.String("tgt_type") == "pcre" {
+	if in.words[0] == "" && in.settings.TargetType == "pcre" {
 		return nil, usageErrorf("the target is empty, which as a regular expression would match every host; write '.*' for that")
 	}
-	hosts, err := c.Match(ctx, in.words[0], in.config.String("tgt_type"))
+	return selectHosts(ctx, c, rollout.Job{Target: in.words[0], TargetType: string(in.settings.TargetType)})
+}
+
+func selectHosts(ctx context.Context, c *controller.Controller, job rollout.Job) ([]roster.Host, error) {
+	hosts, err := c.Match(ctx, job.Target, job.TargetType)
 	if err == nil && len(hosts) == 0 {
-		err = fmt.Errorf("no host in the roster matches %q", in.words[0])
+		err = fmt.Errorf("no host in the roster matches %q", job.Target)
 	}
 	return hosts, err
 }

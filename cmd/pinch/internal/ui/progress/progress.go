@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/controller"
-	"pinch/cmd/pinch/internal/report/outcome"
 	"pinch/cmd/pinch/internal/report/output"
+	"pinch/cmd/pinch/internal/report/result"
 )
 
 const (
@@ -66,7 +66,7 @@ func Start(screen *Screen, total int) *Display {
 }
 
 // Observer feeds the display, and hands each result on to done.
-func (d *Display) Observer(done func(controller.Result)) controller.Observer {
+func (d *Display) Observer(done func(result.Result)) controller.Observer {
 	update := func(id string, change func(*activity)) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -79,18 +79,19 @@ func (d *Display) Observer(done func(controller.Result)) controller.Observer {
 		Started: func(id string) { update(id, func(*activity) {}) },
 		State:   func(id, name string) { update(id, func(a *activity) { a.state = name }) },
 		Sent:    func(id string, n int) { update(id, func(a *activity) { a.sent += int64(n) }) },
-		Done: func(r controller.Result) {
+		Done: func(r result.Result) {
 			done(r)
-			d.hostDone(outcome.Of(r))
+			d.hostDone(r.Summary())
 		},
 	}
 }
 
-func (d *Display) hostDone(h outcome.Host) {
+func (d *Display) hostDone(h result.Summary) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.running, h.ID)
-	if d.done++; !h.Succeeded() && h.Status != outcome.Skipped {
+	d.done++
+	if !h.Succeeded() && h.Status != result.Skipped {
 		d.failed++
 	}
 	if d.screen.terminal == nil && d.total > 1 {
@@ -124,7 +125,7 @@ func (d *Display) Stop() {
 }
 
 // Summary closes a job on several hosts: with a table on a terminal, and with a line of totals.
-func (d *Display) Summary(jid string, hosts outcome.Hosts) {
+func (d *Display) Summary(jid string, hosts result.Summaries) {
 	if len(hosts) < 2 {
 		return
 	}
@@ -135,9 +136,9 @@ func (d *Display) Summary(jid string, hosts outcome.Hosts) {
 		for _, h := range hosts {
 			unreachable, took := 0, seconds(h.Duration)
 			switch h.Status {
-			case outcome.Unreachable:
+			case result.Unreachable:
 				unreachable = 1
-			case outcome.Skipped:
+			case result.Skipped:
 				took = "skipped"
 			}
 			fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%s\n", output.EscapeLine(h.ID), h.States.OK, h.States.Changed, h.States.Failed, unreachable, took)

@@ -1,4 +1,5 @@
 // Package progress shows how a job is going: redrawn in place on a terminal, and as plain lines elsewhere.
+// It touches only standard error.
 package progress
 
 import (

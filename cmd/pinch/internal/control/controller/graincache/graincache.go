@@ -1,5 +1,5 @@
 // Package graincache remembers each host's grains between runs, so that targets
-// can match on them without connecting.
+// can match on them without connecting. It touches only its files under cachedir.
 package graincache
 
 import (

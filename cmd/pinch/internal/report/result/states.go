@@ -1,4 +1,4 @@
-package output
+package result
 
 import (
 	"cmp"
@@ -31,7 +31,9 @@ func States(returned value.Value) ([]State, bool) {
 		fields, _ := v.(*value.Dict)
 		parts := strings.Split(value.Str(tag), "_|-")
 		result, hasResult := fields.Get("result")
-		if _, isBool := result.(bool); len(parts) < 4 || !hasResult || !isBool && result != nil {
+		_, isBool := result.(bool)
+		hasVerdict := isBool || hasResult && result == nil
+		if len(parts) < 4 || !hasVerdict {
 			return nil, false
 		}
 		last := len(parts) - 1
@@ -62,25 +64,29 @@ func number(v value.Value) float64 {
 }
 
 // Comment returns what the state said of itself.
-func (s State) Comment() string { return strings.TrimSpace(s.field("comment")) }
+func (s State) Comment() string { return strings.TrimSpace(s.Field("comment")) }
 
-// field returns str() of a field, or "" when it is missing.
-func (s State) field(name string) string {
+// Field returns str() of a field, or "" when it is missing.
+func (s State) Field(name string) string {
 	if v, ok := s.Fields.Get(name); ok {
 		return value.Str(v)
 	}
 	return ""
 }
 
-func (s State) function() string { return s.Module + "." + s.Function }
+// FullFunction returns module.function.
+func (s State) FullFunction() string { return s.Module + "." + s.Function }
 
-func (s State) milliseconds() float64 { return number(s.Fields.At("duration")) }
+// Milliseconds returns how long the state took.
+func (s State) Milliseconds() float64 { return number(s.Fields.At("duration")) }
 
-func (s State) warnings() string {
+// Warnings returns the state's warnings, one to a line.
+func (s State) Warnings() string {
 	return strings.Join(value.Strings(value.OneOrMany(s.Fields.At("warnings"))), "\n")
 }
 
-func (s State) idle() bool {
+// Idle reports whether the state succeeded with nothing to do.
+func (s State) Idle() bool {
 	// A state that only observes is pending in a preview, but will change nothing.
 	willAct := s.Pending && !s.Fields.Has("__observes__")
 	return !s.Failed && !willAct && !s.Changed
@@ -100,7 +106,7 @@ func Count(states []State) Counts {
 		switch {
 		case s.Failed:
 			c.Failed++
-		case s.idle():
+		case s.Idle():
 			c.OK++
 		default:
 			c.Changed++

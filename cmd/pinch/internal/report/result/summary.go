@@ -1,13 +1,10 @@
-// Package outcome reduces a host's result to the little that summaries need, so that the result can be dropped.
-package outcome
+package result
 
 import (
 	"fmt"
 	"strings"
 	"time"
 
-	"pinch/cmd/pinch/internal/control/controller"
-	"pinch/cmd/pinch/internal/report/output"
 	"pinch/internal/lang/value"
 )
 
@@ -32,25 +29,25 @@ const (
 // Statuses lists them all.
 func Statuses() []Status { return []Status{OK, Changed, Failed, Unreachable, Skipped} }
 
-// Host is one host's outcome.
-type Host struct {
+// Summary is the little that is kept of a Result to the end of a job, so that the rest can be dropped.
+type Summary struct {
 	ID      string
 	Status  Status
 	Retcode int
 	// States counts a state run's states. Any other call counts as one.
-	States output.Counts
+	States Counts
 	// FailedStates names the first of those that failed, as "ID (module.function)".
 	FailedStates []string
 	Duration     time.Duration
 }
 
-// Of sums a result up.
-func Of(r controller.Result) Host {
-	states, _ := output.States(r.Return)
-	h := Host{ID: r.ID, Status: OK, Retcode: r.Retcode, States: output.Count(states), Duration: r.Duration}
+// Summary sums r up.
+func (r Result) Summary() Summary {
+	states, _ := States(r.Return)
+	h := Summary{ID: r.ID, Status: OK, Retcode: r.Retcode, States: Count(states), Duration: r.Duration}
 	for _, s := range states {
 		if s.Failed && len(h.FailedStates) < maxNames {
-			h.FailedStates = append(h.FailedStates, fmt.Sprintf("%.*s (%.*s)", maxNameLength, s.ID, maxNameLength, s.Module+"."+s.Function))
+			h.FailedStates = append(h.FailedStates, fmt.Sprintf("%.*s (%.*s)", maxNameLength, s.ID, maxNameLength, s.FullFunction()))
 		}
 	}
 	switch {
@@ -68,24 +65,24 @@ func Of(r controller.Result) Host {
 	return h
 }
 
-// Masked is Of, with mask applied to the result if that has failed states to name.
-func Masked(r controller.Result, mask func(value.Value) value.Value) Host {
-	h := Of(r)
+// MaskedSummary is Summary, with mask applied to the result if that has failed states to name.
+func (r Result) MaskedSummary(mask func(value.Value) value.Value) Summary {
+	h := r.Summary()
 	if len(h.FailedStates) > 0 {
 		r.Return = mask(r.Return)
-		h.FailedStates = Of(r).FailedStates
+		h.FailedStates = r.Summary().FailedStates
 	}
 	return h
 }
 
 // Succeeded reports whether the job ran on the host and went well.
-func (h Host) Succeeded() bool { return h.Status == OK || h.Status == Changed }
+func (h Summary) Succeeded() bool { return h.Status == OK || h.Status == Changed }
 
-// Hosts is the outcome of a job.
-type Hosts []Host
+// Summaries are those of all of a job's hosts.
+type Summaries []Summary
 
 // With returns the IDs of the hosts that have a status.
-func (hosts Hosts) With(status Status) []string {
+func (hosts Summaries) With(status Status) []string {
 	var ids []string
 	for _, h := range hosts {
 		if h.Status == status {
@@ -96,12 +93,12 @@ func (hosts Hosts) With(status Status) []string {
 }
 
 // Succeeded reports whether every host did.
-func (hosts Hosts) Succeeded() bool {
+func (hosts Summaries) Succeeded() bool {
 	return len(hosts.With(OK))+len(hosts.With(Changed)) == len(hosts)
 }
 
 // String counts the hosts, as in "2 ok, 1 failed".
-func (hosts Hosts) String() string {
+func (hosts Summaries) String() string {
 	var parts []string
 	for _, status := range Statuses() {
 		if n := len(hosts.With(status)); n > 0 {

@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"pinch/cmd/pinch/internal/report/result"
+	"pinch/executor"
+	"pinch/internal/lang/value"
+	"pinch/roster"
+)
+
+// Local runs jobs on this machine, with the executor in this process.
+type Local struct{ *Controller }
+
+// Local makes the executor's work folder, which is cachedir.
+func (c *Controller) Local() (Local, error) {
+	return Local{c}, os.MkdirAll(c.Config.CacheDir(), 0o700)
+}
+
+// Run is Fleet.Run for hosts that all stand for this machine. Their IDs only name the results.
+func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
+	for _, host := range hosts {
+		started := time.Now()
+		r := l.runOne(ctx, request, observer)
+		r.ID, r.Duration = host.ID, time.Since(started)
+		observer.Done(r)
+	}
+}
+
+func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
+	opts := l.Config.TargetOpts()
+	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
+	job := l.newJob(l.localID(), request, opts, l.options.Grains)
+	ctx, cancel := request.withTimeout(ctx)
+	defer cancel()
+	ours, theirs := net.Pipe()
+	served := make(chan error, 1)
+	// An interrupt reaches the executor as it does over SSH: as a message.
+	go func() { served <- executor.Serve(context.WithoutCancel(ctx), theirs, l.Config.CacheDir()) }()
+	r := l.masked(failIfStopped(ctx, l.runJob(ctx, ours, job, observer, func() string { return "" })))
+	if err := <-served; err != nil {
+		l.Log.Debug("the executor: " + err.Error())
+	}
+	return r
+}
+
+func (c *Controller) localID() string {
+	if c.options.ID != "" {
+		return c.options.ID
+	}
+	text, _ := os.ReadFile(filepath.Join(c.Config.Dir, "minion_id")) // Most machines have none.
+	if id := strings.TrimSpace(string(text)); id != "" {
+		return id
+	}
+	return c.renderer("", nil, nil, c.files, "").Grains.StringAt("fqdn")
+}

@@ -1,0 +1,57 @@
+// Package result holds how a job went on a host: whole, state by state, and summed up. It touches nothing.
+package result
+
+import (
+	"cmp"
+	"time"
+
+	"pinch/internal/lang/value"
+)
+
+// Result is how a job went on one host. Only a Retcode of 0 is a success.
+type Result struct {
+	ID string
+	// Return is the function's own, or why the host was unreachable or skipped.
+	Return  value.Value
+	Retcode int
+	// Reason says why the job failed, when Return does not.
+	Reason    string
+	Outputter string
+	// Unreachable says that the job never started there, and Skipped that it was not tried.
+	Unreachable, Skipped bool
+	Duration             time.Duration
+	// Grains is set when the job collected them. They are the host's own claims, and are not among the Fields.
+	Grains *value.Dict
+}
+
+// Fields returns r under the names that a minion's return has, as the history stores it and the API answers.
+func (r Result) Fields() *value.Dict {
+	fields := value.DictOf("id", r.ID, "return", r.Return, "retcode", r.Retcode, "success", r.Retcode == 0, "duration", r.Duration.Round(time.Millisecond).Seconds())
+	for key, v := range value.DictOf("out", r.Outputter, "reason", r.Reason, "unreachable", r.Unreachable, "skipped", r.Skipped).All() {
+		if value.Truth(v) {
+			fields.Set(key, v)
+		}
+	}
+	return fields
+}
+
+// FromFields is the reverse of Fields. It also reads what Salt has stored.
+func FromFields(id string, fields *value.Dict) Result {
+	retcode, hasRetcode := fields.At("retcode").(int64)
+	success, hasSuccess := fields.At("success").(bool)
+	if !hasSuccess {
+		// salt-ssh's own rows say neither, and Salt then goes by the return.
+		success = hasRetcode || value.Truth(fields.At("return"))
+	}
+	if retcode == 0 && !success {
+		retcode = 1
+	}
+	seconds, _ := fields.At("duration").(float64)
+	return Result{
+		ID: id, Return: fields.At("return"), Retcode: int(retcode), Reason: fields.StringAt("reason"), Outputter: fields.StringAt("out"),
+		Unreachable: fields.At("unreachable") == true, Skipped: fields.At("skipped") == true, Duration: time.Duration(seconds * float64(time.Second)),
+	}
+}
+
+// ByID orders results by their hosts' IDs.
+func ByID(a, b Result) int { return cmp.Compare(a.ID, b.ID) }
