@@ -3,6 +3,7 @@ package roster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -45,9 +47,7 @@ func (inv *inventory) group(name string) *group {
 	return inv.groups[name]
 }
 
-func (inv *inventory) tolerate(format string, args ...any) {
-	inv.tolerated = append(inv.tolerated, fmt.Errorf(format, args...))
-}
+func (inv *inventory) tolerate(err error) { inv.tolerated = append(inv.tolerated, err) }
 
 func (inv *inventory) addChild(parent, child string) {
 	inv.group(child)
@@ -55,9 +55,9 @@ func (inv *inventory) addChild(parent, child string) {
 }
 
 // addHost puts a host in a group.
-func (inv *inventory) addHost(groupName, id, file string, line int) {
+func (inv *inventory) addHost(groupName, id string, at fault.Place) {
 	if inv.hosts[id] == nil {
-		inv.hosts[id] = &entry{id: id, fields: value.NewDict(), file: file, line: line}
+		inv.hosts[id] = &entry{id: id, fields: value.NewDict(), at: at}
 	}
 	g := inv.group(groupName)
 	g.hosts = append(g.hosts, id)
@@ -106,21 +106,27 @@ func (r *Roster) readAnsible(ctx context.Context) ([]entry, error) {
 // ignoredInFolder has Ansible's defaults.
 func ignoredInFolder(name string) bool {
 	endings := []string{".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"}
-	return name[0] == '.' || name == "group_vars" || name == "host_vars" || name == "vars_plugins" ||
-		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	hasEnding := slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	holdsVars := name == "group_vars" || name == "host_vars" || name == "vars_plugins"
+	return name[0] == '.' || hasEnding || holdsVars
 }
 
 // maxFolderDepth ends a walk through a link that leads back.
 const maxFolderDepth = 32
 
+func nestedTooDeeply(dir string) error {
+	return fault.Place{File: dir}.Errorf("folders are nested more than %d deep", maxFolderDepth)
+}
+
 func (inv *inventory) readFolder(ctx context.Context, dir string, depth int) error {
 	if depth > maxFolderDepth {
-		return fmt.Errorf("%s: folders are nested more than %d deep", dir, maxFolderDepth)
+		return nestedTooDeeply(dir)
 	}
 	entries, err := os.ReadDir(dir)
 	faults := multierror.Append(nil, err)
 	for _, e := range entries {
-		switch path := filepath.Join(dir, e.Name()); {
+		path := filepath.Join(dir, e.Name())
+		switch {
 		case ignoredInFolder(e.Name()):
 		case isDir(path):
 			if err := inv.readFolder(ctx, path, depth+1); err != nil {
@@ -128,8 +134,8 @@ func (inv *inventory) readFolder(ctx context.Context, dir string, depth int) err
 			}
 		default:
 			err := inv.readSource(ctx, path)
-			if foreign, ok := err.(notAnInventory); ok { //nolint:errorlint // It is never wrapped.
-				inv.tolerate("%w; the file is left out", foreign)
+			if foreign, ok := errors.AsType[notAnInventory](err); ok {
+				inv.tolerate(withRemark(foreign.error, "the file is left out"))
 			} else {
 				faults = multierror.Append(faults, err)
 			}
@@ -141,6 +147,8 @@ func (inv *inventory) readFolder(ctx context.Context, dir string, depth int) err
 // notAnInventory is the fault of a file that has nothing of one. Any other
 // fault stops the run, where Ansible would go on with a part of the hosts.
 type notAnInventory struct{ error }
+
+func (e notAnInventory) Unwrap() error { return e.error }
 
 func (inv *inventory) readSource(ctx context.Context, path string) error {
 	if isProgram(path) {
@@ -192,8 +200,9 @@ func (inv *inventory) members() (names []string, members map[string][]string, er
 	})
 	ids, grouped := slices.Sorted(maps.Keys(inv.hosts)), map[string]bool{}
 	for name, g := range inv.groups {
+		isImplicit := name == "all" || name == "ungrouped"
 		for _, id := range g.hosts {
-			grouped[id] = grouped[id] || name != "all" && name != "ungrouped"
+			grouped[id] = grouped[id] || !isImplicit
 		}
 	}
 	inv.groups["ungrouped"].hosts = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return grouped[id] })
@@ -217,8 +226,8 @@ func (r *Roster) inventoryEntries(inv *inventory) ([]entry, error) {
 	}
 	maps.Copy(r.groups, members)
 	var faults *multierror.Error
-	for _, fault := range inv.tolerated {
-		faults = multierror.Append(faults, r.tolerate(fault))
+	for _, err := range inv.tolerated {
+		faults = multierror.Append(faults, r.tolerate(err))
 	}
 	vars := inv.hostVars(names, members)
 	var entries []entry
@@ -228,7 +237,7 @@ func (r *Roster) inventoryEntries(inv *inventory) ([]entry, error) {
 		if e.unsupported == nil {
 			e.fields, err = r.fieldsFromVars(vars[id].Dict)
 			if err != nil {
-				e.unsupported = fmt.Errorf("%s: %s: %w", e.at(0), id, err)
+				e.unsupported = e.at.Errorf("%s: %w", id, err)
 			}
 		}
 		entries = append(entries, e)

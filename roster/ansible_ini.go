@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyliteral"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
@@ -33,25 +34,25 @@ func (inv *inventory) readINI(path, text string) error {
 			continue
 		}
 		var err error
-		_, isAddress := address.Parse(line)
-		switch section := iniSection.FindStringSubmatch(line); {
+		at, section := fault.Place{File: path, Line: i + 1}, iniSection.FindStringSubmatch(line)
+		switch {
 		case section != nil:
 			name, kind = section[1], section[2]
 			inv.group(name)
 			if !slices.Contains([]string{"", "hosts", "vars", "children"}, kind) {
-				return badSection(path, i+1, line)
+				return badSection(at, line)
 			}
-		case line[0] == '[' && strings.HasSuffix(line, "]") && !isAddress && kind != "vars" && !strings.Contains(line, "="):
-			return badSection(path, i+1, line)
+		case kind != "vars" && looksLikeSection(line):
+			return badSection(at, line)
 		case kind == "children":
 			err = inv.readChildLine(name, line)
 		case kind == "vars":
 			err = inv.readVarLine(name, line)
 		default:
-			err = inv.readHostLine(name, line, path, i+1)
+			err = inv.readHostLine(name, line, at)
 		}
 		if err != nil {
-			err = fmt.Errorf("%s:%d: %w", path, i+1, err)
+			err = at.Errorf("%w", err)
 			if mayBeForeign {
 				return notAnInventory{err}
 			}
@@ -62,8 +63,19 @@ func (inv *inventory) readINI(path, text string) error {
 	return faults.ErrorOrNil()
 }
 
-func badSection(path string, number int, line string) error {
-	return fmt.Errorf("%s:%d: a section is [group], [group:vars] or [group:children], not %s", path, number, line)
+func looksLikeSection(line string) bool {
+	_, isAddress := address.Parse(line)
+	isBracketed := strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]")
+	return isBracketed && !isAddress && !strings.Contains(line, "=")
+}
+
+// isYAMLKey tells "name:" from an IPv6 address that ends in "::".
+func isYAMLKey(word string) bool {
+	return strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "::")
+}
+
+func badSection(at fault.Place, line string) error {
+	return at.Errorf("a section is [group], [group:vars] or [group:children], not %s", line)
 }
 
 func (inv *inventory) readChildLine(groupName, line string) error {
@@ -83,12 +95,12 @@ func (inv *inventory) readVarLine(groupName, line string) error {
 	return inv.setVars(groupName, value.DictOf(strings.TrimSpace(key), iniValue(strings.TrimSpace(setting))))
 }
 
-func (inv *inventory) readHostLine(groupName, line, path string, number int) error {
+func (inv *inventory) readHostLine(groupName, line string, at fault.Place) error {
 	words, err := shlex.Split(withoutComment(line))
 	if err != nil {
 		return err
 	}
-	if strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], "::") || words[0] == "---" {
+	if isYAMLKey(words[0]) || words[0] == "---" {
 		return errors.New("expected a host's name; a YAML inventory's file must end in .yml")
 	}
 	vars := value.NewDict()
@@ -99,14 +111,15 @@ func (inv *inventory) readHostLine(groupName, line, path string, number int) err
 		}
 		vars.Set(key, iniValue(setting))
 	}
-	return inv.addPattern(groupName, words[0], vars, path, number)
+	return inv.addPattern(groupName, words[0], vars, at)
 }
 
 // withoutComment ends a line at an unquoted "#", which to Ansible may also be in the middle of a word.
 func withoutComment(line string) string {
 	var quote byte
 	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
+		c := line[i]
+		switch {
 		case c == '\\' && quote != '\'':
 			i++
 		case c == quote:

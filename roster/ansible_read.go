@@ -11,6 +11,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
@@ -33,24 +34,26 @@ func (inv *inventory) readText(path, text string) error {
 		return err
 	}
 	ending := filepath.Ext(path)
-	load := loadAnsibleData
-	if ending == ".toml" {
+	isTOML, load := ending == ".toml", loadAnsibleData
+	if isTOML {
 		load = loadTOML
 	}
 	data, err := load(path, text)
 	groups, isDict := data.(*value.Dict)
-	namedSo := ending != "" && slices.Contains(varsEndings, ending)
+	mayBeData := isTOML || slices.Contains(varsEndings, ending)
+	isNamedAsYAML := ending != "" && slices.Contains(varsEndings, ending)
+	isYAML := looksLikeYAML(text) || isNamedAsYAML && (isDict || yamlLine.MatchString(text))
 	switch {
-	case ending != ".toml" && !looksLikeYAML(text) && (!namedSo || !isDict && !yamlLine.MatchString(text)):
+	case !isTOML && !isYAML:
 		return inv.readINI(path, text)
-	case err != nil && ending != ".toml" && !slices.Contains(varsEndings, ending):
+	case err != nil && !mayBeData:
 		return notAnInventory{err}
 	case err != nil:
 		return err
 	case !isDict && data != nil:
-		return notAnInventory{fmt.Errorf("%s:1: an inventory maps names to groups, but this is a %s", path, value.TypeName(data))}
+		return notAnInventory{fault.Place{File: path, Line: 1}.Errorf("an inventory maps names to groups, but this is a %s", value.TypeName(data))}
 	case value.Truth(groups.At("plugin")):
-		return fmt.Errorf("%s: inventory plugins are not supported; %s", entry{file: path}.at(groups.Line("plugin")), hintAnsibleProgram)
+		return fault.Place{File: path, Line: groups.Line("plugin")}.Errorf("inventory plugins are not supported").WithHint(hintAnsibleProgram)
 	}
 	_, err = inv.readGroups(path, groups, 0)
 	return err
@@ -67,7 +70,7 @@ func firstLine(text string) string {
 
 func looksLikeYAML(text string) bool {
 	first, _, _ := strings.Cut(strings.ReplaceAll(firstLine(text), "\t", " "), " ")
-	return first == "---" || first == "%YAML" || strings.HasPrefix(first, "{") || strings.HasSuffix(first, ":") && !strings.HasSuffix(first, "::")
+	return first == "---" || first == "%YAML" || strings.HasPrefix(first, "{") || isYAMLKey(first)
 }
 
 // yamlLine finds a key or an item of a list.
@@ -77,10 +80,10 @@ var yamlLine = regexp.MustCompile(`(?m)^\s*(?:-|[^\s#;=]*[^\s:]:)(?:\s|$)`)
 func loadTOML(path, text string) (value.Value, error) {
 	var decoded map[string]any
 	if _, err := toml.Decode(text, &decoded); err != nil {
-		if fault, ok := errors.AsType[toml.ParseError](err); ok {
-			return nil, fmt.Errorf("%s:%d: %s", path, fault.Position.Line, fault.Message)
+		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+			return nil, fault.Place{File: path, Line: syntax.Position.Line}.Errorf("%s", syntax.Message)
 		}
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fault.Place{File: path}.Errorf("%w", err)
 	}
 	groups := fromTOML(decoded).(*value.Dict)
 	for _, g := range dicts(groups.Values()) {
@@ -123,13 +126,13 @@ func listFromTOML[T any](items []T) *value.List {
 
 func (inv *inventory) readGroups(path string, groups *value.Dict, depth int) ([]string, error) {
 	if depth > value.MaxDepth {
-		return nil, fmt.Errorf("%s: %w", path, value.ErrTooDeep)
+		return nil, fault.Place{File: path}.Errorf("%w", value.ErrTooDeep)
 	}
 	var names []string
 	for key, body := range groups.All() {
 		parts, err := mapping(path, groups, key, body)
 		if err != nil && depth == 0 {
-			inv.tolerate("%w; it is left out", err)
+			inv.tolerate(withRemark(err, "it is left out"))
 			continue
 		} else if err != nil {
 			return nil, err
@@ -146,9 +149,9 @@ func (inv *inventory) readGroup(path, name string, parts *value.Dict, depth int)
 	inv.group(name)
 	known := []string{"hosts", "vars", "children"}
 	for key, content := range parts.All() {
-		part, where := value.Str(key), entry{file: path}.at(parts.Line(key))
+		part, where := value.Str(key), fault.Place{File: path, Line: parts.Line(key)}
 		if !slices.Contains(known, part) {
-			inv.tolerate("%s: group %s: unknown key %q%s", where, name, part, suggest.Hint(part, slices.Values(known)))
+			inv.tolerate(where.Errorf("group %s: unknown key %q%s", name, part, suggest.Hint(part, slices.Values(known))))
 			continue
 		}
 		if one, ok := content.(string); ok {
@@ -161,7 +164,7 @@ func (inv *inventory) readGroup(path, name string, parts *value.Dict, depth int)
 		switch part {
 		case "vars":
 			if err = inv.setVars(name, items); err != nil {
-				err = fmt.Errorf("%s: %w", where, err)
+				err = where.Errorf("%w", err)
 			}
 		case "hosts":
 			err = inv.readHosts(path, name, items)
@@ -182,7 +185,7 @@ func (inv *inventory) readGroup(path, name string, parts *value.Dict, depth int)
 func mapping(path string, in *value.Dict, key, v value.Value) (*value.Dict, error) {
 	d, ok := v.(*value.Dict)
 	if !ok && value.Truth(v) {
-		return nil, fmt.Errorf("%s: %s: must be a mapping, not %s", entry{file: path}.at(in.Line(key)), value.Str(key), value.TypeName(v))
+		return nil, fault.Place{File: path, Line: in.Line(key)}.Errorf("%s: must be a mapping, not %s", value.Str(key), value.TypeName(v))
 	}
 	return d, nil
 }
@@ -193,8 +196,9 @@ func (inv *inventory) readHosts(path, groupName string, hosts *value.Dict) error
 		if err != nil {
 			return err
 		}
-		if err := inv.addPattern(groupName, value.Str(pattern), vars, path, hosts.Line(pattern)); err != nil {
-			return fmt.Errorf("%s: %w", entry{file: path}.at(hosts.Line(pattern)), err)
+		at := fault.Place{File: path, Line: hosts.Line(pattern)}
+		if err := inv.addPattern(groupName, value.Str(pattern), vars, at); err != nil {
+			return at.Errorf("%w", err)
 		}
 	}
 	return nil
@@ -204,7 +208,7 @@ func (inv *inventory) readHosts(path, groupName string, hosts *value.Dict) error
 var withPort = regexp.MustCompile(`^(?:\[(.*::.*|(?:[^:]*:){7}.*|[^:]*)\]|((?:[^:\[\]]|\[[^\]]*\])+)):(\d+)$`)
 
 // addPattern adds the hosts of a name that may hold ranges and end in a port.
-func (inv *inventory) addPattern(groupName, pattern string, vars *value.Dict, path string, line int) error {
+func (inv *inventory) addPattern(groupName, pattern string, vars *value.Dict, at fault.Place) error {
 	first := value.NewDict() // What only a host's first mention sets.
 	if parts := withPort.FindStringSubmatch(pattern); parts != nil {
 		port, err := address.ParsePort(parts[3])
@@ -229,11 +233,11 @@ func (inv *inventory) addPattern(groupName, pattern string, vars *value.Dict, pa
 		return err
 	}
 	if len(ids) == 0 {
-		inv.tolerate("%s: %q stands for no host", entry{file: path}.at(line), pattern)
+		inv.tolerate(at.Errorf("%q stands for no host", pattern))
 	}
 	for _, id := range ids {
 		_, known := inv.hosts[id]
-		inv.addHost(groupName, id, path, line)
+		inv.addHost(groupName, id, at)
 		if !known {
 			inv.hosts[id].fields = first.Copy()
 		}
@@ -246,9 +250,10 @@ func (inv *inventory) addPattern(groupName, pattern string, vars *value.Dict, pa
 
 // readListing reads what an inventory script prints for --list. Without hostvars in it, it is asked about each host.
 func (inv *inventory) readListing(ctx context.Context, path string, data value.Value) error {
+	at := fault.Place{File: path}
 	listing, ok := data.(*value.Dict)
 	if !ok {
-		return fmt.Errorf("%s: its output must be a mapping of groups, not %s", path, value.TypeName(data))
+		return at.Errorf("its output must be a mapping of groups, not %s", value.TypeName(data))
 	}
 	var ids []string
 	for key, body := range listing.All() {
@@ -257,20 +262,21 @@ func (inv *inventory) readListing(ctx context.Context, path string, data value.V
 		}
 		name := value.Str(key)
 		parts, ok := body.(*value.Dict)
+		isGroup := parts.Has("hosts") || parts.Has("vars") || parts.Has("children")
 		if !ok {
 			parts = value.DictOf("hosts", body)
-		} else if !parts.Has("hosts") && !parts.Has("vars") && !parts.Has("children") {
+		} else if !isGroup { // To Ansible, any other mapping is one host with its variables.
 			parts = value.DictOf("hosts", name, "vars", parts)
 		}
 		inv.group(name)
 		if err := inv.setVars(name, parts.DictAt("vars")); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return at.Errorf("%w", err)
 		}
 		for _, child := range value.Strings(value.OneOrMany(withoutUnsafeMarks(parts.At("children")))) {
 			inv.addChild(name, child)
 		}
 		for _, id := range value.Strings(value.OneOrMany(withoutUnsafeMarks(parts.At("hosts")))) {
-			inv.addHost(name, id, path, 0)
+			inv.addHost(name, id, at)
 			ids = append(ids, id)
 		}
 	}
@@ -285,7 +291,7 @@ func (inv *inventory) readListing(ctx context.Context, path string, data value.V
 			vars, _ = answer.(*value.Dict)
 		}
 		if err := inv.setVars(id, vars); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return at.Errorf("%w", err)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/sshconfig"
 	"pinch/internal/salt/yaml"
@@ -64,7 +65,8 @@ func (inv *inventory) hostVars(groups []string, members map[string][]string) map
 // readVarsOf reads only the first file or folder that has the name.
 func readVarsOf(dir, name string) (*value.Dict, error) {
 	for _, ending := range varsEndings {
-		if path := filepath.Join(dir, name+ending); filepath.IsLocal(name) && exists(path) {
+		path := filepath.Join(dir, name+ending)
+		if filepath.IsLocal(name) && exists(path) {
 			return readVars(path, 0)
 		}
 	}
@@ -85,14 +87,14 @@ func readVars(path string, depth int) (*value.Dict, error) {
 	data, err := loadAnsibleData(path, text)
 	vars, ok := data.(*value.Dict)
 	if err == nil && !ok && value.Truth(data) {
-		err = fmt.Errorf("%s:1: variables must be a mapping, not %s", path, value.TypeName(data))
+		err = fault.Place{File: path, Line: 1}.Errorf("variables must be a mapping, not %s", value.TypeName(data))
 	}
 	return vars, err
 }
 
 func readVarsFolder(dir string, depth int) (*value.Dict, error) {
 	if depth > maxFolderDepth {
-		return nil, fmt.Errorf("%s: folders are nested more than %d deep", dir, maxFolderDepth)
+		return nil, nestedTooDeeply(dir)
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -118,7 +120,7 @@ const hintAnsibleProgram = "use a roster program that runs `ansible-inventory --
 
 func checkNotVault(path, text string) error {
 	if strings.HasPrefix(text, "$ANSIBLE_VAULT") {
-		return fmt.Errorf("%s: Ansible Vault is not supported; %s", path, hintAnsibleProgram)
+		return fault.Place{File: path}.Errorf("Ansible Vault is not supported").WithHint(hintAnsibleProgram)
 	}
 	return nil
 }
@@ -143,17 +145,17 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 	if !slices.Contains([]string{"", "ssh", "smart", "paramiko", "paramiko_ssh"}, kind) {
 		return nil, fmt.Errorf("ansible_connection: %q is not supported", kind)
 	}
-	given, spelt := value.NewDict(), map[string]string{}
+	given, givenAs := value.NewDict(), map[string]string{}
 	for _, f := range ansibleFields {
 		for name := range strings.FieldsSeq(f.names) {
 			if v, _ := vars.Delete(name); v != nil {
 				given.Set(f.field, v)
-				spelt[f.field] = name
+				givenAs[f.field] = name
 			}
 		}
 	}
 	// As in Salt, the old name for the sudo password also asks for sudo.
-	if spelt["sudo_passwd"] == "ansible_sudo_pass" && !given.Has("sudo") {
+	if givenAs["sudo_passwd"] == "ansible_sudo_pass" && !given.Has("sudo") {
 		given.Set("sudo", true)
 	}
 	become := r.defaults.Sudo
@@ -162,7 +164,7 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 	}
 	for _, key := range given.Keys() {
 		field := value.Str(key)
-		v, err := knownValue(spelt[field], given.At(field))
+		v, err := knownValue(givenAs[field], given.At(field))
 		isPassword := strings.HasSuffix(field, "passwd")
 		switch {
 		case err == nil && isPassword:
@@ -173,12 +175,13 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 			given.Delete(field)
 		case isPassword: // A key or NOPASSWD may do without it, and --askpass can give it.
 			given.Delete(field)
-			r.warnOnce(err.Error() + "; going on without that password")
+			r.warnOnce(withRemark(err, "going on without that password"))
 		default:
 			return nil, err
 		}
 	}
-	switch method := pluginName(vars.At("ansible_become_method")); {
+	method := pluginName(vars.At("ansible_become_method"))
+	switch {
 	case !become || method == "" || method == "sudo":
 	case method == "doas":
 		given.Set("sudo", "doas")

@@ -19,37 +19,34 @@ import (
 	"pinch/internal/platform/sshconfig"
 )
 
-// fields maps each roster field to the master setting that is its default, and to its reader.
-var fields = map[string]struct {
-	setting string
-	read    func(*Host, value.Value) error
-}{
-	"host":                 {"", readAddress},
-	"port":                 {"ssh_port", readPort},
-	"user":                 {"ssh_user", func(h *Host, v value.Value) error { return readUser(&h.User, v) }},
-	"passwd":               {"ssh_passwd", func(h *Host, v value.Value) error { return readText(&h.Passwd, v) }},
-	"priv":                 {"ssh_priv", func(h *Host, v value.Value) error { return readPath(&h.Priv, v) }},
-	"priv_passwd":          {"ssh_priv_passwd", func(h *Host, v value.Value) error { return readText(&h.PrivPasswd, v) }},
-	"identities_only":      {"ssh_identities_only", func(h *Host, v value.Value) error { return readBool(&h.IdentitiesOnly, v) }},
-	"timeout":              {"ssh_timeout", func(h *Host, v value.Value) error { return readSeconds(&h.Timeout, v) }},
-	"ssh_options":          {"ssh_options", readOptions},
-	"proxy_jump":           {"", readJump},
-	"remote_port_forwards": {"ssh_remote_port_forwards", func(h *Host, v value.Value) error { return readText(&h.RemotePortForwards, v) }},
-	"sudo":                 {"ssh_sudo", readSudo},
-	"sudo_user":            {"ssh_sudo_user", func(h *Host, v value.Value) error { return readUser(&h.SudoUser, v) }},
-	"sudo_passwd":          {"", func(h *Host, v value.Value) error { return readText(&h.SudoPasswd, v) }},
-	"tty":                  {"", func(h *Host, v value.Value) error { return readBool(&h.TTY, v) }},
-	"thin_dir":             {"", readThinDir},
-	"disable_wipe":         {"", func(h *Host, v value.Value) error { return readBool(&h.DisableWipe, v) }},
-	"executor":             {"", func(h *Host, v value.Value) error { return readText(&h.Executor, v) }},
-	"set_path":             {"", func(h *Host, v value.Value) error { return readText(&h.SetPath, v) }},
-	"cmd_umask":            {"", readUmask},
-	"ssh_pre_flight":       {"", func(h *Host, v value.Value) error { return readPath(&h.PreFlight, v) }},
-	"ssh_pre_flight_args":  {"", readPreFlightArgs},
-	"grains":               {"ssh_grains", func(h *Host, v value.Value) error { return readDict(&h.Grains, v) }},
-	"minion_opts":          {"ssh_minion_opts", func(h *Host, v value.Value) error { return readDict(&h.MinionOpts, v) }},
-	"mine_functions":       {"", func(h *Host, v value.Value) error { return readDict(&h.MineFunctions, v) }},
-	"winrm":                {"", func(*Host, value.Value) error { return nil }},
+// fields maps each roster field to its reader.
+var fields = map[string]func(*Host, value.Value) error{
+	"host":                 readAddress,
+	"port":                 readPort,
+	"user":                 func(h *Host, v value.Value) error { return readUser(&h.User, v) },
+	"passwd":               func(h *Host, v value.Value) error { return readText(&h.Passwd, v) },
+	"priv":                 func(h *Host, v value.Value) error { return readPath(&h.Priv, v) },
+	"priv_passwd":          func(h *Host, v value.Value) error { return readText(&h.PrivPasswd, v) },
+	"identities_only":      func(h *Host, v value.Value) error { return readBool(&h.IdentitiesOnly, v) },
+	"timeout":              func(h *Host, v value.Value) error { return readSeconds(&h.Timeout, v) },
+	"ssh_options":          readOptions,
+	"proxy_jump":           readJump,
+	"remote_port_forwards": func(h *Host, v value.Value) error { return readText(&h.RemotePortForwards, v) },
+	"sudo":                 readSudo,
+	"sudo_user":            func(h *Host, v value.Value) error { return readUser(&h.SudoUser, v) },
+	"sudo_passwd":          func(h *Host, v value.Value) error { return readText(&h.SudoPasswd, v) },
+	"tty":                  func(h *Host, v value.Value) error { return readBool(&h.TTY, v) },
+	"thin_dir":             readThinDir,
+	"disable_wipe":         func(h *Host, v value.Value) error { return readBool(&h.DisableWipe, v) },
+	"executor":             func(h *Host, v value.Value) error { return readText(&h.Executor, v) },
+	"set_path":             func(h *Host, v value.Value) error { return readText(&h.SetPath, v) },
+	"cmd_umask":            readUmask,
+	"ssh_pre_flight":       func(h *Host, v value.Value) error { return readPath(&h.PreFlight, v) },
+	"ssh_pre_flight_args":  readPreFlightArgs,
+	"grains":               func(h *Host, v value.Value) error { return readDict(&h.Grains, v) },
+	"minion_opts":          func(h *Host, v value.Value) error { return readDict(&h.MinionOpts, v) },
+	"mine_functions":       func(h *Host, v value.Value) error { return readDict(&h.MineFunctions, v) },
+	"winrm":                func(*Host, value.Value) error { return nil },
 }
 
 // otherSpellings are what other tools call our fields.
@@ -91,7 +88,8 @@ func readText(to *string, v value.Value) error {
 
 func readAddress(h *Host, v value.Value) error {
 	var text string
-	if err := readText(&text, v); err != nil || text == "" {
+	err := readText(&text, v)
+	if err != nil || text == "" {
 		return err
 	}
 	e, err := address.ParseEndpoint(text)
@@ -110,7 +108,8 @@ func readAddress(h *Host, v value.Value) error {
 
 func readUser(to *string, v value.Value) error {
 	err := readText(to, v)
-	if *to = strings.TrimSpace(*to); strings.HasPrefix(*to, "-") {
+	*to = strings.TrimSpace(*to)
+	if strings.HasPrefix(*to, "-") {
 		return fmt.Errorf("%q is not a user name", *to)
 	}
 	return err
@@ -123,7 +122,8 @@ func readPath(to *string, v value.Value) error {
 }
 
 func readThinDir(h *Host, v value.Value) error {
-	if err := readText(&h.ThinDir, v); err != nil || h.ThinDir == "" {
+	err := readText(&h.ThinDir, v)
+	if err != nil || h.ThinDir == "" {
 		return err
 	}
 	h.ThinDir = filepath.Clean(h.ThinDir)
@@ -134,7 +134,8 @@ func readThinDir(h *Host, v value.Value) error {
 }
 
 func readPort(h *Host, v value.Value) (err error) {
-	if h.Port = 0; v != nil && v != "" {
+	h.Port = 0
+	if v != nil && v != "" {
 		h.Port, err = address.ParsePort(strings.TrimSuffix(value.Str(v), ".0"))
 	}
 	return err
@@ -153,7 +154,8 @@ func readBool(to *bool, v value.Value) error {
 }
 
 func readSudo(h *Host, v value.Value) error {
-	if h.Doas = v == "doas"; h.Doas || v == "sudo" {
+	h.Doas = v == "doas"
+	if h.Doas || v == "sudo" {
 		h.Sudo = true
 	} else if readBool(&h.Sudo, v) != nil {
 		return errors.New("must be true, false or doas; a password goes in sudo_passwd")
@@ -181,7 +183,8 @@ func readSeconds(to *time.Duration, v value.Value) error {
 // readUmask takes the digits as octal, since YAML has dropped the zeros of 0077.
 // The decimal spellings of the usual masks, which Salt's manual also allows, keep their meaning.
 func readUmask(h *Host, v value.Value) error {
-	if h.CmdUmask = ""; v == nil {
+	h.CmdUmask = ""
+	if v == nil {
 		return nil
 	}
 	digits := strings.TrimPrefix(value.Str(v), "0o")
@@ -255,7 +258,8 @@ func readDict(to **value.Dict, v value.Value) error {
 // checkSupported refuses what is valid in Salt's roster, but beyond pinch.
 func checkSupported(name string, v value.Value) error {
 	_, isField := fields[name]
-	if text, _ := v.(string); isField && strings.HasPrefix(text, "sdb://") {
+	text, _ := v.(string)
+	if isField && strings.HasPrefix(text, "sdb://") {
 		return errors.New("sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}")
 	}
 	if name == "winrm" && value.Truth(v) {

@@ -1,7 +1,6 @@
 package roster
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/yaml"
@@ -36,7 +36,7 @@ func readFile(path string) (string, error) {
 	defer f.Close()
 	text, err := readAll(f)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return "", fault.Place{File: path}.Errorf("%w", err)
 	}
 	return text, nil
 }
@@ -54,15 +54,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// inConfigDir returns a setting that is a path, or else name in the configuration folder.
-func (r *Roster) inConfigDir(setting, name string) string {
-	return cmp.Or(homedir.ExpandLikeSSH(r.opts.StringAt(setting)), filepath.Join(r.opts.StringAt("config_dir"), name))
-}
-
 // namedFiles reads roster_file. A comma divides names, unless it is part of a file's.
 func (r *Roster) namedFiles() []string {
 	var named []string
-	for _, name := range value.Strings(value.OneOrMany(r.opts.At("roster_file"))) {
+	for _, name := range r.settings.Files {
 		if exists(homedir.ExpandLikeSSH(name)) {
 			named = append(named, name)
 		} else {
@@ -81,9 +76,9 @@ func isDir(path string) bool {
 // which may lie in a folder of `rosters`; else the default one and all that `rosters` names.
 func (r *Roster) sources() ([]string, error) {
 	named := r.namedFiles()
-	places := value.Strings(value.OneOrMany(r.opts.At("rosters")))
-	standard := filepath.Join(r.opts.StringAt("config_dir"), "roster")
-	if len(named) == 0 || len(named) == 1 && named[0] == standard {
+	places := r.settings.Places
+	standard := filepath.Join(r.settings.ConfigDir, "roster")
+	if len(named) == 0 || slices.Equal(named, []string{standard}) {
 		named = places
 		if exists(standard) {
 			named = append([]string{standard}, named...)
@@ -95,7 +90,8 @@ func (r *Roster) sources() ([]string, error) {
 	for _, path := range named {
 		path = homedir.ExpandLikeSSH(path)
 		for _, place := range places {
-			if inPlace := filepath.Join(homedir.ExpandLikeSSH(place), path); !exists(path) && exists(inPlace) {
+			inPlace := filepath.Join(homedir.ExpandLikeSSH(place), path)
+			if !exists(path) && exists(inPlace) {
 				path = inPlace
 			}
 		}
@@ -170,8 +166,8 @@ func loadYAML(path, text string) (value.Value, error) {
 }
 
 func locateYAML(path string, err error) error {
-	if fault, ok := errors.AsType[*yaml.Error](err); ok {
-		return fmt.Errorf("%s:%d: %s", path, fault.Line, fault.Msg)
+	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
+		return fault.Place{File: path, Line: syntax.Line}.Errorf("%s", syntax.Msg)
 	}
 	return err
 }

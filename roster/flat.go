@@ -1,14 +1,16 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/offline"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/homedir"
 )
 
 // bracketedAddress finds `host: [::1]`, which is no valid YAML without quotes.
@@ -49,15 +51,17 @@ func (r *Roster) readFlat(ctx context.Context) ([]entry, error) {
 func flatEntries(path string, data value.Value) ([]entry, error) {
 	hosts, ok := data.(*value.Dict)
 	if !ok && data != nil {
-		return nil, fmt.Errorf("%s:1: a roster maps each host's ID to its fields, but this is a %s; for an Ansible inventory use --roster=ansible", path, value.TypeName(data))
+		return nil, fault.Place{File: path, Line: 1}.Errorf("a roster maps each host's ID to its fields, but this is a %s", value.TypeName(data)).
+			WithHint("for an Ansible inventory use --roster=ansible")
 	}
 	entries := make([]entry, 0, hosts.Len())
 	for id, given := range hosts.All() {
-		e := entry{id: value.Str(id), fields: given, file: path, line: hosts.Line(id)}
+		e := entry{id: value.Str(id), fields: given, at: fault.Place{File: path, Line: hosts.Line(id)}}
 		// A field that lost its indent would otherwise become a host.
 		_, isField := fields[e.id]
-		if _, isDict := given.(*value.Dict); isField && !isDict && len(entries) > 0 {
-			return entries, fmt.Errorf("%s: %q is a field, not a host: indent it under its host", e.at(0), e.id)
+		_, isDict := given.(*value.Dict)
+		if isField && !isDict && len(entries) > 0 {
+			return entries, e.at.Errorf("%q is a field, not a host: indent it under its host", e.id)
 		}
 		entries = append(entries, e)
 	}
@@ -66,22 +70,23 @@ func flatEntries(path string, data value.Value) ([]entry, error) {
 
 // readDir reads one file for each host, named by its ID.
 func (r *Roster) readDir(ctx context.Context) ([]entry, error) {
-	files, err := filesIn(r.inConfigDir("roster_dir", "roster.d"))
+	files, err := filesIn(cmp.Or(homedir.ExpandLikeSSH(r.settings.Dir), filepath.Join(r.settings.ConfigDir, "roster.d")))
 	var entries []entry
 	for _, path := range files {
 		data, err := r.render(ctx, path)
 		if err != nil {
-			entries = append(entries, entry{id: filepath.Base(path), file: path, fault: err})
+			entries = append(entries, entry{id: filepath.Base(path), at: fault.Place{File: path}, fault: err})
 			continue
 		}
 		if data == nil {
 			data = value.NewDict()
 		}
 		id := filepath.Base(path)
-		if given, ok := data.(*value.Dict); ok && !given.Has("host") && r.opts.StringAt("roster_domain") != "" {
-			given.Set("host", id+"."+r.opts.StringAt("roster_domain"))
+		given, isDict := data.(*value.Dict)
+		if isDict && !given.Has("host") && r.settings.Domain != "" {
+			given.Set("host", id+"."+r.settings.Domain)
 		}
-		entries = append(entries, entry{id: id, fields: data, file: path})
+		entries = append(entries, entry{id: id, fields: data, at: fault.Place{File: path}})
 	}
 	return entries, err
 }

@@ -1,7 +1,6 @@
 package roster
 
 import (
-	"log/slog"
 	"testing"
 
 	"pinch/internal/platform/address"
@@ -9,7 +8,7 @@ import (
 
 // checkEntries fails if a reader lets through a host that is not safe to hand to ssh.
 func checkEntries(t *testing.T, read func(*Roster) ([]entry, error)) {
-	r := &Roster{log: slog.New(slog.DiscardHandler), hosts: map[string]Host{}, groups: map[string][]string{}}
+	r := newRoster(Options{})
 	entries, err := read(r)
 	if err != nil || r.readDefaults() != nil || r.add(entries) != nil || r.linkJumps() != nil {
 		return

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/offline"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
@@ -20,7 +21,8 @@ import (
 
 // isProgram does not trust the mode alone: on a shared or Windows disk every file is executable.
 func isProgram(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return false
 	}
 	f, err := os.Open(path)
@@ -68,15 +70,16 @@ func runProgram(ctx context.Context, path string, args ...string) (value.Value, 
 	stdout, stderr := &capped{limit: maxInventory}, &capped{limit: 1 << 20}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, time.Second
+	at := fault.Place{File: path}
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return nil, fmt.Errorf("%s: %w: %s", path, cmp.Or(ctx.Err(), stdout.err, err), strings.TrimSpace(stderr.text.String()))
+		return nil, at.Errorf("%w: %s", cmp.Or(ctx.Err(), stdout.err, err), strings.TrimSpace(stderr.text.String()))
 	}
 	if strings.TrimSpace(stdout.text.String()) == "" {
-		return nil, fmt.Errorf("%s: %w", path, errNoOutput)
+		return nil, at.Errorf("%w", errNoOutput)
 	}
 	data, err := pyjson.Load(stdout.text.String())
 	if err != nil {
-		return nil, fmt.Errorf("%s: its output is not JSON: %w", path, err)
+		return nil, at.Errorf("its output is not JSON: %w", err)
 	}
 	return data, nil
 }

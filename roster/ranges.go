@@ -86,7 +86,8 @@ func ansibleRange(pattern string) ([]string, error) {
 		// To Ansible the capitals follow the small letters.
 		const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 		from, to = strings.Index(letters, first), strings.Index(letters, last)
-		if len(first) != 1 || len(last) != 1 || from < 0 || to < from {
+		areLetters := len(first) == 1 && len(last) == 1 && 0 <= from && from <= to
+		if !areLetters {
 			return sequence(first, last, step)
 		}
 		items, err := sequence(strconv.Itoa(from), strconv.Itoa(to), step)
@@ -114,10 +115,12 @@ func nodeSet(expression string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if set = combine(set, operator, names); len(set) > maxRange {
+		set = combine(set, operator, names)
+		if len(set) > maxRange {
 			return nil, fmt.Errorf("%.80q stands for more than %d hosts", expression, maxRange)
 		}
-		if start = i + 1; i < len(expression) {
+		start = i + 1
+		if i < len(expression) {
 			operator = expression[i]
 		}
 	}
@@ -137,7 +140,16 @@ func combine(set map[string]bool, operator byte, names []string) map[string]bool
 		result = map[string]bool{}
 	}
 	for _, name := range names {
-		result[name] = operator == ',' || operator == '&' && set[name] || operator == '^' && !set[name]
+		switch operator {
+		case ',':
+			result[name] = true
+		case '!':
+			result[name] = false
+		case '&':
+			result[name] = set[name]
+		case '^':
+			result[name] = !set[name]
+		}
 	}
 	return result
 }
@@ -154,7 +166,8 @@ func nodeRanges(body string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if items = append(items, more...); len(items) > maxRange {
+		items = append(items, more...)
+		if len(items) > maxRange {
 			break // expand refuses this many.
 		}
 	}

@@ -1,4 +1,6 @@
-// Package roster turns inventories and target expressions into hosts.
+// Package roster turns inventories and target expressions into hosts. A fault in an inventory names its file and line.
+// The package reads inventories and ssh_config, runs inventory programs, looks up a name that no inventory lists,
+// and tries ports for the scan rosters. It writes only under ssh_update_roster, and logs in nowhere.
 package roster
 
 import (
@@ -14,9 +16,11 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
+	"pinch/internal/salt/bind"
 )
 
 // Options say where the inventory is.
@@ -27,22 +31,25 @@ type Options struct {
 	Render func(ctx context.Context, path, text string) (value.Value, error)
 	// Log receives warnings. It may be nil.
 	Log *slog.Logger
+	// Warn, if set, receives the warnings instead, each as an error that keeps its file and line.
+	Warn func(error)
 	// Strict makes errors of the faults that Salt goes past, as the setting `strict` does.
 	Strict bool
 }
 
 // Roster is a loaded inventory.
 type Roster struct {
-	opts     *value.Dict
+	settings settings
 	renderer func(ctx context.Context, path, text string) (value.Value, error)
-	log      *slog.Logger
+	warn     func(error)
 	strict   bool
 	warned   sync.Map
 
-	defaults Host
-	hosts    map[string]Host
-	faulty   []string            // The IDs whose entries have a fault.
-	groups   map[string][]string // An inventory's own groups, by name.
+	defaults     Host
+	optionsOnTop []string
+	hosts        map[string]Host
+	faulty       []string            // The IDs whose entries have a fault.
+	groups       map[string][]string // An inventory's own groups, by name.
 	// discover finds hosts for the kinds of roster that are made from the target itself.
 	discover []func(Target) ([]entry, error)
 	missing  string // The default roster file, if there is none.
@@ -52,20 +59,9 @@ type Roster struct {
 type entry struct {
 	id     string
 	fields value.Value
-	file   string
-	line   int
+	at     fault.Place
 	// These become the Host's.
 	fault, unsupported error
-}
-
-func (e entry) at(line int) string {
-	if line == 0 {
-		line = e.line
-	}
-	if line == 0 {
-		return e.file
-	}
-	return fmt.Sprintf("%s:%d", e.file, line)
 }
 
 type reader func(*Roster, context.Context) ([]entry, error)
@@ -87,16 +83,9 @@ func readers() map[string]reader {
 // Load reads the inventories that the `roster` setting names, and reports all
 // their faults together. Where two kinds list one ID, the first wins.
 func Load(ctx context.Context, options Options) (*Roster, error) {
-	r := &Roster{
-		opts: options.Opts, renderer: options.Render, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		hosts: map[string]Host{}, groups: map[string][]string{}, strict: options.Strict || value.Truth(options.Opts.At("strict")),
-	}
+	r := newRoster(options)
 	faults := multierror.Append(nil, r.readDefaults())
-	kinds := commaList(r.opts.At("roster"))
-	if len(kinds) == 0 {
-		kinds = []string{"flat"}
-	}
-	for _, kind := range kinds {
+	for _, kind := range r.kinds() {
 		read, ok := readers()[kind]
 		if !ok {
 			known := slices.Sorted(maps.Keys(readers()))
@@ -108,29 +97,57 @@ func Load(ctx context.Context, options Options) (*Roster, error) {
 		faults = multierror.Append(faults, err, r.add(entries))
 	}
 	faults = multierror.Append(faults, r.linkJumps())
-	if err := report(faults); err != nil {
+	if err := oneToALine(faults); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// tolerate warns of a fault that Salt goes past, or returns it if the roster is strict.
-func (r *Roster) tolerate(fault error) error {
-	if r.strict {
-		return fault
+func newRoster(options Options) *Roster {
+	r := &Roster{
+		settings: bind.Settings[settings](options.Opts), renderer: options.Render, warn: options.Warn,
+		hosts: map[string]Host{}, groups: map[string][]string{},
 	}
-	r.warnOnce(fault.Error())
+	r.strict = options.Strict || r.settings.Strict
+	if r.warn == nil {
+		log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+		r.warn = func(err error) { log.Warn(err.Error()) }
+	}
+	return r
+}
+
+// kinds returns the kinds of roster to read, of which there is at least one.
+func (r *Roster) kinds() []string {
+	if kinds := commaList(r.settings.Kinds...); len(kinds) > 0 {
+		return kinds
+	}
+	return []string{"flat"}
+}
+
+// tolerate warns of a fault that Salt goes past, or returns it if the roster is strict.
+func (r *Roster) tolerate(err error) error {
+	if r.strict {
+		return err
+	}
+	r.warnOnce(err)
 	return nil
 }
 
-func (r *Roster) warnOnce(message string) {
-	if _, before := r.warned.LoadOrStore(message, true); !before {
-		r.log.Warn(message)
+func (r *Roster) warnOnce(err error) {
+	if _, before := r.warned.LoadOrStore(err.Error(), true); !before {
+		r.warn(err)
 	}
 }
 
-// report prints one fault a line.
-func report(faults *multierror.Error) error {
+// withRemark returns err with a remark after its message, and at the same place.
+func withRemark(err error, remark string) error {
+	f := fault.Of(err)
+	f.Err = fault.Reword(f.Err, f.Message())
+	return f.WithHint(remark)
+}
+
+// oneToALine returns the faults as an error that prints one to a line, or nil.
+func oneToALine(faults *multierror.Error) error {
 	if faults.ErrorOrNil() == nil {
 		return nil
 	}
@@ -141,24 +158,22 @@ func report(faults *multierror.Error) error {
 func (r *Roster) readDefaults() error {
 	var faults *multierror.Error
 	r.defaults = Host{Grains: value.NewDict(), MinionOpts: value.NewDict(), MineFunctions: value.NewDict()}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		field := fields[name]
-		if setting := r.opts.At(field.setting); field.setting != "" && setting != nil {
-			if err := field.read(&r.defaults, setting); err != nil {
-				faults = multierror.Append(faults, fmt.Errorf("%s: %w", field.setting, err))
-			}
+	for key, v := range r.settings.byField().All() {
+		if v == nil {
+			continue
+		}
+		field := value.Str(key)
+		if err := fields[field](&r.defaults, v); err != nil {
+			faults = multierror.Append(faults, fmt.Errorf("%s: %w", settingFor(field), err))
 		}
 	}
-	if defaults := r.opts.At("roster_defaults"); defaults != nil {
-		file := r.opts.StringAt("conf_file")
-		if file == "" {
-			file = "master"
-		}
-		faults = multierror.Append(faults, r.apply(&r.defaults, entry{id: "roster_defaults", fields: defaults, file: file}))
-	}
-	if err := readOptions(new(Host), r.opts.At("ssh_cli_options")); err != nil {
+	defaults := entry{id: "roster_defaults", fields: r.settings.Defaults, at: fault.Place{File: r.settings.ConfFile}}
+	faults = multierror.Append(faults, r.apply(&r.defaults, defaults))
+	var onTop Host
+	if err := readOptions(&onTop, r.settings.OptionsOnTop); err != nil {
 		faults = multierror.Append(faults, fmt.Errorf("--ssh-option: %w", err))
 	}
+	r.optionsOnTop = onTop.SSHOptions
 	return faults.ErrorOrNil()
 }
 
@@ -167,7 +182,7 @@ func (r *Roster) add(entries []entry) error {
 	seen := make(map[string]entry, len(entries))
 	for _, e := range entries {
 		if first, twice := seen[e.id]; twice {
-			faults = multierror.Append(faults, fmt.Errorf("%s: host %q is already listed at %s", e.at(0), e.id, first.at(0)))
+			faults = multierror.Append(faults, e.at.Errorf("host %q is already listed at %s", e.id, first.at))
 			continue
 		}
 		seen[e.id] = e
@@ -178,7 +193,7 @@ func (r *Roster) add(entries []entry) error {
 		if _, taken := r.hosts[e.id]; taken {
 			continue
 		}
-		host.fault = report(multierror.Append(nil, err))
+		host.fault = oneToALine(multierror.Append(nil, err))
 		if host.fault != nil {
 			r.faulty = append(r.faulty, e.id)
 		}
@@ -194,9 +209,9 @@ func validID(id string) bool {
 
 func (r *Roster) build(e entry) (Host, error) {
 	host := r.defaults
-	host.ID, host.Source, host.Unsupported = e.id, e.file, cmp.Or(e.unsupported, host.Unsupported)
+	host.ID, host.Source, host.Unsupported = e.id, e.at.File, cmp.Or(e.unsupported, host.Unsupported)
 	if !validID(e.id) {
-		return host, fmt.Errorf("%s: %q cannot be a host's ID", e.at(0), e.id)
+		return host, e.at.Errorf("%q cannot be a host's ID", e.id)
 	}
 	host.Grains, host.MinionOpts = value.DeepCopy(host.Grains), value.DeepCopy(host.MinionOpts)
 	if text, ok := e.fields.(string); ok {
@@ -208,39 +223,37 @@ func (r *Roster) build(e entry) (Host, error) {
 	if host.Host == "" {
 		host.Host = address.Normal(e.id)
 		if err := address.CheckHost(host.Host); err != nil {
-			return host, fmt.Errorf("%s: %s: host: is needed, because %w", e.at(0), e.id, err)
+			return host, e.at.Errorf("%s: host: is needed, because %w", e.id, err)
 		}
 	}
-	var onTop Host
-	_ = readOptions(&onTop, r.opts.At("ssh_cli_options")) // Checked with the defaults.
-	host.SSHOptions = slices.Concat(onTop.SSHOptions, host.SSHOptions)
+	host.SSHOptions = slices.Concat(r.optionsOnTop, host.SSHOptions)
 	return host, nil
 }
 
 func (r *Roster) apply(host *Host, e entry) error {
 	given, ok := e.fields.(*value.Dict)
 	if !ok && e.fields != nil {
-		return fmt.Errorf("%s: %s: must be a mapping of fields or an address, not %s", e.at(0), e.id, value.TypeName(e.fields))
+		return e.at.Errorf("%s: must be a mapping of fields or an address, not %s", e.id, value.TypeName(e.fields))
 	}
 	var faults *multierror.Error
 	for key, v := range given.All() {
-		name, where := value.Str(key), e.at(given.Line(key))
-		field, known := fields[name]
+		name, where := value.Str(key), e.at.OnLine(given.Line(key))
+		read, known := fields[name]
 		if err := checkSupported(name, v); err != nil {
-			err = fmt.Errorf("%s: %s: %s: %w", where, e.id, name, err)
+			err = where.Errorf("%s: %s: %w", e.id, name, err)
 			host.Unsupported = cmp.Or(host.Unsupported, err)
 			if r.strict {
 				faults = multierror.Append(faults, err)
 			}
 		} else if known {
-			if err := field.read(host, v); err != nil {
-				faults = multierror.Append(faults, fmt.Errorf("%s: %s: %s: %w", where, e.id, name, err))
+			if err := read(host, v); err != nil {
+				faults = multierror.Append(faults, where.Errorf("%s: %s: %w", e.id, name, err))
 			}
 		} else if meant := intendedField(name); meant != "" {
-			faults = multierror.Append(faults, r.tolerate(fmt.Errorf("%s: %s: unknown field %q; did you mean %s?", where, e.id, name, meant)))
+			faults = multierror.Append(faults, r.tolerate(where.Errorf("%s: unknown field %q", e.id, name).WithHint("did you mean "+meant+"?")))
 		} else {
 			// Salt lets a roster carry notes of its own.
-			r.log.Warn(fmt.Sprintf("%s: %s: unknown field %q has no effect", where, e.id, name))
+			r.warn(where.Errorf("%s: unknown field %q has no effect", e.id, name))
 		}
 	}
 	return faults.ErrorOrNil()
@@ -267,24 +280,12 @@ func (r *Roster) linked(host Host, path []string) (Host, error) {
 	if !listed {
 		return host, nil
 	}
-	if path = append(path, host.ID); slices.Contains(path, bastion.ID) {
+	path = append(path, host.ID)
+	if slices.Contains(path, bastion.ID) {
 		return host, fmt.Errorf("proxy_jump goes round in a loop: %s -> %s", strings.Join(path, " -> "), bastion.ID)
 	}
 	bastion, err := r.linked(bastion, path)
 	host.Via = &bastion
 	host.fault, host.Unsupported = cmp.Or(host.fault, bastion.fault), cmp.Or(host.Unsupported, bastion.Unsupported)
 	return host, err
-}
-
-// commaList reads a setting that is a list, or text with commas.
-func commaList(v value.Value) []string {
-	var items []string
-	for _, text := range value.Strings(value.OneOrMany(v)) {
-		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-	}
-	return items
 }

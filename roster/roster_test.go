@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -150,6 +151,32 @@ func TestOwnNotesAreWarnedOf(t *testing.T) {
 	var log bytes.Buffer
 	if _, err := Load(t.Context(), Options{Log: slog.New(slog.NewTextHandler(&log, nil))}); err != nil || !strings.Contains(log.String(), "roster:2: a: unknown field") {
 		t.Error(err, &log)
+	}
+}
+
+func TestFaultsAndWarningsKeepTheirPlaces(t *testing.T) {
+	folder(t, "x:y", "a:\n  note: x\n  port: many\n", "inv/hosts", "[web]\nw1 oops\n", "inv/notes", "dear reader\n", "ok/hosts.yml", "all:\n  host: {}\n", "ok/notes", "dear reader\n")
+	for _, c := range []struct{ kind, file, want string }{
+		{"flat", "x:y", "warning x:y 2, error x:y 3"},
+		{"ansible", "inv", "error inv/hosts 2"},
+		{"ansible", "inv/notes", "error inv/notes 1"},
+		{"ansible", "ok", "warning ok/hosts.yml 2, warning ok/notes 1"},
+	} {
+		var got []string
+		note := func(severity string, err error) {
+			for _, single := range fault.List(err) {
+				f := fault.Of(single)
+				got = append(got, fmt.Sprint(severity, " ", f.File, " ", f.Line))
+			}
+		}
+		r, err := Load(t.Context(), Options{Opts: value.DictOf("roster", c.kind, "roster_file", c.file), Warn: func(err error) { note("warning", err) }})
+		if err == nil {
+			_, err = r.Match(all)
+		}
+		note("error", err)
+		if strings.Join(got, ", ") != c.want {
+			t.Errorf("%s: got %q, want %s", c.file, got, c.want)
+		}
 	}
 }
 

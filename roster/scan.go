@@ -34,7 +34,8 @@ func (r *Roster) readScan(ctx context.Context) ([]entry, error) {
 			}
 			for addr := subnet.Addr(); subnet.Contains(addr); addr = addr.Next() {
 				isNetwork, isBroadcast := addr == subnet.Addr(), addr.Is4() && !subnet.Contains(addr.Next())
-				if size < 2 || !isNetwork && !isBroadcast {
+				isReserved := size >= 2 && (isNetwork || isBroadcast)
+				if !isReserved {
 					hosts = append(hosts, addr.String())
 				}
 			}
@@ -59,7 +60,7 @@ func (r *Roster) readNodeSets(ctx context.Context) ([]entry, error) {
 
 func (r *Roster) scan(ctx context.Context, hosts []string, keepAll bool) ([]entry, error) {
 	var ports []int
-	for _, text := range commaList(r.opts.At("ssh_scan_ports")) {
+	for _, text := range commaList(r.settings.ScanPorts...) {
 		port, err := address.ParsePort(text)
 		if err != nil {
 			return nil, fmt.Errorf("ssh_scan_ports: %w", err)
@@ -70,7 +71,7 @@ func (r *Roster) scan(ctx context.Context, hosts []string, keepAll bool) ([]entr
 		ports = []int{22}
 	}
 	dialer := net.Dialer{Timeout: scanTimeout}
-	if err := readSeconds(&dialer.Timeout, r.opts.At("ssh_scan_timeout")); err != nil {
+	if err := readSeconds(&dialer.Timeout, r.settings.ScanTimeout); err != nil {
 		return nil, fmt.Errorf("ssh_scan_timeout: %w", err)
 	}
 	entries := make([]entry, len(hosts))
@@ -92,7 +93,7 @@ func (r *Roster) scan(ctx context.Context, hosts []string, keepAll bool) ([]entr
 				if len(ports) > 0 {
 					given.Set("port", ports[max(open, 0)])
 				}
-				entries[i] = entry{id: host, fields: given, file: "target"}
+				entries[i] = entry{id: host, fields: given, at: inTarget}
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/homedir"
@@ -15,7 +16,7 @@ import (
 // readSSHConfig lists the aliases. Their settings stay in the file, where the
 // transport reads them, but for the three that Salt copies into the roster.
 func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
-	path := homedir.ExpandLikeSSH(cmp.Or(r.opts.StringAt("ssh_config_file"), cmp.Or(r.namedFiles()...), "~/.ssh/config"))
+	path := homedir.ExpandLikeSSH(cmp.Or(r.settings.SSHConfigFile, cmp.Or(r.namedFiles()...), "~/.ssh/config"))
 	config, err := sshconfig.Load(path)
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
 	for _, alias := range aliases {
 		settings, err := config.Resolve(ctx, alias, nil)
 		if err != nil {
-			entries = append(entries, entry{id: alias, file: path, unsupported: err})
+			entries = append(entries, entry{id: alias, at: fault.Place{File: path}, unsupported: err})
 			continue
 		}
 		given := value.DictOf("host", alias)
@@ -40,20 +41,20 @@ func (r *Roster) readSSHConfig(ctx context.Context) ([]entry, error) {
 		if keys := settings.Paths("identityfile"); len(keys) > 0 {
 			given.Set("priv", keys[0])
 		}
-		entries = append(entries, entry{id: alias, fields: given, file: path})
+		entries = append(entries, entry{id: alias, fields: given, at: fault.Place{File: path}})
 	}
 	return entries, nil
 }
 
 func (r *Roster) readKnownHosts(context.Context) ([]entry, error) {
-	path := homedir.ExpandLikeSSH(cmp.Or(r.opts.StringAt("ssh_known_hosts_file"), "~/.ssh/known_hosts"))
+	path := homedir.ExpandLikeSSH(cmp.Or(r.settings.KnownHostsFile, "~/.ssh/known_hosts"))
 	text, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
 	entries, hashed := knownHostsEntries(path, text)
 	if hashed > 0 {
-		r.log.Warn(fmt.Sprintf("%s: %d hashed names cannot be listed", path, hashed))
+		r.warn(fault.Place{File: path}.Errorf("%d hashed names cannot be listed", hashed))
 	}
 	return entries, nil
 }
@@ -82,7 +83,7 @@ func knownHostsEntries(path, text string) (entries []entry, hashed int) {
 			}
 			if !seen[id] {
 				seen[id] = true
-				entries = append(entries, entry{id: id, fields: given, file: path, line: i + 1})
+				entries = append(entries, entry{id: id, fields: given, at: fault.Place{File: path, Line: i + 1}})
 			}
 		}
 	}

@@ -11,13 +11,18 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/match"
 )
 
 // ErrNoRoster is why nothing matches when the roster file does not exist.
 var ErrNoRoster = errors.New("there is no roster")
+
+// inTarget is the place of a host that the target itself names.
+var inTarget = fault.Place{File: "target"}
 
 // Target selects hosts.
 type Target struct {
@@ -50,7 +55,7 @@ func (r *Roster) Match(target Target) ([]Host, error) {
 		}
 	}
 	r.warnOfOthers(found)
-	if err := report(faults); err != nil {
+	if err := oneToALine(faults); err != nil {
 		return nil, err
 	}
 	return hosts, nil
@@ -60,8 +65,8 @@ func (r *Roster) Match(target Target) ([]Host, error) {
 func (r *Roster) warnOfOthers(selected map[string]Host) {
 	for _, id := range r.faulty {
 		if _, isSelected := selected[id]; !isSelected {
-			for line := range strings.Lines(r.hosts[id].fault.Error()) {
-				r.warnOnce(strings.TrimSpace(line))
+			for _, err := range fault.List(r.hosts[id].fault) {
+				r.warnOnce(err)
 			}
 		}
 	}
@@ -91,7 +96,7 @@ func (r *Roster) match(target Target) (map[string]Host, error) {
 	if len(r.discover) == 0 && faults.ErrorOrNil() == nil {
 		faults = multierror.Append(faults, r.matchUnlisted(target, found))
 	}
-	if err := report(faults); err != nil {
+	if err := oneToALine(faults); err != nil {
 		return nil, err
 	}
 	if len(found) == 0 && r.missing != "" {
@@ -116,7 +121,7 @@ func (r *Roster) matchListed(target Target, found map[string]Host) error {
 		}
 		target.Kind, target.Expression = "list", strings.Join(names, ",")
 	}
-	matcher, err := match.Compile(target.Kind, target.Expression, match.Options{Nodegroups: r.nodegroups(), Delimiter: r.opts.StringAt("delimiter")})
+	matcher, err := match.Compile(target.Kind, target.Expression, match.Options{Nodegroups: r.nodegroups(), Delimiter: r.settings.Delimiter})
 	if err != nil {
 		return err
 	}
@@ -150,7 +155,8 @@ func subjectOf(host Host, matcher match.Matcher, target Target) (subject match.S
 			}
 			subject.Grains.Update(remembered)
 		}
-		subject.Grains.Update(host.MinionOpts.DictAt("grains"))
+		fromOpts, _ := bind.Settings[minionSettings](host.MinionOpts).Grains.(*value.Dict)
+		subject.Grains.Update(fromOpts)
 		subject.Grains.Update(host.Grains)
 		subject.Grains.Set("id", host.ID)
 	}
@@ -166,9 +172,9 @@ func (r *Roster) nodegroups() *value.Dict {
 	for name, ids := range r.groups {
 		groups.Set(name, "L@"+strings.Join(ids, ",")+",")
 	}
-	groups.Update(r.opts.DictAt("nodegroups"))
-	for name, ids := range r.opts.DictAt("ssh_list_nodegroups").All() {
-		groups.Set(name, "L@"+strings.Join(commaList(ids), ",")+",")
+	groups.Update(r.settings.Nodegroups)
+	for name, ids := range r.settings.ListNodegroups.All() {
+		groups.Set(name, "L@"+strings.Join(commaList(value.Strings(value.OneOrMany(ids))...), ",")+",")
 	}
 	return groups
 }

@@ -3,9 +3,9 @@ package roster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 )
@@ -26,13 +26,14 @@ func (r *Roster) readTerraform(context.Context) ([]entry, error) {
 }
 
 func terraformEntries(path, text string) ([]entry, error) {
+	at := fault.Place{File: path}
 	data, err := pyjson.Load(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, at.Errorf("%w", err)
 	}
 	state, _ := data.(*value.Dict)
 	if !state.Has("resources") && !state.Has("modules") {
-		return nil, fmt.Errorf("%s: is not a Terraform state: it has neither resources nor modules", path)
+		return nil, at.Errorf("is not a Terraform state: it has neither resources nor modules")
 	}
 	resources := dicts(value.OneOrMany(state.At("resources")))
 	// Before version 4 of the format, resources lay in modules and had one instance each.
@@ -52,7 +53,7 @@ func terraformEntries(path, text string) ([]entry, error) {
 			attributes := instance.DictAt("attributes")
 			entries = append(entries, entry{
 				id:     cmp.Or(attributes.StringAt("salt_id"), attributes.StringAt("id"), instance.StringAt("id")),
-				fields: terraformFields(attributes), file: path, line: instance.Line("attributes"),
+				fields: terraformFields(attributes), at: at.OnLine(instance.Line("attributes")),
 			})
 		}
 	}
@@ -65,7 +66,9 @@ func terraformFields(attributes *value.Dict) *value.Dict {
 	given := value.NewDict()
 	for key, v := range attributes.All() {
 		name, inner, nested := strings.Cut(value.Str(key), ".")
-		if _, known := fields[name]; !known || v == nil || v == "" || inner == "%" || inner == "#" {
+		_, isField := fields[name]
+		isUnset, isLength := v == nil || v == "", inner == "%" || inner == "#"
+		if !isField || isUnset || isLength {
 			continue
 		}
 		if !nested {

@@ -53,16 +53,16 @@ func (r *Roster) matchUnlisted(target Target, found map[string]Host) error {
 			if _, taken := found[id]; taken {
 				id = name
 			}
-			if found[id], err = r.buildLinked(entry{id: id, fields: name, file: "target"}); err != nil {
+			if found[id], err = r.buildLinked(entry{id: id, fields: name, at: inTarget}); err != nil {
 				return err
 			}
-			if value.Truth(r.opts.At("ssh_update_roster")) {
+			if r.settings.UpdateRoster {
 				if err := r.save(found[id]); err != nil {
 					return fmt.Errorf("--update-roster: %w", err)
 				}
 			}
 		case target.Kind == "list":
-			r.log.Warn(fmt.Sprintf("%s is not in the roster", name))
+			r.warn(fmt.Errorf("%s is not in the roster", name))
 		}
 	}
 	return nil
@@ -75,7 +75,8 @@ func (r *Roster) listedAs(e address.Endpoint) (Host, bool) {
 	}
 	var same []Host
 	for _, host := range r.hosts {
-		if address.Same(host.ID, e.Host) || address.Same(host.Host, e.Host) && (e.Port == 0 || e.Port == cmp.Or(host.Port, 22)) {
+		portFits := e.Port == 0 || e.Port == cmp.Or(host.Port, 22)
+		if address.Same(host.ID, e.Host) || portFits && address.Same(host.Host, e.Host) {
 			same = append(same, host)
 		}
 	}
@@ -92,10 +93,11 @@ func (r *Roster) isHost(e address.Endpoint) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	if config, err := sshconfig.Load(homedir.ExpandLikeSSH(r.opts.StringAt("ssh_config_file"))); err == nil {
+	if config, err := sshconfig.Load(homedir.ExpandLikeSSH(r.settings.SSHConfigFile)); err == nil {
 		s, err := config.Resolve(ctx, e.Host, nil)
 		aliases, _ := config.Aliases() // The transport reports a faulty file.
-		if slices.Contains(aliases, e.Host) || err == nil && (!address.Same(s.HostName(), e.Host) || s.Proxied()) {
+		isRedirected := err == nil && (!address.Same(s.HostName(), e.Host) || s.Proxied())
+		if isRedirected || slices.Contains(aliases, e.Host) {
 			return true
 		}
 	}
@@ -106,12 +108,14 @@ func (r *Roster) isHost(e address.Endpoint) bool {
 // save appends a host to the flat roster. The password stays out of the file.
 func (r *Roster) save(host Host) error {
 	path := r.missing
-	if files, err := r.files(); err != nil {
+	files, err := r.files()
+	if err != nil {
 		return err
-	} else if len(files) > 0 {
+	}
+	if len(files) > 0 {
 		path = files[0]
 	}
-	if kinds := commaList(r.opts.At("roster")); len(kinds) > 0 && kinds[0] != "flat" || isProgram(path) {
+	if r.kinds()[0] != "flat" || isProgram(path) {
 		return errors.New("only a flat roster can be updated")
 	}
 	old, err := os.ReadFile(path)
@@ -130,7 +134,9 @@ func (r *Roster) save(host Host) error {
 		return err
 	}
 	text := string(old)
-	if strings.ContainsRune(text, 0) || strings.HasPrefix(strings.TrimSpace(text), `{"`) || strings.HasPrefix(text, "{\n") {
+	isUTF16 := strings.ContainsRune(text, 0)
+	isJSON := strings.HasPrefix(strings.TrimSpace(text), `{"`) || strings.HasPrefix(text, "{\n")
+	if isUTF16 || isJSON {
 		return fmt.Errorf("%s is UTF-16 or JSON, and cannot be appended to", path)
 	}
 	if text != "" && !strings.HasSuffix(text, "\n") {

@@ -5,6 +5,7 @@ package config
 import (
 	"fmt"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -30,10 +31,10 @@ type Config struct {
 	Kind     Kind
 	Dir      string      // The configuration folder, absolute. It may not exist.
 	Opts     *value.Dict // Defaults, then the files, then Set.
-	Warnings []string    // Each with its file and line.
+	Warnings []error     // Each with its file and line.
 
 	cacheDir  string
-	origins   map[string]Origin
+	origins   map[string]fault.Place
 	tolerated []error
 }
 

@@ -9,8 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
-
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -110,9 +109,11 @@ func TestAllFaultsAreReportedWithTheirLines(t *testing.T) {
 		"ssh_minion_opts: {module_dirs: [m]}\n",
 		"master.d/a.conf", "a: 1\n\tb: 2\n", "master.d/b.conf", "- a\n", "master.d/c.conf", "include: c.conf\n")
 	_, err := Load(Options{Dir: dir})
-	if all, ok := errors.AsType[*multierror.Error](err); !ok || all.Len() != 8 {
-		t.Fatalf("got %v", err)
+	var places []fault.Place
+	for _, single := range fault.List(err) {
+		places = append(places, fault.Of(single).Place)
 	}
+	expect(t, dir, places, "[$/master:1 $/master:2 $/master:4 $/master:5 $/master:7 $/master.d/a.conf:2 $/master.d/b.conf:1 $/master.d/c.conf]")
 	expect(t, dir, err, `$/master:1: ssh_port: must be a port number from 1 to 65535
 $/master:2: ext_pillar: is not supported: pillar comes from pillar_roots alone
 $/master:4: fileserver_backend: 'gitfs' is not supported; use roots

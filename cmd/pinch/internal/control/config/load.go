@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
@@ -38,13 +38,13 @@ type Options struct {
 // Load reads the configuration. The folder is Dir, else the Saltfile's
 // config_dir, else $SALT_CONFIG_DIR, else the current folder when it has a
 // roster, salt/ or pillar/, else /etc/salt. The file itself may be missing. All
-// faults come back together, in a *multierror.Error.
+// faults come back together, and fault.List parts them.
 func Load(options Options) (*Config, error) {
 	dir, isProject, err := findDir(options)
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Kind: options.Kind, Dir: dir, Opts: value.NewDict(), origins: map[string]Origin{}}
+	c := &Config{Kind: options.Kind, Dir: dir, Opts: value.NewDict(), origins: map[string]fault.Place{}}
 	path := filepath.Join(dir, c.Kind.String())
 	c.setDefaults(path, isProject)
 
@@ -52,7 +52,7 @@ func Load(options Options) (*Config, error) {
 	settings := l.file(path)
 	defaultInclude := bind.Settings[includes](settings).Default.Or([]string{c.Kind.String() + ".d/*.conf"})
 	c.Opts.Update(settings)
-	c.Opts.Update(l.include(defaultInclude, []string{path}, ""))
+	c.Opts.Update(l.include(defaultInclude, []string{path}, fault.Place{}))
 	c.Opts.Update(l.includesOf(settings, []string{path}))
 	if s := options.Saltfile; s != nil {
 		c.Opts.Update(l.check(s.Path, s.Values))
@@ -79,7 +79,8 @@ func (c *Config) setDefaults(path string, isProject bool) {
 	c.Opts.Set("conf_file", path)
 	c.Opts.Set("config_dir", c.Dir)
 	for key, name := range map[string]string{"file_roots": "salt", "pillar_roots": "pillar"} {
-		if root := filepath.Join(c.Dir, name); isProject || isDir(root) {
+		root := filepath.Join(c.Dir, name)
+		if isProject || isDir(root) {
 			c.Opts.Set(key, value.DictOf("base", value.ListOf(root)))
 		}
 	}
@@ -142,15 +143,15 @@ func readMapping(path string) (*value.Dict, error) {
 		return nil, err
 	}
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s: is larger than the limit of %d MiB", path, maxFileBytes>>20)
+		return nil, fault.Place{File: path}.Errorf("is larger than the limit of %d MiB", maxFileBytes>>20)
 	}
 	v, err := yaml.Load(string(data))
 	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s", path, syntax.Line, syntax.Msg)
+		return nil, fault.Place{File: path, Line: syntax.Line}.Errorf("%s", syntax.Msg)
 	}
 	d, ok := v.(*value.Dict)
 	if !ok && value.Truth(v) {
-		return nil, fmt.Errorf("%s:1: %w", path, mustBe(`a mapping of settings, each written "key: value"`, v))
+		return nil, fault.Place{File: path, Line: 1}.Errorf("%w", mustBe(`a mapping of settings, each written "key: value"`, v))
 	}
 	return d, err
 }
@@ -158,10 +159,10 @@ func readMapping(path string) (*value.Dict, error) {
 func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 	checked := value.NewDict()
 	for key, v := range settings.All() {
-		name, where := value.Str(key), fmt.Sprintf("%s:%d", path, settings.Line(key))
+		name, where := value.Str(key), fault.Place{File: path, Line: settings.Line(key)}
 		v, err := Check(name, v)
 		if err != nil {
-			l.reject(name, fmt.Errorf("%s: %s: %w", where, name, err))
+			l.reject(name, where.Errorf("%s: %w", name, err))
 			continue
 		}
 		_, known := keysByName()[name]
@@ -170,11 +171,11 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 		}
 		if !known && !slices.Contains(strings.Fields(inertKeys), name) {
 			if hint := suggest.Hint(name, maps.Keys(keysByName())); hint != "" {
-				l.Warnings = append(l.Warnings, fmt.Sprintf("%s: unknown setting %s%s", where, name, hint))
+				l.Warnings = append(l.Warnings, where.Errorf("unknown setting %s%s", name, hint))
 			}
 		}
 		checked.SetAtLine(key, v, settings.Line(key))
-		l.origins[name] = Origin(where)
+		l.origins[name] = where
 	}
 	return checked
 }
@@ -186,31 +187,31 @@ type includes struct {
 
 // includesOf reads what the last file of chain, which holds these settings, includes.
 func (l *loader) includesOf(settings *value.Dict, chain []string) *value.Dict {
-	where := fmt.Sprintf("%s:%d", chain[len(chain)-1], settings.Line("include"))
+	where := fault.Place{File: chain[len(chain)-1], Line: settings.Line("include")}
 	return l.include(bind.Settings[includes](settings).Patterns, chain, where)
 }
 
 // include reads the files that patterns name. As in Salt they are merged deeply
 // with each other, and the caller then lets them replace whole settings. chain
 // holds the files that led here; where is the line to blame when none matches.
-func (l *loader) include(patterns, chain []string, where string) *value.Dict {
+func (l *loader) include(patterns, chain []string, where fault.Place) *value.Dict {
 	from, merged := chain[len(chain)-1], value.NewDict()
 	for _, pattern := range patterns {
 		if pattern == "" {
 			continue
 		}
 		paths := glob(filepath.Dir(from), homedir.ExpandLikeSSH(pattern))
-		if len(paths) == 0 && where != "" {
-			l.Warnings = append(l.Warnings, fmt.Sprintf("%s: include %s matches no files", where, pattern))
+		if len(paths) == 0 && where.File != "" {
+			l.Warnings = append(l.Warnings, where.Errorf("include %s matches no files", pattern))
 		}
 		for _, path := range slices.DeleteFunc(paths, isDir) {
 			if slices.Contains(chain, path) {
-				l.fail(fmt.Errorf("%s: include leads back to %s", from, path))
+				l.fail(fault.Place{File: from}.Errorf("include leads back to %s", path))
 				continue
 			}
 			l.files++
 			if l.files > maxFiles {
-				l.fail(fmt.Errorf("%s: includes reach past the limit of %d files", from, maxFiles))
+				l.fail(fault.Place{File: from}.Errorf("includes reach past the limit of %d files", maxFiles))
 				return merged
 			}
 			settings := l.file(path)

@@ -38,7 +38,8 @@ func findDir(options Options) (dir string, isProject bool, err error) {
 	if options.Saltfile != nil {
 		dir = string(bind.Settings[saltfileOptions](options.Saltfile.Values).ConfigDir)
 	}
-	if dir = homedir.ExpandLikeSSH(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR"))); dir != "" {
+	dir = homedir.ExpandLikeSSH(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR")))
+	if dir != "" {
 		if !isDir(dir) {
 			return "", false, fmt.Errorf("the configuration folder %s does not exist or is not a folder", dir)
 		}
@@ -72,7 +73,8 @@ func glob(dir, pattern string) []string {
 			}
 			entries, _ := os.ReadDir(parent) // As in a shell, what cannot be listed has no matches.
 			for _, entry := range entries {
-				if fnmatch.Match(part, entry.Name()) && (entry.Name()[0] != '.' || part[0] == '.') {
+				isHidden := entry.Name()[0] == '.' && part[0] != '.'
+				if !isHidden && fnmatch.Match(part, entry.Name()) {
 					next = append(next, filepath.Join(parent, entry.Name()))
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -17,7 +18,7 @@ func Read[T any](c *Config) T {
 	}
 	settings := bind.Settings[T](opts)
 	for name, field := range taggedFields(reflect.ValueOf(&settings).Elem()) {
-		if setting, ok := field.Addr().Interface().(interface{ describe(string, Origin) }); ok {
+		if setting, ok := field.Addr().Interface().(interface{ describe(string, fault.Place) }); ok {
 			setting.describe(name, c.origins[name])
 		}
 	}
@@ -50,22 +51,20 @@ func dotted(settings *value.Dict, key string) value.Value {
 // Setting is the field for a consumer that also asks where the value came from, or that changes it with Config.Set.
 type Setting[T any] struct {
 	bind.Optional[T]
-	Name   string
-	Origin Origin
+	Name string
+	// Origin is where it was given: a line of a file, or the command line. It is empty for a default.
+	Origin fault.Place
 }
 
-func (s *Setting[T]) describe(name string, origin Origin) { s.Name, s.Origin = name, origin }
+func (s *Setting[T]) describe(name string, origin fault.Place) { s.Name, s.Origin = name, origin }
 
 // Given reports whether a file or an option sets it.
-func (s Setting[T]) Given() bool { return s.Origin != "" }
+func (s Setting[T]) Given() bool { return s.Origin.File != "" }
 
 // OnCommandLine reports whether an option sets it.
 func (s Setting[T]) OnCommandLine() bool { return s.Origin == commandLine }
 
-// Origin is where a setting was given, as "file:line" or "command line". It is empty for a default.
-type Origin string
-
-const commandLine = "command line"
+var commandLine = fault.Place{File: "command line"}
 
 // Text is the field for a setting that only its consumer validates. A list or a mapping
 // becomes text too, so that it is refused there and not taken for a setting that is absent.

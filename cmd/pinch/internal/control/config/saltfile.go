@@ -2,10 +2,10 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 )
@@ -37,8 +37,10 @@ func LoadSaltfile(path, section string) (*Saltfile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v := sections.At(section); v != nil && sections.DictAt(section) == nil {
-		return nil, fmt.Errorf("%s:%d: %s: %w", path, sections.Line(section), section, mustBe("a mapping of options", v))
+	given := sections.At(section)
+	values, isDict := given.(*value.Dict)
+	if given != nil && !isDict {
+		return nil, fault.Place{File: path, Line: sections.Line(section)}.Errorf("%s: %w", section, mustBe("a mapping of options", given))
 	}
-	return &Saltfile{path, sections.DictAt(section).Copy()}, nil
+	return &Saltfile{path, values.Copy()}, nil
 }

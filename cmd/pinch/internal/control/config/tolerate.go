@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+
+	"pinch/internal/base/fault"
 )
 
 // A bad or unsupported value of these settings is left out with a warning, since
@@ -21,17 +23,17 @@ const (
 )
 
 // reject records the fault of a setting, which keeps its default.
-func (l *loader) reject(name string, fault error) {
+func (l *loader) reject(name string, err error) {
 	tolerable := harmlessKeys + " " + loaderKeys
 	if l.Kind == Master {
 		tolerable += " " + minionOnlyKeys
 	}
 	if !slices.Contains(strings.Fields(tolerable), name) {
-		l.fail(fault)
+		l.fail(err)
 		return
 	}
-	l.tolerated = append(l.tolerated, fault)
-	l.Warnings = append(l.Warnings, fault.Error()+"; going on without this setting")
+	l.tolerated = append(l.tolerated, err)
+	l.Warnings = append(l.Warnings, fault.Of(err).WithHint("going on without this setting"))
 }
 
 // Tolerated returns the faults that Load only warned of, for --strict and `pinch check`.

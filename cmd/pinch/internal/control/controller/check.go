@@ -88,9 +88,9 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	if err != nil {
 		return Checked{}, err
 	}
-	c.rosterLog = slog.New(warningsTo{report: report})
+	c.rosterWarning = func(err error) { report.Add(check.Warning, err) }
 	for _, warning := range cfg.Warnings {
-		report.Add(check.Warning, errors.New(warning))
+		report.Add(check.Warning, warning)
 	}
 	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
 	switch {
@@ -193,16 +193,4 @@ func locator(files *fileserver.Server) func(saltenv, path string) string {
 		}
 		return path
 	}
-}
-
-// warningsTo turns what is logged into findings.
-type warningsTo struct{ report *check.Report }
-
-func (warningsTo) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-func (w warningsTo) WithAttrs([]slog.Attr) slog.Handler             { return w }
-func (w warningsTo) WithGroup(string) slog.Handler                  { return w }
-
-func (w warningsTo) Handle(_ context.Context, r slog.Record) error {
-	w.report.Add(check.Warning, errors.New(r.Message))
-	return nil
 }

@@ -30,9 +30,9 @@ type Controller struct {
 	peers              *wrappers.Peers // Set once there is a Fleet.
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets secret.Set
-	// offline confines templates to pure functions. rosterLog, if set, takes the warnings about the roster.
-	offline   bool
-	rosterLog *slog.Logger
+	// offline confines templates to pure functions. rosterWarning, if set, takes the roster's warnings in place of Log.
+	offline       bool
+	rosterWarning func(error)
 }
 
 // New returns a Controller. It reads no tree yet.

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -39,7 +38,7 @@ func (c *Controller) renderer(id string, grains, pillar *value.Dict, files *file
 
 // Roster loads the inventory.
 func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
-	return roster.Load(ctx, roster.Options{Opts: c.Config.Opts, Log: cmp.Or(c.rosterLog, c.Log), Strict: c.offline,
+	return roster.Load(ctx, roster.Options{Opts: c.Config.Opts, Log: c.Log, Warn: c.rosterWarning, Strict: c.offline,
 		Render: func(ctx context.Context, path, text string) (value.Value, error) {
 			source := render.Source{Text: text, Path: path, LocalPath: path, Saltenv: "base"}
 			var grains *value.Dict

@@ -70,7 +70,7 @@ func loadUsers(setting config.Setting[*value.Dict]) (users map[string]*user, dec
 		}
 		u.name = value.Str(key)
 		if err != nil {
-			return nil, "", fmt.Errorf("%s: api_users: %s: %w", setting.Origin, u.name, err)
+			return nil, "", setting.Origin.Errorf("api_users: %s: %w", u.name, err)
 		}
 		users[u.name] = &u
 		if cost > highest {
@@ -111,7 +111,7 @@ func loadListening(setting config.Setting[*value.Dict]) (listening, error) {
 		err = fmt.Errorf("host %q is not loopback, so passwords would cross the network unencrypted\nhint: set ssl_crt and ssl_key", l.Host)
 	}
 	if err != nil {
-		return l, fmt.Errorf("%s: rest_cherrypy: %w", setting.Origin, err)
+		return l, setting.Origin.Errorf("rest_cherrypy: %w", err)
 	}
 	return l, nil
 }

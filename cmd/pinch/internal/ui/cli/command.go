@@ -81,7 +81,7 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			}
 			defer closeLog()
 			for _, warning := range in.config.Warnings {
-				in.log.Warn(warning)
+				in.log.Warn(warning.Error())
 			}
 			return c.run(flags.Context, in)
 		},
