@@ -57,6 +57,9 @@ func Accept(args []string) (*Accepted, error) {
 			return &reporting{from: tunnel, announce: announce, last: time.Now()}, announce(Extra, "")
 		})
 	}
+	if errors.As(err, new(noFolderError)) {
+		_ = announce(NoFolder, "") // A failure shows in the next announcement.
+	}
 	if err != nil {
 		return nil, errors.Join(err, announce(Refused, err.Error()))
 	}

@@ -14,20 +14,21 @@ import (
 
 // The words of the announcements.
 const (
-	Shell    = "shell"    // Our script runs, so sudo has let it through.
-	Doas     = "doas"     // doas is about to run; the next prompt is its own.
-	Found    = "found"    // An executor is there and is being started.
-	Skip     = "skip"     // A folder cannot be used; the text says which and why.
-	System   = "system"   // The text is what `uname -sm` prints.
-	Gzip     = "gzip"     // The target can unpack gzip.
-	Bare     = "bare"     // The target has no mkdir, so SFTP must make the folder.
-	Flown    = "flown"    // The pre-flight script has run here before.
-	Folder   = "folder"   // The text is a checked work folder that lacks the executor.
-	Send     = "send"     // The target waits for the upload on its standard input.
-	Extra    = "extra"    // The executor waits for the extra files on its standard input.
-	Progress = "progress" // The text is how much of an upload has arrived. It may repeat.
-	Refused  = "refused"  // The executor cannot go on; the text says why.
-	Ready    = "ready"    // The tunnel follows; the text is the work folder.
+	Shell         = "shell"    // Our script runs, so sudo has let it through.
+	Doas          = "doas"     // doas is about to run; the next prompt is its own.
+	Found         = "found"    // An executor is there and is being started.
+	Skip          = "skip"     // A folder cannot be used; the text says which and why.
+	System        = "system"   // The text is what `uname -sm` prints.
+	Gzip          = "gzip"     // The target can unpack gzip.
+	NoMkdir       = "bare"     // The target has no mkdir, so SFTP must make the folder.
+	PreFlightDone = "flown"    // The pre-flight script has run here before.
+	Folder        = "folder"   // The text is a checked work folder that lacks the executor.
+	Send          = "send"     // The target waits for the upload on its standard input.
+	Extra         = "extra"    // The executor waits for the extra files on its standard input.
+	Progress      = "progress" // The text is how much of an upload has arrived. It may repeat.
+	NoFolder      = "nofolder" // What follows is Refused, and for want of a usable work folder.
+	Refused       = "refused"  // The executor cannot go on; the text says why.
+	Ready         = "ready"    // The tunnel follows; the text is the work folder.
 )
 
 const (

@@ -22,6 +22,11 @@ func Candidates(userName string) []string {
 // FolderSuffix is a user's name as it appears in the name of a work folder.
 func FolderSuffix(userName string) string { return strings.ReplaceAll(userName, "/", "_") }
 
+// noFolderError says why each work folder cannot be used.
+type noFolderError []string
+
+func (e noFolderError) Error() string { return strings.Join(e, "; ") }
+
 func firstWorkDir(folders []string) (*occupancy, error) {
 	var reasons []string
 	for _, folder := range folders {
@@ -38,7 +43,7 @@ func firstWorkDir(folders []string) (*occupancy, error) {
 		}
 		reasons = append(reasons, err.Error())
 	}
-	return nil, errors.New(strings.Join(reasons, "; "))
+	return nil, noFolderError(reasons)
 }
 
 // CheckWorkDir makes the folder if it is missing, and fails unless it is the

@@ -22,15 +22,20 @@ const (
 
 // Conn is a login on one host. It runs one session at a time.
 type Conn struct {
-	dialer  *Dialer
-	host    roster.Host
-	link    link
-	openSSH bool
-	user    string
-	timeout time.Duration
-	// maxSilence is how long the executor and the controller wait for a sign of each other.
-	maxSilence time.Duration
-	wiping     *Session
+	shared *Shared
+	host   roster.Host
+	link   Link
+	terms  Terms
+	wiping *Session
+}
+
+// Connect reaches a host through a transport. Its error is an *Error. ctx governs only the connecting.
+func (s *Shared) Connect(ctx context.Context, through Transport, host roster.Host) (*Conn, error) {
+	link, err := through.Connect(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{shared: s, host: host, link: link, terms: link.Terms()}, nil
 }
 
 // Close logs out.
@@ -42,13 +47,13 @@ func (c *Conn) Close() error {
 		case <-time.After(wipeWait):
 		}
 	}
-	c.link.close(nil)
+	c.link.Close(nil)
 	return nil
 }
 
 // abortWith ends the connection if ctx ends before the returned function is called.
 func (c *Conn) abortWith(ctx context.Context) func() bool {
-	return context.AfterFunc(ctx, func() { c.link.close(context.Cause(ctx)) })
+	return context.AfterFunc(ctx, func() { c.link.Close(context.Cause(ctx)) })
 }
 
 // runAs is the user that the job runs as.
@@ -56,7 +61,7 @@ func (c *Conn) runAs() string {
 	if c.host.Sudo {
 		return cmp.Or(c.host.SudoUser, "root")
 	}
-	return c.user
+	return c.terms.User
 }
 
 func newNonce() string { return rand.Text()[:16] }
@@ -74,35 +79,35 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 			err = e.fault(StageStart, "the shell did not start")
 		}
 	} else {
-		e, err = c.begin(ctx, &exchange{copyStderr: errOut}, request{command: cmp.Or(command, ":"), pty: c.host.TTY})
+		e, err = c.begin(ctx, &exchange{copyStderr: errOut}, Request{Command: cmp.Or(command, ":"), PTY: c.host.TTY})
 	}
 	release()
 	if err != nil {
 		return "", "", -1, err
 	}
 	defer context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(time.Second, func() { c.link.close(context.Cause(ctx)) })
+		timer := time.AfterFunc(time.Second, func() { c.link.Close(context.Cause(ctx)) })
 		defer timer.Stop()
-		e.interrupt()
-		c.link.close(context.Cause(ctx))
+		e.Interrupt()
+		c.link.Close(context.Cause(ctx))
 	})()
 	if !c.host.TTY {
-		e.closeStdin()
+		e.CloseStdin()
 	}
 	_, _ = io.Copy(out, e.rest())
 	e.wait()
 	stdout, stderr = out.String(), e.afterPrompts(errOut.String())
-	if e.status.code == 255 && c.openSSH && stdout == "" {
-		if fault := openSSHFault(e.said.String()); fault != nil {
+	if e.Unreached != nil && stdout == "" {
+		if fault := e.Unreached(e.said.String()); fault != nil {
 			return "", "", -1, fault
 		}
 	}
-	if e.status.code < 0 {
+	if e.Status.Code < 0 {
 		what := "the command did not finish"
-		if e.status.signal == "" { // OpenSSH, for one, signals no command of root's.
+		if e.Status.Signal == "" { // OpenSSH, for one, signals no command of root's.
 			what += ", and may still be running"
 		}
 		return stdout, stderr, -1, fmt.Errorf("%s: %w", what, cmp.Or(context.Cause(ctx), e.endedBy()))
 	}
-	return stdout, stderr, e.status.code, nil
+	return stdout, stderr, e.Status.Code, nil
 }

@@ -8,8 +8,8 @@ import (
 	"pinch/internal/proto/startup"
 )
 
-// quote is what the host printed, without our prompts and without the password.
-func (e *exchange) quote() string {
+// quoteOutput is what the host printed, without our prompts and without the password.
+func (e *exchange) quoteOutput() string {
 	prompt := startup.SudoPrompt(e.nonce)
 	said := strings.NewReplacer("[sudo: "+prompt+"] Password:", "", prompt, "", startup.Marker(e.nonce)+startup.Shell, "").Replace(e.said.String())
 	lines := strings.Split(said, "\n")
@@ -25,22 +25,22 @@ func (e *exchange) quote() string {
 
 // fault explains a session that ended too soon. If sudo never let it through, that is the stage.
 func (e *exchange) fault(stage Stage, what string) *Error {
-	fault := &Error{Stage: stage, Said: e.quote()}
-	if e.conn.openSSH && e.status.code == 255 && len(e.heard) == 0 {
-		if fault := openSSHFault(fault.Said); fault != nil {
+	fault := &Error{Stage: stage, Said: e.quoteOutput()}
+	if e.Unreached != nil && len(e.announced) == 0 {
+		if fault := e.Unreached(fault.Said); fault != nil {
 			return fault
 		}
 	}
 	why := e.endedBy()
-	if _, timedOut := errors.AsType[timeoutError](why); timedOut && len(e.heard) == 0 {
+	if TimedOut(why) && len(e.announced) == 0 {
 		fault.Hint = "something waits for input, such as a shell start-up file or an expired password; if the host is only slow, raise `timeout`"
 	}
-	if len(e.heard) == 0 && strings.Contains(fault.Said, "Your password has expired") {
+	if len(e.announced) == 0 && strings.Contains(fault.Said, "Your password has expired") {
 		fault.Stage, fault.Hint = StageLogin, "log in once with ssh to change it"
-	} else if e.become && !e.past.Load() {
+	} else if e.become && !e.authorized.Load() {
 		if hint := e.sudoHint(why, fault.Said); hint != "" {
 			fault.Stage, fault.Hint = StageSudo, hint
-			what = fmt.Sprintf("%s could not become %s", e.conn.user, e.conn.runAs())
+			what = fmt.Sprintf("%s could not become %s", e.conn.terms.User, e.conn.runAs())
 		}
 	}
 	fault.Err = fmt.Errorf("%s: %w", what, why)
@@ -75,10 +75,13 @@ func (e *exchange) sudoHint(why error, said string) string {
 
 // lacksSudo reads the complaints of sh, csh and fish.
 func (e *exchange) lacksSudo() bool {
+	if !e.become || e.authorized.Load() {
+		return false
+	}
 	said := strings.ToLower(e.said.String())
 	for _, program := range []string{"sudo", "doas"} {
 		for _, complaint := range []string{program + ": not found", program + ": command not found", "unknown command: " + program, "not found: " + program} {
-			if e.become && !e.past.Load() && strings.Contains(said, complaint) {
+			if strings.Contains(said, complaint) {
 				return true
 			}
 		}
@@ -88,8 +91,8 @@ func (e *exchange) lacksSudo() bool {
 
 // endedBy says why a session has no exit status.
 func (e *exchange) endedBy() error {
-	if lost := e.conn.link.lost(); lost != nil && e.status.signal == "" {
+	if lost := e.conn.link.Lost(); lost != nil && e.Status.Signal == "" {
 		return lost
 	}
-	return errors.New(e.status.String())
+	return errors.New(e.Status.String())
 }

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -32,9 +31,10 @@ type Error struct {
 	Said string
 	// Hint tells what to change, when that is known.
 	Hint string
-
-	needsOpenSSH bool // The system's ssh can do what Go's client cannot.
-	cutOff       bool // The login had begun, but got no verdict.
+	// Unsupported says that this transport cannot do what the host needs, though another may.
+	Unsupported bool
+	// CutOff says that the login had begun, but got no verdict.
+	CutOff bool
 }
 
 func (e *Error) Error() string {
@@ -49,52 +49,17 @@ func (e *Error) Error() string {
 	if e.Hint != "" {
 		text += "\nhint: " + e.Hint
 	}
-	return printable(text)
+	return Printable(text)
 }
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// printable keeps a host from sending control sequences to the user's terminal.
-func printable(text string) string {
+// Printable keeps a host from sending control sequences to the user's terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
 		}
 		return r
 	}, text)
-}
-
-// maxTail is how much of a host's stray output is kept for an error.
-const maxTail = 8 << 10
-
-// tail keeps the start and the end of what is written to it. A crash gives its cause first.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-	cut  bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.text = append(t.text, p...); len(t.text) > maxTail {
-		t.text, t.cut = append(t.text[:maxTail/4], t.text[len(t.text)-maxTail*3/4:]...), true
-	}
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := string(t.text)
-	if t.cut {
-		text = text[:maxTail/4] + "\n[...]\n" + text[maxTail/4:]
-	}
-	return strings.TrimSpace(printable(text))
-}
-
-func (t *tail) reset() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text, t.cut = nil, false
 }

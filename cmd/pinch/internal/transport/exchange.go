@@ -29,19 +29,19 @@ const (
 // exchange is a session before its tunnel starts: it reads announcements out of
 // the noise, and answers sudo.
 type exchange struct {
-	*process
+	*Process
 	conn       *Conn
 	nonce      string
 	pending    []byte // Read from stdout and not yet used.
-	said       tail
+	said       Tail
 	copyStderr *excerpt.Buffer
 	stderrDone chan struct{}
-	heard      map[string][]string // The announcements so far.
+	announced  map[string][]string // The announcements so far.
 
-	become   bool
-	password string
-	prompts  atomic.Int32
-	past     atomic.Bool // sudo has let the command through.
+	become     bool
+	password   string
+	prompts    atomic.Int32
+	authorized atomic.Bool // sudo has let the command through.
 }
 
 // asTargetUntil runs the command that build makes for a fresh nonce, and reads up
@@ -79,17 +79,17 @@ func (c *Conn) run(ctx context.Context, e *exchange, argv []string) (*exchange, 
 		}
 		argv = startup.WithPath(c.host.SetPath, argv) // Once more, to find sudo, which then resets it.
 	}
-	return c.begin(ctx, e, request{command: startup.CommandLine(argv), pty: c.host.TTY})
+	return c.begin(ctx, e, Request{Command: startup.CommandLine(argv), PTY: c.host.TTY})
 }
 
-func (c *Conn) begin(ctx context.Context, e *exchange, r request) (*exchange, error) {
-	dog := newWatchdog(c.timeout, c.link.close)
-	defer dog.stop()
-	p, err := c.link.start(ctx, r)
+func (c *Conn) begin(ctx context.Context, e *exchange, r Request) (*exchange, error) {
+	watchdog := NewWatchdog(c.terms.Timeout, c.link.Close)
+	defer watchdog.Stop()
+	p, err := c.link.Start(ctx, r)
 	if err != nil {
-		return nil, &Error{Stage: StageStart, Err: fmt.Errorf("opening a session: %w", cmp.Or(c.link.lost(), err))}
+		return nil, &Error{Stage: StageStart, Err: fmt.Errorf("opening a session: %w", cmp.Or(c.link.Lost(), err))}
 	}
-	e.process, e.conn, e.heard, e.stderrDone = p, c, map[string][]string{}, make(chan struct{})
+	e.Process, e.conn, e.announced, e.stderrDone = p, c, map[string][]string{}, make(chan struct{})
 	go e.readStderr()
 	return e, nil
 }
@@ -100,12 +100,12 @@ func (e *exchange) readStderr() {
 	prompt := []byte(startup.SudoPrompt(e.nonce))
 	var window []byte
 	for buf := make([]byte, 2048); ; {
-		n, err := e.stderr.Read(buf)
+		n, err := e.Stderr.Read(buf)
 		_, _ = e.said.Write(buf[:n])
 		if e.copyStderr != nil {
 			_, _ = e.copyStderr.Write(buf[:n])
 		}
-		if e.password != "" && !e.past.Load() {
+		if e.password != "" && !e.authorized.Load() {
 			window = append(window, buf[:n]...)
 			if _, after, found := bytes.Cut(window, prompt); found {
 				window = after
@@ -124,20 +124,20 @@ var errWrongPassword = errors.New("the password was refused")
 // answerPrompt sends the password once. A second prompt means that it was wrong.
 func (e *exchange) answerPrompt() {
 	if e.prompts.Add(1) > 1 {
-		e.conn.link.close(errWrongPassword)
+		e.conn.link.Close(errWrongPassword)
 		return
 	}
-	_, _ = io.WriteString(e.stdin, e.password+"\n")
+	_, _ = io.WriteString(e.Stdin, e.password+"\n")
 }
 
 // await reads up to the next of the given announcements. At the session's end it returns "".
 func (e *exchange) await(words ...string) string {
-	dog := newWatchdog(e.conn.timeout, e.conn.link.close)
-	defer dog.stop()
-	return e.awaitUnder(dog, words...)
+	watchdog := NewWatchdog(e.conn.terms.Timeout, e.conn.link.Close)
+	defer watchdog.Stop()
+	return e.awaitUnder(watchdog, words...)
 }
 
-func (e *exchange) awaitUnder(dog *watchdog, words ...string) string {
+func (e *exchange) awaitUnder(watchdog *Watchdog, words ...string) string {
 	var arrived string
 	for buf := make([]byte, 2048); ; {
 		for {
@@ -152,7 +152,7 @@ func (e *exchange) awaitUnder(dog *watchdog, words ...string) string {
 			}
 			if word == startup.Progress && text != arrived {
 				arrived = text
-				dog.progressed()
+				watchdog.progressed()
 			}
 		}
 		if e.promptOnTerminal() {
@@ -160,8 +160,9 @@ func (e *exchange) awaitUnder(dog *watchdog, words ...string) string {
 			e.pending = nil
 			e.answerPrompt()
 		}
-		n, err := e.stdout.Read(buf)
-		if e.pending = append(e.pending, buf[:n]...); n == 0 && err != nil {
+		n, err := e.Stdout.Read(buf)
+		e.pending = append(e.pending, buf[:n]...)
+		if n == 0 && err != nil {
 			_, _ = e.said.Write(e.pending)
 			e.pending = nil
 			e.wait()
@@ -183,17 +184,17 @@ func (e *exchange) readLine(line []byte) (word, text string) {
 	}
 	word, text, _ = strings.Cut(strings.TrimRight(string(announcement), "\r"), " ")
 	if word != startup.Doas {
-		e.past.Store(true)
+		e.authorized.Store(true)
 	}
-	if len(e.heard) < maxAnnouncements && len(e.heard[word]) < maxAnnouncements {
-		e.heard[word] = append(e.heard[word], text)
+	if len(e.announced) < maxAnnouncements && len(e.announced[word]) < maxAnnouncements {
+		e.announced[word] = append(e.announced[word], text)
 	}
 	return word, text
 }
 
 // promptOnTerminal finds the prompt in standard output, where a pty puts it.
 func (e *exchange) promptOnTerminal() bool {
-	if e.password == "" || e.past.Load() {
+	if e.password == "" || e.authorized.Load() {
 		return false
 	}
 	if e.has(startup.Doas) {
@@ -202,15 +203,15 @@ func (e *exchange) promptOnTerminal() bool {
 	return bytes.Contains(e.pending, []byte(startup.SudoPrompt(e.nonce)))
 }
 
-func (e *exchange) has(word string) bool { return len(e.heard[word]) > 0 }
+func (e *exchange) has(word string) bool { return len(e.announced[word]) > 0 }
 
-func (e *exchange) text(word string) string { return cmp.Or(e.heard[word]...) }
+func (e *exchange) text(word string) string { return cmp.Or(e.announced[word]...) }
 
 // rest is standard output after the last announcement.
-func (e *exchange) rest() io.Reader { return io.MultiReader(bytes.NewReader(e.pending), e.stdout) }
+func (e *exchange) rest() io.Reader { return io.MultiReader(bytes.NewReader(e.pending), e.Stdout) }
 
 func (e *exchange) wait() {
-	<-e.done
+	<-e.Done
 	<-e.stderrDone
 }
 

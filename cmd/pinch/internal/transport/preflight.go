@@ -20,7 +20,7 @@ func (s *starter) preFlight(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if probe.has(startup.Flown) && !s.dialer.flag("ssh_run_pre_flight") {
+	if probe.has(startup.PreFlightDone) && !s.shared.Settings.ForcePreFlight {
 		return nil
 	}
 	content, err := os.ReadFile(s.host.PreFlight)
@@ -30,7 +30,7 @@ func (s *starter) preFlight(ctx context.Context) error {
 	nonce := newNonce()
 	upload := startup.Upload{Folder: probe.text(startup.Folder), Size: int64(len(content))}
 	file := staged{path.Join(upload.Folder, startup.BinFolder, startup.PreFlightName(nonce)), fromBytes(content)}
-	if s.sftp(ctx, probe.has(startup.Bare), []staged{file}) {
+	if s.sftp(ctx, probe.has(startup.NoMkdir), []staged{file}) {
 		upload.Staged = file.path
 	}
 	e, err := s.exec(ctx, nonce, startup.PreFlight(nonce, upload, s.settings.Wipe, s.host.PreFlightArgs), asLogin)
@@ -42,9 +42,10 @@ func (s *starter) preFlight(ctx context.Context) error {
 	}
 	// The script may install packages, so the host's timeout does not bound it.
 	_, _ = io.Copy(&e.said, e.rest())
-	if e.wait(); e.status.code != 0 {
+	e.wait()
+	if e.Status.Code != 0 {
 		return e.fault(StagePreFlight, fmt.Sprintf("%s failed", s.host.PreFlight))
 	}
-	s.dialer.Log.Info("ran the pre-flight script", "host", s.host.ID, "output", e.quote())
+	s.shared.Log.Info("ran the pre-flight script", "host", s.host.ID, "output", e.quoteOutput())
 	return nil
 }

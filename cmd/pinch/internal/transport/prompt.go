@@ -26,7 +26,7 @@ func TerminalPrompt(ctx context.Context) Prompt {
 			return "", err
 		}
 		defer func() { _ = term.Restore(fd, state) }()
-		fmt.Fprint(os.Stderr, printable(question))
+		fmt.Fprint(os.Stderr, Printable(question))
 		var answer []byte
 		done := make(chan error, 1)
 		go func() {
@@ -59,12 +59,12 @@ func readLine(r io.Reader) ([]byte, error) {
 
 var errNoTerminal = errors.New("there is no terminal to ask on")
 
-// ask puts one question at a time to the user.
-func (d *Dialer) ask(question string, echo bool) (string, error) {
-	if d.Prompt == nil {
+// Ask puts one question at a time to the user.
+func (s *Shared) Ask(question string, echo bool) (string, error) {
+	if s.Prompt == nil {
 		return "", errNoTerminal
 	}
-	d.prompting.Lock()
-	defer d.prompting.Unlock()
-	return d.Prompt(question, echo)
+	s.prompting.Lock()
+	defer s.prompting.Unlock()
+	return s.Prompt(question, echo)
 }

@@ -29,20 +29,20 @@ func newSession(e *exchange) *Session {
 	go func() {
 		_, err := io.Copy(in, e.rest())
 		in.CloseWithError(err)
-		_, _ = io.Copy(io.Discard, e.stdout)
+		_, _ = io.Copy(io.Discard, e.Stdout)
 	}()
-	return &Session{WorkDir: e.text(startup.Ready), e: e, done: e.done, out: out}
+	return &Session{WorkDir: e.text(startup.Ready), e: e, done: e.Done, out: out}
 }
 
 // MaxSilence implements wire.Remote.
-func (s *Session) MaxSilence() time.Duration { return s.e.conn.maxSilence }
+func (s *Session) MaxSilence() time.Duration { return s.e.conn.terms.MaxSilence }
 
 func (s *Session) Read(p []byte) (int, error)  { return s.out.Read(p) }
-func (s *Session) Write(p []byte) (int, error) { return s.e.stdin.Write(p) }
+func (s *Session) Write(p []byte) (int, error) { return s.e.Stdin.Write(p) }
 
 // Close never blocks. It ends a blocked Read at once, and a blocked Write when the Conn closes.
 func (s *Session) Close() error {
-	s.closing.Do(func() { go s.e.hangUp() })
+	s.closing.Do(func() { go s.e.HangUp() })
 	return s.out.Close()
 }
 
@@ -56,12 +56,13 @@ func (s *Session) Diagnosis() string {
 	}()
 	select {
 	case <-ended:
-		if text = s.e.status.String(); s.e.status.code < 0 {
+		text = s.e.Status.String()
+		if s.e.Status.Code < 0 {
 			text = s.e.endedBy().Error()
 		}
 	case <-time.After(diagnosisWait):
 	}
-	if said := s.e.quote(); said != "" {
+	if said := s.e.quoteOutput(); said != "" {
 		text += "; stderr: " + said
 	}
 	return text

@@ -36,12 +36,12 @@ type starter struct {
 // damaged. Its error is an *Error. ctx governs only the start.
 func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Session, error) {
 	defer c.abortWith(ctx)()
-	d := c.dialer
-	defer d.took(c.host.ID, StageStart, time.Now())
+	asked := c.shared.Settings
+	defer c.shared.LogDuration(c.host.ID, StageStart, time.Now())
 	s := &starter{Conn: c, extra: options.Extra}
 	s.settings.Umask = c.host.CmdUmask
-	s.settings.Wipe = !c.host.DisableWipe && (d.flag("ssh_wipe") || d.flag("rand_thin_dir"))
-	if d.flag("rand_thin_dir") {
+	s.settings.Wipe = !c.host.DisableWipe && (asked.Wipe || asked.RandomWorkDir)
+	if asked.RandomWorkDir {
 		s.random = "-" + strings.ToLower(newNonce())
 	}
 	s.settings.Folders = s.folders(asTarget)
@@ -70,7 +70,7 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Sessio
 
 // folders lists where a user may work. Each user has a folder of its own.
 func (s *starter) folders(as role) []string {
-	user, suffix := s.user, ""
+	user, suffix := s.terms.User, ""
 	if as == asTarget && s.host.Sudo {
 		user, suffix = s.runAs(), "."+startup.FolderSuffix(s.runAs())
 	}
@@ -95,7 +95,7 @@ func (s *starter) ready(e *exchange, word string) (bool, error) {
 		var err error
 		word, err = e.send(func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }, startup.Ready)
 		if err != nil {
-			return false, &Error{Stage: StageUpload, Err: fmt.Errorf("sending the extra files: %w", err), Said: e.quote()}
+			return false, &Error{Stage: StageUpload, Err: fmt.Errorf("sending the extra files: %w", err), Said: e.quoteOutput()}
 		}
 	}
 	return word == startup.Ready, nil
@@ -120,13 +120,13 @@ func (s *starter) startPreinstalled(ctx context.Context) (*exchange, error) {
 func notStarted(e *exchange, what, hint string) *Error {
 	if e.has(startup.Refused) {
 		fault := &Error{Stage: StageStart, Err: errors.New(e.text(startup.Refused))}
-		if strings.Contains(fault.Err.Error(), "work folder") {
+		if e.has(startup.NoFolder) {
 			fault.Hint = hintThinDir
 		}
 		return fault
 	}
 	fault := e.fault(StageStart, what+" did not start")
-	if fault.Hint == "" && e.conn.link.lost() == nil {
+	if fault.Hint == "" && e.conn.link.Lost() == nil {
 		fault.Hint = hint
 	}
 	return fault
@@ -140,13 +140,13 @@ const (
 // startOwn costs one session when the executor is in place. One that does not
 // start is replaced, and a folder that cannot take the upload gives way to the next.
 func (s *starter) startOwn(ctx context.Context) (*exchange, error) {
-	set, err := s.dialer.Executors()
+	set, err := s.shared.Executors()
 	if err != nil {
 		return nil, &Error{Stage: StageUpload, Err: err}
 	}
 	var names []string
 	for _, program := range set.Programs {
-		if !s.dialer.flag("regen_thin") {
+		if !s.shared.Settings.ResendExecutor {
 			names = append(names, startup.ProgramName(program.SHA256, program.Size))
 		}
 	}
@@ -160,8 +160,8 @@ func (s *starter) startOwn(ctx context.Context) (*exchange, error) {
 		if ok, err := s.ready(e, word); ok || err != nil {
 			return e, err
 		}
-		if e.has(startup.Found) && names != nil && s.link.lost() == nil {
-			s.dialer.Log.Info("replacing an executor that did not start", "host", s.host.ID, "status", e.status.String())
+		if e.has(startup.Found) && names != nil && s.link.Lost() == nil {
+			s.shared.Log.Info("replacing an executor that did not start", "host", s.host.ID, "status", e.Status.String())
 			names = nil
 			continue
 		}
@@ -177,14 +177,16 @@ func (s *starter) startOwn(ctx context.Context) (*exchange, error) {
 		}
 		started, err := s.installInTurn(ctx, e, program)
 		// Another first run may have finished before this one, and cleared its upload away.
-		if err != nil && mayLookAgain && ctx.Err() == nil && s.link.lost() == nil {
+		canGoOn := ctx.Err() == nil && s.link.Lost() == nil
+		if err != nil && mayLookAgain && canGoOn {
 			names, mayLookAgain = allNames, false
 			continue
 		}
 		fault, _ := errors.AsType[*Error](err)
 		// Each Skip stands for one folder before the announced one.
-		rest := s.settings.Folders[min(len(e.heard[startup.Skip])+1, len(s.settings.Folders)):]
-		if fault == nil || fault.Stage != StageUpload || len(rest) == 0 || s.link.lost() != nil {
+		rest := s.settings.Folders[min(len(e.announced[startup.Skip])+1, len(s.settings.Folders)):]
+		uploadFailed := fault != nil && fault.Stage == StageUpload
+		if !uploadFailed || len(rest) == 0 || s.link.Lost() != nil {
 			return started, err
 		}
 		s.settings.Folders, names, failedUpload = rest, nil, err
@@ -198,12 +200,12 @@ func noFolder(e *exchange) *Error {
 	// Where even uname cannot start, the folders are not to blame.
 	if e.become && e.has(startup.System) && strings.TrimSpace(e.text(startup.System)) == "" {
 		return &Error{
-			Stage: StageSudo, Err: errors.New("the shell under sudo may not start programs"), Said: e.quote(),
-			Hint: "sudoers has `noexec`: add `Defaults:" + e.conn.user + " !noexec`",
+			Stage: StageSudo, Err: errors.New("the shell under sudo may not start programs"), Said: e.quoteOutput(),
+			Hint: "sudoers has `noexec`: add `Defaults:" + e.conn.terms.User + " !noexec`",
 		}
 	}
 	return &Error{
-		Stage: StageUpload, Err: errors.New("no usable work folder:\n  " + strings.Join(e.heard[startup.Skip], "\n  ")),
+		Stage: StageUpload, Err: errors.New("no usable work folder:\n  " + strings.Join(e.announced[startup.Skip], "\n  ")),
 		Hint: hintThinDir + ", or name a preinstalled `executor`",
 	}
 }
@@ -211,19 +213,19 @@ func noFolder(e *exchange) *Error {
 // installInTurn waits until few enough other uploads are under way.
 func (s *starter) installInTurn(ctx context.Context, probe *exchange, program *executors.Program) (*exchange, error) {
 	select {
-	case s.dialer.uploads <- struct{}{}:
-		defer func() { <-s.dialer.uploads }()
+	case s.shared.uploads <- struct{}{}:
+		defer func() { <-s.shared.uploads }()
 	case <-ctx.Done():
 		return nil, &Error{Stage: StageUpload, Err: context.Cause(ctx)}
 	}
-	defer s.dialer.took(s.host.ID, StageUpload, time.Now())
+	defer s.shared.LogDuration(s.host.ID, StageUpload, time.Now())
 	return s.install(ctx, probe, program)
 }
 
 // install uploads by SFTP where that works, and otherwise over the session's own input.
 func (s *starter) install(ctx context.Context, probe *exchange, program *executors.Program) (*exchange, error) {
-	bare := probe.has(startup.Bare)
-	upload := startup.Upload{Folder: probe.text(startup.Folder), Gzipped: probe.has(startup.Gzip) && !bare}
+	noMkdir := probe.has(startup.NoMkdir)
+	upload := startup.Upload{Folder: probe.text(startup.Folder), Gzipped: probe.has(startup.Gzip) && !noMkdir}
 	load := program.Plain
 	if upload.Gzipped {
 		load = program.Gzipped
@@ -247,7 +249,7 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 			bundle = path.Join(stage, startup.BinFolder, "bundle-"+settings.Nonce+startup.TempSuffix)
 			files = append(files, staged{bundle, func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }})
 		}
-		if s.sftp(ctx, bare, files) {
+		if s.sftp(ctx, noMkdir, files) {
 			upload.Staged, extraFile = files[0].path, bundle
 		}
 	}
@@ -264,7 +266,7 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 		fault.Hint = cmp.Or(program.Caveat, fault.Hint)
 		return nil, fault
 	}
-	if upload.Staged != "" && s.link.lost() == nil { // The session may not see what SFTP sees.
+	if upload.Staged != "" && s.link.Lost() == nil { // The session may not see what SFTP sees.
 		s.noSFTP = true
 		return s.install(ctx, probe, program)
 	}
@@ -291,7 +293,7 @@ func (s *starter) stagingFolder(ctx context.Context, workFolder string) string {
 	switch {
 	case s.noSFTP:
 		return ""
-	case !s.host.Sudo || s.runAs() == s.user:
+	case !s.host.Sudo || s.runAs() == s.terms.User:
 		return workFolder
 	case s.runAs() != "root" || s.settings.Wipe:
 		return ""
@@ -306,12 +308,18 @@ func (s *starter) stagingFolder(ctx context.Context, workFolder string) string {
 // store prepares a folder of the login user's. thin_dir may be one that only
 // root can make, or only the pre-flight script.
 func (s *starter) store(ctx context.Context) (*exchange, error) {
-	nonce := newNonce()
-	e, err := s.exec(ctx, nonce, startup.Store(nonce, union(s.folders(asLogin), startup.Candidates(s.user+s.random))), asLogin)
+	nonce, folders := newNonce(), s.folders(asLogin)
+	for _, usual := range startup.Candidates(s.terms.User + s.random) {
+		if !slices.Contains(folders, usual) {
+			folders = append(folders, usual)
+		}
+	}
+	e, err := s.exec(ctx, nonce, startup.Store(nonce, folders), asLogin)
 	if err != nil {
 		return nil, err
 	}
-	if e.await(); !e.has(startup.Folder) {
+	e.await()
+	if !e.has(startup.Folder) {
 		return nil, noFolder(e)
 	}
 	return e, nil

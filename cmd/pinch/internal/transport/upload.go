@@ -31,9 +31,9 @@ func fromBytes(content []byte) func(io.Writer) error {
 
 // progress restarts a watchdog for each piece that is written, so a slow link is not a dead one.
 type progress struct {
-	to     io.Writer
-	dog    *watchdog
-	failed bool
+	to       io.Writer
+	watchdog *Watchdog
+	failed   bool
 }
 
 func (p *progress) Write(data []byte) (written int, err error) {
@@ -41,7 +41,7 @@ func (p *progress) Write(data []byte) (written int, err error) {
 		var n int
 		n, err = p.to.Write(data[written:min(written+32<<10, len(data))])
 		written += n
-		p.dog.progressed()
+		p.watchdog.progressed()
 	}
 	p.failed = err != nil
 	return written, err
@@ -50,30 +50,30 @@ func (p *progress) Write(data []byte) (written int, err error) {
 // acknowledgements restarts a watchdog for each answer. The last window of an
 // upload is written at once, and may take minutes to arrive.
 type acknowledgements struct {
-	from io.Reader
-	dog  *watchdog
+	from     io.Reader
+	watchdog *Watchdog
 }
 
 func (a acknowledgements) Read(p []byte) (int, error) {
 	n, err := a.from.Read(p)
-	a.dog.progressed()
+	a.watchdog.progressed()
 	return n, err
 }
 
 // send writes to the session's input, and meanwhile reads up to one of the words.
 // Its error is the source's: if the session fails, what it said tells why.
 func (e *exchange) send(write func(io.Writer) error, words ...string) (string, error) {
-	dog := newWatchdog(e.conn.timeout, e.conn.link.close)
-	defer dog.stop()
+	watchdog := NewWatchdog(e.conn.terms.Timeout, e.conn.link.Close)
+	defer watchdog.Stop()
 	failed := make(chan error, 1)
 	go func() {
-		to := &progress{to: e.stdin, dog: dog}
+		to := &progress{to: e.Stdin, watchdog: watchdog}
 		if err := write(to); err != nil && !to.failed {
 			failed <- err
-			e.conn.link.close(err)
+			e.conn.link.Close(err)
 		}
 	}()
-	word := e.awaitUnder(dog, words...)
+	word := e.awaitUnder(watchdog, words...)
 	select {
 	case err := <-failed:
 		return "", err
@@ -84,18 +84,18 @@ func (e *exchange) send(write func(io.Writer) error, words ...string) (string, e
 
 // sftp writes the files, all in one folder, and reports whether it could.
 func (s *starter) sftp(ctx context.Context, makeFolder bool, files []staged) bool {
-	e, err := s.begin(ctx, &exchange{}, request{})
+	e, err := s.begin(ctx, &exchange{}, Request{})
 	if err == nil {
-		dog := newWatchdog(s.timeout, s.link.close)
-		err = writeStaged(e, dog, makeFolder, files)
+		watchdog := NewWatchdog(s.terms.Timeout, s.link.Close)
+		err = writeStaged(e, watchdog, makeFolder, files)
 		// The next session may open only when this one is wholly closed.
-		go func() { _, _ = io.Copy(io.Discard, e.stdout) }()
-		e.hangUp()
+		go func() { _, _ = io.Copy(io.Discard, e.Stdout) }()
+		e.HangUp()
 		e.wait()
-		dog.stop()
+		watchdog.Stop()
 	}
 	if err != nil {
-		s.dialer.Log.Info("SFTP failed; uploading over the session instead", "host", s.host.ID, "error", err)
+		s.shared.Log.Info("SFTP failed; uploading over the session instead", "host", s.host.ID, "error", err)
 		s.noSFTP = true
 	}
 	return err == nil
@@ -112,8 +112,8 @@ func (in sftpInput) Close() error {
 	return nil
 }
 
-func writeStaged(e *exchange, dog *watchdog, makeFolder bool, files []staged) error {
-	client, err := sftp.NewClientPipe(acknowledgements{e.stdout, dog}, sftpInput{&progress{to: e.stdin, dog: dog}, e.hangUp})
+func writeStaged(e *exchange, watchdog *Watchdog, makeFolder bool, files []staged) error {
+	client, err := sftp.NewClientPipe(acknowledgements{e.Stdout, watchdog}, sftpInput{&progress{to: e.Stdin, watchdog: watchdog}, e.HangUp})
 	if err != nil {
 		return err
 	}

@@ -1,38 +1,41 @@
 package transport
 
 import (
-	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"time"
 )
 
-// watchdog ends a stage that makes no progress.
-type watchdog struct {
+// Watchdog ends a stage that makes no progress.
+type Watchdog struct {
 	timer *time.Timer
 	limit time.Duration
 
 	mu sync.Mutex
 }
 
-func newWatchdog(limit time.Duration, expire func(error)) *watchdog {
-	return &watchdog{limit: limit, timer: time.AfterFunc(limit, func() { expire(timeoutError(limit)) })}
+// NewWatchdog calls expire after limit, unless it is stopped.
+func NewWatchdog(limit time.Duration, expire func(error)) *Watchdog {
+	return &Watchdog{limit: limit, timer: time.AfterFunc(limit, func() { expire(timeoutError(limit)) })}
 }
 
-func (w *watchdog) stop() {
+// Stop holds the watchdog until Restart.
+func (w *Watchdog) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer.Stop()
 }
 
-func (w *watchdog) restart() { w.timer.Reset(w.limit) }
+// Restart gives the stage its whole time again.
+func (w *Watchdog) Restart() { w.timer.Reset(w.limit) }
 
-// progressed gives the stage its whole time again, unless the watchdog has stopped.
-func (w *watchdog) progressed() {
+// progressed is Restart, unless the watchdog has stopped.
+func (w *Watchdog) progressed() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer.Stop() {
-		w.restart()
+		w.Restart()
 	}
 }
 
@@ -42,11 +45,5 @@ func (e timeoutError) Error() string {
 	return "timed out: no answer within " + strconv.FormatFloat(time.Duration(e).Seconds(), 'f', -1, 64) + " s"
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
+// TimedOut reports whether a Watchdog caused err.
+func TimedOut(err error) bool { return errors.As(err, new(timeoutError)) }

@@ -12,6 +12,7 @@ import (
 
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/dial"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/roster"
@@ -20,7 +21,7 @@ import (
 // Fleet runs jobs on hosts over SSH.
 type Fleet struct {
 	*Controller
-	dialer *transport.Dialer
+	dialer *dial.Dialer
 	extra  []transport.ExtraFile
 }
 
@@ -30,7 +31,7 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer, err := transport.NewDialer(transport.Options{Opts: c.Config.Opts, Prompt: prompt, Log: c.Log})
+	dialer, err := dial.New(transport.Options{Settings: bind.Settings[transport.Settings](c.Config.Opts), Prompt: prompt, Log: c.Log})
 	f := &Fleet{c, dialer, extra}
 	f.enablePeers()
 	c.pillar.KeepFiles()

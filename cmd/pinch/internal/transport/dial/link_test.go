@@ -1,4 +1,4 @@
-package transport
+package dial
 
 import (
 	"crypto/rand"
@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/dev/need"
 	slow "pinch/internal/dev/relay"
 	"pinch/internal/dev/testhost"
@@ -26,20 +27,20 @@ func relayTo(t *testing.T, s *testhost.SSHD) *slow.Relay {
 func TestSlowUploadIsNotSilence(t *testing.T) {
 	need.Program(t, "ssh")
 	for name, config := range map[string][]string{"by SFTP": nil, "over the session": {testhost.NoSFTP}} {
-		for _, transport := range []string{"native", "openssh"} {
-			t.Run(name+" "+transport, func(t *testing.T) {
+		for _, kind := range []string{"native", "openssh"} {
+			t.Run(name+" "+kind, func(t *testing.T) {
 				t.Parallel()
 				s := testhost.StartSSHD(t, config...)
 				link := relayTo(t, s)
 				link.Limit(120_000)
-				f := setUp(t, s.Roster("a", fmt.Sprint("port: ", link.Port), "timeout: 5"), "no_host_keys", true, "ssh_transport", transport)
+				f := setUp(t, s.Roster("a", fmt.Sprint("port: ", link.Port), "timeout: 5"), "no_host_keys", true, "ssh_transport", kind)
 				f.works()
 				if config == nil {
 					return
 				}
 				noise := make([]byte, 900_000)
 				rand.Read(noise)
-				_, err := f.start(f.last(), ExtraFile{Name: "base/x", LocalPath: write(t, s.Dir+"/x", string(noise))})
+				_, err := f.start(f.last(), transport.ExtraFile{Name: "base/x", LocalPath: write(t, s.Dir+"/x", string(noise))})
 				must(t, err)
 			})
 		}
@@ -50,7 +51,7 @@ func TestUploadThatStallsTimesOut(t *testing.T) {
 	s := testhost.StartSSHD(t, testhost.NoSFTP)
 	// The script still reports, but always the same size.
 	write(t, s.Dir+"/bin/head", "#!/bin/sh\nexec cat >/dev/null\n")
-	setUp(t, s.Roster("a", "set_path: "+s.Dir+"/bin:$PATH", "timeout: 3")).fails(StageUpload, "timed out")
+	setUp(t, s.Roster("a", "set_path: "+s.Dir+"/bin:$PATH", "timeout: 3")).fails(transport.StageUpload, "timed out")
 }
 
 func TestBastionIsDialledAgain(t *testing.T) {
@@ -59,7 +60,7 @@ func TestBastionIsDialledAgain(t *testing.T) {
 	f := setUp(t, bastion.Roster("gate", fmt.Sprint("port: ", link.Port))+target.Roster("web", "proxy_jump: gate", "timeout: 4"), "no_host_keys", true)
 
 	link.Refuse(1000)
-	f.fails(StageConnect, "jump host")
+	f.fails(transport.StageConnect, "jump host")
 	link.Refuse(0)
 	equal(t, f.raw("echo hi"), saidHi)
 	equal(t, bastion.Logins(), 1)
@@ -128,15 +129,15 @@ func TestUploadsShareASlowBastion(t *testing.T) {
 func TestBastionIsOfferedAWrongKeyOnce(t *testing.T) {
 	bastion, target := testhost.StartSSHD(t), testhost.StartSSHD(t)
 	f := setUp(t, bastion.Roster("gate", "priv: "+target.Key)+target.Roster("web", "proxy_jump: gate"))
-	f.fails(StageLogin, "jump host", "Permission denied")
-	f.fails(StageLogin, "jump host", "Permission denied")
+	f.fails(transport.StageLogin, "jump host", "Permission denied")
+	f.fails(transport.StageLogin, "jump host", "Permission denied")
 	equal(t, strings.Count(bastion.Log(), "Connection from"), 1)
 }
 
 func TestWordsOfAServerThatTurnsUsAway(t *testing.T) {
 	for words, hint := range map[string]string{"Not allowed at this time": "PerSourcePenalties", "Exceeded MaxStartups": "--max-procs"} {
 		server := listen(t, "tcp", "127.0.0.1:0", func(conn net.Conn) { fmt.Fprint(conn, words, "\r\n") })
-		setUp(t, fmt.Sprintf("a: {host: '%s', timeout: 1}", server)).fails(StageConnect, words, hint)
+		setUp(t, fmt.Sprintf("a: {host: '%s', timeout: 1}", server)).fails(transport.StageConnect, words, hint)
 	}
 }
 
@@ -145,11 +146,11 @@ func TestForbiddenKeyIsNamed(t *testing.T) {
 	with := func(option string, fields ...string) *fixture {
 		return setUp(t, s.Roster("a", append(fields, options(s, option))...))
 	}
-	with("PubkeyAcceptedAlgorithms=-ssh-ed25519").fails(StageLogin, s.Key+" was not offered: PubkeyAcceptedAlgorithms (ssh_options) does not allow ssh-ed25519")
-	with("PubkeyAuthentication=no").fails(StageLogin, "PubkeyAuthentication is off (ssh_options)")
-	with("PreferredAuthentications=password").fails(StageLogin, "PreferredAuthentications (ssh_options) lacks publickey")
+	with("PubkeyAcceptedAlgorithms=-ssh-ed25519").fails(transport.StageLogin, s.Key+" was not offered: PubkeyAcceptedAlgorithms (ssh_options) does not allow ssh-ed25519")
+	with("PubkeyAuthentication=no").fails(transport.StageLogin, "PubkeyAuthentication is off (ssh_options)")
+	with("PreferredAuthentications=password").fails(transport.StageLogin, "PreferredAuthentications (ssh_options) lacks publickey")
 	keygen(t, "-t", "rsa", "-b", "1024", "-N", "", "-f", s.Dir+"/short")
-	with("RequiredRSASize=2048", "priv: "+s.Dir+"/short").fails(StageLogin, "/short was not offered: it has 1024 bits, and RequiredRSASize is 2048")
+	with("RequiredRSASize=2048", "priv: "+s.Dir+"/short").fails(transport.StageLogin, "/short was not offered: it has 1024 bits, and RequiredRSASize is 2048")
 	startAgent(t, s, s.Dir+"/short")
-	with("RequiredRSASize=2048", "priv: agent-forwarding").fails(StageLogin, "the agent's key SHA256:", "1024 bits")
+	with("RequiredRSASize=2048", "priv: agent-forwarding").fails(transport.StageLogin, "the agent's key SHA256:", "1024 bits")
 }

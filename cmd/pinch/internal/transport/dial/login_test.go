@@ -1,4 +1,4 @@
-package transport
+package dial
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/testhost"
 )
@@ -68,12 +69,12 @@ func TestHostKeys(t *testing.T) {
 	s := testhost.StartSSHD(t)
 	known := s.Dir + "/new/known"
 	entry := s.Roster("a", "ssh_options: [UserKnownHostsFile="+known+", HashKnownHosts=yes]")
-	fingerprint := ssh.FingerprintSHA256(readPublic(s.HostKey + ".pub"))
-	setUp(t, entry).fails(StageHostKey, fingerprint, "-i")
+	fingerprint := strings.Fields(run(t, "ssh-keygen", "-l", "-f", s.HostKey+".pub"))[1]
+	setUp(t, entry).fails(transport.StageHostKey, fingerprint, "-i")
 
 	asked := setUp(t, entry)
 	asked.Prompt = func(string, bool) (string, error) { return "no", nil }
-	asked.fails(StageHostKey, "not in known_hosts")
+	asked.fails(transport.StageHostKey, "not in known_hosts")
 
 	equal(t, setUp(t, entry, "ignore_host_keys", true).raw("echo hi"), saidHi)
 	contains(t, read(t, known), "|1|")
@@ -81,13 +82,13 @@ func TestHostKeys(t *testing.T) {
 	equal(t, setUp(t, entry).raw("echo hi"), saidHi)
 
 	write(t, known, fmt.Sprintf("not a line\n[::ffff:127.0.0.1]:%d %s", s.Port, read(t, s.Key+".pub")))
-	setUp(t, entry).fails(StageHostKey, "has changed", known+":2")
-	setUp(t, entry, "ignore_host_keys", true).fails(StageHostKey, "ssh-keygen -f")
-	setUp(t, entry, "ssh_cli_options", "StrictHostKeyChecking=no").fails(StageHostKey, "has changed")
+	setUp(t, entry).fails(transport.StageHostKey, "has changed", known+":2")
+	setUp(t, entry, "ignore_host_keys", true).fails(transport.StageHostKey, "ssh-keygen -f")
+	setUp(t, entry, "ssh_cli_options", "StrictHostKeyChecking=no").fails(transport.StageHostKey, "has changed")
 	equal(t, setUp(t, entry, "no_host_keys", true).raw("echo hi"), saidHi)
 
 	write(t, known, read(t, s.KnownHosts)+"@revoked * "+read(t, s.HostKey+".pub"))
-	setUp(t, entry, "ignore_host_keys", true).fails(StageHostKey, "revoked")
+	setUp(t, entry, "ignore_host_keys", true).fails(transport.StageHostKey, "revoked")
 
 	write(t, known, "alias "+read(t, s.HostKey+".pub"))
 	equal(t, setUp(t, entry, "ssh_cli_options", "HostKeyAlias=alias").raw("echo hi"), saidHi)
@@ -106,15 +107,15 @@ func TestKeyTypesAndCertificates(t *testing.T) {
 	}
 	write(t, s.KnownHosts, "@cert-authority * "+read(t, dir+"/ca.pub"))
 	equal(t, setUp(t, s.Roster("a")).raw("echo hi"), saidHi)
-	setUp(t, s.Roster("a", options(s, "HostKeyAlias=other"))).fails(StageHostKey, "certificate is not valid")
-	setUp(t, s.Roster("a", options(s, "CASignatureAlgorithms=rsa-sha2-512"))).fails(StageHostKey, "CASignatureAlgorithms")
+	setUp(t, s.Roster("a", options(s, "HostKeyAlias=other"))).fails(transport.StageHostKey, "certificate is not valid")
+	setUp(t, s.Roster("a", options(s, "CASignatureAlgorithms=rsa-sha2-512"))).fails(transport.StageHostKey, "CASignatureAlgorithms")
 
 	for _, key := range []string{dir + "/user", dir + "/rsa"} {
-		setUp(t, s.Roster("a", "priv: "+key)).fails(StageLogin, "Permission denied (publickey)", key)
+		setUp(t, s.Roster("a", "priv: "+key)).fails(transport.StageLogin, "Permission denied (publickey)", key)
 		keygen(t, "-s", dir+"/ca", "-I", "me", "-n", s.User, key+".pub")
 		equal(t, setUp(t, s.Roster("a", "priv: "+key)).raw("echo hi"), saidHi)
 	}
-	setUp(t, s.Roster("a", options(s, "PubkeyAcceptedAlgorithms=rsa-sha2-*"))).fails(StageLogin, "Permission denied")
+	setUp(t, s.Roster("a", options(s, "PubkeyAcceptedAlgorithms=rsa-sha2-*"))).fails(transport.StageLogin, "Permission denied")
 }
 
 func TestEncryptedKey(t *testing.T) {
@@ -122,11 +123,11 @@ func TestEncryptedKey(t *testing.T) {
 	locked := write(t, s.Dir+"/locked", read(t, s.Key))
 	keygen(t, "-p", "-a", "1", "-N", "open sesame", "-f", locked)
 	equal(t, setUp(t, s.Roster("a", "priv: "+locked, "priv_passwd: open sesame")).raw("echo hi"), saidHi)
-	said := setUp(t, s.Roster("a", "priv: "+locked, "priv_passwd: hunter2")).fails(StageLogin, "priv_passwd")
+	said := setUp(t, s.Roster("a", "priv: "+locked, "priv_passwd: hunter2")).fails(transport.StageLogin, "priv_passwd")
 	equal(t, strings.Contains(said, "hunter2"), false)
 
 	f := setUp(t, s.Roster("a", "priv: "+locked))
-	f.fails(StageLogin, "is encrypted", "priv_passwd")
+	f.fails(transport.StageLogin, "is encrypted", "priv_passwd")
 	// The server takes the locked key, which cannot sign, and then the next.
 	write(t, s.Key+".pub", read(t, s.Key+".pub")+read(t, s.HostKey+".pub"))
 	equal(t, setUp(t, s.Roster("a", "priv: "+locked, options(s, "IdentityFile="+s.HostKey))).raw("echo hi"), saidHi)
@@ -142,7 +143,7 @@ func TestEncryptedKey(t *testing.T) {
 func TestServerThatWantsTwoKeys(t *testing.T) {
 	s := testhost.StartSSHD(t, "AuthenticationMethods publickey,publickey")
 	write(t, s.Key+".pub", read(t, s.Key+".pub")+read(t, s.HostKey+".pub"))
-	setUp(t, s.Roster("a")).fails(StageLogin, "Permission denied (publickey)")
+	setUp(t, s.Roster("a")).fails(transport.StageLogin, "Permission denied (publickey)")
 	equal(t, setUp(t, s.Roster("a", options(s, "IdentityFile="+s.HostKey))).raw("echo hi"), saidHi)
 }
 
@@ -160,7 +161,7 @@ func TestAgent(t *testing.T) {
 	const list = `[ -z "$SSH_AUTH_SOCK" ] || ssh-add -l | grep -c "test key"`
 	equal(t, setUp(t, s.Roster("a", "priv: agent-forwarding")).raw(list), `"" "" 0`)
 	equal(t, setUp(t, s.Roster("a", "priv: agent-forwarding", options(s, "ForwardAgent=yes"))).raw(list), `"2\n" "" 0`)
-	setUp(t, s.Roster("a", "priv: /no/such/key", "identities_only: true")).fails(StageLogin, "/no/such/key: no such file")
+	setUp(t, s.Roster("a", "priv: /no/such/key", "identities_only: true")).fails(transport.StageLogin, "/no/such/key: no such file")
 }
 
 func TestAddresses(t *testing.T) {
@@ -183,28 +184,28 @@ func TestUnreachable(t *testing.T) {
 			_, _ = io.Copy(io.Discard, conn)
 		}).(*net.TCPAddr).Port)
 	}
-	at(closed).fails(StageConnect, "unreachable: connection refused", "`port`")
-	serve("").fails(StageConnect, "no answer within 0.5 s")
-	serve("220 mail \x1b[31mready\r\n").fails(StageConnect, "the host said: 220 mail [31mready", "no SSH server")
+	at(closed).fails(transport.StageConnect, "unreachable: connection refused", "`port`")
+	serve("").fails(transport.StageConnect, "no answer within 0.5 s")
+	serve("220 mail \x1b[31mready\r\n").fails(transport.StageConnect, "the host said: 220 mail [31mready", "no SSH server")
 	busy := listen(t, "tcp", "127.0.0.1:0", func(conn net.Conn) {
 		_, _ = conn.Read(make([]byte, 100))
 		_, _ = io.WriteString(conn, "Exceeded MaxStartups\r\n")
 	})
-	at(busy.(*net.TCPAddr).Port).fails(StageConnect, "timed out")
+	at(busy.(*net.TCPAddr).Port).fails(transport.StageConnect, "timed out")
 	// No resolver sends a query for a name with an empty label.
-	setUp(t, "a: {host: no..name}").fails(StageResolve, "no..name")
+	setUp(t, "a: {host: no..name}").fails(transport.StageResolve, "no..name")
 }
 
 func TestOptionsThatCannotBeHonoured(t *testing.T) {
 	s := testhost.StartSSHD(t, "Ciphers aes256-ctr", "AcceptEnv GREETING")
 	with := func(more ...string) *fixture { return setUp(t, s.Roster("a", options(s, more...)), "strict", true) }
-	with("RefuseConnection=retired").fails(StageConfig, "RefuseConnection: retired")
-	with("RevokedHostKeys=/x").fails(StageConfig, "RevokedHostKeys affects security", "--transport=openssh")
-	with("PubkeyAuthentication=host-bound").fails(StageConfig, "--transport=openssh")
-	with("GSSAPIAuthentication=yes").fails(StageConfig, "--transport=openssh")
-	with("StrictHostKeyCheking=no").fails(StageConfig, "did you mean StrictHostKeyChecking")
-	with("StrictHostKeyChecking=maybe").fails(StageConfig, `cannot be "maybe"`)
-	with("Ciphers=-aes*").fails(StageConnect, "no common algorithm")
+	with("RefuseConnection=retired").fails(transport.StageConfig, "RefuseConnection: retired")
+	with("RevokedHostKeys=/x").fails(transport.StageConfig, "RevokedHostKeys affects security", "--transport=openssh")
+	with("PubkeyAuthentication=host-bound").fails(transport.StageConfig, "--transport=openssh")
+	with("GSSAPIAuthentication=yes").fails(transport.StageConfig, "--transport=openssh")
+	with("StrictHostKeyCheking=no").fails(transport.StageConfig, "did you mean StrictHostKeyChecking")
+	with("StrictHostKeyChecking=maybe").fails(transport.StageConfig, `cannot be "maybe"`)
+	with("Ciphers=-aes*").fails(transport.StageConnect, "no common algorithm")
 	equal(t, s.Logins(), 0)
 	equal(t, with("IgnoreUnknown=Odd*", "Oddity=1", "ControlMaster=auto", "SetEnv=GREETING=hi").raw("echo $GREETING"), saidHi)
 }
@@ -218,15 +219,15 @@ func TestSSHStandsInForWhatGoLacks(t *testing.T) {
 	f.Log = slog.New(slog.NewTextHandler(&log, nil))
 	f.works()
 	contains(t, log.String(), "KnownHostsCommand", "the system's ssh instead")
-	with("RevokedHostKeys="+s.HostKey+".pub").fails(StageHostKey, "revoked")
-	with("Nonsense=1").fails(StageConfig, "Bad configuration option")
-	setUp(t, s.Roster("a", options(s, "CheckHostIP=yes")), "ssh_transport", "native").fails(StageConfig, "CheckHostIP")
+	with("RevokedHostKeys="+s.HostKey+".pub").fails(transport.StageHostKey, "revoked")
+	with("Nonsense=1").fails(transport.StageConfig, "Bad configuration option")
+	setUp(t, s.Roster("a", options(s, "CheckHostIP=yes")), "ssh_transport", "native").fails(transport.StageConfig, "CheckHostIP")
 
 	hardened := testhost.StartSSHD(t, "KexAlgorithms sntrup761x25519-sha512@openssh.com")
 	equal(t, setUp(t, hardened.Roster("a")).raw("echo hi"), saidHi)
 
 	write(t, s.KnownHosts, fmt.Sprintf("[127.0.0.1]:%d %s", s.Port, read(t, s.Key+".pub")))
-	with("CheckHostIP=yes", "StrictHostKeyChecking=no").fails(StageHostKey, "HAS CHANGED")
+	with("CheckHostIP=yes", "StrictHostKeyChecking=no").fails(transport.StageHostKey, "HAS CHANGED")
 }
 
 // relay passes connections on to a server. It stops passing data once frozen, and drops the first few.
@@ -262,7 +263,7 @@ func TestBusyServerAndDeadPeer(t *testing.T) {
 	conn, err := f.Dial(t.Context(), f.last())
 	must(t, err)
 	defer conn.Close()
-	session, err := conn.StartExecutor(t.Context(), StartOptions{})
+	session, err := conn.StartExecutor(t.Context(), transport.StartOptions{})
 	must(t, err)
 	frozen.Store(true)
 	_, _ = io.Copy(io.Discard, session)
@@ -296,10 +297,10 @@ func TestJumpChainFromSSHConfig(t *testing.T) {
 	equal(t, logins(), "2 2 2")
 	equal(t, with("Host j1\n ProxyJump none\nHost *\n ProxyJump j1").raw("echo hi"), saidHi)
 	equal(t, logins(), "3 2 3")
-	with("Host *\n ProxyJump j1").fails(StageConfig, "loop")
-	with("Host target\n ProxyJump j1\nHost j1\n ProxyJump target,j2").fails(StageConfig, "loop")
+	with("Host *\n ProxyJump j1").fails(transport.StageConfig, "loop")
+	with("Host target\n ProxyJump j1\nHost j1\n ProxyJump target,j2").fails(transport.StageConfig, "loop")
 	must(t, os.Remove(j2.KnownHosts))
-	with("Host target\n ProxyJump j1,j2").fails(StageHostKey, fmt.Sprintf("jump host %s@127.0.0.1:%d", j2.User, j2.Port))
+	with("Host target\n ProxyJump j1,j2").fails(transport.StageHostKey, fmt.Sprintf("jump host %s@127.0.0.1:%d", j2.User, j2.Port))
 }
 
 func TestFiftyHostsShareOneBastion(t *testing.T) {
@@ -327,15 +328,15 @@ func TestFiftyHostsShareOneBastion(t *testing.T) {
 	equal(t, target.Logins(), 50)
 
 	closed := testhost.StartSSHD(t, "AllowTcpForwarding no")
-	setUp(t, closed.Roster("a")+target.Roster("b", "proxy_jump: a")).fails(StageConnect, "must allow TCP forwarding")
+	setUp(t, closed.Roster("a")+target.Roster("b", "proxy_jump: a")).fails(transport.StageConnect, "must allow TCP forwarding")
 }
 
 func TestProxyCommand(t *testing.T) {
 	s := testhost.StartSSHD(t)
 	nc := need.Program(t, "busybox") + " nc"
 	setUp(t, s.Roster("a", options(s, `ProxyCommand="`+nc+` %h %p"`))).works()
-	setUp(t, s.Roster("a", options(s, `ProxyCommand=sh -c "echo no route >&2"`))).fails(StageConnect, "the host said: no route", "ProxyCommand")
-	setUp(t, s.Roster("a", "user: a;id", options(s, "ProxyCommand=echo %r"))).fails(StageConfig, "cannot stand for %r")
+	setUp(t, s.Roster("a", options(s, `ProxyCommand=sh -c "echo no route >&2"`))).fails(transport.StageConnect, "the host said: no route", "ProxyCommand")
+	setUp(t, s.Roster("a", "user: a;id", options(s, "ProxyCommand=echo %r"))).fails(transport.StageConfig, "cannot stand for %r")
 }
 
 func TestRawCommandThatIsCutOff(t *testing.T) {

@@ -1,4 +1,4 @@
-package transport
+package dial
 
 import (
 	"bufio"
@@ -16,8 +16,10 @@ import (
 	"sync"
 	"testing"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/executors"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
 
@@ -63,7 +65,7 @@ func setUp(t *testing.T, rosterText string, opts ...value.Value) *fixture {
 	must(t, err)
 	hosts, err := r.Match(roster.Target{Expression: "*"})
 	must(t, err)
-	d, err := NewDialer(Options{Opts: all, Executors: echoSet})
+	d, err := New(transport.Options{Settings: bind.Settings[transport.Settings](all), Executors: echoSet})
 	must(t, err)
 	t.Cleanup(func() { d.Close() })
 	return &fixture{d, t, hosts}
@@ -72,13 +74,13 @@ func setUp(t *testing.T, rosterText string, opts ...value.Value) *fixture {
 func (f *fixture) last() roster.Host { return f.hosts[len(f.hosts)-1] }
 
 // start runs the echo executor, passes every byte value through it, and returns its description of itself.
-func (f *fixture) start(host roster.Host, extra ...ExtraFile) (string, error) {
+func (f *fixture) start(host roster.Host, extra ...transport.ExtraFile) (string, error) {
 	conn, err := f.Dial(f.t.Context(), host)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	session, err := conn.StartExecutor(f.t.Context(), StartOptions{Extra: extra})
+	session, err := conn.StartExecutor(f.t.Context(), transport.StartOptions{Extra: extra})
 	if err != nil {
 		return "", err
 	}
@@ -105,10 +107,10 @@ func (f *fixture) works(want ...string) {
 	contains(f.t, line, want...)
 }
 
-func (f *fixture) fails(stage Stage, want ...string) string {
+func (f *fixture) fails(stage transport.Stage, want ...string) string {
 	f.t.Helper()
 	_, err := f.start(f.last())
-	if fault, ok := errors.AsType[*Error](err); !ok || fault.Stage != stage {
+	if fault, ok := errors.AsType[*transport.Error](err); !ok || fault.Stage != stage {
 		f.t.Fatalf("got %v, want an error at the stage %q", err, stage)
 	}
 	contains(f.t, err.Error(), want...)

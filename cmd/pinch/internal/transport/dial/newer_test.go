@@ -1,12 +1,12 @@
-package transport
+package dial
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
-	"golang.org/x/crypto/ssh"
-
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/testhost"
 )
@@ -36,25 +36,16 @@ func TestSudoRS(t *testing.T) {
 	as(pw...).works("uid=0")
 	as(append(pw, "tty: true", "sudo_user: deploy")...).works("uid=1000")
 
-	said := as(append(pw, "sudo_passwd: hunter2")...).fails(StageSudo, "password is incorrect")
+	said := as(append(pw, "sudo_passwd: hunter2")...).fails(transport.StageSudo, "password is incorrect")
 	equal(t, strings.Contains(said, "hunter2") || strings.Contains(said, "Password:"), false)
-	as("user: deploy", "sudo: true", "sudo_user: nobody-here").fails(StageSudo, "sudo_user")
+	as("user: deploy", "sudo: true", "sudo_user: nobody-here").fails(transport.StageSudo, "sudo_user")
 	h.Exec(t, "cp -r /home/deploy/.ssh /home/pw; chown -R pw /home/pw/.ssh")
-	as("user: pw", "sudo: true").fails(StageSudo, "NOPASSWD")
+	as("user: pw", "sudo: true").fails(transport.StageSudo, "NOPASSWD")
 	h.WriteFile(t, "/etc/sudoers.d/testhost", "pw ALL=(root) /bin/true\n", 0o440)
-	as(pw...).fails(StageSudo, "the rules must let this user run /bin/sh")
+	as(pw...).fails(transport.StageSudo, "the rules must let this user run /bin/sh")
 }
 
-func TestPostQuantumExchange(t *testing.T) {
-	h := startForky(t)
-	for option, want := range map[string]string{"Compression=no": ssh.KeyExchangeMLKEM768X25519, "KexAlgorithms=-mlkem*": ssh.KeyExchangeCurve25519} {
-		f := setUp(t, h.Roster("a", fmt.Sprintf("ssh_options: [UserKnownHostsFile=%s, %q]", h.KnownHosts, option)))
-		conn, err := f.Dial(t.Context(), f.last())
-		must(t, err)
-		equal(t, conn.link.(*client).Conn.(ssh.AlgorithmsConnMetadata).Algorithms().KeyExchange, want)
-		conn.Close()
-	}
-}
+const notAllowed = "Not allowed at this time"
 
 func TestPerSourcePenalties(t *testing.T) {
 	h := startForky(t)
@@ -67,8 +58,8 @@ func TestPerSourcePenalties(t *testing.T) {
 		if _, err = wrong.start(wrong.last()); strings.Contains(fmt.Sprint(err), notAllowed) {
 			break
 		}
-		must(t, pause(t.Context(), firstRetry))
+		time.Sleep(40 * time.Millisecond)
 	}
-	said := setUp(t, h.Roster("a", "timeout: 3")).fails(StageConnect, notAllowed, "PerSourcePenalties")
+	said := setUp(t, h.Roster("a", "timeout: 3")).fails(transport.StageConnect, notAllowed, "PerSourcePenalties")
 	equal(t, strings.Contains(said, "MaxStartups"), false)
 }

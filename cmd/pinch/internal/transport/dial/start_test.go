@@ -1,4 +1,4 @@
-package transport
+package dial
 
 import (
 	"bufio"
@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/sshserver"
 	"pinch/internal/dev/testhost"
@@ -106,7 +107,7 @@ func TestExtraFiles(t *testing.T) {
 		f := setUp(t, s.Roster("a"))
 		local := s.Dir + "/local"
 		for _, content := range []string{"first", "the second", ""} {
-			_, err := f.start(f.last(), ExtraFile{Name: "base/a b/c\nd", LocalPath: write(t, local, content)})
+			_, err := f.start(f.last(), transport.ExtraFile{Name: "base/a b/c\nd", LocalPath: write(t, local, content)})
 			must(t, err)
 			equal(t, read(t, s.ThinDir()+"/files/base/a b/c\nd"), content)
 		}
@@ -114,7 +115,7 @@ func TestExtraFiles(t *testing.T) {
 		must(t, err)
 		equal(t, info.Mode(), 0o600)
 		equal(t, len(binFiles(t, s)), 2)
-		_, err = f.start(f.last(), ExtraFile{Name: "../x", LocalPath: local})
+		_, err = f.start(f.last(), transport.ExtraFile{Name: "../x", LocalPath: local})
 		contains(t, fmt.Sprint(err), "not a file inside a saltenv")
 	}
 }
@@ -133,15 +134,15 @@ func TestUnsafeWorkFolders(t *testing.T) {
 	s := testhost.StartSSHD(t)
 	f := setUp(t, s.Roster("a"))
 	must(t, os.Symlink(s.Home, s.ThinDir()))
-	f.fails(StageUpload, s.ThinDir()+": is a symbolic link", "thin_dir")
+	f.fails(transport.StageUpload, s.ThinDir()+": is a symbolic link", "thin_dir")
 	must(t, os.Remove(s.ThinDir()))
 	must(t, os.Mkdir(s.ThinDir(), 0o755))
 	f.works()
 	must(t, os.Chmod(s.ThinDir(), 0o777))
-	f.fails(StageUpload, "is open to other users")
+	f.fails(transport.StageUpload, "is open to other users")
 	must(t, os.Chmod(s.ThinDir(), 0o700))
 	must(t, os.Chmod(s.Dir, 0o777))
-	f.fails(StageStart, "where any user can replace it")
+	f.fails(transport.StageStart, "where any user can replace it")
 }
 
 func TestWipe(t *testing.T) {
@@ -161,7 +162,7 @@ func TestPreFlight(t *testing.T) {
 		s := testhost.StartSSHD(t, config)
 		script := write(t, s.Dir+"/pre.sh", "echo no luck >&2; exit 4")
 		entry := s.Roster("a", "ssh_pre_flight: "+script, `ssh_pre_flight_args: "one 'two; 2'"`)
-		setUp(t, entry).fails(StagePreFlight, "exit status 4", "no luck")
+		setUp(t, entry).fails(transport.StagePreFlight, "exit status 4", "no luck")
 		write(t, script, `echo "$1|$2" >>"$HOME/ran"`)
 		setUp(t, entry).works()
 		setUp(t, entry).works()
@@ -177,7 +178,7 @@ func TestSessionEnds(t *testing.T) {
 	conn, err := f.Dial(t.Context(), f.last())
 	must(t, err)
 	defer conn.Close()
-	session, err := conn.StartExecutor(t.Context(), StartOptions{})
+	session, err := conn.StartExecutor(t.Context(), transport.StartOptions{})
 	must(t, err)
 	_, err = io.WriteString(session, "!")
 	must(t, err)
@@ -185,7 +186,7 @@ func TestSessionEnds(t *testing.T) {
 	must(t, err)
 	equal(t, session.Diagnosis(), "exit status 7; stderr: last words")
 
-	session, err = conn.StartExecutor(t.Context(), StartOptions{})
+	session, err = conn.StartExecutor(t.Context(), transport.StartOptions{})
 	must(t, err)
 	in := bufio.NewReader(session)
 	_, err = in.ReadString('\n')
@@ -215,7 +216,7 @@ func TestRawLimits(t *testing.T) {
 
 func TestShellThatNeverAnswers(t *testing.T) {
 	s := testhost.StartSSHD(t, "ForceCommand printf 'Choose: '; read answer")
-	setUp(t, s.Roster("a", "timeout: 2")).fails(StageStart, "timed out", "Choose:", "waits for input")
+	setUp(t, s.Roster("a", "timeout: 2")).fails(transport.StageStart, "timed out", "Choose:", "waits for input")
 }
 
 func TestThroughOpenSSH(t *testing.T) {
@@ -227,8 +228,8 @@ func TestThroughOpenSSH(t *testing.T) {
 	through().works()
 	equal(t, s.Logins()-cold, 1)
 	equal(t, through().raw("echo hi; exit 3"), `"hi\n" "" 3`)
-	through("ssh_options: [UserKnownHostsFile=/dev/null]").fails(StageHostKey, "-i")
-	through("priv: "+s.HostKey, "identities_only: true").fails(StageLogin, "Permission denied")
+	through("ssh_options: [UserKnownHostsFile=/dev/null]").fails(transport.StageHostKey, "-i")
+	through("priv: "+s.HostKey, "identities_only: true").fails(transport.StageLogin, "Permission denied")
 	setUp(t, s.Roster("a")+s.Roster("b", "proxy_jump: a"), "ssh_transport", "openssh").works()
 	contains(t, s.Log(), "Accepted")
 	need.Root(t) // Another user's sshd may be unable to hand over a terminal.

@@ -1,4 +1,4 @@
-package transport
+package dial
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/executors"
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/testhost"
@@ -25,7 +26,7 @@ func TestSudo(t *testing.T) {
 	}
 
 	f := as()
-	_, err := f.start(f.last(), ExtraFile{Name: "base/x", LocalPath: write(t, t.TempDir()+"/x", "x")})
+	_, err := f.start(f.last(), transport.ExtraFile{Name: "base/x", LocalPath: write(t, t.TempDir()+"/x", "x")})
 	must(t, err)
 	equal(t, h.Exec(t, "cd /var/tmp; stat -c '%U %a' .pinch-root .pinch-root/bin/pinch-* .pinch-root/files/base/x; ls .pinch-deploy/bin"), "root 700\nroot 700\nroot 600")
 	f.works("uid=0 dir=/var/tmp/.pinch-root ", "cwd=/home/deploy")
@@ -37,11 +38,11 @@ func TestSudo(t *testing.T) {
 	twice(as(pw...), "uid=0")
 	equal(t, as(pw...).raw("id -u; cat; echo 'using password: YES' >&2\necho '\\n!'"), `"0\n\n!\n" "using password: YES\n" 0`)
 
-	said := as(append(pw, "sudo_passwd: hunter2")...).fails(StageSudo, "password is incorrect")
+	said := as(append(pw, "sudo_passwd: hunter2")...).fails(transport.StageSudo, "password is incorrect")
 	equal(t, strings.Contains(said, "hunter2"), false)
 	h.Exec(t, "cp -r /home/deploy/.ssh /home/pw; chown -R pw /home/pw/.ssh")
-	as("user: pw", "sudo: true").fails(StageSudo, "a password is required", "NOPASSWD")
-	as("user: deploy", "sudo: true", "sudo_user: nobody-here").fails(StageSudo, "sudo_user")
+	as("user: pw", "sudo: true").fails(transport.StageSudo, "a password is required", "NOPASSWD")
+	as("user: deploy", "sudo: true", "sudo_user: nobody-here").fails(transport.StageSudo, "sudo_user")
 
 	setUp(t, h.Roster("a"), "rand_thin_dir", true).works("dir=/var/tmp/.pinch-root-")
 	equal(t, h.Exec(t, "ls -A /var/tmp | grep pinch || true"), "")
@@ -51,34 +52,34 @@ func TestSudo(t *testing.T) {
 	twice(as(append(pw, "sudo_user: deploy")...), "uid=1000")
 
 	h.WriteFile(t, "/etc/sudoers.d/more", "Defaults requiretty\n", 0o440)
-	as().fails(StageSudo, "requiretty", "`tty: True`")
+	as().fails(transport.StageSudo, "requiretty", "`tty: True`")
 	twice(as("user: deploy", "sudo: true", "tty: true"), "uid=0")
 	twice(as(append(pw, "tty: true", "sudo_user: deploy")...), "uid=1000")
 	equal(t, as(append(pw, "tty: true")...).raw("id -u"), `"0\n" "" 0`)
-	as(append(pw, "tty: true", "sudo_passwd: wrong")...).fails(StageSudo, "password is incorrect")
+	as(append(pw, "tty: true", "sudo_passwd: wrong")...).fails(transport.StageSudo, "password is incorrect")
 
 	h.WriteFile(t, "/etc/sudoers.d/testhost", "deploy ALL=(root) NOPASSWD: /opt/approved\n", 0o440)
 	h.Exec(t, "rm /etc/sudoers.d/more")
-	as(pw...).fails(StageSudo, "not in the sudoers")
+	as(pw...).fails(transport.StageSudo, "not in the sudoers")
 	set, err := echoSet()
 	must(t, err)
 	program, err := set.Programs[0].Plain()
 	must(t, err)
 	h.WriteFile(t, "/opt/approved", string(program), 0o755)
 	as("user: deploy", "sudo: true", "executor: /opt/approved").works("uid=0 dir=/var/tmp/.pinch-root ")
-	as("user: deploy", "executor: /opt/missing").fails(StageStart, "/opt/missing", "`executor`")
+	as("user: deploy", "executor: /opt/missing").fails(transport.StageStart, "/opt/missing", "`executor`")
 
 	h.Exec(t, "rm /usr/bin/sudo")
-	as().fails(StageSudo, "sudo: not found", "install sudo")
+	as().fails(transport.StageSudo, "sudo: not found", "install sudo")
 	h.Install(t, "doas")
 	h.WriteFile(t, "/etc/doas.conf", "permit nopass deploy\npermit pw\n", 0o600)
 	h.Exec(t, "chmod 4755 /usr/bin/doas; cp /etc/pam.d/sudo /etc/pam.d/doas")
 	twice(as(), "uid=0")
 	equal(t, as().raw("id -u"), `"0\n" "" 0`)
 	pw[1] = "sudo: doas"
-	as(pw...).fails(StageSudo, "`tty: True`")
+	as(pw...).fails(transport.StageSudo, "`tty: True`")
 	twice(as(append(pw, "tty: true")...), "uid=0")
-	as(append(pw, "tty: true", "sudo_passwd: wrong")...).fails(StageSudo, "password is incorrect")
+	as(append(pw, "tty: true", "sudo_passwd: wrong")...).fails(transport.StageSudo, "password is incorrect")
 }
 
 func TestPasswordLogins(t *testing.T) {
@@ -90,18 +91,18 @@ func TestPasswordLogins(t *testing.T) {
 		h.Exec(t, reloadSSHD)
 		equal(t, setUp(t, right).raw("echo hi"), saidHi)
 		contains(t, setUp(t, right, "ssh_transport", "openssh").raw("echo hi"), `"hi\n"`)
-		said := setUp(t, h.Roster("a", "user: pw", "passwd: hunter2")).fails(StageLogin, "Permission denied", "Keep out", "`passwd`")
+		said := setUp(t, h.Roster("a", "user: pw", "passwd: hunter2")).fails(transport.StageLogin, "Permission denied", "Keep out", "`passwd`")
 		equal(t, strings.Contains(said, "hunter2"), false)
 	}
 	byKey := setUp(t, h.Roster("a", "user: pw", "priv:"), "pki_dir", t.TempDir())
-	byKey.fails(StageLogin, "--askpass")
+	byKey.fails(transport.StageLogin, "--askpass")
 
-	opts := byKey.Opts.Copy()
-	opts.Set("ssh_askpass", true)
-	_, err := NewDialer(Options{Opts: opts})
+	settings := byKey.Settings
+	settings.AskPassword = true
+	_, err := New(transport.Options{Settings: settings})
 	contains(t, fmt.Sprint(err), "--askpass needs a terminal")
-	opts.Set("ssh_key_deploy", true)
-	d, err := NewDialer(Options{Opts: opts, Prompt: func(string, bool) (string, error) { return h.Password, nil }})
+	settings.DeployKey = true
+	d, err := New(transport.Options{Settings: settings, Prompt: func(string, bool) (string, error) { return h.Password, nil }})
 	must(t, err)
 	defer d.Close()
 	deploying := &fixture{d, t, byKey.hosts}
@@ -146,7 +147,7 @@ func TestOddDebianTargets(t *testing.T) {
 	h.Exec(t, "mount --bind /home /home; mount -o remount,bind,noexec /home")
 	deploy.works("dir=/dev/shm/.pinch-deploy ")
 	h.Exec(t, "mount -o remount,noexec /dev/shm")
-	deploy.fails(StageUpload, "/var/tmp/.pinch-deploy: cannot be", "Read-only", "/tmp/.pinch-deploy: runs no programs", "/home/deploy/", "/dev/shm/", "noexec", "thin_dir")
+	deploy.fails(transport.StageUpload, "/var/tmp/.pinch-deploy: cannot be", "Read-only", "/tmp/.pinch-deploy: runs no programs", "/home/deploy/", "/dev/shm/", "noexec", "thin_dir")
 }
 
 func TestOnlySSHDAndSh(t *testing.T) {
@@ -175,7 +176,7 @@ func TestBusybox(t *testing.T) {
 func TestProcessorChoosesExecutor(t *testing.T) {
 	s := testhost.StartSSHD(t)
 	write(t, s.Dir+"/bin/uname", "#!/bin/sh\necho Linux s390x\n")
-	setUp(t, s.Roster("a", "set_path: "+s.Dir+"/bin:$PATH")).fails(StageUpload, "no executor for linux/s390x", "GOARCH=s390x")
+	setUp(t, s.Roster("a", "set_path: "+s.Dir+"/bin:$PATH")).fails(transport.StageUpload, "no executor for linux/s390x", "GOARCH=s390x")
 }
 
 func TestExecutorThatMayNotRun(t *testing.T) {
@@ -187,5 +188,5 @@ func TestExecutorThatMayNotRun(t *testing.T) {
 	refused.Plain = func() ([]byte, error) { return []byte("#!/etc/passwd\n"), nil } // exec fails with EACCES, as under a policy.
 	f.Executors = func() (*executors.Set, error) { return &executors.Set{Programs: []*executors.Program{&refused}}, nil }
 	f.hosts[0].SetPath = "/nowhere" // Without gzip the plain bytes are sent.
-	f.fails(StageStart, "Permission denied", "SELinux", "`executor`")
+	f.fails(transport.StageStart, "Permission denied", "SELinux", "`executor`")
 }

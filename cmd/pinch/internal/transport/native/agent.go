@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"cmp"
@@ -19,28 +19,28 @@ type agentKeys struct{ signers []ssh.Signer }
 
 // agentPath is the agent's socket, or "".
 func agentPath(s *sshconfig.Settings) string {
-	switch setting := cmp.Or(s.Get("identityagent"), "SSH_AUTH_SOCK"); {
-	case setting == "SSH_AUTH_SOCK" || setting[0] == '$' && !strings.HasPrefix(setting, "${"):
+	setting := cmp.Or(s.Get("identityagent"), "SSH_AUTH_SOCK")
+	namesVariable := setting == "SSH_AUTH_SOCK" || setting[0] == '$' && !strings.HasPrefix(setting, "${")
+	if namesVariable {
 		return os.Getenv(strings.TrimPrefix(setting, "$"))
-	default:
-		return strings.Join(s.Paths("identityagent"), " ")
 	}
+	return strings.Join(s.Paths("identityagent"), " ")
 }
 
 // agentSigners lists an agent's keys once, over a connection that all hosts share.
 // An agent that failed is asked again, unless it hung.
 func (l *login) agentSigners() []ssh.Signer {
-	path := agentPath(l.route.settings)
+	path := agentPath(l.route.Settings)
 	if path == "" {
 		return nil
 	}
-	keys, err := l.dialer.agents.getIf(path, func() (*agentKeys, error) {
+	keys, err := l.agents.getIf(path, func() (*agentKeys, error) {
 		conn, err := net.Dial("unix", path)
 		if err != nil {
 			return nil, err
 		}
-		l.dialer.atClose(func() { _ = conn.Close() })
-		signers, err := agent.NewClient(patient{conn, l.route.timeout}).Signers()
+		l.shared.AtClose(func() { _ = conn.Close() })
+		signers, err := agent.NewClient(deadlineConn{conn, l.route.Timeout}).Signers()
 		return &agentKeys{signers}, err
 	}, func(_ *agentKeys, err error) bool { return err == nil || errors.Is(err, os.ErrDeadlineExceeded) })
 	if err != nil {
@@ -50,17 +50,17 @@ func (l *login) agentSigners() []ssh.Signer {
 	return slices.Clone(keys.signers)
 }
 
-// patient gives each request a deadline, so that a hung agent cannot hang the run.
-type patient struct {
+// deadlineConn gives each request a deadline, so that a hung agent cannot hang the run.
+type deadlineConn struct {
 	conn  net.Conn
 	limit time.Duration
 }
 
-func (p patient) Read(b []byte) (int, error) { return p.conn.Read(b) }
+func (c deadlineConn) Read(b []byte) (int, error) { return c.conn.Read(b) }
 
-func (p patient) Write(b []byte) (int, error) {
-	_ = p.conn.SetDeadline(time.Now().Add(p.limit))
-	return p.conn.Write(b)
+func (c deadlineConn) Write(b []byte) (int, error) {
+	_ = c.conn.SetDeadline(time.Now().Add(c.limit))
+	return c.conn.Write(b)
 }
 
 func forwardedAgent(s *sshconfig.Settings) string {

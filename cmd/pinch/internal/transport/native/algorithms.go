@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/platform/sshconfig"
 )
 
@@ -55,7 +56,7 @@ func algorithms(o sshconfig.Option, defaults, legacy []string) ([]string, error)
 		named = slices.DeleteFunc(slices.Clone(defaults), func(name string) bool { return slices.Contains(named, name) })
 	}
 	if len(named) == 0 {
-		return nil, &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s leaves no algorithm that pinch has", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
+		return nil, &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: %s leaves no algorithm that pinch has", o.Origin, o.Name), Hint: hintOpenSSH, Unsupported: true}
 	}
 	return union(named, nil), nil
 }

@@ -1,9 +1,12 @@
-package transport
+package native
 
 import (
 	"context"
 	"errors"
 	"time"
+
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 )
 
 const (
@@ -14,16 +17,16 @@ const (
 
 // connectVia logs in to r's server through the connection that all hosts behind
 // its bastion share. One that fails or dies is dialled again.
-func (d *Dialer) connectVia(ctx context.Context, r *route) (*client, error) {
+func (t *Transport) connectVia(ctx context.Context, r *route.Route) (*client, error) {
 	for try := 1; ; try++ {
-		bastion, err := d.bastion(ctx, r.via)
-		again := mayPass(err) && !timedOut(err)
+		bastion, err := t.bastion(ctx, r.Via)
+		again := isTransient(err) && !transport.TimedOut(err)
 		if err == nil {
 			var c *client
-			if c, err = d.logInVia(ctx, r, bastion); err == nil {
+			if c, err = t.logInVia(ctx, r, bastion); err == nil {
 				return c, nil
 			}
-			again = !bastion.usable() && (mayPass(err) || timedOut(err))
+			again = !bastion.usable() && (isTransient(err) || transport.TimedOut(err))
 		}
 		if !again || try == bastionTries || pause(ctx, time.Duration(try-1)*bastionPause) != nil {
 			return nil, err
@@ -33,14 +36,14 @@ func (d *Dialer) connectVia(ctx context.Context, r *route) (*client, error) {
 
 // logInVia also finds out whether a silence is the bastion's. Its keepalives
 // may take longer to tell than the host's timeout.
-func (d *Dialer) logInVia(ctx context.Context, r *route, bastion *client) (*client, error) {
-	heard := make(chan int64, 1)
-	probe := time.AfterFunc(r.timeout/2, func() {
-		heard <- bastion.socket.heard.Load()
+func (t *Transport) logInVia(ctx context.Context, r *route.Route, bastion *client) (*client, error) {
+	reads := make(chan int64, 1)
+	probe := time.AfterFunc(r.Timeout/2, func() {
+		reads <- bastion.socket.reads.Load()
 		bastion.ping()
 	})
-	c, err := d.logIn(ctx, r, bastion)
-	if !probe.Stop() && timedOut(err) && <-heard == bastion.socket.heard.Load() {
+	c, err := t.logIn(ctx, r, bastion)
+	if !probe.Stop() && transport.TimedOut(err) && <-reads == bastion.socket.reads.Load() {
 		bastion.retired.Store(true)
 	}
 	return c, err
@@ -49,14 +52,14 @@ func (d *Dialer) logInVia(ctx context.Context, r *route, bastion *client) (*clie
 // bastion returns the shared connection to r. A refused login is shared too, so
 // that a wrong key is not offered once for every host. Any other failure
 // reaches only the hosts that were waiting for that attempt.
-func (d *Dialer) bastion(ctx context.Context, r *route) (*client, error) {
+func (t *Transport) bastion(ctx context.Context, r *route.Route) (*client, error) {
 	for {
 		fresh := false
-		c, err := d.bastions.getIf(r.identity(), func() (*client, error) {
+		c, err := t.bastions.getIf(r.Identity(), func() (*client, error) {
 			fresh = true
-			c, err := d.connect(ctx, r)
+			c, err := t.connect(ctx, r)
 			if err == nil {
-				d.atClose(func() { c.close(nil) })
+				t.shared.AtClose(func() { c.Close(nil) })
 			}
 			if err != nil && ctx.Err() != nil {
 				err = abandoned{err}
@@ -64,14 +67,14 @@ func (d *Dialer) bastion(ctx context.Context, r *route) (*client, error) {
 			return c, err
 		}, func(c *client, err error) bool {
 			if err != nil {
-				return !mayPass(err) && !errors.As(err, new(abandoned))
+				return !isTransient(err) && !errors.As(err, new(abandoned))
 			}
 			return c.usable()
 		})
 		if errors.As(err, new(abandoned)) && !fresh && ctx.Err() == nil {
 			continue
 		}
-		if fault, ok := errors.AsType[*Error](err); ok && fault.Via == "" {
+		if fault, ok := errors.AsType[*transport.Error](err); ok && fault.Via == "" {
 			named := *fault
 			named.Via = r.String()
 			return nil, &named
@@ -85,10 +88,8 @@ type abandoned struct{ error }
 
 func (a abandoned) Unwrap() error { return a.error }
 
-// mayPass reports whether err is a failure of the network, and no verdict of either end.
-func mayPass(err error) bool {
-	fault, ok := errors.AsType[*Error](err)
-	return ok && (fault.Stage == StageResolve || fault.Stage == StageConnect || fault.cutOff)
+// isTransient reports whether err is a failure of the network, and no verdict of either end.
+func isTransient(err error) bool {
+	fault, ok := errors.AsType[*transport.Error](err)
+	return ok && (fault.Stage == transport.StageResolve || fault.Stage == transport.StageConnect || fault.CutOff)
 }
-
-func timedOut(err error) bool { return errors.As(err, new(timeoutError)) }

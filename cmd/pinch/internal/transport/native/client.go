@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"context"
@@ -13,58 +13,59 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 	"pinch/internal/platform/sshconfig"
 )
 
 // client is a link through Go's SSH client.
 type client struct {
-	*ssh.Client
+	transport.Lifetime
+	conn         *ssh.Client
+	terms        transport.Terms
 	socket       *socket
 	retired      atomic.Bool // A bastion that fell silent takes no more hosts.
 	pacer        *pacer      // Only a bastion has one.
-	alive        context.Context
-	end          context.CancelCauseFunc
 	env          [][2]string
 	forwardAgent bool
 }
 
-func (d *Dialer) newClient(conn *ssh.Client, s *socket, r *route) (*client, error) {
-	c := &client{Client: conn, socket: s, env: environment(r.settings)}
-	c.alive, c.end = context.WithCancelCause(context.Background())
+func (t *Transport) newClient(conn *ssh.Client, s *socket, r *route.Route) (*client, error) {
+	c := &client{Lifetime: transport.NewLifetime(), conn: conn, terms: r.Terms(), socket: s, env: environment(r.Settings)}
 	go func() {
 		err := conn.Wait()
 		if err == nil || errors.Is(err, io.EOF) {
 			err = errors.New("the host closed it")
 		}
-		c.close(fmt.Errorf("the connection was lost: %w", err))
+		c.Close(fmt.Errorf("the connection was lost: %w", err))
 	}()
-	if interval, count := r.keepalives(); interval > 0 {
+	if interval, count := r.Keepalives(); interval > 0 {
 		go c.keepAlive(s, interval, count)
 	}
-	if r.isJump {
+	if r.IsJump {
 		c.pacer = newPacer(c.ping)
 		return c, nil
 	}
-	if path := forwardedAgent(r.settings); path != "" {
+	if path := forwardedAgent(r.Settings); path != "" {
 		if err := agent.ForwardToRemote(conn, path); err != nil {
-			d.warn("the agent cannot be forwarded: " + err.Error())
+			t.shared.Warn("the agent cannot be forwarded: " + err.Error())
 		} else {
 			c.forwardAgent = true
 		}
 	}
-	dog := newWatchdog(r.timeout, c.close)
-	defer dog.stop()
-	for _, o := range r.settings.Options {
-		if o.Key != "remoteforward" || r.settings.Bool("clearallforwardings", false) {
+	watchdog := transport.NewWatchdog(r.Timeout, c.Close)
+	defer watchdog.Stop()
+	for _, o := range r.Settings.Options {
+		if o.Key != "remoteforward" || r.Settings.Bool("clearallforwardings", false) {
 			continue
 		}
 		if err := c.forward(o.Args); err != nil {
 			err = fmt.Errorf("%s: RemoteForward %s: %w", o.Origin, o.Text, err)
-			if o.Origin == "ssh_options" || r.settings.Bool("exitonforwardfailure", false) {
-				c.close(err)
-				return nil, &Error{Stage: StageStart, Err: err}
+			if o.Origin == "ssh_options" || r.Settings.Bool("exitonforwardfailure", false) {
+				c.Close(err)
+				return nil, &transport.Error{Stage: transport.StageStart, Err: err}
 			}
-			d.warn(err.Error())
+			t.shared.Warn(err.Error())
 		}
 	}
 	return c, nil
@@ -100,17 +101,18 @@ func environment(s *sshconfig.Settings) (env [][2]string) {
 func (c *client) keepAlive(s *socket, interval time.Duration, count int) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for last, quiet := s.heard.Load(), 0; ; {
+	for last, quiet := s.reads.Load(), 0; ; {
 		select {
-		case <-c.alive.Done():
+		case <-c.Alive.Done():
 			return
 		case <-ticker.C:
 		}
-		if heard := s.heard.Load(); heard != last {
-			last, quiet = heard, 0
+		if reads := s.reads.Load(); reads != last {
+			last, quiet = reads, 0
 		}
-		if quiet++; quiet > count {
-			c.close(fmt.Errorf("the connection was lost: no answer to keepalives for %s", interval*time.Duration(count)))
+		quiet++
+		if quiet > count {
+			c.Close(fmt.Errorf("the connection was lost: no answer to keepalives for %s", interval*time.Duration(count)))
 			return
 		}
 		if quiet == 1 {
@@ -120,21 +122,18 @@ func (c *client) keepAlive(s *socket, interval time.Duration, count int) {
 }
 
 // ping asks for a sign of life, which shows in the socket.
-func (c *client) ping() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }
+func (c *client) ping() { _, _, _ = c.conn.SendRequest("keepalive@openssh.com", true, nil) }
 
 func (c *client) usable() bool {
-	return c.lost() == nil && !c.retired.Load() && !c.socket.broken.Load()
+	return c.Lost() == nil && !c.retired.Load() && !c.socket.broken.Load()
 }
 
-func (c *client) close(why error) {
-	if why == nil {
-		why = errClosed
-	}
-	c.end(why)
-	_ = c.Close()
+func (c *client) Close(why error) {
+	c.Lifetime.Close(why)
+	_ = c.conn.Close()
 }
 
-func (c *client) lost() error { return context.Cause(c.alive) }
+func (c *client) Terms() transport.Terms { return c.terms }
 
 // rawModes make a pty pass every byte unchanged from its first moment.
 func rawModes() string {
@@ -148,30 +147,30 @@ func rawModes() string {
 	return string(append(modes, 0))
 }
 
-func (c *client) start(ctx context.Context, r request) (*process, error) {
-	channel, requests, err := c.OpenChannel("session", nil)
+func (c *client) Start(ctx context.Context, r transport.Request) (*transport.Process, error) {
+	channel, requests, err := c.conn.OpenChannel("session", nil)
 	// Under MaxSessions 1 the server may not yet have freed the session before.
 	for wait := 5 * time.Millisecond; wait < 2*time.Second; wait *= 2 {
 		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || pause(ctx, wait) != nil {
 			break
 		}
-		channel, requests, err = c.OpenChannel("session", nil)
+		channel, requests, err = c.conn.OpenChannel("session", nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p := &process{
-		stdin: channel, stdout: channel, stderr: channel.Stderr(), done: make(chan struct{}), status: exitStatus{code: -1},
-		closeStdin: func() { _ = channel.CloseWrite() },
-		hangUp:     func() { _ = channel.Close() },
-		interrupt:  func() { _, _ = channel.SendRequest("signal", false, ssh.Marshal(struct{ Name string }{"TERM"})) },
+	p := &transport.Process{
+		Stdin: channel, Stdout: channel, Stderr: channel.Stderr(), Done: make(chan struct{}), Status: transport.ExitStatus{Code: -1},
+		CloseStdin: func() { _ = channel.CloseWrite() },
+		HangUp:     func() { _ = channel.Close() },
+		Interrupt:  func() { _, _ = channel.SendRequest("signal", false, ssh.Marshal(struct{ Name string }{"TERM"})) },
 	}
-	go p.collectStatus(requests)
+	go collectStatus(p, requests)
 	// Only the last request waits for its answer, so they all cost one round trip.
 	send := func(name string, payload any) { _, _ = channel.SendRequest(name, false, ssh.Marshal(payload)) }
 	name, argument := "subsystem", "sftp"
-	if r.command != "" {
-		name, argument = "exec", r.command
+	if r.Command != "" {
+		name, argument = "exec", r.Command
 		for _, pair := range c.env {
 			send("env", struct{ Name, Value string }{pair[0], pair[1]})
 		}
@@ -179,7 +178,7 @@ func (c *client) start(ctx context.Context, r request) (*process, error) {
 			_, _ = channel.SendRequest("auth-agent-req@openssh.com", false, nil)
 		}
 	}
-	if r.pty {
+	if r.PTY {
 		send("pty-req", struct {
 			Term                         string
 			Columns, Rows, Width, Height uint32
@@ -191,15 +190,15 @@ func (c *client) start(ctx context.Context, r request) (*process, error) {
 		err = fmt.Errorf("the server refused the %s request", name)
 	}
 	if err != nil {
-		p.hangUp()
-		<-p.done
+		p.HangUp()
+		<-p.Done
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *process) collectStatus(requests <-chan *ssh.Request) {
-	defer close(p.done)
+func collectStatus(p *transport.Process, requests <-chan *ssh.Request) {
+	defer close(p.Done)
 	for r := range requests {
 		var exit struct{ Code uint32 }
 		var signal struct {
@@ -208,9 +207,9 @@ func (p *process) collectStatus(requests <-chan *ssh.Request) {
 		}
 		switch {
 		case r.Type == "exit-status" && ssh.Unmarshal(r.Payload, &exit) == nil:
-			p.status.code = int(min(exit.Code, 255))
+			p.Status.Code = int(min(exit.Code, 255))
 		case r.Type == "exit-signal" && ssh.Unmarshal(r.Payload, &signal) == nil:
-			p.status.signal = printable(signal.Name)
+			p.Status.Signal = transport.Printable(signal.Name)
 		case r.WantReply:
 			_ = r.Reply(false, nil)
 		}

@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"context"
@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 )
 
 // A busy sshd drops connections before its greeting (MaxStartups). We try again
@@ -22,38 +25,39 @@ const (
 )
 
 // connect logs in to r's server, through its bastion if it has one.
-func (d *Dialer) connect(ctx context.Context, r *route) (*client, error) {
-	if r.via != nil {
-		return d.connectVia(ctx, r)
+func (t *Transport) connect(ctx context.Context, r *route.Route) (*client, error) {
+	if r.Via != nil {
+		return t.connectVia(ctx, r)
 	}
-	return d.logIn(ctx, r, nil)
+	return t.logIn(ctx, r, nil)
 }
 
 // logIn takes a nil bastion for a server that has none.
-func (d *Dialer) logIn(ctx context.Context, r *route, bastion *client) (*client, error) {
+func (t *Transport) logIn(ctx context.Context, r *route.Route, bastion *client) (*client, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	l := &login{dialer: d, route: r, watchdog: newWatchdog(r.timeout, cancel)}
-	defer l.watchdog.stop()
+	l := &login{Transport: t, route: r, watchdog: transport.NewWatchdog(r.Timeout, cancel)}
+	defer l.watchdog.Stop()
 	config, err := l.config()
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 0; ; attempt++ {
 		started := time.Now()
-		s, err := d.open(ctx, r, bastion)
-		d.took(r.host.ID, StageConnect, started)
+		s, err := t.open(ctx, r, bastion)
+		t.shared.LogDuration(r.Host.ID, transport.StageConnect, started)
 		if err != nil && l.turnedAway != nil && ctx.Err() != nil {
 			return nil, l.fault(l.turnedAway, context.Cause(ctx))
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		release := context.AfterFunc(ctx, func() { _ = s.Close() })
 		started = time.Now()
-		conn, channels, requests, err := ssh.NewClientConn(s, r.address(), config)
-		d.took(r.host.ID, StageLogin, started)
+		conn, channels, requests, err := ssh.NewClientConn(s, r.Address(), config)
+		t.shared.LogDuration(r.Host.ID, transport.StageLogin, started)
 		if release() && err == nil {
-			return d.newClient(ssh.NewClient(conn, channels, requests), s, r)
+			return t.newClient(ssh.NewClient(conn, channels, requests), s, r)
 		}
 		_ = s.Close()
 		if s.busy() {
@@ -62,7 +66,8 @@ func (d *Dialer) logIn(ctx context.Context, r *route, bastion *client) (*client,
 			s = l.turnedAway // A reset or our time-out may come before the server's words.
 		}
 		worthAnotherTry := s.busy() || s.proxySaid == nil && attempt < maxRetries
-		if ctx.Err() == nil && dropped(err) && !s.greeted.Load() && worthAnotherTry {
+		droppedEarly := dropped(err) && !s.greeted.Load()
+		if ctx.Err() == nil && droppedEarly && worthAnotherTry {
 			if wait := firstRetry << min(attempt, 5); pause(ctx, wait/2+rand.N(wait)) == nil {
 				continue
 			}
@@ -81,23 +86,23 @@ const hintPenalty = "sshd refuses this address for up to 10 minutes after failed
 	"mend the login that fails and wait, or add the address to PerSourcePenaltyExemptList; sshd's log has the reason"
 
 // fault names the stage at which the handshake failed.
-func (l *login) fault(s *socket, err error) *Error {
-	if fault, ok := errors.AsType[*Error](err); ok {
+func (l *login) fault(s *socket, err error) *transport.Error {
+	if fault, ok := errors.AsType[*transport.Error](err); ok {
 		return fault
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// Some servers answer a wrong password by hanging up.
 	if l.hostKey != nil && dropped(err) && !l.passwordSent {
-		return &Error{
-			Stage: StageLogin, Err: fmt.Errorf("%s: the connection was closed during the login", l.route), Said: l.banner.String(),
-			Hint: "the server's log tells whether it refused this user, or too many keys", cutOff: true,
+		return &transport.Error{
+			Stage: transport.StageLogin, Err: fmt.Errorf("%s: the connection was closed during the login", l.route), Said: l.banner.String(),
+			Hint: "the server's log tells whether it refused this user, or too many keys", CutOff: true,
 		}
 	}
-	if l.hostKey != nil && !timedOut(err) {
+	if l.hostKey != nil && !transport.TimedOut(err) {
 		return l.refusal(err)
 	}
-	fault := &Error{Stage: StageConnect}
+	fault := &transport.Error{Stage: transport.StageConnect}
 	if !s.greeted.Load() {
 		fault.Said, fault.Hint = s.opening.String(), "no SSH server answers there; check `host` and `port`"
 	}
@@ -113,13 +118,22 @@ func (l *login) fault(s *socket, err error) *Error {
 	}
 	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		// Hardened servers may allow only this exchange, which Go lacks.
-		fault.needsOpenSSH = strings.Contains(strings.Join(mismatch.RequestedAlgorithms, ","), "sntrup761")
+		fault.Unsupported = strings.Contains(strings.Join(mismatch.RequestedAlgorithms, ","), "sntrup761")
 		fault.Hint = "allow one of the server's algorithms in ssh_options, as in HostKeyAlgorithms=+ssh-rsa; or " + hintOpenSSH
 	}
 	if l.hostKey != nil {
-		fault.cutOff = true
-		fault.Stage, fault.Hint = StageLogin, "raise `timeout` in the roster if the host is only slow"
+		fault.CutOff = true
+		fault.Stage, fault.Hint = transport.StageLogin, "raise `timeout` in the roster if the host is only slow"
 	}
-	fault.Err = fmt.Errorf("%s: %w", l.route.address(), err)
+	fault.Err = fmt.Errorf("%s: %w", l.route.Address(), err)
 	return fault
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
 }

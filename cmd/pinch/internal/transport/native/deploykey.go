@@ -1,8 +1,7 @@
-package transport
+package native
 
 import (
 	"cmp"
-	"context"
 	"crypto/ed25519"
 	"encoding/pem"
 	"errors"
@@ -13,22 +12,18 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pinch/cmd/pinch/internal/transport/route"
 	"pinch/roster"
 )
 
-// deployScript adds the key $1 to authorized_keys, unless it is there.
-const deployScript = `umask 077; cd && mkdir -p .ssh && f=.ssh/authorized_keys && : >>$f || exit 1; ` +
-	`grep -v "^ *#" $f | grep -qF -- "$1" && exit; [ -z "$(tail -c 1 $f)" ] || echo >>$f; ` +
-	`echo "$1 pinch" >>$f || exit 1; command -v restorecon >/dev/null && restorecon -F .ssh $f; exit 0`
-
-// keyToDeploy returns the public half of the host's key, making the pair if there is none.
-func (d *Dialer) keyToDeploy(host roster.Host) (string, error) {
-	path := cmp.Or(host.Priv, d.defaultKey())
-	if path == "" || path == agentOnly {
+// KeyToDeploy returns the public half of the host's key, making the pair if there is none.
+func (t *Transport) KeyToDeploy(host roster.Host) (string, error) {
+	path := cmp.Or(host.Priv, t.routes.DefaultKey())
+	if path == "" || path == route.AgentOnly {
 		return "", errors.New("name the key to install with --priv")
 	}
-	return d.files.get("key "+path, func() (string, error) {
-		if !fileExists(path) {
+	return t.written.get("key "+path, func() (string, error) {
+		if !route.FileExists(path) {
 			if err := generateKey(path); err != nil {
 				return "", err
 			}
@@ -36,7 +31,8 @@ func (d *Dialer) keyToDeploy(host roster.Host) (string, error) {
 		id, err := readIdentity(path)
 		if err != nil {
 			return "", err
-		} else if id.public == nil {
+		}
+		if id.public == nil {
 			return "", fmt.Errorf("%s.pub is missing", path)
 		}
 		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(id.public))), nil
@@ -64,16 +60,4 @@ func generateKey(path string) error {
 		return err
 	}
 	return errors.Join(pem.Encode(f, block), f.Close(), os.WriteFile(path+".pub", ssh.MarshalAuthorizedKey(key), 0o644))
-}
-
-func (c *Conn) deployKey(ctx context.Context, key string) error {
-	defer c.abortWith(ctx)()
-	e, err := c.exec(ctx, newNonce(), []string{"/bin/sh", "-c", deployScript, "pinch", key}, asLogin)
-	if err != nil {
-		return err
-	}
-	if e.await(); e.status.code == 0 {
-		return nil
-	}
-	return e.fault(StageLogin, "--key-deploy could not write authorized_keys")
 }

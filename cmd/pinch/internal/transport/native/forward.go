@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ func (c *client) forward(args []string) error {
 	if !strings.Contains(listen, ":") {
 		listen = "127.0.0.1:" + listen
 	}
-	listener, err := c.Listen("tcp", listen)
+	listener, err := c.conn.Listen("tcp", listen)
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (c *client) forward(args []string) error {
 				return
 			}
 			go func() {
-				if local, err := new(net.Dialer).DialContext(c.alive, "tcp", args[1]); err == nil {
+				if local, err := new(net.Dialer).DialContext(c.Alive, "tcp", args[1]); err == nil {
 					splice(remote, local)
 				}
 				_ = remote.Close()

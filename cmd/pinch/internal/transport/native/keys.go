@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"bytes"
@@ -8,17 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
-	"pinch/cmd/pinch/internal/transport/hostkey"
-	"pinch/internal/platform/homedir"
+	"pinch/cmd/pinch/internal/transport/native/hostkey"
 )
-
-// agentOnly is Salt's value of priv for "no key file".
-const agentOnly = "agent-forwarding"
 
 const agentSource = "the agent's keys"
 
@@ -65,9 +60,9 @@ func readIdentity(path string) (*identity, error) {
 
 // unlock decrypts the key with priv_passwd, or else asks, once for the whole run.
 func (l *login) unlock(id *identity) (ssh.Signer, error) {
-	l.watchdog.stop()
-	defer l.watchdog.restart()
-	given := l.route.host.PrivPasswd
+	l.watchdog.Stop()
+	defer l.watchdog.Restart()
+	given := l.route.Host.PrivPasswd
 	return id.opened.get(given, func() (ssh.Signer, error) {
 		passphrase, err := given, error(nil)
 		if given == "" {
@@ -93,6 +88,8 @@ func formatAdvice(err error) string {
 	return otherFormats
 }
 
+var errLockedKey = errors.New("the key is locked")
+
 // lockedSigner asks for the passphrase only when a server accepts its key.
 type lockedSigner struct {
 	login *login
@@ -109,44 +106,9 @@ func (s lockedSigner) SignWithAlgorithm(random io.Reader, data []byte, algorithm
 	signer, err := s.login.unlock(s.id)
 	if err != nil {
 		s.login.notes = append(s.login.notes, err.Error())
-		return nil, errors.New("unable to authenticate with a locked key")
+		return nil, errLockedKey
 	}
 	return signer.(ssh.AlgorithmSigner).SignWithAlgorithm(random, data, algorithm)
-}
-
-// defaultKey is the key that Salt keeps for salt-ssh.
-func (d *Dialer) defaultKey() string {
-	if home := homedir.ExpandLikeSSH("~/.ssh/id_rsa"); d.flag("ssh_use_home_key") && fileExists(home) {
-		return home
-	}
-	if dir := d.Opts.StringAt("pki_dir"); dir != "" {
-		return filepath.Join(dir, "ssh", "salt-ssh.rsa")
-	}
-	return ""
-}
-
-func fileExists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// keyFiles returns the keys that were asked for, and those to try without being asked.
-func (d *Dialer) keyFiles(r *route) (named, usual []string) {
-	named = r.settings.Paths("identityfile")
-	if priv := r.host.Priv; priv == agentOnly {
-		return named, nil
-	} else if priv != "" && priv != d.defaultKey() {
-		return append([]string{priv}, named...), nil
-	}
-	if fileExists(d.defaultKey()) {
-		named = append(named, d.defaultKey())
-	}
-	if r.settings.Get("identityfile") == "" {
-		for _, kind := range []string{"ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"} {
-			usual = append(usual, homedir.ExpandLikeSSH("~/.ssh/id_"+kind))
-		}
-	}
-	return named, usual
 }
 
 // signers lists the keys to offer. The named ones come first: a server allows six tries.
@@ -156,7 +118,7 @@ func (l *login) signers() []ssh.Signer {
 	add := func(signer ssh.Signer, source string) {
 		allowed, err := l.restrict(signer)
 		if err != nil {
-			l.forbidden(signer.PublicKey(), source, err)
+			l.noteForbidden(signer.PublicKey(), source, err)
 		} else if findKey(signers, allowed.PublicKey()) == nil {
 			signers = append(signers, allowed)
 			l.offered = union(l.offered, []string{source})
@@ -164,7 +126,7 @@ func (l *login) signers() []ssh.Signer {
 	}
 	addWithCertificates := func(signer ssh.Signer, source string, paths []string) {
 		for _, path := range paths {
-			cert, _ := l.dialer.keys.get(path, func() (*identity, error) { return &identity{public: readPublic(path)}, nil })
+			cert, _ := l.keys.get(path, func() (*identity, error) { return &identity{public: readPublic(path)}, nil })
 			if cert, ok := cert.certificate(); ok {
 				if certified, err := ssh.NewCertSigner(cert, signer); err == nil {
 					add(certified, path)
@@ -173,7 +135,7 @@ func (l *login) signers() []ssh.Signer {
 		}
 		add(signer, source)
 	}
-	certificates := l.route.settings.Paths("certificatefile")
+	certificates := l.route.Settings.Paths("certificatefile")
 	addFiles := func(paths []string, named bool) {
 		for _, path := range paths {
 			signer, err := l.fileSigner(path, inAgent)
@@ -184,9 +146,9 @@ func (l *login) signers() []ssh.Signer {
 			}
 		}
 	}
-	named, usual := l.dialer.keyFiles(l.route)
+	named, usual := l.routes.KeyFiles(l.route)
 	addFiles(named, true)
-	if !l.route.settings.Bool("identitiesonly", false) {
+	if !l.route.Settings.Bool("identitiesonly", false) {
 		for _, signer := range inAgent {
 			addWithCertificates(signer, agentSource, certificates)
 		}
@@ -213,7 +175,7 @@ func findKey(signers []ssh.Signer, key ssh.PublicKey) ssh.Signer {
 }
 
 func (l *login) fileSigner(path string, inAgent []ssh.Signer) (ssh.Signer, error) {
-	id, err := l.dialer.keys.get(path, func() (*identity, error) { return readIdentity(path) })
+	id, err := l.keys.get(path, func() (*identity, error) { return readIdentity(path) })
 	switch {
 	case err != nil:
 		return nil, err
@@ -231,24 +193,24 @@ func (l *login) fileSigner(path string, inAgent []ssh.Signer) (ssh.Signer, error
 	return nil, fmt.Errorf("%s holds no private key that pinch can read, and the agent does not have it%s", path, otherFormats)
 }
 
-// forbidden notes a key that is not offered. The one that the roster names is missed even if another works.
-func (l *login) forbidden(key ssh.PublicKey, source string, why error) {
+// noteForbidden notes a key that is not offered. The one that the roster names is missed even if another works.
+func (l *login) noteForbidden(key ssh.PublicKey, source string, why error) {
 	if source == agentSource {
 		source = "the agent's key " + ssh.FingerprintSHA256(key)
 	}
 	note := fmt.Sprintf("%s was not offered: %v", source, why)
 	l.notes = union(l.notes, []string{note})
-	if source == l.route.host.Priv {
-		l.dialer.warn(note)
+	if source == l.route.Host.Priv {
+		l.shared.Warn(note)
 	}
 }
 
 // restrict applies PubkeyAcceptedAlgorithms and RequiredRSASize. Its error says why they rule the key out.
 func (l *login) restrict(signer ssh.Signer) (ssh.Signer, error) {
-	s := l.route.settings
+	s := l.route.Settings
 	key, err := ssh.ParsePublicKey(signer.PublicKey().Marshal())
 	if err == nil {
-		err = strongEnough(s, hostkey.Plain(key))
+		err = checkStrength(s, hostkey.Plain(key))
 	}
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"cmp"
@@ -9,21 +9,24 @@ import (
 	"sync"
 
 	"golang.org/x/crypto/ssh"
+
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 )
 
 // login is one attempt to log in, and what it learns for the error message.
 type login struct {
-	dialer   *Dialer
-	route    *route
-	watchdog *watchdog
-	banner   tail
+	*Transport
+	route    *route.Route
+	watchdog *transport.Watchdog
+	banner   transport.Tail
 	// turnedAway is the last connection on which the server said that it takes none.
 	turnedAway *socket
 
 	mu      sync.Mutex
 	hostKey ssh.PublicKey // Set once it is trusted.
 
-	keys         []ssh.Signer // Those not yet offered, once keysListed.
+	untried      []ssh.Signer // The keys not yet offered, once keysListed.
 	keysListed   bool
 	allowed      []string // The methods that the server offers.
 	offered      []string // Where the keys that we had came from.
@@ -32,14 +35,14 @@ type login struct {
 }
 
 func (l *login) config() (*ssh.ClientConfig, error) {
-	s := l.route.settings
+	s := l.route.Settings
 	config, err := negotiation(s)
 	if err != nil {
 		return nil, err
 	}
 	if list := s.Get("hostkeyalgorithms"); list == "" || strings.ContainsAny(list[:1], "+-") {
-		host, _ := l.route.knownAs()
-		config.HostKeyAlgorithms = l.dialer.knownHosts.Prefer(host, config.HostKeyAlgorithms)
+		host, _ := knownAs(l.route)
+		config.HostKeyAlgorithms = l.knownHosts.Prefer(host, config.HostKeyAlgorithms)
 	}
 	config.HostKeyCallback = l.checkHostKey
 	config.BannerCallback = func(text string) error {
@@ -53,9 +56,10 @@ func (l *login) config() (*ssh.ClientConfig, error) {
 // nextMethod picks a method that both sides allow and that has not failed.
 func (l *login) nextMethod(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 	l.allowed = state.AllowedMethods
-	s := l.route.settings
+	s := l.route.Settings
 	for name := range strings.SplitSeq(cmp.Or(s.Get("preferredauthentications"), "publickey,keyboard-interactive,password"), ",") {
-		if !slices.Contains(state.AllowedMethods, name) || name != "publickey" && slices.Contains(state.TriedMethods, name) {
+		exhausted := name != "publickey" && slices.Contains(state.TriedMethods, name)
+		if !slices.Contains(state.AllowedMethods, name) || exhausted {
 			continue
 		}
 		switch {
@@ -80,24 +84,25 @@ func (l *login) nextMethod(state *ssh.ClientAuthContext) (ssh.AuthMethod, error)
 // give up at the first that cannot sign, where ssh goes on to the next.
 func (l *login) nextKey() ssh.Signer {
 	if !l.keysListed {
-		l.keys, l.keysListed = l.signers(), true
+		l.untried, l.keysListed = l.signers(), true
 	}
-	if len(l.keys) == 0 {
+	if len(l.untried) == 0 {
 		return nil
 	}
-	key := l.keys[0]
-	l.keys = l.keys[1:]
+	key := l.untried[0]
+	l.untried = l.untried[1:]
 	return key
 }
 
 // password is the roster's. --key-deploy may ask for one, once for the whole run.
 func (l *login) password() string {
-	if l.route.host.Passwd != "" || !l.dialer.flag("ssh_key_deploy") || l.dialer.Prompt == nil || l.route.isJump {
-		return l.route.host.Passwd
+	mayAsk := l.shared.Settings.DeployKey && l.shared.Prompt != nil && !l.route.IsJump
+	if l.route.Host.Passwd != "" || !mayAsk {
+		return l.route.Host.Passwd
 	}
-	l.watchdog.stop()
-	defer l.watchdog.restart()
-	password, _ := l.dialer.files.get("password", func() (string, error) { return l.dialer.ask("Password to deploy the key with: ", false) })
+	l.watchdog.Stop()
+	defer l.watchdog.Restart()
+	password, _ := l.deployPassword()
 	return password
 }
 
@@ -108,13 +113,14 @@ func (l *login) answer(_, instruction string, questions []string, echo []bool) (
 	for i, question := range questions {
 		lower := strings.ToLower(question)
 		isCode := slices.ContainsFunc([]string{"code", "token", "otp", "one-time", "yubikey"}, func(word string) bool { return strings.Contains(lower, word) })
-		if !echo[i] && !isCode && !l.passwordSent && l.password() != "" {
+		wantsPassword := !echo[i] && !isCode
+		if wantsPassword && !l.passwordSent && l.password() != "" {
 			answers[i], l.passwordSent = l.password(), true
 			continue
 		}
 		var err error
-		if answers[i], err = l.ask(l.route.host.ID+": "+question, echo[i]); err != nil {
-			return nil, &Error{Stage: StageLogin, Err: fmt.Errorf("%s asks %q, and %w", l.route, strings.TrimSpace(question), err), Said: l.banner.String()}
+		if answers[i], err = l.ask(l.route.Host.ID+": "+question, echo[i]); err != nil {
+			return nil, &transport.Error{Stage: transport.StageLogin, Err: fmt.Errorf("%s asks %q, and %w", l.route, strings.TrimSpace(question), err), Said: l.banner.String()}
 		}
 	}
 	return answers, nil
@@ -122,17 +128,18 @@ func (l *login) answer(_, instruction string, questions []string, echo []bool) (
 
 // ask does not count the user's time against the host's timeout.
 func (l *login) ask(question string, echo bool) (string, error) {
-	if l.route.settings.Bool("batchmode", false) {
+	if l.route.Settings.Bool("batchmode", false) {
 		return "", errors.New("BatchMode forbids asking")
 	}
-	l.watchdog.stop()
-	defer l.watchdog.restart()
-	return l.dialer.ask(question, echo)
+	l.watchdog.Stop()
+	defer l.watchdog.Restart()
+	return l.shared.Ask(question, echo)
 }
 
-func (l *login) refusal(err error) *Error {
+func (l *login) refusal(err error) *transport.Error {
 	text := fmt.Sprintf("%s: Permission denied (%s)", l.route, strings.Join(l.allowed, ","))
-	if !strings.Contains(err.Error(), "unable to authenticate") {
+	// The library has no type for the end of its methods.
+	if !errors.Is(err, errLockedKey) && !strings.Contains(err.Error(), "ssh: unable to authenticate") {
 		text += ": " + strings.TrimPrefix(err.Error(), "ssh: handshake failed: ")
 	}
 	tried := slices.Clone(l.offered)
@@ -143,12 +150,12 @@ func (l *login) refusal(err error) *Error {
 		text += "; tried " + strings.Join(tried, ", ")
 	}
 	notes := l.notes
-	if s := l.route.settings; !s.Bool("pubkeyauthentication", true) {
+	if s := l.route.Settings; !s.Bool("pubkeyauthentication", true) {
 		notes = append(notes, fmt.Sprintf("no key was offered: PubkeyAuthentication is off (%s)", s.Option("pubkeyauthentication").Origin))
 	} else if o := s.Option("preferredauthentications"); o.Key != "" && !strings.Contains(o.Text, "publickey") {
 		notes = append(notes, fmt.Sprintf("no key was offered: %s (%s) lacks publickey", o.Name, o.Origin))
 	}
-	fault := &Error{Stage: StageLogin, Err: errors.New(strings.Join(append([]string{text}, notes...), "; ")), Said: l.banner.String()}
+	fault := &transport.Error{Stage: transport.StageLogin, Err: errors.New(strings.Join(append([]string{text}, notes...), "; ")), Said: l.banner.String()}
 	takes := func(method string) bool { return slices.Contains(l.allowed, method) }
 	switch {
 	case strings.Contains(err.Error(), "Too many authentication failures"):

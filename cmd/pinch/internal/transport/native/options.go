@@ -1,10 +1,11 @@
-package transport
+package native
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"pinch/cmd/pinch/internal/transport"
 	"pinch/internal/base/suggest"
 	"pinch/internal/platform/sshconfig"
 )
@@ -57,7 +58,7 @@ var optionValues = map[string]string{
 
 const yesOrNo = "yes true no false"
 
-func (d *Dialer) checkOptions(s *sshconfig.Settings) error {
+func (t *Transport) checkOptions(s *sshconfig.Settings) error {
 	for _, o := range s.Options {
 		setting := strings.ToLower(o.Args[0])
 		off := slices.Contains([]string{"no", "false", "none", "any"}, setting)
@@ -66,20 +67,20 @@ func (d *Dialer) checkOptions(s *sshconfig.Settings) error {
 		isLogin := slices.Contains([]string{"gssapiauthentication", "gssapikeyexchange", "hostbasedauthentication", "pkcs11provider", "securitykeyprovider"}, o.Key)
 		switch kind, allowed := optionKinds[o.Key], strings.Fields(optionValues[o.Key]); {
 		case o.Key == "refuseconnection":
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: RefuseConnection: %s", o.Origin, strings.Join(o.Args, " "))}
+			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: RefuseConnection: %s", o.Origin, strings.Join(o.Args, " "))}
 		case o.Key == "pubkeyauthentication" && setting == "host-bound":
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s host-bound affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
+			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: %s host-bound affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, Unsupported: true}
 		case len(allowed) > 0 && !slices.Contains(allowed, setting):
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s cannot be %q; it is one of %s", o.Origin, o.Name, o.Args[0], strings.Join(allowed, ", "))}
+			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: %s cannot be %q; it is one of %s", o.Origin, o.Name, o.Args[0], strings.Join(allowed, ", "))}
 		case kind == refused && !off, asked && isLogin:
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: %s affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, needsOpenSSH: true}
+			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: %s affects security and is not supported", o.Origin, o.Name), Hint: hintOpenSSH, Unsupported: true}
 		case kind == skipped && asked:
-			d.warn(fmt.Sprintf("the SSH option %s has no effect; %s", o.Name, hintOpenSSH))
+			t.shared.Warn(fmt.Sprintf("the SSH option %s has no effect; %s", o.Name, hintOpenSSH))
 		case kind == "" && !sshconfig.MatchList(strings.Split(strings.ToLower(s.Get("ignoreunknown")), ","), o.Key):
 			names := strings.FieldsSeq(honoured + " " + skipped + " " + refused)
 			// What is like no option of ours may be a vendor's, or a newer one.
 			hint := suggest.Hint(o.Name, names)
-			return &Error{Stage: StageConfig, Err: fmt.Errorf("%s: unknown SSH option %s%s", o.Origin, o.Name, hint), needsOpenSSH: hint == ""}
+			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: unknown SSH option %s%s", o.Origin, o.Name, hint), Unsupported: hint == ""}
 		}
 	}
 	return nil

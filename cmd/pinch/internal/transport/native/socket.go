@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"context"
@@ -10,17 +10,20 @@ import (
 	"syscall"
 
 	"golang.org/x/crypto/ssh"
+
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 )
 
 // socket is the byte stream under an SSH connection. It notes when the peer last sent anything.
 type socket struct {
 	net.Conn
 	beforeRead func()
-	heard      atomic.Int64 // Counts reads, for the keepalive.
-	opening    tail         // What came before the SSH greeting.
+	reads      atomic.Int64   // Counts reads, for the keepalive.
+	opening    transport.Tail // What came before the SSH greeting.
 	greeted    atomic.Bool
 	broken     atomic.Bool // Set before any of the connection's channels can learn of it.
-	proxySaid  *tail
+	proxySaid  *transport.Tail
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -28,7 +31,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.beforeRead()
 	}
 	n, err := s.Conn.Read(p)
-	s.heard.Add(1)
+	s.reads.Add(1)
 	if err != nil {
 		s.broken.Store(true)
 	}
@@ -56,11 +59,11 @@ func (s *socket) busy() bool {
 }
 
 // open makes the stream to r's server: directly, through a bastion, or through a command.
-func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, error) {
+func (t *Transport) open(ctx context.Context, r *route.Route, bastion *client) (*socket, error) {
 	if bastion != nil {
-		conn, err := bastion.DialContext(ctx, "tcp", r.address())
+		conn, err := bastion.conn.DialContext(ctx, "tcp", r.Address())
 		if err != nil {
-			fault := &Error{Stage: StageConnect, Err: fmt.Errorf("%s cannot reach %s: %w", r.via, r.address(), cause(ctx, err))}
+			fault := &transport.Error{Stage: transport.StageConnect, Err: fmt.Errorf("%s cannot reach %s: %w", r.Via, r.Address(), cause(ctx, err))}
 			refusal, answered := errors.AsType[*ssh.OpenChannelError](err)
 			if !answered && ctx.Err() == nil {
 				bastion.retired.Store(true)
@@ -71,25 +74,25 @@ func (d *Dialer) open(ctx context.Context, r *route, bastion *client) (*socket, 
 		}
 		return &socket{Conn: paced{conn, bastion.pacer}}, nil
 	}
-	if command := r.settings.Option("proxycommand").Text; command != "" && !strings.EqualFold(command, "none") {
+	if command := r.Settings.Option("proxycommand").Text; command != "" && !strings.EqualFold(command, "none") {
 		return openProxy(r, command)
 	}
 	network := "tcp"
-	switch strings.ToLower(r.settings.Get("addressfamily")) {
+	switch strings.ToLower(r.Settings.Get("addressfamily")) {
 	case "inet":
 		network = "tcp4"
 	case "inet6":
 		network = "tcp6"
 	}
 	var dialer net.Dialer
-	if bind := r.settings.Get("bindaddress"); bind != "" {
+	if bind := r.Settings.Get("bindaddress"); bind != "" {
 		local, err := net.ResolveTCPAddr(network, net.JoinHostPort(bind, "0"))
 		if err != nil {
-			return nil, &Error{Stage: StageConfig, Err: fmt.Errorf("BindAddress: %w", err)}
+			return nil, &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("BindAddress: %w", err)}
 		}
 		dialer.LocalAddr = local
 	}
-	conn, err := dialer.DialContext(ctx, network, r.address())
+	conn, err := dialer.DialContext(ctx, network, r.Address())
 	if err != nil {
 		return nil, dialFault(r, cause(ctx, err))
 	}
@@ -104,14 +107,14 @@ func cause(ctx context.Context, err error) error {
 	return err
 }
 
-func dialFault(r *route, err error) *Error {
+func dialFault(r *route.Route, err error) *transport.Error {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return &Error{
-			Stage: StageResolve, Err: fmt.Errorf("could not resolve hostname %s: %s", r.settings.HostName(), lookup.Err),
+		return &transport.Error{
+			Stage: transport.StageResolve, Err: fmt.Errorf("could not resolve hostname %s: %s", r.Settings.HostName(), lookup.Err),
 			Hint: "check `host` in the roster, or HostName in ssh_config",
 		}
 	}
-	fault := &Error{Stage: StageConnect, Hint: "check `host` and `port`, the firewall, and whether a `proxy_jump` is needed"}
+	fault := &transport.Error{Stage: transport.StageConnect, Hint: "check `host` and `port`, the firewall, and whether a `proxy_jump` is needed"}
 	if number, ok := errors.AsType[syscall.Errno](err); ok {
 		err = number
 	}
@@ -123,6 +126,6 @@ func dialFault(r *route, err error) *Error {
 	case errors.Is(err, context.Canceled):
 		fault.Hint = ""
 	}
-	fault.Err = fmt.Errorf("%s is unreachable: %w", r.address(), err)
+	fault.Err = fmt.Errorf("%s is unreachable: %w", r.Address(), err)
 	return fault
 }

@@ -1,4 +1,4 @@
-package transport
+package native
 
 import (
 	"bytes"
@@ -14,23 +14,25 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pinch/cmd/pinch/internal/transport/hostkey"
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/native/hostkey"
+	"pinch/cmd/pinch/internal/transport/route"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
 )
 
 // knownAs returns the server's name in known_hosts, and the user's own files.
-func (r *route) knownAs() (host hostkey.Host, own []string) {
+func knownAs(r *route.Route) (host hostkey.Host, own []string) {
 	paths := func(key string, defaults ...string) []string {
-		if r.settings.Get(key) != "" {
-			return r.settings.Paths(key)
+		if r.Settings.Get(key) != "" {
+			return r.Settings.Paths(key)
 		}
 		return defaults
 	}
 	own = paths("userknownhostsfile", homedir.ExpandLikeSSH("~/.ssh/known_hosts"), homedir.ExpandLikeSSH("~/.ssh/known_hosts2"))
-	host = hostkey.Host{Name: r.settings.HostName(), Port: r.port}
-	if alias := r.settings.Get("hostkeyalias"); alias != "" {
+	host = hostkey.Host{Name: r.Settings.HostName(), Port: r.Port}
+	if alias := r.Settings.Get("hostkeyalias"); alias != "" {
 		host = hostkey.Host{Name: alias}
 	}
 	host.Files = slices.Concat(own, paths("globalknownhostsfile", "/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"))
@@ -58,56 +60,58 @@ func (l *login) checkHostKey(_ string, _ net.Addr, key ssh.PublicKey) error {
 }
 
 func (l *login) trust(key ssh.PublicKey) error {
-	d, settings := l.dialer, l.route.settings
-	host, own := l.route.knownAs()
+	settings := l.route.Settings
+	host, own := knownAs(l.route)
 	addr, _ := address.Parse(settings.HostName())
 	isLocal := addr.IsLoopback() || settings.HostName() == "localhost"
-	if d.flag("no_host_keys") || isLocal && settings.Bool("nohostauthenticationforlocalhost", false) {
+	if l.shared.Settings.NoHostKeys || isLocal && settings.Bool("nohostauthenticationforlocalhost", false) {
 		return nil
 	}
 	shown := fmt.Sprintf("the %s key of %s, %s,", hostkey.Plain(key).Type(), host, ssh.FingerprintSHA256(hostkey.Plain(key)))
-	err := strongEnough(settings, key)
+	err := checkStrength(settings, key)
 	if err == nil {
-		err = d.knownHosts.Check(host, key)
+		err = l.knownHosts.Check(host, key)
 	}
 	if changed, ok := errors.AsType[*hostkey.ChangedError](err); ok {
 		file := changed.Origin[:max(strings.LastIndexByte(changed.Origin, ':'), 0)]
-		return &Error{
-			Stage: StageHostKey, Err: fmt.Errorf("%s has changed: %w. Someone may be intercepting the connection", shown, err),
+		return &transport.Error{
+			Stage: transport.StageHostKey, Err: fmt.Errorf("%s has changed: %w. Someone may be intercepting the connection", shown, err),
 			Hint: fmt.Sprintf("if the host was reinstalled, remove the old key with `ssh-keygen -f '%s' -R '%s'`; -i accepts only new hosts", file, host),
 		}
 	}
 	if err == nil {
 		return nil
-	} else if !errors.Is(err, hostkey.ErrUnknown) {
-		return &Error{Stage: StageHostKey, Err: fmt.Errorf("%s is refused: %w", shown, err)}
 	}
-	unknown := &Error{
-		Stage: StageHostKey, Err: fmt.Errorf("%s is not in known_hosts", shown),
+	if !errors.Is(err, hostkey.ErrUnknown) {
+		return &transport.Error{Stage: transport.StageHostKey, Err: fmt.Errorf("%s is refused: %w", shown, err)}
+	}
+	unknown := &transport.Error{
+		Stage: transport.StageHostKey, Err: fmt.Errorf("%s is not in known_hosts", shown),
 		Hint: "check the fingerprint, then run once with -i (--ignore-host-keys) to accept and record it",
 	}
 	switch strings.ToLower(settings.Get("stricthostkeychecking")) {
 	case "yes", "true":
 		return unknown
 	case "", "ask":
-		answer, err := l.ask(fmt.Sprintf("%s: %s is not known.\nTrust it (yes/no)? ", l.route.host.ID, shown), true)
-		if answer = strings.ToLower(strings.TrimSpace(answer)); err != nil || answer != "yes" && answer != "y" {
+		answer, err := l.ask(fmt.Sprintf("%s: %s is not known.\nTrust it (yes/no)? ", l.route.Host.ID, shown), true)
+		agreed := slices.Contains([]string{"yes", "y"}, strings.ToLower(strings.TrimSpace(answer)))
+		if err != nil || !agreed {
 			return unknown
 		}
 	}
 	// Another host of this run may have recorded the same server meanwhile.
 	path := cmp.Or(cmp.Or(own...), os.DevNull)
-	_, err = d.files.get("known "+path+host.String()+string(key.Marshal()), func() (string, error) {
-		return "", d.knownHosts.Add(host, key, path, settings.Bool("hashknownhosts", false))
+	_, err = l.written.get("known "+path+host.String()+string(key.Marshal()), func() (string, error) {
+		return "", l.knownHosts.Add(host, key, path, settings.Bool("hashknownhosts", false))
 	})
 	if err != nil {
-		d.warn(fmt.Sprintf("the key of %s was accepted but not recorded: %v", host, err))
+		l.shared.Warn(fmt.Sprintf("the key of %s was accepted but not recorded: %v", host, err))
 	}
 	return nil
 }
 
-// strongEnough applies RequiredRSASize and CASignatureAlgorithms.
-func strongEnough(s *sshconfig.Settings, key ssh.PublicKey) error {
+// checkStrength applies RequiredRSASize and CASignatureAlgorithms.
+func checkStrength(s *sshconfig.Settings, key ssh.PublicKey) error {
 	least := 1024
 	for _, name := range []string{"rsaminsize", "requiredrsasize"} {
 		if bits, err := strconv.Atoi(s.Get(name)); err == nil {

@@ -1,19 +1,22 @@
-package transport
+// Package openssh reaches hosts through the system's ssh, for what Go's client cannot do.
+//
+// It runs ssh once for each session, until the link closes, and writes a helper for
+// passwords into a temporary folder.
+package openssh
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
+	"sync"
 
+	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/route"
 	"pinch/internal/proto/startup"
 	"pinch/roster"
 )
@@ -28,156 +31,100 @@ case $1 in
 esac
 `
 
-// openSSH is a link through the system's ssh. Each session is one run of it.
-type openSSH struct {
-	program   string
-	args, env []string
-	host      string
-	alive     context.Context
-	end       context.CancelCauseFunc
+// Transport makes links for one run.
+type Transport struct {
+	shared *transport.Shared
+	routes *route.Planner
+	// askpassFile writes the helper when the first host needs it.
+	askpassFile func() (string, error)
 }
 
-func (d *Dialer) openSSH(r *route) (*openSSH, error) {
+// New returns the transport of one run.
+func New(shared *transport.Shared, routes *route.Planner) *Transport {
+	t := &Transport{shared: shared, routes: routes}
+	t.askpassFile = sync.OnceValues(t.writeAskpass)
+	return t
+}
+
+// Installed reports whether there is an ssh to run.
+func Installed() bool {
+	_, err := exec.LookPath("ssh")
+	return err == nil
+}
+
+// Connect implements transport.Transport. It only prepares a command line: each session logs in.
+func (t *Transport) Connect(ctx context.Context, host roster.Host) (transport.Link, error) {
+	r, err := t.routes.ForSSH(ctx, host)
+	if err != nil {
+		return nil, err
+	}
 	program, err := exec.LookPath("ssh")
 	if err != nil {
-		return nil, &Error{Stage: StageConnect, Err: err, Hint: "install OpenSSH's client, or leave out --transport=openssh"}
+		return nil, &transport.Error{Stage: transport.StageConnect, Err: err, Hint: "install OpenSSH's client, or leave out --transport=openssh"}
 	}
-	o := &openSSH{program: program, host: r.settings.Alias, args: []string{"-e", "none"}}
-	o.alive, o.end = context.WithCancelCause(context.Background())
-	if file := d.configFile(); file != "" {
-		o.args = append(o.args, "-F", file)
+	l := &link{Lifetime: transport.NewLifetime(), terms: r.Terms(), program: program, host: r.Settings.Alias, args: []string{"-e", "none"}}
+	if file := t.routes.ConfigFile(); file != "" {
+		l.args = append(l.args, "-F", file)
 	}
-	options := slices.Concat(r.given, []string{
-		"RemoteCommand=none", "User=" + r.settings.User(), "NumberOfPasswordPrompts=1",
-		fmt.Sprintf("ConnectTimeout=%.0f", math.Ceil(r.timeout.Seconds())),
-		"ServerAliveInterval=" + r.settings.Get("serveraliveinterval"), "ServerAliveCountMax=" + r.settings.Get("serveralivecountmax"),
+	options := slices.Concat(r.Given, []string{
+		"RemoteCommand=none", "User=" + r.Settings.User(), "NumberOfPasswordPrompts=1",
+		fmt.Sprintf("ConnectTimeout=%.0f", math.Ceil(r.Timeout.Seconds())),
+		"ServerAliveInterval=" + r.Settings.Get("serveraliveinterval"), "ServerAliveCountMax=" + r.Settings.Get("serveralivecountmax"),
 	})
 	// A user who did not choose ssh still counts on a changed key being refused.
-	checking := strings.ToLower(r.settings.Get("stricthostkeychecking"))
-	if !d.useOpenSSH && !d.flag("no_host_keys") && slices.Contains([]string{"no", "off", "false"}, checking) {
+	checking := strings.ToLower(r.Settings.Get("stricthostkeychecking"))
+	standsIn := t.shared.Settings.Transport == ""
+	if standsIn && !t.shared.Settings.NoHostKeys && slices.Contains([]string{"no", "off", "false"}, checking) {
 		options = append([]string{"StrictHostKeyChecking=accept-new"}, options...)
 	}
-	if via := r.host.Via; via != nil {
-		options = append([]string{"ProxyCommand=" + d.jumpCommand(program, *via)}, options...)
+	if via := r.Host.Via; via != nil {
+		options = append([]string{"ProxyCommand=" + t.jumpCommand(program, *via)}, options...)
 	}
-	if r.host.Passwd == "" && r.host.PrivPasswd == "" {
+	if r.Host.Passwd == "" && r.Host.PrivPasswd == "" {
 		options = append(options, "BatchMode=yes")
 	} else {
-		helper, err := d.files.get("askpass", d.writeAskpass)
+		helper, err := t.askpassFile()
 		if err != nil {
-			return nil, &Error{Stage: StageLogin, Err: err}
+			return nil, &transport.Error{Stage: transport.StageLogin, Err: err}
 		}
-		o.env = append(os.Environ(), "SSH_ASKPASS="+helper, "SSH_ASKPASS_REQUIRE=force", "PINCH_ASKPASS_HOST="+r.settings.HostName(),
-			"PINCH_ASKPASS_LOGIN="+r.host.Passwd, "PINCH_ASKPASS_KEY="+r.host.PrivPasswd)
+		l.env = append(os.Environ(), "SSH_ASKPASS="+helper, "SSH_ASKPASS_REQUIRE=force", "PINCH_ASKPASS_HOST="+r.Settings.HostName(),
+			"PINCH_ASKPASS_LOGIN="+r.Host.Passwd, "PINCH_ASKPASS_KEY="+r.Host.PrivPasswd)
 	}
-	named, usual := d.keyFiles(r)
+	named, usual := t.routes.KeyFiles(r)
 	if len(named) > 0 { // Naming one key would hide ssh's usual ones.
-		for _, path := range slices.Concat(named, slices.DeleteFunc(usual, func(path string) bool { return !fileExists(path) })) {
-			o.args = append(o.args, "-i", path)
+		for _, path := range slices.Concat(named, slices.DeleteFunc(usual, func(path string) bool { return !route.FileExists(path) })) {
+			l.args = append(l.args, "-i", path)
 		}
 	}
 	for _, option := range options {
-		o.args = append(o.args, "-o", option)
+		l.args = append(l.args, "-o", option)
 	}
-	return o, nil
+	return l, nil
 }
 
-func (d *Dialer) writeAskpass() (string, error) {
+func (t *Transport) writeAskpass() (string, error) {
 	dir, err := os.MkdirTemp("", "pinch-askpass-")
 	if err != nil {
 		return "", err
 	}
-	d.atClose(func() { _ = os.RemoveAll(dir) })
+	t.shared.AtClose(func() { _ = os.RemoveAll(dir) })
 	path := filepath.Join(dir, "askpass")
 	return path, os.WriteFile(path, []byte(askpass), 0o700)
 }
 
-func (o *openSSH) close(why error) {
-	if why == nil {
-		why = errClosed
-	}
-	o.end(why)
-}
-
-func (o *openSSH) lost() error { return context.Cause(o.alive) }
-
-func (o *openSSH) start(_ context.Context, r request) (*process, error) {
-	last := []string{"-T", "--", o.host, r.command}
-	if r.pty {
-		last[0] = "-tt"
-	} else if r.command == "" {
-		last = []string{"-T", "-s", "--", o.host, "sftp"}
-	}
-	cmd := exec.CommandContext(o.alive, o.program, slices.Concat(o.args, last)...)
-	stderr, stderrEnd := io.Pipe()
-	// In a session of its own ssh cannot prompt, and Ctrl-C reaches us alone.
-	cmd.Env, cmd.Stderr, cmd.SysProcAttr = o.env, stderrEnd, &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = 500 * time.Millisecond // A ControlPersist master keeps standard error open.
-	conn, err := startOnSocket(cmd)
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(o.alive, func() { _ = conn.Close() })
-	p := &process{
-		stdin: conn, stdout: conn, stderr: stderr, done: make(chan struct{}), interrupt: func() {},
-		closeStdin: func() { _ = conn.CloseWrite() },
-	}
-	p.hangUp = func() {
-		p.closeStdin()
-		select {
-		case <-p.done:
-		case <-time.After(2 * time.Second):
-			_ = cmd.Process.Signal(syscall.SIGTERM)
-		}
-	}
-	go func() {
-		_ = cmd.Wait()
-		p.status.code = cmd.ProcessState.ExitCode()
-		_ = stderrEnd.Close()
-		close(p.done)
-	}()
-	return p, nil
-}
-
-// openSSHFault reads the stage from what ssh printed before it exited with 255. It is nil for other output.
-func openSSHFault(said string) *Error {
-	for _, sign := range []struct {
-		text  string
-		stage Stage
-		hint  string
-	}{
-		{"Bad configuration option", StageConfig, ""},
-		{"Could not resolve hostname", StageResolve, "check `host` in the roster, or HostName in ssh_config"},
-		{"IDENTIFICATION HAS CHANGED", StageHostKey, "if the host was reinstalled, remove the old key with `ssh-keygen -R`; -i accepts only new hosts"},
-		{"Host key verification failed", StageHostKey, "check the host's key, then run once with -i (--ignore-host-keys) to accept and record it"},
-		{"Permission denied (", StageLogin, "check `user`, `priv` and `passwd` in the roster"},
-		{"Too many authentication failures", StageLogin, "name the right key in `priv`, and set `identities_only: True`"},
-		{"ssh: connect to host", StageConnect, "check `host` and `port`"},
-		{"Unable to negotiate", StageConnect, ""},
-		{"kex_exchange_identification", StageConnect, "sshd may refuse this address after failed logins (PerSourcePenalties), or have too many at once (MaxStartups)"},
-		{"banner exchange", StageConnect, ""},
-	} {
-		if strings.Contains(said, sign.text) {
-			return &Error{Stage: sign.stage, Err: errors.New("ssh failed: " + said), Hint: sign.hint}
-		}
-	}
-	return nil
-}
-
 // jumpCommand is the ProxyCommand that reaches a bastion as its own roster entry says.
-func (d *Dialer) jumpCommand(program string, via roster.Host) string {
+func (t *Transport) jumpCommand(program string, via roster.Host) string {
 	argv := []string{program, "-o", "BatchMode=yes"}
-	if file := d.configFile(); file != "" {
+	if file := t.routes.ConfigFile(); file != "" {
 		argv = append(argv, "-F", file)
 	}
-	if via.Priv != "" && via.Priv != agentOnly {
+	if via.Priv != "" && via.Priv != route.AgentOnly {
 		argv = append(argv, "-i", via.Priv)
 	}
 	if via.Via != nil {
-		argv = append(argv, "-o", "ProxyCommand="+d.jumpCommand(program, *via.Via))
+		argv = append(argv, "-o", "ProxyCommand="+t.jumpCommand(program, *via.Via))
 	}
-	for _, option := range d.givenOptions(via) {
+	for _, option := range t.routes.GivenOptions(via) {
 		argv = append(argv, "-o", option)
 	}
 	line := strings.TrimPrefix(startup.CommandLine(append(argv, via.Host)), "exec ")

@@ -1,4 +1,4 @@
-// Package hostkey checks servers' keys against known_hosts files.
+// Package hostkey checks servers' keys against known_hosts files. It reads those files, and appends to one.
 package hostkey
 
 import (
@@ -50,7 +50,7 @@ type line struct {
 	keyType        string
 }
 
-// Host is a server, and the files that may vouch for it.
+// Host is a server, and the files that may list its key.
 type Host struct {
 	Name string
 	// Port is 0 for a HostKeyAlias, which stands alone.
@@ -59,9 +59,9 @@ type Host struct {
 }
 
 // String is the host's name in known_hosts.
-func (h Host) String() string { return spell(strings.ToLower(address.Normal(h.Name)), h.Port) }
+func (h Host) String() string { return withPort(strings.ToLower(address.Normal(h.Name)), h.Port) }
 
-func spell(name string, port int) string {
+func withPort(name string, port int) string {
 	if port == 0 || port == 22 {
 		return name
 	}
@@ -166,7 +166,7 @@ func (s *Store) lines(h Host) ([]*line, error) {
 		lines := f.find(h.String())
 		// A hash cannot be normalised, so the address's other spelling has to be tried.
 		if addr, ok := address.Parse(h.Name); ok && addr.Is4() && len(lines) == 0 {
-			lines = slices.DeleteFunc(f.find(spell("::ffff:"+addr.String(), h.Port)), func(l *line) bool { return l.names != nil })
+			lines = slices.DeleteFunc(f.find(withPort("::ffff:"+addr.String(), h.Port)), func(l *line) bool { return l.names != nil })
 		}
 		found = append(found, lines...)
 	}
@@ -204,7 +204,7 @@ func Plain(key ssh.PublicKey) ssh.PublicKey {
 	return key
 }
 
-// Check returns nil for a key that is vouched for, ErrUnknown for a host that no
+// Check returns nil for a trusted key, ErrUnknown for a host that no
 // file mentions, and otherwise a *ChangedError or what else is wrong.
 func (s *Store) Check(h Host, key ssh.PublicKey) error {
 	lines, err := s.lines(h)
