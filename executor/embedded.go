@@ -3,16 +3,15 @@ package executor
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 
-	"pinch/executor/internal/module"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/render"
 )
 
 // Embedding is how the controller's own templates, pillar and rosters, get to call functions.
+//
+// Deprecated: Use NewSession, which can also call and apply.
 type Embedding struct {
 	// ID, Grains and Pillar are what the functions take for the host's. Without
 	// Grains they see this machine's.
@@ -29,20 +28,16 @@ type Embedding struct {
 }
 
 // Renderer returns a renderer whose functions run in this process. It is not safe for concurrent use.
+//
+// Deprecated: Use Session.Renderer.
 func (e Embedding) Renderer() *render.Renderer {
-	h := newHost(wire.Job{ID: e.ID, Opts: e.Opts, Saltenvs: e.Saltenvs, LogLevel: slog.LevelDebug}, e.Files, e.WorkDir)
-	h.Report = func(event wire.Event, _ bool) {
-		if event.Log != nil {
-			e.Log.Log(context.Background(), event.Log.Level, event.Log.Text)
-		}
+	stages := map[string]render.StageFunc{}
+	for name, stage := range e.Stages {
+		stages[name] = stage.Func()
 	}
-	h.Strict = value.Truth(e.Opts.At("strict"))
-	h.SetGrains(e.Grains)
-	h.SetPillar(e.Pillar.Copy())
-	h.Stages = e.Stages
-	h.Embed()
-	return &render.Renderer{Files: h.Files, Functions: h, Grains: h.Grains(), Pillar: e.Pillar.Copy(), Opts: h.Opts, Stages: e.Stages}
+	r, _ := NewSession(SessionOptions{ // The pillar is given, and nothing can interrupt the grains.
+		ID: e.ID, Grains: e.Grains, Pillar: e.Pillar, Opts: e.Opts, Role: RoleController,
+		Files: e.Files, Saltenvs: e.Saltenvs, WorkDir: e.WorkDir, Log: e.Log, Stages: stages,
+	}).Renderer(context.Background())
+	return r
 }
-
-// FunctionNames lists the execution functions.
-func FunctionNames() []string { return slices.Sorted(maps.Keys(module.Functions())) }

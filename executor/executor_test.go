@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/fileserver"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
@@ -186,25 +183,5 @@ func TestUnusedFilesArePruned(t *testing.T) {
 	r.run("cp.cache_file", "salt://used")
 	if left, _ := os.ReadDir(filepath.Join(r.work, "files/base")); len(left) != 1 || left[0].Name() != "used" {
 		t.Errorf("left: %v", left)
-	}
-}
-
-type panicking struct {
-	Name string `arg:"name"`
-}
-
-func (panicking) Plan(context.Context, *host.Host) (state.Plan, error) { panic(io.ErrShortWrite) }
-
-func TestPanicFailsOnlyItsState(t *testing.T) {
-	r := newRig(t)
-	r.write("site.sls", "a: broken.state\nb: test.nop")
-	job, c := r.job("state.apply", "site")
-	h := newHost(job, c, r.work)
-	h.Report = func(wire.Event, bool) {}
-	(*state.TableOf(h))["broken.state"] = panicking{}
-	result := run(context.Background(), h)
-	states := result.Return.(*value.Dict).Values()
-	if a, b := states[0].(*value.Dict), states[1].(*value.Dict); result.Retcode == 0 || a.At("result") != false || b.At("result") != true {
-		t.Errorf("got %s", value.Repr(result.Return))
 	}
 }

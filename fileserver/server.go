@@ -1,4 +1,5 @@
-// Package fileserver serves file_roots to hosts and receives the files that they push.
+// Package fileserver is the one reader of roots. It serves file_roots to hosts, receives the
+// files that they push, and reads pillar_roots for the controller. It writes only in its CacheDir.
 //
 // A host can read only what the listing of a saltenv names, and a listed file is
 // opened through an os.Root, so no request leads out of the roots.
@@ -16,6 +17,7 @@ import (
 
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
 
@@ -30,6 +32,15 @@ const (
 type Env struct {
 	Name string
 	Dirs []string
+}
+
+// EnvsOf reads a setting such as file_roots, which maps each saltenv to a folder or a list of them.
+func EnvsOf(roots *value.Dict) []Env {
+	var envs []Env
+	for name, dirs := range roots.All() {
+		envs = append(envs, Env{Name: value.Str(name), Dirs: value.Strings(value.OneOrMany(dirs))})
+	}
+	return envs
 }
 
 // Config is what a Server serves and accepts.
@@ -58,6 +69,8 @@ type Config struct {
 type Server struct {
 	config  Config
 	ignored []*pyre.Regexp
+	// listsOnly spares a listing the hashes, which only hosts need.
+	listsOnly bool
 	// pinned gives the saltenvs with their roots as they were at the first listing.
 	pinned func() []Env
 
@@ -117,20 +130,20 @@ func (s *Server) Locate(saltenv, path string) (iter.Seq2[string, string], error)
 	}, nil
 }
 
-// dirs returns the roots of a saltenv; an unknown one has none.
-func (s *Server) dirs(saltenv string) []string {
+// rootsOf returns the roots of a saltenv; an unknown one has none.
+func rootsOf(envs []Env, saltenv string) []string {
 	named := func(name string) int {
-		return slices.IndexFunc(s.config.Envs, func(env Env) bool { return env.Name == name })
+		return slices.IndexFunc(envs, func(env Env) bool { return env.Name == name })
 	}
 	if i := named(saltenv); i >= 0 {
-		return s.pinned()[i].Dirs
+		return envs[i].Dirs
 	}
 	i := named(anySaltenv)
 	if i < 0 || !isPlainName(saltenv) {
 		return nil
 	}
 	var dirs []string
-	for _, dir := range s.pinned()[i].Dirs {
+	for _, dir := range envs[i].Dirs {
 		dirs = append(dirs, strings.ReplaceAll(dir, anySaltenv, saltenv))
 	}
 	return dirs
@@ -161,7 +174,7 @@ func isPlainName(name string) bool {
 }
 
 func (s *Server) tree(saltenv string) (*tree, error) {
-	dirs := s.dirs(saltenv)
+	dirs := rootsOf(s.pinned(), saltenv)
 	if len(dirs) == 0 {
 		return &tree{}, nil
 	}

@@ -161,7 +161,7 @@ func (w *walker) add(dir *os.Root, name string, at *place, info fs.FileInfo) {
 
 func (w *walker) hashesEagerly(entry wire.Entry) bool {
 	inRepository := strings.HasPrefix(entry.Path, ".git/") || strings.Contains(entry.Path, "/.git/")
-	return entry.Size <= min(eagerFileBytes, w.hashBudget) && !inRepository
+	return entry.Size <= min(eagerFileBytes, w.hashBudget) && !inRepository && !w.server.listsOnly
 }
 
 // follow resolves a symlink: to somewhere in the roots or, if the Config allows that, anywhere.

@@ -15,11 +15,13 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 )
 
 // inventory is an Ansible inventory, whichever way it was written.
 type inventory struct {
+	role   role.Role
 	hosts  map[string]*entry // Each entry's fields are the host's own variables.
 	groups map[string]*group
 	dirs   []string // Where group_vars and host_vars may be.
@@ -33,8 +35,8 @@ type group struct {
 	priority        int
 }
 
-func newInventory() *inventory {
-	inv := &inventory{hosts: map[string]*entry{}, groups: map[string]*group{}}
+func newInventory(as role.Role) *inventory {
+	inv := &inventory{role: as, hosts: map[string]*entry{}, groups: map[string]*group{}}
 	inv.group("all")
 	inv.group("ungrouped")
 	return inv
@@ -85,7 +87,7 @@ func (inv *inventory) setVars(name string, vars *value.Dict) error {
 func (r *Roster) readAnsible(ctx context.Context) ([]entry, error) {
 	sources, err := r.sources()
 	faults := multierror.Append(nil, err)
-	inv := newInventory()
+	inv := newInventory(r.role)
 	for _, path := range sources {
 		if isDir(path) {
 			inv.dirs = append(inv.dirs, path)
@@ -152,7 +154,7 @@ func (e notAnInventory) Unwrap() error { return e.error }
 
 func (inv *inventory) readSource(ctx context.Context, path string) error {
 	if isProgram(path) {
-		data, err := runProgram(ctx, path, "--list")
+		data, err := runProgram(ctx, inv.role, path, "--list")
 		if err != nil {
 			return err
 		}

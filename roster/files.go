@@ -166,8 +166,8 @@ func loadYAML(path, text string) (value.Value, error) {
 }
 
 func locateYAML(path string, err error) error {
-	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
-		return fault.Place{File: path, Line: syntax.Line}.Errorf("%s", syntax.Msg)
+	if errors.Is(err, fault.Data) {
+		return fault.InFile(path, err)
 	}
 	return err
 }

@@ -3,21 +3,16 @@ package roster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
 	"regexp"
 
 	"pinch/internal/base/fault"
-	"pinch/internal/base/offline"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 )
 
 // bracketedAddress finds `host: [::1]`, which is no valid YAML without quotes.
 var bracketedAddress = regexp.MustCompile(`(?m)^( *host: +)(\[[[:xdigit:]]*:[[:xdigit:]:.]+(?:%[\w.-]+)?\](?::\d+)?)( *(?:#.*)?)$`)
-
-// excerptLine finds the source lines that a renderer quotes. A roster's may hold passwords.
-var excerptLine = regexp.MustCompile(`\n[ >]*\d+ \|.*`)
 
 func (r *Roster) render(ctx context.Context, path string) (value.Value, error) {
 	text, err := readFile(path)
@@ -29,8 +24,8 @@ func (r *Roster) render(ctx context.Context, path string) (value.Value, error) {
 		return loadYAML(path, text)
 	}
 	data, err := r.renderer(ctx, path, text)
-	if err != nil && !errors.Is(err, offline.ErrNeedsHost) && excerptLine.MatchString(err.Error()) {
-		err = errors.New(excerptLine.ReplaceAllString(err.Error(), ""))
+	if err != nil {
+		err = fault.WithoutExcerpts(err) // A roster's lines may hold passwords.
 	}
 	return data, err
 }

@@ -3,6 +3,7 @@ package roster
 import (
 	"testing"
 
+	"pinch/internal/base/role"
 	"pinch/internal/platform/address"
 )
 
@@ -41,7 +42,7 @@ func FuzzAnsible(f *testing.F) {
 	f.Add(yamlInventory)
 	f.Fuzz(func(t *testing.T, text string) {
 		checkEntries(t, func(r *Roster) ([]entry, error) {
-			inv := newInventory()
+			inv := newInventory(role.Controller)
 			if err := inv.readText("hosts", text); err != nil {
 				return nil, err
 			}

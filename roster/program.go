@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"pinch/internal/base/fault"
-	"pinch/internal/base/offline"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 )
@@ -41,12 +41,12 @@ func (r *Roster) readPrograms(ctx context.Context) ([]entry, error) {
 
 // readProgram takes a flat roster as JSON, or the output of an Ansible inventory script.
 func (r *Roster) readProgram(ctx context.Context, path string) ([]entry, error) {
-	data, err := runProgram(ctx, path, "--list")
+	data, err := runProgram(ctx, r.role, path, "--list")
 	if err != nil {
 		return nil, err
 	}
 	if listing, ok := data.(*value.Dict); ok && listing.Has("_meta") {
-		inv := newInventory()
+		inv := newInventory(r.role)
 		if err := inv.readListing(ctx, path, listing); err != nil {
 			return nil, err
 		}
@@ -57,9 +57,9 @@ func (r *Roster) readProgram(ctx context.Context, path string) ([]entry, error) 
 
 var errNoOutput = errors.New("its output is not JSON: it printed nothing")
 
-func runProgram(ctx context.Context, path string, args ...string) (value.Value, error) {
-	if err := offline.Refusal(ctx); err != nil {
-		return nil, fmt.Errorf("the inventory program %s: %w", path, err)
+func runProgram(ctx context.Context, as role.Role, path string, args ...string) (value.Value, error) {
+	if err := as.Reach("the inventory program " + path); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, programTimeout)
 	defer cancel()

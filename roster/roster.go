@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/base/role"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
@@ -35,6 +36,8 @@ type Options struct {
 	Warn func(error)
 	// Strict makes errors of the faults that Salt goes past, as the setting `strict` does.
 	Strict bool
+	// Role is that of the work that needs the roster. A check is strict, and runs no inventory program.
+	Role role.Role
 }
 
 // Roster is a loaded inventory.
@@ -43,6 +46,7 @@ type Roster struct {
 	renderer func(ctx context.Context, path, text string) (value.Value, error)
 	warn     func(error)
 	strict   bool
+	role     role.Role
 	warned   sync.Map
 
 	defaults     Host
@@ -105,10 +109,10 @@ func Load(ctx context.Context, options Options) (*Roster, error) {
 
 func newRoster(options Options) *Roster {
 	r := &Roster{
-		settings: bind.Settings[settings](options.Opts), renderer: options.Render, warn: options.Warn,
+		settings: bind.Settings[settings](options.Opts), renderer: options.Render, warn: options.Warn, role: options.Role,
 		hosts: map[string]Host{}, groups: map[string][]string{},
 	}
-	r.strict = options.Strict || r.settings.Strict
+	r.strict = options.Strict || r.role == role.Check || r.settings.Strict
 	if r.warn == nil {
 		log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 		r.warn = func(err error) { log.Warn(err.Error()) }

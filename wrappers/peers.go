@@ -31,13 +31,21 @@ type Fleet interface {
 // Peers serves the mine and publish functions for one job. It is safe for concurrent use.
 type Peers struct {
 	fleet    Fleet
-	opts     *value.Dict
+	options  peerOptions
 	gathered sync.Map     // [3]string{host, function, argument} -> *answer
 	count    atomic.Int64 // Of the entries in gathered.
 }
 
 // NewPeers takes the controller's settings, under Salt's names.
-func NewPeers(fleet Fleet, opts *value.Dict) *Peers { return &Peers{fleet: fleet, opts: opts} }
+func NewPeers(fleet Fleet, opts *value.Dict) *Peers {
+	return &Peers{fleet: fleet, options: bind.Settings[peerOptions](opts)}
+}
+
+// peerOptions are the settings that say whom a host may ask for what.
+type peerOptions struct {
+	Nodegroups *value.Dict `setting:"nodegroups"`
+	Grants     *value.Dict `setting:"peer"`
+}
 
 const maxGathered, maxNameBytes = 100_000, 256
 
@@ -113,7 +121,7 @@ func (p *Peers) among(ctx context.Context, ids []string, expression value.Value,
 		separator = ","
 	}
 	text := strings.Join(value.Strings(value.OneOrMany(expression)), separator)
-	matcher, err := match.Compile(kind, text, match.Options{Nodegroups: p.opts.DictAt("nodegroups")})
+	matcher, err := match.Compile(kind, text, match.Options{Nodegroups: p.options.Nodegroups})
 	if err != nil {
 		return nil, err
 	}
@@ -257,7 +265,7 @@ func (p *Peers) authorise(ctx context.Context, caller, function string, ids []st
 		})
 	}
 	var allowed []string
-	for callers, grants := range p.opts.DictAt("peer").All() {
+	for callers, grants := range p.options.Grants.All() {
 		if !names(value.Str(callers), caller) {
 			continue
 		}

@@ -62,7 +62,7 @@ func (p *Pillar) decryptText(ctx context.Context, text string, path []string) (v
 		plain, err := p.keys.Decrypt(ctx, message)
 		if err != nil {
 			err = fmt.Errorf("could not decrypt %s: %w", cmp.Or(strings.Join(path, ":"), "a message"), err)
-			if p.opts.At("gpg_decrypt_must_succeed") != false {
+			if p.options.MustDecrypt {
 				return nil, err
 			}
 			p.log.Warn(err.Error())
@@ -85,7 +85,9 @@ func (p *Pillar) hideValues(data value.Value, file string, depth int) {
 	if dict, ok := data.(*value.Dict); ok {
 		items, isList = dict.Values(), true
 	}
-	if _, isBool := data.(bool); !isList && !isBool && data != nil && !strings.Contains(file, value.Str(data)) {
+	_, isBool := data.(bool)
+	mayBeSecret := !isList && !isBool && data != nil
+	if mayBeSecret && !strings.Contains(file, value.Str(data)) {
 		p.secrets.Add(value.Str(data))
 	}
 	for _, item := range items {
@@ -98,14 +100,14 @@ func (p *Pillar) hideValues(data value.Value, file string, depth int) {
 // decryptKeys decrypts the parts of a finished pillar that decrypt_pillar names.
 func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) {
 	renderers := value.NewDict()
-	for _, item := range value.OneOrMany(r.opts.At("decrypt_pillar")) {
+	for _, item := range value.OneOrMany(r.options.DecryptKeys) {
 		if pairs, ok := item.(*value.Dict); ok {
 			renderers.Update(pairs)
 		} else {
 			renderers.Set(value.Str(item), nil)
 		}
 	}
-	delimiter := cmp.Or(r.opts.StringAt("decrypt_pillar_delimiter"), nested.DefaultDelimiter)
+	delimiter := cmp.Or(r.options.DecryptDelimiter, nested.DefaultDelimiter)
 	for _, key := range renderers.Keys() {
 		path, parent := strings.Split(value.Str(key), delimiter), pillar
 		for _, name := range path[:len(path)-1] {
@@ -115,9 +117,9 @@ func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) {
 		if parent.At(last) == nil {
 			continue
 		}
-		name := cmp.Or(renderers.StringAt(key), r.opts.StringAt("decrypt_pillar_default"))
+		name := cmp.Or(renderers.StringAt(key), r.options.DecryptDefault)
 		err := fmt.Errorf("'%s' is not a valid decryption renderer", name)
-		if name == "gpg" && slices.Contains(value.Strings(value.OneOrMany(r.opts.At("decrypt_pillar_renderers"))), name) {
+		if name == "gpg" && slices.Contains(r.options.DecryptRenderers, name) {
 			var plain value.Value
 			plain, err = r.decrypt(ctx, value.DeepCopy(parent.At(last)), path)
 			parent.Set(last, plain)

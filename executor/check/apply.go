@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
@@ -17,9 +17,7 @@ import (
 // PillarFaults records what went wrong in rendering a host's pillar.
 func (r *Report) PillarFaults(ctx context.Context, t Tree, s Subject, err error) {
 	j := run{Report: r, Tree: t, Subject: s, saltenv: "base"}
-	for _, fault := range faults(err) {
-		j.fault(ctx, fault)
-	}
+	j.faults(ctx, err)
 }
 
 // Apply judges the named SLS files for a host or, without names, its highstate.
@@ -29,20 +27,18 @@ func (r *Report) Apply(ctx context.Context, t Tree, s Subject, names []string) {
 	// A client of its own has read nothing yet, so it asks for every file that this host needs.
 	reads := &recorder{Controller: h.Controller}
 	h.Files = fileclient.New(reads, "", h.Opts)
-	t.Renderer.Files = h.Files
+	compiler := t.compiler(ctx)
 	selections := []compile.Selection{{Saltenv: j.saltenv, Names: names}}
 	if len(names) == 0 {
 		var err error
-		selections, err = t.compiler().Top(ctx)
+		selections, err = compiler.Top(ctx)
 		j.tops = slices.Clone(reads.refs)
-		for _, fault := range faults(err) {
-			j.fault(ctx, fault)
-		}
+		j.faults(ctx, err)
 	}
 	if len(selections) > 0 {
 		j.saltenv = selections[0].Saltenv
 	}
-	j.judge(ctx, t.compiler().Load(ctx, selections))
+	j.judge(ctx, compiler.Load(ctx, selections))
 	for _, ref := range slices.Clone(reads.refs) {
 		if strings.HasSuffix(ref.Path, ".sls") {
 			put(&r.applied, t.Locate(ref.Saltenv, ref.Path), true)
@@ -69,7 +65,7 @@ func (r *recorder) Read(ctx context.Context, saltenv string, paths []string) (wi
 // Rest judges, each by itself, the SLS files that no call of Apply has reached.
 func (r *Report) Rest(ctx context.Context, t Tree) {
 	r.listPython(ctx, t)
-	compiler := t.compiler()
+	compiler := t.compiler(ctx)
 	for _, ref := range r.slsFiles(ctx, t) {
 		local, sls := t.Locate(ref.Saltenv, ref.Path), slsName(ref.Path)
 		if r.applied[local] || ctx.Err() != nil {
@@ -83,7 +79,7 @@ func (r *Report) Rest(ctx context.Context, t Tree) {
 		j := run{Report: r, Tree: t, saltenv: ref.Saltenv, alone: true}
 		switch data, err := compiler.Render(ctx, ref, sls); {
 		case err != nil:
-			j.fault(ctx, err)
+			j.faults(ctx, err)
 			r.skim(ctx, t, ref)
 		case t.holdsStates(data):
 			r.misspeltStates(ctx, t, ref)
@@ -93,8 +89,6 @@ func (r *Report) Rest(ctx context.Context, t Tree) {
 		}
 	}
 }
-
-var failedSLS = regexp.MustCompile(`^Rendering SLS '([^:']*):([^']*)' failed`)
 
 // judge reports the faults of loaded SLS files, and then those of each of their states.
 func (j run) judge(ctx context.Context, high *compile.High) {
@@ -106,20 +100,22 @@ func (j run) judge(ctx context.Context, high *compile.High) {
 	}
 	chunks := high.Chunks()
 	_, linking := compile.Link(chunks, high.Includes)
-	for _, fault := range append(faults(high.Err()), faults(linking)...) {
-		f := findingOf(Error, fault)
-		if (j.alone || j.PillarUnknown || !whole) && j.postpone(ctx, f) {
+	othersMayBeLoaded := j.alone || j.PillarUnknown || !whole
+	for _, err := range fault.List(errors.Join(high.Err(), linking)) {
+		f := fault.Of(err)
+		if f.Kind == fault.NoState && othersMayBeLoaded {
+			j.postpone(ctx, f)
 			continue
 		}
-		j.fault(ctx, fault)
-		if m := failedSLS.FindStringSubmatch(fault.Error()); m != nil {
-			stem := strings.ReplaceAll(m[2], ".", "/")
-			j.skim(ctx, j.Tree, fileclient.Ref{Saltenv: m[1], Path: stem + ".sls"})
-			j.skim(ctx, j.Tree, fileclient.Ref{Saltenv: m[1], Path: stem + "/init.sls"})
+		j.fault(ctx, f)
+		if f.SLS != "" {
+			stem := strings.ReplaceAll(f.SLS, ".", "/")
+			j.skim(ctx, j.Tree, fileclient.Ref{Saltenv: f.Saltenv, Path: stem + ".sls"})
+			j.skim(ctx, j.Tree, fileclient.Ref{Saltenv: f.Saltenv, Path: stem + "/init.sls"})
 		}
 	}
 	for _, warning := range high.Warnings {
-		j.tell(findingOf(Warning, errors.New(warning)))
+		j.tell(findingOf(Warning, warning))
 	}
 	for _, c := range chunks {
 		for _, name := range []string{c.ID, c.Name, c.SLS} {

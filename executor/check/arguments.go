@@ -9,6 +9,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/engine"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -23,14 +24,13 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 	}
 	bound, err := engine.Bind(declaration, c, nil)
 	for _, slip := range bound.Unknown {
-		j.tell(findingOf(errorIf(j.Strict), errors.New(c.At(slip.Argument).String()+slip.Complaint)))
+		j.tell(findingOf(errorIf(j.Strict), slip.At(c.At(slip.Subject))))
 	}
-	for _, fault := range slices.Concat(faults(err), faults(engine.Refusal(bound.Empty)), faults(engine.CheckGlobals(c))) {
-		// The complaint names the argument in quotes.
-		_, argument, _ := strings.Cut(fault.Error(), "'")
-		argument, _, _ = strings.Cut(argument, "'")
+	for _, err := range fault.List(errors.Join(err, engine.Refusal(bound.Empty), engine.CheckGlobals(c))) {
+		argument := fault.Of(err).Subject
 		p, _ := bind.Of(declaration).Lookup(argument)
-		j.complain(c, argument, p.Kind == bind.Lacked || certain && (whole || c.Low.Has(argument)), fault.Error())
+		noExtendCanCure := whole || c.Low.Has(argument)
+		j.complain(c, argument, p.Kind == bind.Lacked || certain && noExtendCanCure, err.Error())
 	}
 	if c.Module == "module" {
 		j.calls(ctx, c)

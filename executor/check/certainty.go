@@ -9,12 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/core/state"
-	"pinch/internal/base/offline"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
-	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/render"
 )
 
 var (
@@ -22,7 +19,6 @@ var (
 	branching = regexp.MustCompile(`(?s)\{[%{][^}]*\b(if|for|macro|and|or|defined)\b|\bsalt\.get\b`)
 	// readsData is what can make a template give something else for another host.
 	readsData = regexp.MustCompile(`(?s)\b(pillar|grains|opts)\s*[.\[|]|\bsalt\s*[.\[]|\{[%{][^}]*\b(pillar|grains|opts|import\w*|include|extends)\b`)
-	noSuchSLS = regexp.MustCompile(`^No matching sls found for '(.*?)' in env`)
 )
 
 // nearbyLines is how far from its cause a fault in YAML is taken to show.
@@ -33,35 +29,41 @@ func (j run) certain(ctx context.Context, file string) bool {
 	return !j.alone && !j.PillarUnknown || !readsData.MatchString(j.sourceText(ctx, file))
 }
 
+// faults records each fault in err.
+func (j run) faults(ctx context.Context, err error) {
+	for _, single := range fault.List(err) {
+		j.fault(ctx, fault.Of(single))
+	}
+}
+
 // fault records a fault of rendering or compiling, with the weight that what is known of the host allows.
-func (j run) fault(ctx context.Context, err error) {
-	if m := renderingFailed.FindStringSubmatch(err.Error()); m != nil {
-		j.saltenv = cmp.Or(m[1], j.saltenv)
-	}
-	f := findingOf(Error, err)
-	certain := j.certain(ctx, f.File)
-	inTemplate, isInTemplate := errors.AsType[*jinja.Error](err)
+func (j run) fault(ctx context.Context, f *fault.Fault) {
+	j.saltenv = cmp.Or(f.Saltenv, j.saltenv)
+	finding, certain := findingOf(Error, f), j.certain(ctx, f.File)
 	switch {
-	case errors.Is(err, offline.ErrNeedsHost):
-	case isInTemplate && (!certain || j.mayLackData(inTemplate)):
-		f.Severity, f.Message = NotJudged, "it may need other pillar or grains: "+f.Message
+	case errors.Is(f, fault.NeedsHost):
+	case errors.Is(f, fault.Template) && (!certain || j.mayLackData(f)):
+		finding.Severity, finding.Message = NotJudged, "it may need other pillar or grains: "+finding.Message
 	case certain:
-	case errors.As(err, new(*render.DataError)):
-		f.Severity = errorIf(!printsNear(j.sourceText(ctx, f.File), f.Line))
-	case strings.HasPrefix(f.Message, "Specified SLS"):
-		f.Severity = errorIf(alwaysIncludes(j.sourceText(ctx, f.File), strings.Fields(f.Message)[2]))
+	case f.Kind == fault.Data:
+		finding.Severity = errorIf(!printsNear(j.sourceText(ctx, f.File), f.Line))
+	case f.Kind == fault.NoSLS:
+		finding.Severity = errorIf(alwaysIncludes(j.sourceText(ctx, f.File), f.Subject))
 	default:
-		f.Severity = Warning
+		finding.Severity = Warning
 	}
-	j.placeInTop(ctx, &f)
-	j.tell(f)
+	if f.Kind == fault.NoSLS && f.File == "" {
+		finding.File, finding.Line = j.placeInTop(ctx, f.Subject)
+	}
+	j.tell(finding)
 }
 
 // mayLackData reports whether the host's real pillar or grains could cure a template's fault.
-func (j run) mayLackData(fault *jinja.Error) bool {
-	return len(fault.Callers) > 0 && (j.alone || j.PillarUnknown) ||
-		j.GrainsAssumed && strings.Contains(fault.Source, "grains") ||
-		j.PillarAssumed && readsData.MatchString(fault.Source)
+func (j run) mayLackData(f *fault.Fault) bool {
+	callerMayLackPillar := len(f.Callers) > 0 && (j.alone || j.PillarUnknown)
+	readsAssumedGrains := j.GrainsAssumed && strings.Contains(f.Excerpt, "grains")
+	readsAssumedPillar := j.PillarAssumed && readsData.MatchString(f.Excerpt)
+	return callerMayLackPillar || readsAssumedGrains || readsAssumedPillar
 }
 
 // printsNear reports whether a template prints something close to a line, which may be what broke the YAML there.
@@ -78,20 +80,16 @@ func alwaysIncludes(text, sls string) bool {
 }
 
 // placeInTop finds where a top file names an SLS that does not exist.
-func (j run) placeInTop(ctx context.Context, f *Finding) {
-	m := noSuchSLS.FindStringSubmatch(f.Message)
-	if m == nil || f.File != "" {
-		return
-	}
+func (j run) placeInTop(ctx context.Context, sls string) (file string, line int) {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r[],'\"", r) }
 	for _, top := range j.tops {
-		for i, line := range strings.Split(j.text(ctx, top), "\n") {
-			if slices.Contains(strings.FieldsFunc(line, isSeparator), m[1]) {
-				f.File, f.Line = j.Locate(top.Saltenv, top.Path), i+1
-				return
+		for i, text := range strings.Split(j.text(ctx, top), "\n") {
+			if slices.Contains(strings.FieldsFunc(text, isSeparator), sls) {
+				return j.Locate(top.Saltenv, top.Path), i + 1
 			}
 		}
 	}
+	return "", 0
 }
 
 var stateName = regexp.MustCompile(`^[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*$`)
@@ -99,7 +97,7 @@ var stateName = regexp.MustCompile(`^[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*$`)
 // holdsStates tells an SLS of states from pillar or other data that is kept in the state tree.
 func (t Tree) holdsStates(rendered value.Value) bool {
 	data, _ := rendered.(*value.Dict)
-	table := *state.TableOf(t.host())
+	table := t.host().States
 	if data.Has("extend") || data.Has("include") && data.Len() == 1 {
 		return true
 	}
@@ -114,8 +112,9 @@ func (t Tree) holdsStates(rendered value.Value) bool {
 		for key, v := range declarations.All() {
 			name := value.Str(key)
 			args, isList := value.Items(v)
-			if nearState(name) || isList && stateName.MatchString(name) ||
-				slices.ContainsFunc(args, func(arg value.Value) bool { return nearState(name + "." + value.Str(arg)) }) {
+			shapedLikeOne := isList && stateName.MatchString(name)
+			functionInList := slices.ContainsFunc(args, func(arg value.Value) bool { return nearState(name + "." + value.Str(arg)) })
+			if nearState(name) || shapedLikeOne || functionInList {
 				return true
 			}
 		}

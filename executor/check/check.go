@@ -1,4 +1,5 @@
-// Package check judges state and pillar trees without a host. Only the controller links it.
+// Package check judges state and pillar trees without a host. It reads the trees, starts
+// no program and writes nothing. Only the controller links it.
 //
 // A fault is an error only when it is certain. One that other pillar, other
 // grains or another SLS could cure is a warning, or is listed as not judged.
@@ -11,12 +12,17 @@ import (
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/session"
 	"pinch/internal/salt/render"
 )
 
 // Tree is a state or pillar tree as one host sees it.
 type Tree struct {
-	// Renderer has been through Confine.
+	// Session stands for the host, and has the role executor.RoleCheck.
+	Session *session.Session
+	// Renderer has been through Confine, and is used only without a Session.
+	//
+	// Deprecated: Set Session.
 	Renderer *render.Renderer
 	// Locate gives the place on this machine of a file of the tree, which it first looks for in saltenv.
 	Locate func(saltenv, path string) string
@@ -24,7 +30,23 @@ type Tree struct {
 	Strict bool
 }
 
-func (t Tree) host() *host.Host { return hostOf(t.Renderer) }
+func (t Tree) host() *host.Host {
+	if t.Session == nil {
+		return hostOf(t.Renderer)
+	}
+	return session.Host(t.Session)
+}
+
+// renderer renders for the host. A check's session is given its grains and pillar, so nothing can fail.
+func (t Tree) renderer(ctx context.Context) *render.Renderer {
+	if t.Session == nil {
+		r := *t.Renderer
+		r.Files = t.host().Files
+		return &r
+	}
+	r, _ := t.Session.Renderer(ctx)
+	return r
+}
 
 // text returns a file, or "" if it cannot be read, which rendering it reports.
 func (t Tree) text(ctx context.Context, ref fileclient.Ref) string {
@@ -32,8 +54,8 @@ func (t Tree) text(ctx context.Context, ref fileclient.Ref) string {
 	return text
 }
 
-func (t Tree) compiler() *compile.Tree {
-	return &compile.Tree{Files: t.host().Files, Renderer: t.Renderer, Saltenvs: t.host().Saltenvs}
+func (t Tree) compiler(ctx context.Context) *compile.Tree {
+	return &compile.Tree{Files: t.host().Files, Renderer: t.renderer(ctx), Saltenvs: t.host().Saltenvs}
 }
 
 // Subject says whom a tree is judged for, and how much is known of that host.
@@ -69,7 +91,8 @@ func (j run) sourceText(ctx context.Context, file string) string {
 }
 
 func (j run) tell(f Finding) {
-	if f.Hosts = j.hosts(); f.File != "" && !path.IsAbs(f.File) {
+	f.Hosts = j.hosts()
+	if f.File != "" && !path.IsAbs(f.File) {
 		f.File = j.Locate(j.saltenv, f.File)
 	}
 	j.add(f)

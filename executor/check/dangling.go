@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 )
 
@@ -17,23 +18,16 @@ type dangling struct {
 }
 
 var (
-	// unresolved finds the module and the name in a fault that says that there is no such state.
-	unresolved = regexp.MustCompile(`were not found: \w+: \[(\w+): (.*?)\](?:; did|$)|^Cannot extend ID '(.*?)' in`)
 	// computedName finds an ID or a name that a template prints, whole or in part.
 	computedName = regexp.MustCompile(`(?m)^['"]?((?:[^\s#{].*)?\{\{.*?)['"]?:[ \t]*$|^ +- name: +['"]?(.*\{\{.*?)['"]?[ \t]*$`)
 	printed      = regexp.MustCompile(`\{\{.*?\}\}`)
 )
 
-// postpone keeps a finding about a state that is not there until the whole tree has been seen.
-// It reports false for any other finding.
-func (j run) postpone(ctx context.Context, f Finding) bool {
-	m := unresolved.FindStringSubmatch(f.Message)
-	if m == nil {
-		return false
-	}
-	f.Severity, f.File, f.Hosts = errorIf(j.certain(ctx, f.File)), j.Locate(j.saltenv, f.File), j.hosts()
-	j.dangling = append(j.dangling, dangling{f, m[1], m[2] + m[3]})
-	return true
+// postpone keeps a fault of the kind NoState until the whole tree has been seen.
+func (j run) postpone(ctx context.Context, f *fault.Fault) {
+	finding := findingOf(errorIf(j.certain(ctx, f.File)), f)
+	finding.File, finding.Hosts = j.Locate(j.saltenv, f.File), j.hosts()
+	j.dangling = append(j.dangling, dangling{finding, f.Module, f.Subject})
 }
 
 func (r *Report) settleDangling() {

@@ -3,14 +3,10 @@ package check
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
-	"pinch/internal/base/offline"
+	"pinch/internal/base/fault"
 )
 
 // Severity says how much a finding weighs.
@@ -77,10 +73,10 @@ func put[K comparable, V any](m *map[K]V, key K, v V) {
 	(*m)[key] = v
 }
 
-// Add records each fault in err, whose text names files on this machine.
+// Add records each fault in err, whose places are files on this machine.
 func (r *Report) Add(severity Severity, err error) {
-	for _, fault := range faults(err) {
-		r.add(findingOf(severity, fault))
+	for _, single := range fault.List(err) {
+		r.add(findingOf(severity, single))
 	}
 }
 
@@ -91,7 +87,8 @@ func (r *Report) Findings() []Finding {
 	inText := map[findingKey][]int{}
 	all := slices.Clone(r.findings)
 	for i, f := range all {
-		if key := (findingKey{file: f.File, line: f.Line}); f.fromText {
+		if f.fromText {
+			key := findingKey{file: f.File, line: f.Line}
 			inText[key] = append(inText[key], i)
 		}
 	}
@@ -107,43 +104,18 @@ func (r *Report) Findings() []Finding {
 	return all
 }
 
-// faults lists the single errors in one that may hold several.
-func faults(err error) []error {
-	if err == nil {
-		return nil
-	}
-	var inner []error
-	if all, ok := errors.AsType[*multierror.Error](err); ok {
-		inner = all.WrappedErrors()
-	} else if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		inner = joined.Unwrap()
-	} else {
-		return []error{err}
-	}
-	var flat []error
-	for _, err := range inner {
-		flat = append(flat, faults(err)...)
-	}
-	return flat
-}
-
-var (
-	renderingFailed = regexp.MustCompile(`^(?:Rendering SLS '(?:([^:']*):)?[^']*' failed|Unable to render top file): `)
-	placed          = regexp.MustCompile(`^(?:([^:]+):(\d+)|([^:]+\.sls)): `)
-)
-
-// findingOf takes a fault apart. The lines that it quotes are left out, since they may hold secrets.
+// findingOf leaves out the lines that a fault quotes, since they may hold secrets.
 func findingOf(severity Severity, err error) Finding {
-	message, _, _ := strings.Cut(renderingFailed.ReplaceAllString(err.Error(), ""), "\n")
-	f := Finding{Severity: severity, Message: message}
-	if m := placed.FindStringSubmatch(message); m != nil {
-		f.File, f.Message = m[1]+m[3], message[len(m[0]):]
-		f.Line, _ = strconv.Atoi(cmp.Or(m[2], "1"))
+	f := fault.Of(err)
+	message, _, _ := strings.Cut(f.Message(), "\n")
+	finding := Finding{Severity: severity, Message: message}
+	if f.File != "" {
+		finding.File, finding.Line = f.File, max(f.Line, 1)
 	}
-	if errors.Is(err, offline.ErrNeedsHost) {
-		f.Severity, f.Message = NotJudged, strings.Replace(f.Message, ": "+offline.ErrNeedsHost.Error(), " is not run by a check", 1)
+	if errors.Is(err, fault.NeedsHost) {
+		finding.Severity = NotJudged
 	}
-	return f
+	return finding
 }
 
 func errorIf(certain bool) Severity {

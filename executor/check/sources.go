@@ -10,6 +10,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/render"
@@ -19,8 +20,8 @@ import (
 func (j run) sources(ctx context.Context, c compile.Chunk, certain bool) {
 	// The template of a database is another database.
 	if name, _ := c.Low.At("template").(string); name != "" && name != "jinja" && c.Module != "postgres_database" {
-		_, err := j.Renderer.Text(ctx, name, render.Source{Path: "template"})
-		j.complain(c, "template", true, strings.TrimPrefix(err.Error(), "template: "))
+		_, err := j.renderer(ctx).Text(ctx, name, render.Source{})
+		j.complain(c, "template", true, fault.Of(err).Message())
 	}
 	for _, argument := range []string{"source", "source_hash", "key_url", "requirements", "query_file"} {
 		var urls []string
@@ -30,7 +31,8 @@ func (j run) sources(ctx context.Context, c compile.Chunk, certain bool) {
 		j.needOne(ctx, c, argument, urls, certain)
 	}
 	nameIsSource := c.Module == "cmd" || c.FullName() == "file.cached" || c.FullName() == "cron.file"
-	if words := strings.Fields(c.Name); nameIsSource && !c.Low.Has("source") && len(words) > 0 {
+	words := strings.Fields(c.Name)
+	if nameIsSource && !c.Low.Has("source") && len(words) > 0 {
 		j.needOne(ctx, c, "name", words[:1], certain)
 	}
 	for _, item := range value.OneOrMany(c.Low.At("sources")) {

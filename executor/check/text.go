@@ -11,7 +11,7 @@ import (
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/engine"
 	"pinch/executor/internal/core/fileclient"
-	"pinch/executor/internal/core/state"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/salt/render"
 )
@@ -29,7 +29,8 @@ var (
 func (r *Report) slsFiles(ctx context.Context, t Tree) (all []fileclient.Ref) {
 	for _, saltenv := range t.host().Saltenvs {
 		listing, err := t.host().Files.Listing(ctx, saltenv)
-		if r.Add(Error, err); err != nil {
+		if err != nil {
+			r.Add(Error, err)
 			continue
 		}
 		for _, e := range listing.Entries {
@@ -57,7 +58,7 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 	if sls == "" && strings.ContainsRune(text, 0) {
 		return
 	}
-	found, err := t.Renderer.Check(render.Source{Text: text, Path: ref.Path, Saltenv: ref.Saltenv, SLS: sls})
+	found, err := t.renderer(ctx).Check(render.Source{Text: text, Path: ref.Path, Saltenv: ref.Saltenv, SLS: sls})
 	if err != nil {
 		f := findingOf(errorIf(reached), err)
 		f.File, f.fromText = local, true
@@ -89,7 +90,7 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 // misspeltStates looks for slips in the names of states, also in branches that were not taken.
 // A state that is like none of ours is left alone there: it may be meant for another system.
 func (r *Report) misspeltStates(ctx context.Context, t Tree, ref fileclient.Ref) {
-	text, table := t.text(ctx, ref), *state.TableOf(t.host())
+	text, table := t.text(ctx, ref), t.host().States
 	for _, m := range stateLine.FindAllStringSubmatchIndex(text, -1) {
 		c := compile.Chunk{Module: text[m[2]:m[3]], Function: text[m[4]:m[5]], SLS: slsName(ref.Path)}
 		if table[c.FullName()] == nil && suggest.Closest(c.FullName(), maps.Keys(table)) != "" {
@@ -144,7 +145,7 @@ func (r *Report) PillarTree(ctx context.Context, t Tree) (readsGrains bool) {
 		readsGrains = readsGrains || byGrains.MatchString(text)
 		// An include can give variables to a pillar file, so only one without Jinja is sure to stand alone.
 		if !strings.Contains(text, "{{") && !strings.Contains(text, "{%") && !strings.HasPrefix(text, "#!") {
-			if _, err := t.compiler().Render(ctx, ref, slsName(ref.Path)); errors.As(err, new(*render.DataError)) {
+			if _, err := t.compiler(ctx).Render(ctx, ref, slsName(ref.Path)); errors.Is(err, fault.Data) {
 				f := findingOf(Error, err)
 				f.File = t.Locate(ref.Saltenv, f.File)
 				r.add(f)

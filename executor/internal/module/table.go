@@ -6,7 +6,6 @@ import (
 	"maps"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/module/aliases"
 	"pinch/executor/internal/module/alternatives"
 	"pinch/executor/internal/module/archive"
@@ -57,7 +56,7 @@ import (
 )
 
 // Functions returns every execution function.
-func Functions() host.Table {
+func Functions() host.Functions {
 	return merged(
 		aliases.Functions,
 		alternatives.Functions,
@@ -109,7 +108,7 @@ func Functions() host.Table {
 }
 
 // States returns every state function.
-func States() state.Table {
+func States() host.States {
 	return merged(
 		aliases.States,
 		alternatives.States,

@@ -4,49 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pinch/internal/base/fault"
 )
 
-// Frame is a place in a template.
-type Frame struct {
-	File string
-	Line int
-	How  string // For a caller: "imported", "included", "extended" or "called".
-}
-
-// Error is a failure to parse or render.
-type Error struct {
-	Frame
-	Source  string  // The offending line.
-	Callers []Frame // Innermost first.
-	Err     error
-}
-
-const (
-	maxShownCallers = 12
-	maxShownLine    = 200
-)
-
-func (e *Error) Error() string {
-	var b strings.Builder
-	message, detail, _ := strings.Cut(e.Err.Error(), "\n")
-	fmt.Fprintf(&b, "%s:%d: %s", e.File, e.Line, message)
-	if detail != "" {
-		b.WriteString("\n" + detail)
-	}
-	if e.Source != "" {
-		fmt.Fprintf(&b, "\n  %d | %.*s", e.Line, maxShownLine, e.Source)
-	}
-	callers := slices.Compact(slices.Clone(e.Callers))
-	if len(callers) > maxShownCallers {
-		callers = slices.Delete(callers, maxShownCallers/2, len(callers)-maxShownCallers/2)
-	}
-	for _, f := range callers {
-		fmt.Fprintf(&b, "\n  %s from %s:%d", f.How, f.File, f.Line)
-	}
-	return b.String()
-}
-
-func (e *Error) Unwrap() error { return e.Err }
+const maxShownLine = 200
 
 // thrown is what unwinds a render. Only a syntax error brings its own line.
 type thrown struct {
@@ -77,7 +39,7 @@ func syntaxError(line int, format string, args ...any) {
 }
 
 // explain relies on the stack being left as it was: nothing pops it while a failure unwinds.
-func (s *state) explain(recovered any) *Error {
+func (s *state) explain(recovered any) *fault.Fault {
 	t, ok := recovered.(thrown)
 	if !ok {
 		t.error = fmt.Errorf("internal error: %v", recovered)
@@ -85,16 +47,17 @@ func (s *state) explain(recovered any) *Error {
 	if t.line > 0 {
 		s.at.line = t.line
 	}
-	e := &Error{Frame: Frame{File: s.at.file.Name, Line: max(1, s.at.line)}, Err: t.error}
+	f := &fault.Fault{Kind: fault.Template, Place: fault.Place{File: s.at.file.Name, Line: max(1, s.at.line)}, Err: t.error}
 	n := 0
 	for line := range strings.Lines(normalizeNewlines(s.at.file.Text)) {
-		if n++; n == e.Line {
-			e.Source = strings.TrimSpace(line)
+		n++
+		if source := strings.TrimSpace(line); n == f.Line && source != "" {
+			f.Excerpt = fmt.Sprintf("  %d | %.*s", n, maxShownLine, source)
 			break
 		}
 	}
 	for _, caller := range slices.Backward(s.stack) {
-		e.Callers = append(e.Callers, Frame{caller.file.Name, caller.line, caller.how})
+		f.Callers = append(f.Callers, fault.Caller{Place: fault.Place{File: caller.file.Name, Line: caller.line}, How: caller.how})
 	}
-	return e
+	return f
 }

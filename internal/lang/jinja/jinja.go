@@ -2,7 +2,7 @@
 // and loop control extensions, over the values of package value.
 //
 // Inside a render a failure unwinds the stack as Python's exceptions do: Fail
-// and Raise panic, and Render and Inspect turn that into an *Error.
+// and Raise panic, and Render and Inspect turn that into a fault of the kind Template.
 package jinja
 
 import (
@@ -150,7 +150,7 @@ func (o Output) SourceLines() []int {
 	return lines
 }
 
-// Render renders a template. Its error is an *Error.
+// Render renders a template. Its error is a fault of the kind Template.
 func (e *Environment) Render(ctx context.Context, file File) (out Output, err error) {
 	s := &state{Environment: e, ctx: ctx, out: &strings.Builder{}, at: position{file: &source{File: file}}}
 	defer func() {

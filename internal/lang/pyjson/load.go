@@ -11,24 +11,15 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
 // Python refuses to convert longer integers, since the time grows with the square.
 const maxDigits = 4300
 
-// Error is a fault in a JSON text. Line and Column count from 1, Offset from 0.
-type Error struct {
-	Line, Column, Offset int
-	Msg                  string
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("%s: line %d column %d (char %d)", e.Msg, e.Line, e.Column, e.Offset)
-}
-
 // Load is json.loads, but skips a byte order mark. Each dict knows the lines of
-// its keys. An error is an *Error.
+// its keys. An error has Python's words, and wraps a fault of the kind Data.
 func Load(text string) (value.Value, error) {
 	p := parser{text: strings.TrimPrefix(text, "\ufeff"), line: 1}
 	v, err := p.value(0)
@@ -49,7 +40,8 @@ type parser struct {
 func (p *parser) fail(msg string) error {
 	before := p.text[:p.at]
 	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
-	return &Error{p.line, column + 1, utf8.RuneCountInString(before), msg}
+	words := fmt.Sprintf("%s: line %d column %d (char %d)", msg, p.line, column+1, utf8.RuneCountInString(before))
+	return fault.Reword(fault.Data.Errorf("%s", msg).At(fault.Place{Line: p.line}), words)
 }
 
 func (p *parser) skipSpace() {

@@ -29,6 +29,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 )
 
@@ -45,7 +46,7 @@ func goldenMessages() map[string]any {
 		"cancel":      cancel{Reason: "interrupted"},
 		"job": Job{
 			JID: "20260316190000123456", ID: "web1", Function: "state.apply", Args: args, Opts: value.DictOf("saltenv", nil),
-			Grains: value.DictOf("role", "web"), Saltenvs: []string{"base", "dev"}, LogLevel: slog.LevelDebug, Strict: true,
+			Grains: value.DictOf("role", "web"), Saltenvs: []string{"base", "dev"}, LogLevel: slog.LevelDebug, Role: role.Local, Strict: true,
 		},
 		"event-log":      Event{Log: &Log{Level: slog.LevelWarn, Text: "careful"}},
 		"event-started":  Event{Started: "nginx"},

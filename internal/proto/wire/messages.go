@@ -12,13 +12,16 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
+	"strings"
 
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 )
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 2
+const Protocol = 3
 
 // Job is one function call for one host.
 type Job struct {
@@ -30,6 +33,7 @@ type Job struct {
 	Grains   *value.Dict // From the roster or config; they win over the host's own.
 	Saltenvs []string
 	LogLevel slog.Level
+	Role     role.Role
 	Strict   bool // An unknown argument fails its state, instead of warning.
 }
 
@@ -82,6 +86,19 @@ type Entry struct {
 	Mode   uint32 // Unix permission bits.
 	SHA256 string // In hex. Empty for a large file: ask Controller.Hashes.
 	Link   string // What a symlink holds.
+}
+
+// SLSNames returns the sorted names of the SLS files among the entries. Salt has no name for one with a dot in its path.
+func SLSNames(entries []Entry) []string {
+	var names []string
+	for _, e := range entries {
+		name, isSLS := strings.CutSuffix(e.Path, ".sls")
+		if isSLS && e.Kind == File && !strings.Contains(name, ".") {
+			names = append(names, strings.ReplaceAll(strings.TrimSuffix(name, "/init"), "/", "."))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Controller is all that an executor can ask for.

@@ -1,11 +1,13 @@
 package bind
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 )
@@ -14,23 +16,17 @@ import (
 // it does not declare is an error.
 func Strict[T any](declaration T, args value.Args) (T, error) {
 	b := fill(declaration, args)
-	var problems []string
+	var problems []*fault.Fault
 	for _, name := range b.unknown {
-		problems = append(problems, fmt.Sprintf("unknown argument '%s'%s", name, suggest.Hint(name, b.Names())))
+		problems = append(problems, complaint(name, "unknown argument '%s'", name).WithHint(suggest.Question(name, b.Names())))
 	}
-	problems = append(problems, b.problems...)
-	for _, slip := range b.slips {
-		problems = append(problems, slip.Complaint)
-	}
-	return b.target.Interface().(T), joined(problems)
+	return b.target.Interface().(T), joined(slices.Concat(problems, b.problems, b.slips))
 }
 
-// A Slip is an empty value of the wrong type, such as [] for a text. Trees pass
-// these as the default of a lookup, and Salt takes them for "not given".
-type Slip struct{ Argument, Complaint string }
-
-// Tolerant is Strict, but hands back the keywords that are not declared and the slips, whose arguments keep their defaults.
-func Tolerant[T any](declaration T, args value.Args) (bound T, unknown []string, slips []Slip, err error) {
+// Tolerant is Strict, but hands back the keywords that are not declared, and the slips. A slip is an empty
+// value of the wrong type, such as [] for a text. Trees pass these as the default of a lookup, and Salt takes
+// them for "not given", so their arguments keep their defaults.
+func Tolerant[T any](declaration T, args value.Args) (bound T, unknown []string, slips []*fault.Fault, err error) {
 	b := fill(declaration, args)
 	return b.target.Interface().(T), b.unknown, b.slips, joined(b.problems)
 }
@@ -48,17 +44,28 @@ func fill(declaration any, args value.Args) *binder {
 	}
 	for i, p := range b.Params {
 		if p.Required && b.given[i] == "" {
-			b.fail("missing required argument '%s'", p.Name)
+			b.fail(p.Name, "missing required argument '%s'", p.Name)
 		}
 	}
 	return b
 }
 
-func joined(problems []string) error {
+func complaint(argument, format string, args ...any) *fault.Fault {
+	return fault.Argument.Errorf(format, args...).About(argument)
+}
+
+// joined puts the problems on one line, as one fault that is about the first argument among them.
+func joined(problems []*fault.Fault) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(problems, "; "))
+	var texts []string
+	argument := ""
+	for _, problem := range problems {
+		texts = append(texts, problem.Error())
+		argument = cmp.Or(argument, problem.Subject)
+	}
+	return complaint(argument, "%s", strings.Join(texts, "; "))
 }
 
 type binder struct {
@@ -66,12 +73,12 @@ type binder struct {
 	target   reflect.Value
 	given    []string // The name under which each parameter was given.
 	unknown  []string
-	slips    []Slip
-	problems []string
+	slips    []*fault.Fault
+	problems []*fault.Fault
 }
 
-func (b *binder) fail(format string, args ...any) {
-	b.problems = append(b.problems, fmt.Sprintf(format, args...))
+func (b *binder) fail(argument, format string, args ...any) {
+	b.problems = append(b.problems, complaint(argument, format, args...))
 }
 
 func (b *binder) field(i int) reflect.Value { return b.target.FieldByIndex(b.Params[i].index) }
@@ -92,8 +99,9 @@ func (b *binder) setDefaults() {
 
 func (b *binder) setPositional(values []value.Value) {
 	for i, v := range values {
-		if i == len(b.Params) || b.order != nil && i == len(b.order) || b.Params[i].Kind == RestKeywords {
-			b.fail("takes at most %d positional arguments, but %d were given", i, len(values))
+		pastOrder := b.order != nil && i == len(b.order)
+		if i == len(b.Params) || pastOrder || b.Params[i].Kind == RestKeywords {
+			b.fail("", "takes at most %d positional arguments, but %d were given", i, len(values))
 			return
 		}
 		if b.Params[i].Kind == RestPositional {
@@ -112,7 +120,7 @@ func (b *binder) setKeyword(name string, v value.Value) bool {
 	case b.Params[i].Kind == RestKeywords:
 		b.field(i).Interface().(*value.Dict).Set(name, v)
 	case b.given[i] == name:
-		b.fail("argument '%s' is given twice", name)
+		b.fail(name, "argument '%s' is given twice", name)
 	case b.given[i] != "" && (v == nil || name != b.Params[i].Name):
 		// As in Salt, an argument's own name wins over its alias.
 	default:
@@ -131,7 +139,7 @@ func (b *binder) set(i int, name string, v value.Value) {
 	case NoEffect:
 	case Lacked:
 		if asksFor(p, v) {
-			b.fail("argument '%s' is not supported by pinch", name)
+			b.fail(name, "argument '%s' is not supported by pinch", name)
 		}
 	default:
 		b.assign(i, name, v)
@@ -142,7 +150,7 @@ func (b *binder) assign(i int, name string, v value.Value) {
 	field := b.field(i)
 	if !isEmpty(v) || b.Params[i].Required || isMode(name) {
 		if err := assign(field, v); err != nil {
-			b.fail("argument '%s' %v", name, err)
+			b.fail(name, "argument '%s' %v", name, err)
 		}
 		return
 	}
@@ -150,7 +158,7 @@ func (b *binder) assign(i int, name string, v value.Value) {
 	before.Set(field)
 	if err := assign(field, v); err != nil {
 		field.Set(before)
-		b.slips = append(b.slips, Slip{name, fmt.Sprintf("argument '%s' %v", name, err)})
+		b.slips = append(b.slips, complaint(name, "argument '%s' %v", name, err))
 	}
 }
 

@@ -32,8 +32,11 @@ func fillSettings(target reflect.Value, opts *value.Dict) {
 			}
 			continue
 		}
-		given, isSet := opts.Get(name)
-		if isSet && given != nil && assign(field, given) == nil {
+		given := opts.At(name)
+		if field.Kind() == reflect.Bool && given != nil {
+			given = value.Truth(given) // Salt reads a setting so: any text but an empty one is true.
+		}
+		if given != nil && assign(field, given) == nil {
 			continue
 		}
 		field.SetZero()

@@ -81,7 +81,8 @@ func Of(declaration any) *Signature {
 		return s.(*Signature)
 	}
 	s := &Signature{byName: map[string]int{}}
-	if s.addFields(t, nil); s.order != nil {
+	s.addFields(t, nil)
+	if s.order != nil {
 		s = s.ordered()
 	}
 	signatures.Store(t, s)

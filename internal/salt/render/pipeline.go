@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/saltjinja"
 	"pinch/internal/salt/yaml"
 )
@@ -22,16 +24,16 @@ const pythonOnly = "py pydsl pyobjects mako wempy cheetah genshi stateconf yamle
 
 func unavailable(src Source, kind, name string, known []string) error {
 	if slices.Contains(strings.Fields(pythonOnly), name) {
-		return fmt.Errorf("%s: the %s '%s' needs Python, which pinch does not use", src.name(), kind, name)
+		return src.place().Errorf("the %s '%s' needs Python, which pinch does not use", kind, name)
 	}
 	if name == "gpg" {
-		return fmt.Errorf("%s: the %s 'gpg' works only in pillar, which is decrypted on the controller", src.name(), kind)
+		return src.place().Errorf("the %s 'gpg' works only in pillar, which is decrypted on the controller", kind)
 	}
 	hint := "one of your own needs Python, which pinch does not use"
 	if closest := suggest.Closest(name, slices.Values(known)); closest != "" {
 		hint = "did you mean '" + closest + "'?"
 	}
-	return fmt.Errorf("%s: unknown %s '%s'; %s", src.name(), kind, name, hint)
+	return src.place().Errorf("unknown %s '%s'", kind, name).WithHint(hint)
 }
 
 // pipeline returns the names of the renderers for a text, all of which exist.
@@ -45,18 +47,19 @@ func (r *Renderer) pipeline(src Source, fallback string, alsoKnown ...string) (n
 		text = engine + "|" + format
 	}
 	known := slices.Concat([]string{"jinja", "yaml", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
+	opts := bind.Settings[options](r.Opts)
 	for part := range strings.SplitSeq(text, "|") {
 		name, option, _ := strings.Cut(strings.TrimSpace(part), " ")
 		if !slices.Contains(known, name) {
 			return nil, unavailable(src, "renderer", name, known)
 		}
-		allowed := value.OneOrMany(r.Opts.At("renderer_whitelist"))
-		if value.Contains(value.OneOrMany(r.Opts.At("renderer_blacklist")), name) || len(allowed) > 0 && !value.Contains(allowed, name) {
-			return nil, fmt.Errorf("%s: the renderer '%s' is ruled out by renderer_blacklist or renderer_whitelist", src.name(), name)
+		unlisted := len(opts.Allowed) > 0 && !slices.Contains(opts.Allowed, name)
+		if unlisted || slices.Contains(opts.Forbidden, name) {
+			return nil, src.place().Errorf("the renderer '%s' is ruled out by renderer_blacklist or renderer_whitelist", name)
 		}
 		// -s tells Salt that the input is a string and not a file, which is no matter here.
 		if option = strings.TrimSpace(option); option != "" && (name != "jinja" || option != "-s") {
-			return nil, fmt.Errorf("%s: unknown option '%s' for the renderer '%s'", src.name(), option, name)
+			return nil, src.place().Errorf("unknown option '%s' for the renderer '%s'", option, name)
 		}
 		names = append(names, name)
 	}
@@ -77,14 +80,15 @@ func (r *Renderer) Data(ctx context.Context, src Source, defaultPipeline string)
 	for _, name := range names {
 		switch text, isText := data.(string); {
 		case r.Stages[name] != nil:
-			if data, err = r.Stages[name](ctx, data); err != nil {
-				err = fmt.Errorf("%s: %s: %w", src.name(), name, err)
+			if data, err = r.Stages[name](ctx, data, src); err != nil {
+				err = src.place().Errorf("%s: %w", name, err)
 			}
 		case !isText:
-			err = fmt.Errorf("%s: the renderer '%s' needs text, but the one before it gives %s", src.name(), name, value.TypeName(data))
+			err = src.place().Errorf("the renderer '%s' needs text, but the one before it gives %s", name, value.TypeName(data))
 		case name == "jinja":
 			var out jinja.Output
-			if out, err = r.host().Render(ctx, src.template(text, true)); out.Text != text {
+			out, err = r.host().Render(ctx, src.template(text, true))
+			if out.Text != text {
 				data, lines = out.Text, lines.after(out.SourceLines())
 			}
 		default:
@@ -122,8 +126,11 @@ func loadJSON(text string) (value.Value, error) {
 func decode(src Source, format, text string, lines lineMap) (value.Value, error) {
 	data, err := decoders[format](text)
 	if err != nil {
-		line, message := saltjinja.DataFault(err)
-		return nil, &DataError{src.name(), lines.source(line), strings.ToUpper(format), message, saltjinja.Excerpt(text, line, lines != nil)}
+		f := fault.InFile(src.name(), err)
+		renderedLine := max(1, f.Line)
+		f.Kind, f.Err = fault.Data, fmt.Errorf("invalid %s: %w", strings.ToUpper(format), f.Err)
+		f.Line, f.Excerpt = lines.source(renderedLine), saltjinja.Excerpt(text, renderedLine, lines != nil)
+		return nil, f
 	}
 	if lines != nil {
 		lines.renumber(data, map[value.Value]bool{}, 0)

@@ -1,16 +1,18 @@
 // Package render turns the text of an SLS file or a file template into data or
-// text, through the pipeline of renderers that Salt would use.
+// text, through the pipeline of renderers that Salt would use. It touches only
+// what the Files and Functions that it is given do, and what Jinja's filters read.
 package render
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/saltjinja"
 )
 
@@ -20,16 +22,34 @@ type Files = saltjinja.Files
 // Functions are what a template reaches through salt['x.y'].
 type Functions = saltjinja.Functions
 
-// Stage is a renderer from data to data, such as gpg.
+// StageFunc is a renderer that is given what the one before it made of a source, such as gpg.
+type StageFunc func(ctx context.Context, data value.Value, src Source) (value.Value, error)
+
+// Stage is a StageFunc that needs no source. It is the type of executor.Embedding's stages.
 type Stage func(ctx context.Context, data value.Value) (value.Value, error)
+
+// Func returns the stage as a StageFunc.
+func (s Stage) Func() StageFunc {
+	return func(ctx context.Context, data value.Value, _ Source) (value.Value, error) { return s(ctx, data) }
+}
 
 // Renderer renders for one host.
 type Renderer struct {
 	Files                Files
 	Functions            Functions
 	Grains, Pillar, Opts *value.Dict
-	Stages               map[string]Stage
+	Stages               map[string]StageFunc
 }
+
+// options are the settings that choose renderers.
+type options struct {
+	Pipeline  string   `setting:"renderer"`
+	Allowed   []string `setting:"renderer_whitelist"`
+	Forbidden []string `setting:"renderer_blacklist"`
+}
+
+// DefaultPipeline returns the renderers of an SLS that names none.
+func (r *Renderer) DefaultPipeline() string { return bind.Settings[options](r.Opts).Pipeline }
 
 // Source is one text to render.
 type Source struct {
@@ -43,6 +63,8 @@ type Source struct {
 
 func (s Source) name() string { return cmp.Or(s.Path, s.LocalPath, "<inline template>") }
 
+func (s Source) place() fault.Place { return fault.Place{File: s.name()} }
+
 func (s Source) template(text string, inPipeline bool) saltjinja.Template {
 	return saltjinja.Template{
 		Name: s.name(), Text: text, Path: s.Path, LocalPath: s.LocalPath, Saltenv: s.Saltenv, SLS: s.SLS, InPipeline: inPipeline, Vars: s.Vars,
@@ -54,7 +76,7 @@ func (r *Renderer) host() saltjinja.Host {
 }
 
 // Tolerate returns nil for a fault that Salt passes over, after a warning. It returns the fault under --strict and in a check.
-func (r *Renderer) Tolerate(fault error) error { return r.host().Tolerate(fault) }
+func (r *Renderer) Tolerate(err error) error { return r.host().Tolerate(err) }
 
 // Text renders a file template with the named engine.
 func (r *Renderer) Text(ctx context.Context, engine string, src Source) (string, error) {
@@ -87,7 +109,7 @@ type Findings struct {
 // shebang line, and any other as Jinja.
 func (r *Renderer) Check(src Source) (found Findings, err error) {
 	if strings.HasSuffix(src.Path, ".sls") || src.SLS != "" {
-		names, err := r.pipeline(src, r.Opts.StringAt("renderer"), "gpg")
+		names, err := r.pipeline(src, r.DefaultPipeline(), "gpg")
 		if err != nil {
 			return found, err
 		}
@@ -106,17 +128,4 @@ func (r *Renderer) Check(src Source) (found Findings, err error) {
 		found.Functions = append(found.Functions, Reference{Name: strings.Join(function.Path, "."), Line: function.Line})
 	}
 	return found, err
-}
-
-// DataError is a fault in the YAML or JSON of a file.
-type DataError struct {
-	File    string
-	Line    int // In the file's source, before Jinja.
-	Format  string
-	Message string
-	Excerpt string // The lines around the fault, which may hold rendered secrets.
-}
-
-func (e *DataError) Error() string {
-	return fmt.Sprintf("%s:%d: invalid %s: %s\n%s", e.File, e.Line, e.Format, e.Message, e.Excerpt)
 }

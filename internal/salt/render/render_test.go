@@ -10,7 +10,7 @@ import (
 )
 
 func renderer() *Renderer {
-	return &Renderer{Stages: map[string]Stage{"wrap": func(_ context.Context, data value.Value) (value.Value, error) {
+	return &Renderer{Stages: map[string]StageFunc{"wrap": func(_ context.Context, data value.Value, _ Source) (value.Value, error) {
 		return value.ListOf(data), nil
 	}}}
 }

@@ -2,11 +2,13 @@ package saltjinja
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/value"
 )
@@ -82,6 +84,9 @@ func callFunction(c *jinja.Call, name string, args value.Args) Value {
 		plainArgs.Keywords.Set(key, plain(c, v))
 	}
 	result, err := functions.Call(c.Context(), name, plainArgs)
+	if errors.Is(err, fault.NeedsHost) && fault.Of(err).Subject == name {
+		jinja.Raise(err) // It names the function already.
+	}
 	if err != nil {
 		jinja.Fail("%s: %w", name, err)
 	}

@@ -8,14 +8,22 @@ import (
 	"pinch/internal/lang/value"
 )
 
+// options are the settings that bear on Jinja.
+type options struct {
+	Env            *value.Dict `setting:"jinja_env"`
+	SLSEnv         *value.Dict `setting:"jinja_sls_env"`
+	TrimBlocks     bool        `setting:"jinja_trim_blocks"`
+	LstripBlocks   bool        `setting:"jinja_lstrip_blocks"`
+	AllowUndefined bool        `setting:"allow_undefined"`
+}
+
 // syntaxFor reads jinja_sls_env for an SLS file, and jinja_env for anything else.
-func (h Host) syntaxFor(isSLS bool) (jinja.Syntax, error) {
-	opts := h.Opts
-	s, option := jinja.DefaultSyntax(), "jinja_env"
+func (h Host) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
+	s, option, env := jinja.DefaultSyntax(), "jinja_env", opts.Env
 	if isSLS {
-		option = "jinja_sls_env"
+		option, env = "jinja_sls_env", opts.SLSEnv
 	}
-	for key, v := range opts.DictAt(option).All() {
+	for key, v := range env.All() {
 		name := strings.ToLower(value.Str(key))
 		flag := map[string]*bool{"trim_blocks": &s.TrimBlocks, "lstrip_blocks": &s.LstripBlocks, "keep_trailing_newline": &s.KeepTrailingNewline}[name]
 		setting := map[string]*string{
@@ -24,14 +32,17 @@ func (h Host) syntaxFor(isSLS bool) (jinja.Syntax, error) {
 			"comment_start_string": &s.CommentStart, "comment_end_string": &s.CommentEnd,
 			"line_statement_prefix": &s.LineStatementPrefix, "line_comment_prefix": &s.LineCommentPrefix, "newline_sequence": &s.Newline,
 		}[name]
-		switch text, _ := v.(string); {
+		text, _ := v.(string)
+		lacksText := text == "" && !strings.HasSuffix(name, "_prefix")
+		badNewline := setting == &s.Newline && text != "\n" && text != "\r\n" && text != "\r"
+		switch {
 		case flag != nil:
 			*flag = value.Truth(v)
 		case setting == nil:
 			if err := h.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
 				return s, err
 			}
-		case text == "" && !strings.HasSuffix(name, "_prefix"), setting == &s.Newline && text != "\n" && text != "\r\n" && text != "\r":
+		case lacksText, badNewline:
 			return s, fmt.Errorf("%s: %s cannot be %s", option, name, value.Repr(v))
 		default:
 			*setting = text
@@ -40,7 +51,7 @@ func (h Host) syntaxFor(isSLS bool) (jinja.Syntax, error) {
 	if s.BlockStart == s.VariableStart || s.BlockStart == s.CommentStart || s.VariableStart == s.CommentStart {
 		return s, fmt.Errorf("%s: the block, variable and comment start strings must differ", option)
 	}
-	s.TrimBlocks = s.TrimBlocks || value.Truth(opts.At("jinja_trim_blocks"))
-	s.LstripBlocks = s.LstripBlocks || value.Truth(opts.At("jinja_lstrip_blocks"))
+	s.TrimBlocks = s.TrimBlocks || opts.TrimBlocks
+	s.LstripBlocks = s.LstripBlocks || opts.LstripBlocks
 	return s, nil
 }

@@ -1,20 +1,22 @@
 // Package saltjinja is what Salt adds to Jinja: its tags, filters, tests and
-// variables, and its way of finding imported files.
+// variables, and its way of finding imported files. Some filters read this
+// machine's files and ask DNS, unless a Policy forbids that.
 package saltjinja
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
 	"strings"
 	"sync"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Value is a Python value.
@@ -33,12 +35,21 @@ type Functions interface {
 	Call(ctx context.Context, name string, args value.Args) (value.Value, error)
 }
 
-// Tolerate returns nil for a fault that Salt passes over, if the Functions would rather warn of it.
-func (h Host) Tolerate(fault error) error {
-	if tolerant, ok := h.Functions.(interface{ Tolerate(error) error }); ok {
-		return tolerant.Tolerate(fault)
+// Policy is Functions that also decide what a template may get away with, and what it may look at.
+// Without one, no fault is tolerated and the machine is open.
+type Policy interface {
+	// Tolerate returns nil for a fault that Salt passes over, if it would rather warn of it.
+	Tolerate(err error) error
+	// Reach returns an error if the named thing must not look at the machine or its network.
+	Reach(what string) error
+}
+
+// Tolerate asks the Policy.
+func (h Host) Tolerate(err error) error {
+	if policy, ok := h.Functions.(Policy); ok {
+		return policy.Tolerate(err)
 	}
-	return fault
+	return err
 }
 
 // Host is what templates know of the machine that they are rendered for. Any field may be nil.
@@ -88,18 +99,19 @@ const MaxNestedRenders = 20
 
 type depthKey struct{}
 
-// Render renders a template. Its error is a *jinja.Error, unless the options are at fault.
+// Render renders a template. Its error is a fault of the kind Template, unless the options are at fault.
 func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	depth, _ := ctx.Value(depthKey{}).(int)
 	if depth >= MaxNestedRenders {
-		return jinja.Output{}, fmt.Errorf("%s: templates render each other deeper than the limit of %d", t.Name, MaxNestedRenders)
+		return jinja.Output{}, fault.Place{File: t.Name}.Errorf("templates render each other deeper than the limit of %d", MaxNestedRenders)
 	}
 	ctx = context.WithValue(ctx, depthKey{}, depth+1)
 	t.Saltenv = cmp.Or(t.Saltenv, "base")
 	vars := h.variables(t)
-	syntax, err := h.syntaxFor(value.Truth(vars["sls"]))
+	opts := bind.Settings[options](h.Opts)
+	syntax, err := h.syntaxFor(opts, value.Truth(vars["sls"]))
 	if err != nil {
-		return jinja.Output{}, fmt.Errorf("%s: %w", t.Name, err)
+		return jinja.Output{}, fault.InFile(t.Name, err)
 	}
 	folder, ok := vars["tpldir"].(string)
 	if !ok {
@@ -107,7 +119,7 @@ func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	}
 	l := &loader{ctx, h.Files, t.Saltenv, folder}
 	env := jinja.Environment{
-		Language: language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: value.Truth(h.Opts.At("allow_undefined")),
+		Language: language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
 	}
 	out, err := env.Render(context.WithValue(ctx, functionsKey{}, h.Functions), jinja.File{Name: t.Name, Text: t.Text})
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
@@ -213,9 +225,9 @@ func (l *loader) load(name string) (jinja.File, error) {
 // Inspect parses a template and runs nothing. It returns the literal imports,
 // as paths in the tree, and the execution functions that are named.
 func (h Host) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
-	syntax, err := h.syntaxFor(t.SLS != "")
+	syntax, err := h.syntaxFor(bind.Settings[options](h.Opts), t.SLS != "")
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", t.Name, err)
+		return nil, nil, fault.InFile(t.Name, err)
 	}
 	outline, err := (&jinja.Environment{Language: language(), Syntax: syntax}).Inspect(jinja.File{Name: t.Name, Text: t.Text})
 	for i, imported := range outline.Imports {

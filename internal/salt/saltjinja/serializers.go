@@ -1,11 +1,11 @@
 package saltjinja
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/jinja"
 	"pinch/internal/lang/pybase64"
 	"pinch/internal/lang/pyjson"
@@ -136,22 +136,14 @@ func loadFilter(format string, load func(string) (Value, error)) *jinja.Func {
 		}
 		v, err := load(text)
 		if err != nil {
-			line, message := DataFault(err)
-			jinja.Fail("%s is not valid %s: %s\n%s", name, format, message, Excerpt(text, line, true))
+			parsed := fault.InFile(name, err)
+			jinja.Raise(&fault.Fault{
+				Err:     fmt.Errorf("%s is not valid %s: %s", name, format, parsed.Message()),
+				Excerpt: Excerpt(text, max(1, parsed.Line), true),
+			})
 		}
 		return v
 	})
-}
-
-// DataFault returns the line and the bare message of an error from reading YAML or JSON.
-func DataFault(err error) (line int, message string) {
-	if e, ok := errors.AsType[*yaml.Error](err); ok {
-		return max(1, e.Line), e.Msg
-	}
-	if e, ok := errors.AsType[*pyjson.Error](err); ok {
-		return max(1, e.Line), e.Msg
-	}
-	return 1, err.Error()
 }
 
 // Excerpt shows a line of text, marked, among its neighbours.
@@ -164,7 +156,8 @@ func Excerpt(text string, line int, rendered bool) string {
 	n := 0
 	for content := range strings.Lines(text) {
 		marker := " "
-		if n++; n == line {
+		n++
+		if n == line {
 			marker = ">"
 		}
 		if line-before <= n && n <= line+after {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"pinch/internal/base/offline"
 	"pinch/internal/lang/digest"
 	"pinch/internal/lang/jinja"
 )
@@ -54,8 +53,8 @@ func systemFilters() jinja.Funcs {
 // onHost declares a filter that looks at this machine or its network.
 func onHost(name, signature string, run func(*jinja.Call) Value) *jinja.Func {
 	return jinja.Define(signature, func(c *jinja.Call) Value {
-		if err := offline.Refusal(c.Context()); err != nil {
-			jinja.Fail("the filter %s: %w", name, err)
+		if policy, ok := c.Context().Value(functionsKey{}).(Policy); ok {
+			jinja.Raise(policy.Reach("the filter " + name))
 		}
 		return run(c)
 	})

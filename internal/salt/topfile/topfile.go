@@ -1,12 +1,11 @@
 // Package topfile reads top files, for states and for pillar, and says which of their targets a host fits.
+// It touches nothing.
 package topfile
 
 import (
 	"errors"
-	"fmt"
 
-	"github.com/hashicorp/go-multierror"
-
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/match"
 )
@@ -22,18 +21,17 @@ type Target struct {
 	Saltenv, Expression string
 	// Items are SLS names, and dicts such as {match: grain}.
 	Items []value.Value
-	// Where is "file:line".
-	Where string
+	Where fault.Place
 }
 
-// Parse reads a rendered top file. Its faults come together in a *multierror.Error.
+// Parse reads a rendered top file. It goes on after a fault, and returns them all.
 func Parse(rendered value.Value, name string) (File, error) {
 	var file File
 	data, ok := rendered.(*value.Dict)
 	if !ok && value.Truth(rendered) {
-		return file, errors.New(name + ":1: the top file is not a mapping of saltenvs")
+		return file, fault.Place{File: name, Line: 1}.Errorf("the top file is not a mapping of saltenvs")
 	}
-	var problems *multierror.Error
+	var problems []error
 	for saltenv, body := range data.All() {
 		if saltenv == "include" {
 			file.Include = value.Strings(value.OneOrMany(body))
@@ -41,17 +39,18 @@ func Parse(rendered value.Value, name string) (File, error) {
 		}
 		targets, ok := body.(*value.Dict)
 		if !ok && body != nil {
-			problems = multierror.Append(problems, fmt.Errorf("%s:%d: The top file matches for saltenv %s are not formatted as a dict", name, data.Line(saltenv), value.Str(saltenv)))
+			at := fault.Place{File: name, Line: data.Line(saltenv)}
+			problems = append(problems, at.Errorf("The top file matches for saltenv %s are not formatted as a dict", value.Str(saltenv)))
 		}
 		for expression, items := range targets.All() {
-			t := Target{value.Str(saltenv), value.Str(expression), value.OneOrMany(items), fmt.Sprintf("%s:%d", name, targets.Line(expression))}
+			t := Target{value.Str(saltenv), value.Str(expression), value.OneOrMany(items), fault.Place{File: name, Line: targets.Line(expression)}}
 			if _, isDict := items.(*value.Dict); isDict {
-				problems = multierror.Append(problems, errors.New(t.Where+": Malformed topfile (state declarations not formed as a list)"))
+				problems = append(problems, t.Where.Errorf("Malformed topfile (state declarations not formed as a list)"))
 			}
 			file.Targets = append(file.Targets, t)
 		}
 	}
-	return file, problems.ErrorOrNil()
+	return file, errors.Join(problems...)
 }
 
 // Option returns the value of an item such as {order: 1}, or None.
@@ -87,7 +86,7 @@ func (t Target) Fits(subject match.Subject, nodegroups *value.Dict) (bool, error
 		fits, err = matcher.Match(subject)
 	}
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", t.Where, err)
+		return false, t.Where.Errorf("%w", err)
 	}
 	return fits, nil
 }

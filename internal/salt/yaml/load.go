@@ -3,13 +3,13 @@
 package yaml
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	yamlv3 "gopkg.in/yaml.v3"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 // Load reads one document; an empty text gives None. Each dict knows the lines
-// of its keys. An error is an *Error.
+// of its keys. An error is a fault of the kind Data, with its line.
 func Load(text string) (value.Value, error) { return load(text, loader{}) }
 
 // LoadOrdered is Load with every dict marked Ordered, as in SLS files and pillar.
@@ -64,19 +64,14 @@ func load(text string, l loader) (value.Value, error) {
 
 // noteNoBreakSpace names a likely cause that cannot be seen: text copied from a
 // web page, whose no-break space after a key or a dash is no space to YAML.
-func noteNoBreakSpace(err error, text string) error {
-	fault, ok := errors.AsType[*Error](err)
-	if !ok {
-		return err
-	}
+func noteNoBreakSpace(f *fault.Fault, text string) error {
 	for i, line := range strings.Split(text, "\n") {
 		misplaced := strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0")
-		if misplaced && i+1 >= fault.Line-1 && i < fault.Line {
-			fault.Msg += fmt.Sprintf("; line %d has a no-break space (U+00A0) where a plain space belongs", i+1)
-			break
+		if misplaced && i+1 >= f.Line-1 && i < f.Line {
+			return f.WithHint(fmt.Sprintf("line %d has a no-break space (U+00A0) where a plain space belongs", i+1))
 		}
 	}
-	return err
+	return f
 }
 
 type size struct{ values, bytes int }
@@ -96,7 +91,7 @@ type loader struct {
 	deepest                   int
 }
 
-func (l *loader) build(n *yamlv3.Node, depth int) (value.Value, *Error) {
+func (l *loader) build(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
 	if n.Kind == yamlv3.AliasNode {
 		return l.alias(n, depth)
 	}
@@ -114,7 +109,7 @@ func (l *loader) build(n *yamlv3.Node, depth int) (value.Value, *Error) {
 	return v, err
 }
 
-func (l *loader) alias(n *yamlv3.Node, depth int) (value.Value, *Error) {
+func (l *loader) alias(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
 	a := l.anchors[n.Value]
 	if a == nil || !a.done {
 		return nil, errorAt(n, "alias '%s' is used within the value that it names", n.Value)
@@ -129,7 +124,7 @@ func (l *loader) alias(n *yamlv3.Node, depth int) (value.Value, *Error) {
 	return a.value, l.reach(n, depth+a.height)
 }
 
-func (l *loader) reach(n *yamlv3.Node, depth int) *Error {
+func (l *loader) reach(n *yamlv3.Node, depth int) *fault.Fault {
 	if l.deepest = max(l.deepest, depth); depth >= value.MaxDepth {
 		return errorAt(n, "data is nested past the limit of %d levels", value.MaxDepth)
 	}
@@ -143,7 +138,7 @@ func explicitTag(n *yamlv3.Node) string {
 	return n.Tag
 }
 
-func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *Error) {
+func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
 	if err := l.reach(n, depth); err != nil {
 		return nil, err
 	}
@@ -169,7 +164,7 @@ func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *Error) {
 	return nil, errorAt(n, "the tag '%s' cannot be used here", tag)
 }
 
-func (l *loader) scalar(n *yamlv3.Node) (value.Value, *Error) {
+func (l *loader) scalar(n *yamlv3.Node) (value.Value, *fault.Fault) {
 	text, tag := n.Value, explicitTag(n)
 	if l.disguised {
 		text = reveal(n)
@@ -197,7 +192,7 @@ func (l *loader) scalar(n *yamlv3.Node) (value.Value, *Error) {
 	return v, nil
 }
 
-func (l *loader) sequence(n *yamlv3.Node, depth int) (*value.List, *Error) {
+func (l *loader) sequence(n *yamlv3.Node, depth int) (*value.List, *fault.Fault) {
 	list := &value.List{Items: make([]value.Value, len(n.Content))}
 	for i, child := range n.Content {
 		item, err := l.build(child, depth+1)
@@ -209,7 +204,7 @@ func (l *loader) sequence(n *yamlv3.Node, depth int) (*value.List, *Error) {
 	return list, nil
 }
 
-func (l *loader) pairs(n *yamlv3.Node, depth int) (*value.List, *Error) {
+func (l *loader) pairs(n *yamlv3.Node, depth int) (*value.List, *fault.Fault) {
 	list, err := l.sequence(n, depth)
 	for i := range list.Len() {
 		d, _ := list.Items[i].(*value.Dict)
@@ -221,7 +216,7 @@ func (l *loader) pairs(n *yamlv3.Node, depth int) (*value.List, *Error) {
 	return list, err
 }
 
-func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *Error) {
+func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *fault.Fault) {
 	own := &value.Dict{Ordered: l.ordered}
 	var merged []*value.Dict
 	var mergeKey *yamlv3.Node
@@ -271,7 +266,7 @@ func isPlain(n *yamlv3.Node, text string) bool {
 	return n.Kind == yamlv3.ScalarNode && n.Style == 0 && n.Value == text
 }
 
-func (l *loader) key(n *yamlv3.Node, depth int) (value.Value, *Error) {
+func (l *loader) key(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
 	if isPlain(n, "=") {
 		return n.Value, nil
 	}
@@ -286,7 +281,7 @@ func (l *loader) key(n *yamlv3.Node, depth int) (value.Value, *Error) {
 	return nil, errorAt(n, "found unacceptable key: a %s cannot be a key%s", value.TypeName(key), hint)
 }
 
-func (l *loader) mergeSources(n *yamlv3.Node, depth int) ([]*value.Dict, *Error) {
+func (l *loader) mergeSources(n *yamlv3.Node, depth int) ([]*value.Dict, *fault.Fault) {
 	v, err := l.build(n, depth+1)
 	if err != nil {
 		return nil, err

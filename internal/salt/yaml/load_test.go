@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/dev/recorded"
 	"pinch/internal/lang/value"
 )
@@ -71,7 +72,7 @@ func TestErrorLines(t *testing.T) {
 		{bomb.String(), 19, "aliases expand past the limit"},
 	} {
 		_, err := Load(c.text)
-		if e, ok := errors.AsType[*Error](err); !ok || e.Line != c.line || !strings.Contains(e.Msg, c.msg) {
+		if e, ok := errors.AsType[*fault.Fault](err); !ok || e.Line != c.line || !strings.Contains(e.Message(), c.msg) {
 			t.Errorf("%.60q: got %v, want line %d: %s", c.text, err, c.line, c.msg)
 		}
 	}
@@ -105,7 +106,7 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		v, err := LoadOrdered(text)
 		if err != nil {
-			if e, ok := errors.AsType[*Error](err); !ok || e.Line < 1 {
+			if e, ok := errors.AsType[*fault.Fault](err); !ok || e.Line < 1 {
 				t.Fatalf("an error without a line: %v", err)
 			}
 			return

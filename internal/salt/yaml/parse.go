@@ -8,19 +8,17 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"pinch/internal/base/fault"
+
 	yamlv3 "gopkg.in/yaml.v3"
 )
 
-// Error is a fault in a YAML text. Line and Column count from 1.
-type Error struct {
-	Line, Column int
-	Msg          string
+func errorOnLine(line int, format string, args ...any) *fault.Fault {
+	return fault.Data.Errorf(format, args...).At(fault.Place{Line: line})
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Msg) }
-
-func errorAt(n *yamlv3.Node, format string, args ...any) *Error {
-	return &Error{n.Line, n.Column, fmt.Sprintf(format, args...)}
+func errorAt(n *yamlv3.Node, format string, args ...any) *fault.Fault {
+	return errorOnLine(n.Line, format, args...)
 }
 
 // yaml.v3 refuses two things that Salt's libyaml takes: a "?" within a plain
@@ -32,7 +30,7 @@ const (
 )
 
 // parse returns the root of the only document in text, or nil when there is none.
-func parse(text string) (root *yamlv3.Node, disguised bool, err *Error) {
+func parse(text string) (root *yamlv3.Node, disguised bool, err *fault.Fault) {
 	if err := checkCharacters(text); err != nil {
 		return nil, false, err
 	}
@@ -82,7 +80,7 @@ func reveal(n *yamlv3.Node) string {
 }
 
 // checkCharacters finds what the parser would refuse without telling where.
-func checkCharacters(text string) *Error {
+func checkCharacters(text string) *fault.Fault {
 	for i, r := range text {
 		problem := ""
 		switch {
@@ -97,13 +95,12 @@ func checkCharacters(text string) *Error {
 		default:
 			continue
 		}
-		lineStart := strings.LastIndexByte(text[:i], '\n') + 1
-		return &Error{1 + strings.Count(text[:i], "\n"), 1 + utf8.RuneCountInString(text[lineStart:i]), problem}
+		return errorOnLine(1+strings.Count(text[:i], "\n"), "%s", problem)
 	}
 	return nil
 }
 
-func parseDocument(text string) (root *yamlv3.Node, failure *Error) {
+func parseDocument(text string) (root *yamlv3.Node, failure *fault.Fault) {
 	decoder := yamlv3.NewDecoder(strings.NewReader(text))
 	defer func() {
 		// yaml.v3 has assertions that panic, and the text may come from anywhere.
@@ -128,7 +125,7 @@ func parseDocument(text string) (root *yamlv3.Node, failure *Error) {
 // locate reads the place of a syntax error out of the decoder. The line in
 // yaml.v3's message is that of the enclosing block, often far above the fault,
 // and the true one is not exported. TestErrorLines notices if the fields move.
-func locate(decoder *yamlv3.Decoder, err error, text string) *Error {
+func locate(decoder *yamlv3.Decoder, err error, text string) *fault.Fault {
 	field := func(path ...string) reflect.Value {
 		v := reflect.ValueOf(decoder)
 		for _, name := range path {
@@ -146,31 +143,32 @@ func locate(decoder *yamlv3.Decoder, err error, text string) *Error {
 		}
 		return int(l.Int()) + 1, int(c.Int()) + 1
 	}
-	e := &Error{Msg: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if strings.HasPrefix(e.Msg, "line ") {
-		_, e.Msg, _ = strings.Cut(e.Msg, ": ")
+	// yaml.v3 has no type for a syntax error, only this text.
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(message, "line ") {
+		_, message, _ = strings.Cut(message, ": ")
 	}
-	if strings.HasPrefix(e.Msg, "unknown anchor") {
-		e.Line, e.Column = mark("event", "start_mark")
-		return e
+	if strings.HasPrefix(message, "unknown anchor") {
+		line, _ := mark("event", "start_mark")
+		return errorOnLine(line, "%s", message)
 	}
-	e.Line, e.Column = mark("parser", "problem_mark")
+	line, column := mark("parser", "problem_mark")
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-	startLine, startColumn := mark("parser", "context_mark")
+	startLine, _ := mark("parser", "context_mark")
 	context := field("parser", "parser", "context")
 	switch {
-	case e.Msg == "could not find expected ':'", e.Msg == "found unexpected end of stream":
+	case message == "could not find expected ':'", message == "found unexpected end of stream":
 		// The scanner has read on past the key or the quote that is at fault.
-		e.Line, e.Column = startLine, startColumn
-	case e.Msg == "found character that cannot start any token" && e.Line <= len(lines):
-		if chars := []rune(lines[e.Line-1]); e.Column <= len(chars) {
-			e.Msg = fmt.Sprintf("found character %q that cannot start any token", chars[e.Column-1])
+		line = startLine
+	case message == "found character that cannot start any token" && line <= len(lines):
+		if chars := []rune(lines[line-1]); column <= len(chars) {
+			message = fmt.Sprintf("found character %q that cannot start any token", chars[column-1])
 		}
-	case context.Kind() == reflect.String && context.Len() > 0 && startLine < e.Line:
-		e.Msg += fmt.Sprintf(" (%s that starts on line %d)", context.String(), startLine)
+	case context.Kind() == reflect.String && context.Len() > 0 && startLine < line:
+		message += fmt.Sprintf(" (%s that starts on line %d)", context.String(), startLine)
 	}
-	if e.Line > len(lines) && !strings.Contains(text, "\r") {
-		e.Line, e.Column = len(lines), 1+utf8.RuneCountInString(lines[len(lines)-1])
+	if !strings.Contains(text, "\r") {
+		line = min(line, len(lines))
 	}
-	return e
+	return errorOnLine(max(line, 1), "%s", message)
 }

@@ -3,6 +3,7 @@ package compile
 import (
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -14,7 +15,7 @@ type Origin struct{ File, SLS, Saltenv string }
 func (h *High) Add(data *value.Dict, from Origin) []string {
 	var ids []string
 	for key, item := range data.All() {
-		at := Place{from.File, data.Line(key)}
+		at := fault.Place{File: from.File, Line: data.Line(key)}
 		id, isText := key.(string)
 		switch {
 		case !isText:
@@ -33,7 +34,7 @@ func (h *High) Add(data *value.Dict, from Origin) []string {
 		case h.states.Has(id):
 			other := h.states.DictAt(id)
 			h.fail(at, "Detected conflicting IDs, SLS IDs need to be globally unique.\n    The conflicting ID is '%s' and is found in SLS '%s:%s' (%s) and SLS '%s:%s'",
-				id, other.StringAt("__env__"), other.StringAt("__sls__"), strings.TrimSuffix(h.places[id].String(), ": "), from.Saltenv, from.SLS)
+				id, other.StringAt("__env__"), other.StringAt("__sls__"), h.places[id], from.Saltenv, from.SLS)
 		default:
 			if body := h.normalise(id, item, from, at); body != nil {
 				h.states.Set(id, body)
@@ -45,7 +46,7 @@ func (h *High) Add(data *value.Dict, from Origin) []string {
 	return ids
 }
 
-func (h *High) addExtension(block value.Value, from Origin, at Place) {
+func (h *High) addExtension(block value.Value, from Origin, at fault.Place) {
 	written, ok := block.(*value.Dict)
 	if !ok {
 		h.fail(at, "Extension value in SLS '%s' is not a dictionary", from.SLS)
@@ -53,7 +54,7 @@ func (h *High) addExtension(block value.Value, from Origin, at Place) {
 	}
 	bodies := value.NewDict()
 	for id, item := range written.All() {
-		if body := h.normalise(value.Str(id), item, from, at.at(written.Line(id))); body != nil {
+		if body := h.normalise(value.Str(id), item, from, at.OnLine(written.Line(id))); body != nil {
 			bodies.SetAtLine(id, body, written.Line(id))
 		}
 	}
@@ -62,7 +63,7 @@ func (h *High) addExtension(block value.Value, from Origin, at Place) {
 
 // normalise rewrites `file.managed: [args]` as `file: [args, managed]`, in a
 // copy: YAML anchors may share one list between IDs.
-func (h *High) normalise(id string, item value.Value, from Origin, at Place) *value.Dict {
+func (h *High) normalise(id string, item value.Value, from Origin, at fault.Place) *value.Dict {
 	if short, ok := item.(string); ok && strings.Contains(short, ".") {
 		item = value.DictOf(short, value.NewList())
 	}
@@ -73,7 +74,7 @@ func (h *High) normalise(id string, item value.Value, from Origin, at Place) *va
 	}
 	body := &value.Dict{Ordered: true}
 	for _, key := range dottedLast(written.Keys()) {
-		name, item, at := value.Str(key), written.At(key), at.at(written.Line(key))
+		name, item, at := value.Str(key), written.At(key), at.OnLine(written.Line(key))
 		module, function, dotted := strings.Cut(name, ".")
 		args, isList := value.Items(item)
 		switch {
@@ -118,7 +119,7 @@ func dottedLast(keys []value.Value) []value.Value {
 // requisites are well formed.
 func (h *High) Verify() {
 	for _, d := range h.declarations() {
-		at := h.places[d.id].at(d.body.Line(d.module))
+		at := h.places[d.id].OnLine(d.body.Line(d.module))
 		var functions []string
 		for _, item := range d.args.Items {
 			if function, ok := item.(string); ok {
@@ -134,17 +135,17 @@ func (h *High) Verify() {
 		case len(functions) == 0 && d.module != "require" && d.module != "watch":
 			h.fail(at, "No function declared in state '%s' in SLS '%s'", d.module, d.sls())
 		case len(functions) == 0:
-			h.Warnings = append(h.Warnings, at.String()+"'"+d.module+"' stands beside the state instead of among its arguments, and has no effect")
+			h.Warnings = append(h.Warnings, at.Errorf("'%s' stands beside the state instead of among its arguments, and has no effect", d.module))
 		case len(functions) > 1:
 			h.fail(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", d.module, d.sls(), strings.Join(functions, ", "))
 		}
 		for key, arg := range d.arguments() {
-			h.verifyArgument(d, key, arg, at.at(arg.Line(key)))
+			h.verifyArgument(d, key, arg, at.OnLine(arg.Line(key)))
 		}
 	}
 }
 
-func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at Place) {
+func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at fault.Place) {
 	items, isList := value.Items(arg.At(key))
 	if key == "names" && !isList {
 		h.fail(at, "The 'names' argument in state '%s' in SLS '%s' needs to be formed as a list", d.shownID(), d.sls())

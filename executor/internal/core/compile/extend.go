@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 )
@@ -14,12 +15,13 @@ func (h *High) Resolve() {
 		x := h.index()
 		for _, e := range h.extends {
 			for id := range e.bodies.All() {
-				h.extend(x, value.Str(id), e.bodies.DictAt(id), Place{e.file, e.bodies.Line(id)})
+				h.extend(x, value.Str(id), e.bodies.DictAt(id), fault.Place{File: e.file, Line: e.bodies.Line(id)})
 			}
 		}
 		h.extends = nil
 	}
-	if h.Verify(); h.Err() != nil {
+	h.Verify()
+	if h.Err() != nil {
 		return
 	}
 	h.reverseRequisites(func(d declaration) bool { return h.isExcluded(d.id, d.sls()) })
@@ -38,11 +40,13 @@ func (h *High) isExcluded(id, sls string) bool {
 		if !ok {
 			return fnmatch.Match(value.Str(item), sls)
 		}
-		return pair.Has("id") && pair.StringAt("id") == id || pair.Has("sls") && fnmatch.Match(pair.StringAt("sls"), sls)
+		byID := pair.Has("id") && pair.StringAt("id") == id
+		bySLS := pair.Has("sls") && fnmatch.Match(pair.StringAt("sls"), sls)
+		return byID || bySLS
 	})
 }
 
-func (h *High) extend(x index, id string, body *value.Dict, at Place) {
+func (h *High) extend(x index, id string, body *value.Dict, at fault.Place) {
 	additions := declarationsIn(id, body)
 	if len(additions) == 0 || h.isExcluded("", body.StringAt("__sls__")) {
 		return
@@ -51,8 +55,9 @@ func (h *High) extend(x index, id string, body *value.Dict, at Place) {
 	if target == nil {
 		found := x.find(Requisite{additions[0].module, id})
 		if len(found) != 1 {
-			h.fail(at, "Cannot extend ID '%s' in '%s:%s'. It is not part of the high state. An include may be missing, or the ID mistyped.",
+			f := h.fail(at, "Cannot extend ID '%s' in '%s:%s'. It is not part of the high state. An include may be missing, or the ID mistyped.",
 				id, body.StringAt("__env__"), body.StringAt("__sls__"))
+			noSuchState(f, "", id)
 			return
 		}
 		target = found[0].body
@@ -78,10 +83,12 @@ func (d declaration) merge(item value.Value) {
 	for i, old := range d.args.Items {
 		oldArg, _ := old.(*value.Dict)
 		_, oldIsFunction := old.(string)
-		switch oldKey := firstKey(oldArg); {
+		oldKey := firstKey(oldArg)
+		sameArgument := isArg && oldArg != nil && (key == oldKey || key == "name" && oldKey == "names")
+		switch {
 		case isFunction && oldIsFunction:
 			d.args.Items[i] = item
-		case !isArg || oldArg == nil || key != oldKey && (key != "name" || oldKey != "names"):
+		case !sameArgument:
 			continue
 		case slices.Contains(Requisites, key):
 			both := oldArg.Copy()

@@ -2,12 +2,10 @@ package compile
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
@@ -38,7 +36,7 @@ type Unheard struct {
 type Includes map[string][]string
 
 // Link finds the states that requisites name. Each requisite that names nothing,
-// and each cycle, is marked on its state and also returned in a *multierror.Error.
+// and each cycle, is marked on its state and also returned in a fault of the kind Compile.
 // The nodes can be run in spite of that.
 func Link(chunks []Chunk, includes Includes) ([]*Node, error) {
 	g := graph{
@@ -75,7 +73,7 @@ func Link(chunks []Chunk, includes Includes) ([]*Node, error) {
 	for _, n := range g.nodes {
 		g.findCycles(n)
 	}
-	return g.nodes, g.problems.ErrorOrNil()
+	return g.nodes, fault.Compile.Group("", g.problems...)
 }
 
 func (n *Node) need(kind string, other *Node) {
@@ -92,13 +90,13 @@ type graph struct {
 	visited       map[*Node]bool // True once all that a state needs has been visited too.
 	inCycle       map[*Node]bool
 	path          []*Node
-	problems      *multierror.Error
+	problems      []error
 }
 
-func (g *graph) fail(at Place, format string, args ...any) error {
-	err := errors.New(at.String() + fmt.Sprintf(format, args...))
-	g.problems = multierror.Append(g.problems, err)
-	return err
+func (g *graph) fail(at fault.Place, format string, args ...any) *fault.Fault {
+	f := at.Errorf(format, args...)
+	g.problems = append(g.problems, f)
+	return f
 }
 
 func (g *graph) resolve(n *Node, kind string) []*Node {
@@ -114,7 +112,8 @@ func (g *graph) resolve(n *Node, kind string) []*Node {
 		if len(found) > 0 || r.Name == "" || g.includes.has(r) {
 			continue
 		}
-		err = g.fail(n.At(kind), "state '%s': The following requisites were not found: %s: [%s]%s", n.Shown().ID, kind, r, g.hint(r))
+		f := g.fail(n.At(kind), "state '%s': The following requisites were not found: %s: [%s]", n.Shown().ID, kind, r)
+		err = noSuchState(f.WithHint(g.hint(r)), r.Kind, r.Name)
 		if kind == "listen" || kind == "listen_in" {
 			n.Unheard = append(n.Unheard, Unheard{r, kind, err})
 		} else {
@@ -163,7 +162,9 @@ func (g *graph) find(r Requisite) []*Node {
 	fits := func(text string) bool { return text == r.Name || fnmatch.Match(r.Name, text) }
 	var found []*Node
 	for _, n := range candidates {
-		if r.Kind == "sls" && fits(n.SLS) || (r.Kind == "id" || r.Kind == n.Module) && (fits(n.ID) || fits(n.Name)) {
+		bySLS := r.Kind == "sls" && fits(n.SLS)
+		inModule := r.Kind == "id" || r.Kind == n.Module
+		if bySLS || inModule && (fits(n.ID) || fits(n.Name)) {
 			found = append(found, n)
 		}
 	}
@@ -172,12 +173,12 @@ func (g *graph) find(r Requisite) []*Node {
 
 func (g *graph) hint(r Requisite) string {
 	if r.Kind == "sls" {
-		return suggest.Hint(r.Name, maps.Keys(g.bySLS))
+		return suggest.Question(r.Name, maps.Keys(g.bySLS))
 	}
 	if others := g.byName[r.Name]; len(others) > 0 {
-		return "; did you mean " + Requisite{others[0].Module, r.Name}.String() + "?"
+		return "did you mean " + Requisite{others[0].Module, r.Name}.String() + "?"
 	}
 	shown := maps.Clone(g.byName)
 	maps.DeleteFunc(shown, func(_ string, nodes []*Node) bool { return nodes[0].NoLog() })
-	return suggest.Hint(r.Name, maps.Keys(shown))
+	return suggest.Question(r.Name, maps.Keys(shown))
 }

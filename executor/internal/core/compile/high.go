@@ -1,15 +1,14 @@
 // Package compile turns SLS files into an ordered list of states: it follows
 // includes, applies extend, exclude and the _in requisites, and expands names.
-// Its data keeps the shapes that Salt's state.show_* functions print.
+// Its data keeps the shapes that Salt's state.show_* functions print. It reads the tree
+// through the fileclient, and touches the host only through what templates call.
 package compile
 
 import (
-	"fmt"
 	"iter"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -18,13 +17,13 @@ type High struct {
 	states   *value.Dict
 	extends  []extension
 	excludes []value.Value
-	places   map[string]Place // By ID.
-	problems *multierror.Error
+	places   map[string]fault.Place // By ID.
+	problems []error
 
 	// Includes has each SLS that was loaded and is not excluded.
 	Includes Includes
 	// Warnings are faults that Salt passes over in silence.
-	Warnings []string
+	Warnings []error
 }
 
 // An extension is the `extend` block of one SLS.
@@ -33,41 +32,26 @@ type extension struct {
 	bodies *value.Dict
 }
 
-// Place is where in the tree something is written.
-type Place struct {
-	File string
-	Line int
-}
-
-// String gives "file:line: " to start a message with, or as much as is known.
-func (p Place) String() string {
-	switch {
-	case p.File == "":
-		return ""
-	case p.Line == 0:
-		return p.File + ": "
-	}
-	return fmt.Sprintf("%s:%d: ", p.File, p.Line)
-}
-
-func (p Place) at(line int) Place {
-	if line > 0 {
-		p.Line = line
-	}
-	return p
-}
-
 // NewHigh returns empty high data.
 func NewHigh() *High {
-	return &High{states: &value.Dict{Ordered: true}, places: map[string]Place{}, Includes: Includes{}}
+	return &High{states: &value.Dict{Ordered: true}, places: map[string]fault.Place{}, Includes: Includes{}}
 }
 
-func (h *High) fail(at Place, format string, args ...any) {
-	h.problems = multierror.Append(h.problems, fmt.Errorf("%s%w", at, fmt.Errorf(format, args...)))
+// fail records a fault, and returns it so that the caller can say more of it.
+func (h *High) fail(at fault.Place, format string, args ...any) *fault.Fault {
+	f := at.Errorf(format, args...)
+	h.problems = append(h.problems, f)
+	return f
 }
 
-// Err returns every fault found so far, in a *multierror.Error.
-func (h *High) Err() error { return h.problems.ErrorOrNil() }
+// Err returns every fault found so far, in one of the kind Compile.
+func (h *High) Err() error { return fault.Compile.Group("", h.problems...) }
+
+// noSuchState marks a fault as being about a state that is not there.
+func noSuchState(f *fault.Fault, module, name string) *fault.Fault {
+	f.Kind, f.Module, f.Subject = fault.NoState, module, name
+	return f
+}
 
 // Empty reports whether there are no states.
 func (h *High) Empty() bool { return h.states.Len() == 0 }

@@ -3,14 +3,17 @@ package compile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/fileclient"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 )
 
@@ -28,6 +31,20 @@ type Tree struct {
 
 	available map[string][]string
 }
+
+// options are the settings that bear on compiling.
+type options struct {
+	Saltenv    string      `setting:"saltenv"`
+	AutoOrder  bool        `setting:"state_auto_order"`
+	Top        string      `setting:"state_top"`
+	TopSaltenv string      `setting:"state_top_saltenv"`
+	TopMerging string      `setting:"top_file_merging_strategy"`
+	DefaultTop string      `setting:"default_top"`
+	EnvOrder   []string    `setting:"env_order"`
+	Nodegroups *value.Dict `setting:"nodegroups"`
+}
+
+func (t *Tree) options() options { return bind.Settings[options](t.Renderer.Opts) }
 
 // Selection is the SLS names, or globs of them, to take from one saltenv.
 type Selection struct {
@@ -85,7 +102,7 @@ func (t *Tree) Render(ctx context.Context, ref fileclient.Ref, sls string) (valu
 		return nil, err
 	}
 	source := render.Source{Text: text, Path: ref.Path, LocalPath: t.Files.CachePath(ref), Saltenv: ref.Saltenv, SLS: sls}
-	return t.Renderer.Data(ctx, source, t.Renderer.Opts.StringAt("renderer"))
+	return t.Renderer.Data(ctx, source, t.Renderer.DefaultPipeline())
 }
 
 type loader struct {
@@ -93,12 +110,16 @@ type loader struct {
 	high       *High
 	selections []Selection
 	seen       map[fileclient.Ref]bool
+	autoOrder  bool
 	order      int
 	includers  []value.Value // The SLS files being included from, innermost first.
 }
 
 func (t *Tree) loader(selections []Selection) *loader {
-	return &loader{Tree: t, high: NewHigh(), selections: selections, seen: map[fileclient.Ref]bool{}, order: firstOrder}
+	return &loader{
+		Tree: t, high: NewHigh(), selections: selections, seen: map[fileclient.Ref]bool{},
+		autoOrder: t.options().AutoOrder, order: firstOrder,
+	}
 }
 
 // Load renders the selected SLS files and all that they include. Faults are in High.Err.
@@ -106,13 +127,14 @@ func (t *Tree) Load(ctx context.Context, selections []Selection) *High {
 	l := t.loader(selections)
 	for _, selection := range selections {
 		if !t.hasSaltenv(selection.Saltenv) {
-			l.high.fail(Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv)
+			l.high.fail(fault.Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv)
 			continue
 		}
 		for _, pattern := range selection.Names {
 			for _, sls := range t.expand(ctx, selection.Saltenv, pattern) {
 				if !l.load(ctx, selection.Saltenv, sls) {
-					l.high.fail(Place{}, "No matching sls found for '%s' in env '%s'%s", pattern, selection.Saltenv, l.hint(ctx, selection.Saltenv, sls))
+					f := l.high.fail(fault.Place{}, "No matching sls found for '%s' in env '%s'", pattern, selection.Saltenv)
+					l.noSuchSLS(ctx, f, selection.Saltenv, sls)
 				}
 			}
 		}
@@ -127,12 +149,13 @@ func (t *Tree) LoadData(ctx context.Context, data value.Value, from Origin) *Hig
 	return l.high
 }
 
-func (l *loader) hint(ctx context.Context, saltenv, sls string) string {
-	names, _ := l.States(ctx, saltenv)
+// noSuchSLS marks a fault as being about an SLS that is not there, and suggests another.
+func (l *loader) noSuchSLS(ctx context.Context, f *fault.Fault, saltenv, sls string) {
+	names, _ := l.States(ctx, saltenv) // Without a listing there is no hint.
+	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, suggest.Question(sls, slices.Values(names))
 	if bare, ok := strings.CutSuffix(sls, ".sls"); ok && slices.Contains(names, bare) {
-		return "; did you mean " + bare + "?"
+		f.Hint = "did you mean " + bare + "?"
 	}
-	return suggest.Hint(sls, slices.Values(names))
 }
 
 // load reports whether the SLS exists.
@@ -153,7 +176,9 @@ func (l *loader) load(ctx context.Context, saltenv, sls string) bool {
 		data, err = l.Render(ctx, ref, sls)
 	}
 	if err != nil {
-		l.high.fail(Place{}, "Rendering SLS '%s:%s' failed: %w", saltenv, sls, err)
+		f := fault.Of(err)
+		f.Saltenv, f.SLS, f.Lead = saltenv, sls, fmt.Sprintf("Rendering SLS '%s:%s' failed: ", saltenv, sls)
+		l.high.problems = append(l.high.problems, f)
 		return true
 	}
 	l.add(ctx, data, Origin{ref.Path, sls, saltenv})
@@ -164,11 +189,11 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	data, ok := rendered.(*value.Dict)
 	if !ok {
 		if value.Truth(rendered) {
-			l.high.fail(Place{from.File, 1}, "SLS %s does not render to a dictionary", from.SLS)
+			l.high.fail(fault.Place{File: from.File, Line: 1}, "SLS %s does not render to a dictionary", from.SLS)
 		}
 		return
 	}
-	at := Place{from.File, data.Line("include")}
+	at := fault.Place{File: from.File, Line: data.Line("include")}
 	written, hasInclude := data.Delete("include")
 	includes, isList := value.Items(written)
 	if hasInclude && !isList {
@@ -187,7 +212,7 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	}
 	l.includers = outer
 	// Included states are numbered first, and so run first.
-	if value.Truth(l.Renderer.Opts.At("state_auto_order")) {
+	if l.autoOrder {
 		for _, id := range ids {
 			l.number(id)
 		}
@@ -207,7 +232,7 @@ func (l *loader) number(id string) {
 	}
 }
 
-func (l *loader) include(ctx context.Context, item value.Value, from Origin, at Place) {
+func (l *loader) include(ctx context.Context, item value.Value, from Origin, at fault.Place) {
 	saltenv := from.Saltenv
 	if pair, ok := item.(*value.Dict); ok && pair.Len() == 1 {
 		saltenv, item = firstKey(pair), pair.Values()[0]
@@ -232,7 +257,8 @@ func (l *loader) include(ctx context.Context, item value.Value, from Origin, at 
 	for _, sls := range l.expand(ctx, saltenv, absolute) {
 		l.high.Includes[from.SLS] = append(l.high.Includes[from.SLS], sls)
 		if !l.load(ctx, saltenv, sls) {
-			l.high.fail(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver%s", sls, saltenv, l.hint(ctx, saltenv, sls))
+			f := l.high.fail(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver", sls, saltenv)
+			l.noSuchSLS(ctx, f, saltenv, sls)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/sorting"
 	"pinch/internal/lang/value"
 )
@@ -12,13 +13,13 @@ import (
 type Chunk struct {
 	// Low is Salt's low data: state, fun, name, __id__, __sls__, __env__, order and the arguments.
 	Low   *value.Dict
-	Place Place
+	Place fault.Place
 
 	Module, Function, ID, Name, SLS string
 }
 
 // NewChunk wraps low data.
-func NewChunk(low *value.Dict, at Place) Chunk {
+func NewChunk(low *value.Dict, at fault.Place) Chunk {
 	return Chunk{low, at, low.StringAt("state"), low.StringAt("fun"), low.StringAt("__id__"), low.StringAt("name"), low.StringAt("__sls__")}
 }
 
@@ -29,7 +30,7 @@ func (c Chunk) Tag() string { return c.Module + "_|-" + c.ID + "_|-" + c.Name + 
 func (c Chunk) FullName() string { return c.Module + "." + c.Function }
 
 // At returns where an argument is written, or else the state.
-func (c Chunk) At(argument string) Place { return c.Place.at(c.Low.Line(argument)) }
+func (c Chunk) At(argument string) fault.Place { return c.Place.OnLine(c.Low.Line(argument)) }
 
 // Chunks returns the states in the order in which they run, requisites aside.
 func (h *High) Chunks() []Chunk {

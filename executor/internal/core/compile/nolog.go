@@ -3,6 +3,7 @@ package compile
 import (
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -24,14 +25,14 @@ func (c Chunk) Shown() Chunk {
 		if !runsIt && !strings.Contains(c.ID, "://") {
 			return c
 		}
-		c.ID = strings.TrimRight(hiddenName+" "+c.Place.String(), ": ")
+		c.ID = strings.TrimSpace(hiddenName + " " + c.Place.String())
 	}
 	c.Name = hiddenName
 	return c
 }
 
 // ShownID returns the ID of the state that has this low data, as Shown has it.
-func ShownID(low *value.Dict) string { return NewChunk(low, Place{}).Shown().ID }
+func ShownID(low *value.Dict) string { return NewChunk(low, fault.Place{}).Shown().ID }
 
 // shownID is Shown for a declaration that has not been made into states yet.
 func (d declaration) shownID() string {

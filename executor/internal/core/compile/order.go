@@ -95,7 +95,7 @@ func (g *graph) findCycles(n *Node) {
 // reportCycle does not spell out a cycle that touches one already named, since one wrong requisite can close hundreds.
 func (g *graph) reportCycle(members []*Node) error {
 	if slices.ContainsFunc(members, func(n *Node) bool { return g.inCycle[n] }) {
-		return errors.New(members[len(members)-1].Place.String() + "Recursive requisite found")
+		return members[len(members)-1].Place.Errorf("Recursive requisite found")
 	}
 	var names []string
 	for _, member := range members {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -126,7 +127,7 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 			if reversed[key] == "" && key != "use" && key != "use_in" {
 				continue
 			}
-			at := h.places[d.id].at(arg.Line(key))
+			at := h.places[d.id].OnLine(arg.Line(key))
 			for _, item := range RequisiteItems(arg.At(key)) {
 				r, err := ParseRequisite(item)
 				if err != nil {
@@ -158,7 +159,7 @@ type lostRequisite struct {
 	Requisite
 	owner    declaration
 	argument string
-	at       Place
+	at       fault.Place
 }
 
 // reportLost refuses the run only where Salt does. Salt passes over a wrong
@@ -169,10 +170,11 @@ func (h *High) reportLost(l lostRequisite, reachedOtherwise bool) {
 	case l.argument == "prereq": // It may hold a glob, and is checked with the other requisites.
 	case h.Includes.has(l.Requisite):
 	case reachedOtherwise || l.Kind == "id" || l.Kind == "sls" || l.argument == "use" || l.argument == "use_in":
-		h.Warnings = append(h.Warnings, fmt.Sprintf("%sstate '%s': %s names [%s], which is not part of this run", l.at, d.shownID(), l.argument, l.Requisite))
+		h.Warnings = append(h.Warnings, l.at.Errorf("state '%s': %s names [%s], which is not part of this run", d.shownID(), l.argument, l.Requisite))
 	default:
-		h.fail(l.at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
+		f := h.fail(l.at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
 			l.Name, d.body.StringAt("__env__"), d.sls(), d.shownID(), l.argument, l.Requisite)
+		noSuchState(f, "", l.Name)
 	}
 }
 

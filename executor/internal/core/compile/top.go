@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
-
 	"pinch/executor/internal/core/fileclient"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/match"
 	"pinch/internal/salt/topfile"
@@ -18,37 +16,37 @@ import (
 
 // Top returns the SLS names that the top files give this host.
 func (t *Tree) Top(ctx context.Context) ([]Selection, error) {
-	opts := t.Renderer.Opts
+	opts := t.options()
 	saltenvs := t.topSaltenvs()
 	tops := map[string][]topfile.Target{}
-	var problems *multierror.Error
+	var problems []error
 	for _, saltenv := range saltenvs {
-		ref, ok := fileclient.ParseRef(opts.StringAt("state_top"), saltenv)
+		ref, ok := fileclient.ParseRef(opts.Top, saltenv)
 		if !ok {
-			ref = fileclient.Ref{Saltenv: saltenv, Path: opts.StringAt("state_top")}
+			ref = fileclient.Ref{Saltenv: saltenv, Path: opts.Top}
 		}
 		if _, err := t.Files.Stat(ctx, ref); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		targets, err := t.readTop(ctx, ref, map[fileclient.Ref]bool{})
-		tops[saltenv], problems = targets, multierror.Append(problems, err)
+		tops[saltenv], problems = targets, append(problems, err)
 	}
-	m := matching{Tree: t, problems: problems}
+	m := matching{Tree: t, nodegroups: opts.Nodegroups, problems: problems}
 	for _, target := range mergeTops(saltenvs, tops, opts) {
-		if only := opts.StringAt("saltenv"); only == "" || only == target.Saltenv {
+		if only := opts.Saltenv; only == "" || only == target.Saltenv {
 			m.consider(target)
 		}
 	}
-	return m.selections, m.problems.ErrorOrNil()
+	return m.selections, fault.Compile.Group("", m.problems...)
 }
 
 // topSaltenvs returns the saltenvs whose top files count.
 func (t *Tree) topSaltenvs() []string {
-	opts := t.Renderer.Opts
-	if only := cmp.Or(opts.StringAt("saltenv"), opts.StringAt("state_top_saltenv")); only != "" {
+	opts := t.options()
+	if only := cmp.Or(opts.Saltenv, opts.TopSaltenv); only != "" {
 		return []string{only}
 	}
-	candidates := value.Strings(value.OneOrMany(opts.At("env_order")))
+	candidates := opts.EnvOrder
 	if len(candidates) == 0 {
 		candidates = append([]string{"base"}, t.Saltenvs...)
 	}
@@ -65,25 +63,27 @@ func (t *Tree) readTop(ctx context.Context, ref fileclient.Ref, seen map[filecli
 	seen[ref] = true
 	rendered, err := t.Render(ctx, ref, "")
 	if err != nil {
-		return nil, fmt.Errorf("Unable to render top file: %w", err)
+		f := fault.Of(err)
+		f.Lead = "Unable to render top file: "
+		return nil, f
 	}
 	file, err := topfile.Parse(rendered, ref.Path)
-	problems := multierror.Append(nil, err)
+	problems := []error{err}
 	for _, pattern := range file.Include {
 		for _, sls := range t.expand(ctx, ref.Saltenv, pattern) {
 			// As in Salt, an include that matches nothing is empty.
 			if included, err := t.locate(ctx, ref.Saltenv, sls); !errors.Is(err, fs.ErrNotExist) && !seen[included] {
 				targets, err := t.readTop(ctx, included, seen)
-				file.Targets, problems = append(file.Targets, targets...), multierror.Append(problems, err)
+				file.Targets, problems = append(file.Targets, targets...), append(problems, err)
 			}
 		}
 	}
-	return file.Targets, problems.ErrorOrNil()
+	return file.Targets, errors.Join(problems...)
 }
 
 // mergeTops applies top_file_merging_strategy to the top files of several saltenvs.
-func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts *value.Dict) []topfile.Target {
-	strategy := opts.StringAt("top_file_merging_strategy")
+func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts options) []topfile.Target {
+	strategy := opts.TopMerging
 	var merged []topfile.Target
 	add := func(targets []topfile.Target, only string) {
 		for _, target := range targets {
@@ -107,7 +107,7 @@ func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts *value.
 		case strategy == "merge_all":
 			add(tops[saltenv], "")
 		case strategy == "same" && len(tops[saltenv]) == 0:
-			add(tops[opts.StringAt("default_top")], saltenv)
+			add(tops[opts.DefaultTop], saltenv)
 		case strategy == "same", !slices.ContainsFunc(merged, func(t topfile.Target) bool { return t.Saltenv == saltenv }):
 			add(tops[saltenv], saltenv)
 		}
@@ -117,14 +117,15 @@ func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts *value.
 
 type matching struct {
 	*Tree
+	nodegroups *value.Dict
 	selections []Selection
-	problems   *multierror.Error
+	problems   []error
 }
 
 func (m *matching) consider(target topfile.Target) {
 	r := m.Renderer
-	fits, err := target.Fits(match.Subject{ID: r.Grains.StringAt("id"), Grains: r.Grains, Pillar: r.Pillar}, r.Opts.DictAt("nodegroups"))
-	m.problems = multierror.Append(m.problems, r.Tolerate(err))
+	fits, err := target.Fits(match.Subject{ID: r.Grains.StringAt("id"), Grains: r.Grains, Pillar: r.Pillar}, m.nodegroups)
+	m.problems = append(m.problems, r.Tolerate(err))
 	if !fits {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -45,7 +45,7 @@ type retry struct {
 	Interval int  `arg:"interval" default:"30"`
 	Splay    int  `arg:"splay"`
 	given    bool
-	fault    error
+	slip     error
 }
 
 // UnmarshalArg implements bind.Unmarshaler. As in Salt, a setting that is wrong stays at its default.
@@ -55,24 +55,24 @@ func (r *retry) UnmarshalArg(v value.Value) error {
 		d, _ := item.(*value.Dict)
 		written.Update(d)
 	}
-	var fault error
+	var slip error
 	for key, item := range written.All() {
 		if _, err := bind.Strict(retry{}, value.Args{Keywords: value.DictOf(key, item)}); err != nil {
-			fault = cmp.Or(fault, fmt.Errorf("argument 'retry' is wrong: %w", err))
+			slip = cmp.Or(slip, fmt.Errorf("argument 'retry' is wrong: %w", err))
 		} else {
 			settings.Set(key, item)
 		}
 	}
 	var err error
-	*r, err = bind.Strict(retry{given: value.Truth(v), fault: fault}, value.Args{Keywords: settings})
+	*r, err = bind.Strict(retry{given: value.Truth(v), slip: slip}, value.Args{Keywords: settings})
 	return err
 }
 
 // globalsOf also returns the slips among them, which only --strict refuses.
-func globalsOf(c compile.Chunk) (globals, []bind.Slip, error) {
+func globalsOf(c compile.Chunk) (globals, []*fault.Fault, error) {
 	g, _, slips, err := bind.Tolerant(globals{}, value.Args{Keywords: c.Low})
-	if g.Retry.fault != nil {
-		slips = append(slips, bind.Slip{Argument: "retry", Complaint: g.Retry.fault.Error()})
+	if g.Retry.slip != nil {
+		slips = append(slips, fault.Argument.Errorf("%w", g.Retry.slip).About("retry"))
 	}
 	return g, slips, err
 }
@@ -86,10 +86,12 @@ func declares(declaration any, name string) bool {
 	return ok && p.Kind != bind.RestKeywords
 }
 
-func ownArguments(c compile.Chunk, declaration state.State) *value.Dict {
+func ownArguments(c compile.Chunk, declaration host.State) *value.Dict {
 	args := value.NewDict()
 	for key, v := range c.Low.All() {
-		if name := value.Str(key); !isGlobal(name) || declares(declaration, name) && name != "state" && name != "fun" {
+		name := value.Str(key)
+		namesTheState := name == "state" || name == "fun"
+		if !isGlobal(name) || declares(declaration, name) && !namesTheState {
 			args.Set(name, v)
 		}
 	}
@@ -97,8 +99,8 @@ func ownArguments(c compile.Chunk, declaration state.State) *value.Dict {
 }
 
 // Lookup returns the declaration of a state, or explains why there is none.
-func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (state.State, error) {
-	table, name := *state.TableOf(h), c.FullName()
+func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (host.State, error) {
+	table, name := h.States, c.FullName()
 	if declaration := table[name]; declaration != nil {
 		return declaration, nil
 	}
@@ -114,15 +116,15 @@ func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (state.State, er
 
 // Bound is a state's declaration, filled with its arguments.
 type Bound struct {
-	state.State
+	host.State
 	// Unknown are the arguments that are not declared. Salt lacks them too, and real trees carry such slips.
-	Unknown []bind.Slip
+	Unknown []*fault.Fault
 	// Empty are those that are empty and of the wrong type, and count as not given.
-	Empty []bind.Slip
+	Empty []*fault.Fault
 }
 
 // Bind fills a declaration with args; nil means the state's own.
-func Bind(declaration state.State, c compile.Chunk, args *value.Dict) (Bound, error) {
+func Bind(declaration host.State, c compile.Chunk, args *value.Dict) (Bound, error) {
 	if args == nil {
 		args = ownArguments(c, declaration)
 	}
@@ -130,8 +132,8 @@ func Bind(declaration state.State, c compile.Chunk, args *value.Dict) (Bound, er
 	bound := Bound{State: filled, Empty: empty}
 	for _, name := range unknown {
 		known := slices.Concat(slices.Collect(bind.Of(declaration).Names()), slices.Collect(bind.Of(globals{}).Names()), compile.Requisites)
-		complaint := fmt.Sprintf("'%s' is not an argument of %s%s", name, c.FullName(), suggest.Hint(name, slices.Values(known)))
-		bound.Unknown = append(bound.Unknown, bind.Slip{Argument: name, Complaint: complaint})
+		slip := fault.Argument.Errorf("'%s' is not an argument of %s", name, c.FullName()).About(name)
+		bound.Unknown = append(bound.Unknown, slip.WithHint(suggest.Question(name, slices.Values(known))))
 	}
 	return bound, err
 }
@@ -142,22 +144,22 @@ func CheckGlobals(c compile.Chunk) error {
 	return errors.Join(err, Refusal(slips))
 }
 
-// Refusal makes an error of each slip.
-func Refusal(slips []bind.Slip) error {
+// Refusal makes one error of the slips.
+func Refusal(slips []*fault.Fault) error {
 	var all []error
 	for _, slip := range slips {
-		all = append(all, errors.New(slip.Complaint))
+		all = append(all, slip)
 	}
 	return errors.Join(all...)
 }
 
 // tolerate makes warnings of slips or, under --strict, an error.
-func (t turn) tolerate(slips []bind.Slip, res *result) error {
+func (t turn) tolerate(slips []*fault.Fault, res *result) error {
 	if t.host.Strict {
 		return Refusal(slips)
 	}
 	for _, slip := range slips {
-		res.warnings = append(res.warnings, t.chunk.At(slip.Argument).String()+slip.Complaint)
+		res.warnings = append(res.warnings, slip.At(t.chunk.At(slip.Subject)).Error())
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/nested"
@@ -63,7 +63,7 @@ func (t turn) allHold(ctx context.Context, g globals, condition string, entries 
 			}
 			holds, err = t.succeeds(ctx, command, t.commandOptions(g, condition))
 			// As in Salt, an onlyif whose user or folder is not there is false.
-			if condition == "onlyif" && missing.Is(err) && !t.context.EarlierPending {
+			if condition == "onlyif" && errors.Is(err, fault.Missing) && !t.context.EarlierPending {
 				err = nil
 			}
 		case call.Has("fun"):
@@ -73,8 +73,8 @@ func (t turn) allHold(ctx context.Context, g globals, condition string, entries 
 			err = fmt.Errorf("no `fun` in %s", value.Repr(entry))
 		default:
 			// Salt lets the state run, whatever the value.
-			res.warnings = append(res.warnings, fmt.Sprintf("%s%s: %s is neither a command nor a function call, and does not hold the state back",
-				t.chunk.At(condition), condition, value.Repr(entry)))
+			slip := t.chunk.At(condition).Errorf("%s: %s is neither a command nor a function call, and does not hold the state back", condition, value.Repr(entry))
+			res.warnings = append(res.warnings, slip.Error())
 			return condition == "onlyif", nil
 		}
 		if err != nil || !holds {
@@ -106,8 +106,8 @@ func (t turn) commandOptions(g globals, condition string) *value.Dict {
 }
 
 func (t turn) succeeds(ctx context.Context, command string, options *value.Dict) (bool, error) {
-	retcode, err := t.host.Call(ctx, "cmd.retcode", value.Args{Positional: []value.Value{command}, Keywords: options}.With("python_shell", true))
-	return retcode == int64(0), err
+	outcome, err := t.host.Ask(ctx, "cmd.retcode", value.Args{Positional: []value.Value{command}, Keywords: options}.With("python_shell", true))
+	return outcome.Value == int64(0), err
 }
 
 // functionHolds judges {fun: NAME, args: [...], get_return: KEY, other keywords}.
@@ -120,7 +120,7 @@ func (t turn) functionHolds(ctx context.Context, entry *value.Dict) (bool, error
 	function, _ := keywords.Delete("fun")
 	positional, _ := keywords.Delete("args")
 	key, _ := keywords.Delete("get_return")
-	outcome, err := t.host.Invoke(ctx, value.Str(function), value.Args{Positional: value.OneOrMany(positional), Keywords: keywords})
+	outcome, err := t.host.Ask(ctx, value.Str(function), value.Args{Positional: value.OneOrMany(positional), Keywords: keywords})
 	if key != nil {
 		outcome.Value, _ = nested.Traverse(outcome.Value, key, nested.DefaultDelimiter)
 	}
@@ -129,7 +129,8 @@ func (t turn) functionHolds(ctx context.Context, entry *value.Dict) (bool, error
 
 // checkCommands lets check_cmd decide the state's result, whatever the state itself said.
 func (t turn) checkCommands(ctx context.Context, commands []string, res *result, earlier error) error {
-	if res.comments = nil; earlier != nil {
+	res.comments = nil
+	if earlier != nil {
 		res.warnings = append(res.warnings, "before check_cmd: "+earlier.Error())
 	}
 	for _, command := range commands {

@@ -1,5 +1,6 @@
 // Package engine runs compiled states. It plans each just before its turn, and
-// then runs the plan's steps or, in a preview, only reports them.
+// then runs the plan's steps or, in a preview, only reports them. It touches what those
+// steps and the states' conditions do.
 package engine
 
 import (
@@ -14,6 +15,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 // Report is how a run went.
@@ -25,10 +27,16 @@ type Report struct {
 	Halted error
 }
 
+// options are the settings that bear on a run.
+type options struct {
+	Test     bool `setting:"test"`
+	Failhard bool `setting:"failhard"`
+}
+
 type run struct {
 	Report
+	options
 	host    *host.Host
-	test    bool
 	nodes   []*compile.Node
 	lows    []*value.Dict
 	results map[*compile.Node]*result
@@ -40,15 +48,10 @@ type run struct {
 }
 
 // Run applies the wanted states and what they need; all is every state of the tree.
-// Under the host's `test` option it changes nothing.
+// Under the host's `test` option, or within a probe, it changes nothing.
 func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report {
-	r := &run{
-		Report: Report{Results: value.NewDict()}, host: h, test: value.Truth(h.Opts.At("test")),
-		nodes: all, results: map[*compile.Node]*result{}, planned: map[*compile.Node]*result{},
-	}
-	for _, n := range all {
-		r.lows = append(r.lows, n.Low)
-	}
+	r := newRun(h, all)
+	r.Test = r.Test || phaseOf(ctx) == probing
 	r.expectFiles(ctx)
 	defer h.Files.OnMiss(nil)
 	for _, n := range wanted {
@@ -57,6 +60,17 @@ func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report 
 	r.notifyListeners(ctx)
 	r.Failed = r.Failed || r.Halted != nil
 	return r.Report
+}
+
+func newRun(h *host.Host, nodes []*compile.Node) *run {
+	r := &run{
+		Report: Report{Results: value.NewDict()}, options: bind.Settings[options](h.Opts), host: h,
+		nodes: nodes, results: map[*compile.Node]*result{}, planned: map[*compile.Node]*result{},
+	}
+	for _, n := range nodes {
+		r.lows = append(r.lows, n.Low)
+	}
+	return r
 }
 
 func (r *run) halted(ctx context.Context) bool {
@@ -79,14 +93,14 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 	started := time.Now()
 	clear(r.planned)
 	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
-	res := r.evaluate(ctx, n, r.test, false)
+	res := r.evaluate(ctx, n, r.Test, false)
 	r.results[n] = res
 	r.record(n.Shown(), res, started)
-	failhard, written := n.Low.Get("failhard")
-	if !written {
-		failhard = r.host.Opts.At("failhard")
+	failhard := r.Failhard
+	if written, ok := n.Low.Get("failhard"); ok {
+		failhard = value.Truth(written)
 	}
-	r.failedHard = res.status == failed && !r.test && value.Truth(failhard)
+	r.failedHard = res.status == failed && !r.Test && failhard
 }
 
 // evaluate decides from a state's requisites whether it runs, and runs it. An
@@ -102,8 +116,11 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 		r.host.Report(wire.Event{Started: n.Shown().ID}, false)
 	}
 	res := t.take(ctx, false)
-	_, watches := (*state.TableOf(r.host))[n.FullName()].(state.Watcher)
-	if !watches || len(t.context.Changed) == 0 || res.status == failed || res.skipWatch || res.changed() && !res.stillWatch {
+	_, watches := r.host.States[n.FullName()].(host.Watcher)
+	triggered := watches && len(t.context.Changed) > 0
+	// As in Salt, a state that has made changes of its own does not react as well.
+	settled := res.status == failed || res.skipWatch || res.changed() && !res.stillWatch
+	if !triggered || settled {
 		return res
 	}
 	reaction := t.take(ctx, true)
@@ -148,7 +165,7 @@ func (r *run) notifyListeners(ctx context.Context) {
 			continue
 		}
 		started := time.Now()
-		t := turn{run: r, chunk: n.Chunk, preview: r.test, context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
+		t := turn{run: r, chunk: n.Chunk, preview: r.Test, context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
 		t.context.Changed = changed
 		listener := n.Shown()
 		listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
@@ -189,5 +206,5 @@ func (r *run) record(c compile.Chunk, res *result, started time.Time) {
 	r.Failed = r.Failed || res.status == failed
 	r.anyPending = r.anyPending || res.willAct()
 	// What changed the host is sent at once, so that it is known even if the executor is killed next.
-	r.host.Report(wire.Event{Finished: &wire.StateResult{Tag: c.Tag(), Result: data}}, res.changed() && !r.test)
+	r.host.Report(wire.Event{Finished: &wire.StateResult{Tag: c.Tag(), Result: data}}, res.changed() && !r.Test)
 }

@@ -6,6 +6,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
@@ -30,14 +31,14 @@ func (r *run) expectFiles(ctx context.Context) {
 }
 
 func (r *run) prefetch(ctx context.Context, n *compile.Node) {
-	declaration := (*state.TableOf(r.host))[n.FullName()]
-	if _, knows := declaration.(state.Prefetcher); !knows {
+	declaration := r.host.States[n.FullName()]
+	if _, knows := declaration.(host.Prefetcher); !knows {
 		for _, ref := range r.sourcesOf(n) {
 			r.host.Files.WantCached(ctx, ref)
 		}
 	} else if bound, err := Bind(declaration, n.Chunk, nil); err == nil {
 		c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows}
-		bound.State.(state.Prefetcher).Prefetch(state.With(ctx, c), r.host)
+		bound.State.(host.Prefetcher).Prefetch(state.With(ctx, c), r.host)
 	}
 }
 

@@ -7,16 +7,17 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/umask"
 )
 
 // A turn is one state being run or previewed.
@@ -37,7 +38,7 @@ func (t turn) take(ctx context.Context, reacting bool) *result {
 	if err = errors.Join(err, t.tolerate(slips, &before)); err != nil {
 		return failure(t.located(err))
 	}
-	res := t.repeat(state.With(ctx, t.context), g, reacting)
+	res := t.repeat(inPhase(state.With(ctx, t.context), planning), g, reacting)
 	res.warnings = append(before.warnings, res.warnings...)
 	return res
 }
@@ -76,7 +77,7 @@ func (t turn) located(err error) error {
 	if t.chunk.Place.File == "" {
 		return err
 	}
-	return fmt.Errorf("%sstate \"%s\" (%s): %w", t.chunk.Place, t.chunk.ID, t.chunk.FullName(), err)
+	return t.chunk.Place.Errorf("state \"%s\" (%s): %w", t.chunk.ID, t.chunk.FullName(), err)
 }
 
 func (t turn) attempt(ctx context.Context, g globals, reacting bool) (res *result) {
@@ -90,10 +91,10 @@ func (t turn) attempt(ctx context.Context, g globals, reacting bool) (res *resul
 	if g.RunAs != "" {
 		ctx = proc.WithDefaultUser(ctx, g.RunAs)
 	}
-	err := t.carryOut(ctx, g, reacting, res)
+	err := t.planAndFollow(ctx, g, reacting, res)
 	switch {
 	case err == nil:
-	case t.preview && t.context.EarlierPending && missing.Is(err):
+	case t.preview && t.context.EarlierPending && errors.Is(err, fault.Missing):
 		res.status = pending
 		res.comments = append(res.comments, err.Error(), "An earlier state that is still to run may provide it, so the changes cannot be told yet.")
 	default:
@@ -105,7 +106,7 @@ func (t turn) attempt(ctx context.Context, g globals, reacting bool) (res *resul
 	return res
 }
 
-func (t turn) carryOut(ctx context.Context, g globals, reacting bool, res *result) error {
+func (t turn) planAndFollow(ctx context.Context, g globals, reacting bool, res *result) error {
 	declaration, err := t.declaration(ctx)
 	if err != nil {
 		return t.located(err)
@@ -122,7 +123,7 @@ func (t turn) carryOut(ctx context.Context, g globals, reacting bool, res *resul
 		return t.located(err)
 	}
 	if g.Umask.Set {
-		defer syscall.Umask(syscall.Umask(int(g.Umask.Value)))
+		defer umask.Set(umask.Set(int(g.Umask.Value)))
 	}
 	plan, err := t.plan(ctx, bound.State, reacting)
 	res.warnings = append(res.warnings, plan.Warnings...)
@@ -140,9 +141,13 @@ func (t turn) carryOut(ctx context.Context, g globals, reacting bool, res *resul
 	return err
 }
 
-func (t turn) declaration(ctx context.Context) (state.State, error) {
+func (t turn) declaration(ctx context.Context) (host.State, error) {
 	name := t.chunk.FullName()
-	for _, pattern := range value.OneOrMany(t.host.Grains().At("state_runs_disabled")) {
+	grains, err := t.host.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, pattern := range value.OneOrMany(grains.At("state_runs_disabled")) {
 		if fnmatch.Match(value.Str(pattern), name) {
 			return nil, fmt.Errorf(`The state function "%s" is currently disabled by "%s" in the grain state_runs_disabled`, name, value.Str(pattern))
 		}
@@ -150,11 +155,11 @@ func (t turn) declaration(ctx context.Context) (state.State, error) {
 	return Lookup(ctx, t.host, t.chunk)
 }
 
-func (t turn) plan(ctx context.Context, s state.State, reacting bool) (state.Plan, error) {
+func (t turn) plan(ctx context.Context, s host.State, reacting bool) (state.Plan, error) {
 	if !reacting {
 		return s.Plan(ctx, t.host)
 	}
-	if watcher, ok := s.(state.Watcher); ok {
+	if watcher, ok := s.(host.Watcher); ok {
 		return watcher.OnWatch(ctx, t.host)
 	}
 	return state.Plan{}, t.located(fmt.Errorf("%s does not react to changes, so it cannot listen", t.chunk.FullName()))
@@ -166,12 +171,12 @@ func (t turn) follow(ctx context.Context, plan state.Plan, res *result) error {
 	switch {
 	case !t.preview:
 		for _, step := range plan.Steps {
-			if err := t.runStep(ctx, step, res); err != nil {
+			if err := t.runStep(inPhase(ctx, acting), step, res); err != nil {
 				return err
 			}
 		}
 	case plan.Probe != nil:
-		if err := t.runStep(ctx, *plan.Probe, res); err != nil {
+		if err := t.runStep(inPhase(ctx, probing), *plan.Probe, res); err != nil {
 			return err
 		}
 		if res.changed() {
@@ -191,12 +196,12 @@ func (t turn) follow(ctx context.Context, plan state.Plan, res *result) error {
 }
 
 func (t turn) runStep(ctx context.Context, step state.Step, res *result) error {
-	if t.halted(ctx) {
-		return fmt.Errorf("stopped before it was done: %w", t.Halted)
-	}
-	defer t.host.NextEpoch()
-	outcome, err := step.Run(ctx)
+	t.halted(ctx) // The run's report says so too, if the step is refused.
+	outcome, err := t.host.RunStep(ctx, step)
 	res.add(outcome)
+	if outcome.Pending && t.preview {
+		res.status = pending
+	}
 	return err
 }
 

@@ -28,7 +28,7 @@ const scheme = "salt://"
 type Client struct {
 	controller wire.Controller
 	cacheDir   string
-	opts       *value.Dict
+	opts       *value.Dict // Read at the first download.
 
 	listings map[string]func() (*Listing, error)
 	expected []Ref
@@ -211,17 +211,7 @@ func (c *Client) Tree(ctx context.Context, dir Ref) ([]wire.Entry, error) {
 }
 
 // States returns the names of the SLS files, sorted.
-func (l *Listing) States() []string {
-	var names []string
-	for _, e := range l.Entries {
-		name, isSLS := strings.CutSuffix(e.Path, ".sls")
-		if isSLS && e.Kind == wire.File && !strings.Contains(name, ".") {
-			names = append(names, strings.ReplaceAll(strings.TrimSuffix(name, "/init"), "/", "."))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (l *Listing) States() []string { return wire.SLSNames(l.Entries) }
 
 // Redact hides the user and password in a URL, for messages.
 func Redact(source string) string {

@@ -1,7 +1,6 @@
 package fileclient
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,10 +11,12 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
 
 const (
@@ -24,14 +25,25 @@ const (
 	stallTime = 2 * time.Minute
 )
 
+// webOptions are the settings that bear on downloads.
+type webOptions struct {
+	CABundle      bool     `setting:"ca_bundle"`
+	ProxyHost     string   `setting:"proxy_host"`
+	ProxyPort     int      `setting:"proxy_port" default:"80"`
+	ProxyUser     string   `setting:"proxy_username"`
+	ProxyPassword string   `setting:"proxy_password"`
+	NoProxy       []string `setting:"no_proxy"`
+}
+
 // HTTP returns a client that has the job's proxy and certificate authorities.
 // Roots are loaded only here, since that takes milliseconds.
 func (c *Client) HTTP(ctx context.Context, insecure bool) (*http.Client, error) {
 	if client := c.web[insecure]; client != nil {
 		return client, nil
 	}
+	opts := bind.Settings[webOptions](c.opts)
 	config := &tls.Config{InsecureSkipVerify: insecure}
-	if !insecure && value.Truth(c.opts.At("ca_bundle")) {
+	if !insecure && opts.CABundle {
 		bundle, err := c.controller.Call(ctx, wire.CallCABundle, value.Args{})
 		if err != nil {
 			return nil, err
@@ -44,7 +56,7 @@ func (c *Client) HTTP(ctx context.Context, insecure bool) (*http.Client, error) 
 		}
 	}
 	c.web[insecure] = &http.Client{Transport: &http.Transport{
-		Proxy:               c.proxy,
+		Proxy:               opts.proxy,
 		DialContext:         (&net.Dialer{Timeout: connectTime}).DialContext,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: connectTime,
@@ -55,17 +67,16 @@ func (c *Client) HTTP(ctx context.Context, insecure bool) (*http.Client, error) 
 }
 
 // proxy prefers Salt's proxy_* settings to the environment.
-func (c *Client) proxy(request *http.Request) (*url.URL, error) {
-	host := c.opts.StringAt("proxy_host")
-	if host == "" {
+func (o webOptions) proxy(request *http.Request) (*url.URL, error) {
+	if o.ProxyHost == "" {
 		return http.ProxyFromEnvironment(request)
 	}
-	if slices.Contains(value.Strings(value.OneOrMany(c.opts.At("no_proxy"))), request.URL.Hostname()) {
+	if slices.Contains(o.NoProxy, request.URL.Hostname()) {
 		return nil, nil
 	}
-	proxy := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, cmp.Or(c.opts.StringAt("proxy_port"), "80"))}
-	if user := c.opts.StringAt("proxy_username"); user != "" {
-		proxy.User = url.UserPassword(user, c.opts.StringAt("proxy_password"))
+	proxy := &url.URL{Scheme: "http", Host: net.JoinHostPort(o.ProxyHost, strconv.Itoa(o.ProxyPort))}
+	if o.ProxyUser != "" {
+		proxy.User = url.UserPassword(o.ProxyUser, o.ProxyPassword)
 	}
 	return proxy, nil
 }

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
@@ -76,7 +76,7 @@ func (f *File) locateLocal() error {
 	}
 	info, err := os.Stat(f.Local)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
-		return missing.Errorf("%w", &NotFoundError{Source: f.Local})
+		return fault.Missing.Errorf("%w", &NotFoundError{Source: f.Local})
 	}
 	if err == nil {
 		f.Size, f.Mode = info.Size(), bind.ModeOf(info.Mode())
@@ -91,7 +91,7 @@ func (c *Client) LocateFirst(ctx context.Context, sources value.Value, like Sour
 	if _, isList := value.Items(sources); !isList && len(candidates) == 1 {
 		return c.Locate(ctx, candidates[0])
 	}
-	errorf := fmt.Errorf
+	kind := fault.Other
 	for i, source := range candidates {
 		f, err := c.Locate(ctx, source)
 		if err == nil && IsRemote(f.URL) && i < len(candidates)-1 {
@@ -103,15 +103,15 @@ func (c *Client) LocateFirst(ctx context.Context, sources value.Value, like Sour
 		if !errors.Is(err, fs.ErrNotExist) {
 			return f, err
 		}
-		if missing.Is(err) {
-			errorf = missing.Errorf
+		if errors.Is(err, fault.Missing) {
+			kind = fault.Missing
 		}
 	}
 	var names []string
 	for _, source := range candidates {
 		names = append(names, Redact(source.URL))
 	}
-	return nil, errorf("none of the specified sources were found: %s", strings.Join(names, ", "))
+	return nil, kind.Errorf("none of the specified sources were found: %s", strings.Join(names, ", "))
 }
 
 // Candidates reads Salt's `source` argument. See LocateFirst.

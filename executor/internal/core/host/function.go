@@ -2,11 +2,11 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -21,8 +21,18 @@ type Function interface {
 	Run(ctx context.Context, h *Host) (value.Value, error)
 }
 
-// Table maps names such as "cp.get_file" to their declarations.
-type Table map[string]Function
+// Functions maps names such as "cp.get_file" to their declarations.
+type Functions map[string]Function
+
+// Pure, embedded in a declaration, says that its answer comes from its arguments, grains,
+// pillar, opts and the tree, and that it leaves the machine alone. A check runs only such
+// functions. One that is pure for some arguments only has an IsPure of its own instead.
+type Pure struct{}
+
+// IsPure is asked once the arguments are bound.
+func (Pure) IsPure() bool { return true }
+
+type purity interface{ IsPure() bool }
 
 // Outcome is what a call gave. A function returns an *Outcome as its value when
 // there is more to say than the value: to a template or another function it is
@@ -48,19 +58,56 @@ func (h *Host) Call(ctx context.Context, name string, args value.Args) (value.Va
 	return outcome.Value, err
 }
 
+// A frame is one call of a function.
+type frame struct {
+	depth int
+	// direct marks the job itself, and not a call by a template, a state or another function.
+	direct bool
+	// onlyAsks marks a call whose caller vouches that it changes nothing.
+	onlyAsks bool
+}
+
 // Invoke is Call for a caller that judges whether the function succeeded.
 func (h *Host) Invoke(ctx context.Context, name string, args value.Args) (Outcome, error) {
+	return h.invoke(ctx, frame{}, name, args)
+}
+
+// InvokeJob is Invoke for the function that the user asked for.
+func (h *Host) InvokeJob(ctx context.Context, name string, args value.Args) (Outcome, error) {
+	return h.invoke(ctx, frame{direct: true}, name, args)
+}
+
+// Ask is Invoke for a condition of a state. Those run in previews too, so they are taken to change nothing.
+func (h *Host) Ask(ctx context.Context, name string, args value.Args) (Outcome, error) {
+	return h.invoke(ctx, frame{onlyAsks: true}, name, args)
+}
+
+func (h *Host) invoke(ctx context.Context, call frame, name string, args value.Args) (Outcome, error) {
 	if !h.Has(name) {
 		return Outcome{}, h.NotAvailable(ctx, name)
 	}
-	function, err := h.bind(name, args)
+	refusal := h.Reach(name)
+	if _, mayBePure := h.Functions[name].(purity); refusal != nil && !mayBePure {
+		return Outcome{}, refusal
+	}
+	function, err := h.bind(call, name, args)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("%s: %w", name, err)
 	}
-	h.depth++
-	defer func() { h.depth-- }()
-	if h.depth > maxCallDepth {
+	declared, mayBePure := function.(purity)
+	pure := mayBePure && declared.IsPure()
+	if refusal != nil && !pure {
+		return Outcome{}, refusal
+	}
+	caller := h.call
+	call.depth = caller.depth + 1
+	if call.depth > maxCallDepth {
 		return Outcome{}, fmt.Errorf("%s: functions call each other more than the limit of %d deep", name, maxCallDepth)
+	}
+	h.call = call
+	defer func() { h.call = caller }()
+	if !pure && !call.onlyAsks {
+		defer h.machineMayHaveChanged()
 	}
 	v, err := function.Run(ctx, h)
 	if err != nil {
@@ -75,8 +122,8 @@ func (h *Host) Invoke(ctx context.Context, name string, args value.Args) (Outcom
 }
 
 // bind is strict with the job itself: a keyword that was typed wrong may be the one that made it safe.
-func (h *Host) bind(name string, args value.Args) (Function, error) {
-	if h.depth > 0 {
+func (h *Host) bind(call frame, name string, args value.Args) (Function, error) {
+	if !call.direct {
 		return h.BindCall(name, args)
 	}
 	for _, keyword := range []string{"test", "Test", "TEST", "dry_run", "dryrun", "no_log"} {
@@ -90,7 +137,7 @@ func (h *Host) bind(name string, args value.Args) (Function, error) {
 
 // CalledDirectly reports whether the running function is the job itself, and
 // not one that a template, a state or another function called.
-func (h *Host) CalledDirectly() bool { return h.depth == 1 }
+func (h *Host) CalledDirectly() bool { return h.call.direct }
 
 // NotAvailable explains why there is no function of this name.
 func (h *Host) NotAvailable(ctx context.Context, name string) error {
@@ -100,7 +147,7 @@ func (h *Host) NotAvailable(ctx context.Context, name string) error {
 	if file := h.PythonModule(ctx, "_modules", name); file != "" {
 		return fmt.Errorf("'%s' is not available: it comes from %s, which needs Python", name, file)
 	}
-	return errors.New("'" + name + "' is not available" + suggest.Hint(name, maps.Keys(h.Functions)))
+	return fault.Other.Errorf("'%s' is not available", name).WithHint(suggest.Question(name, maps.Keys(h.Functions)))
 }
 
 // PythonModule returns the file in a folder such as _modules that would give
@@ -128,9 +175,3 @@ func (h *Host) claimsName(ctx context.Context, saltenv, path, module string) boo
 	text, _ := h.Files.ReadTemplate(ctx, saltenv, path) // Unread, it claims nothing.
 	return strings.Contains(strings.ReplaceAll(text, `"`, "'"), "__virtualname__ = '"+module+"'")
 }
-
-// Embed marks a host that has no job of its own, so that no call counts as direct.
-func (h *Host) Embed() { h.depth, h.embedded = 1, true }
-
-// Embedded reports whether the host stands for another in the controller's own templates.
-func (h *Host) Embedded() bool { return h.embedded }

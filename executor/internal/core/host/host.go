@@ -1,5 +1,6 @@
 // Package host is what a function or a state is given: this machine's grains
-// and pillar, its files, and the other functions.
+// and pillar, its files, and the other functions and states. By itself it reads
+// only the grains; it touches whatever the functions and steps that it runs do.
 package host
 
 import (
@@ -7,12 +8,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"reflect"
 	"time"
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 )
 
@@ -22,9 +23,10 @@ type Host struct {
 	WorkDir    string
 	Controller wire.Controller
 	Files      *fileclient.Client
-	Functions  Table
+	Functions  Functions
+	States     States
 	// Stages are more renderers, which the controller gives its own templates.
-	Stages map[string]render.Stage
+	Stages map[string]render.StageFunc
 
 	// Report sends an event to the controller: at once if it is urgent, or else soon.
 	Report func(event wire.Event, urgent bool)
@@ -33,13 +35,17 @@ type Host struct {
 
 	grains *value.Dict
 	pillar pillar
-	shared map[reflect.Type]any
-	epoch  int
-	depth  int
+	memory memory
+	// call is the function that is running.
+	call frame
 	// tolerated are the faults that have been warned of.
 	tolerated []string
+}
 
-	embedded bool
+// Environments are the settings that say which trees a job uses.
+type Environments struct {
+	Saltenv   string `setting:"saltenv"`
+	Pillarenv string `setting:"pillarenv"`
 }
 
 // Logf writes to the controller's log.
@@ -57,7 +63,12 @@ func (h *Host) Mute() (restore func()) {
 }
 
 // Saltenv returns the saltenv that a function uses when its caller gave this one, or none.
-func (h *Host) Saltenv(given string) string { return cmp.Or(given, h.Opts.StringAt("saltenv"), "base") }
+func (h *Host) Saltenv(given string) string {
+	if given != "" {
+		return given
+	}
+	return cmp.Or(bind.Settings[Environments](h.Opts).Saltenv, "base")
+}
 
 // Halted returns why the job must not start more work, or nil.
 func (h *Host) Halted(ctx context.Context) error {
@@ -78,23 +89,3 @@ func (h *Host) Sleep(ctx context.Context, length time.Duration) error {
 	}
 	return h.Halted(ctx)
 }
-
-// Shared returns the job's one T, which starts as the zero T. A module keeps
-// there what lasts for a job, such as the list of installed packages.
-func Shared[T any](h *Host) *T {
-	key := reflect.TypeFor[T]()
-	if h.shared[key] == nil {
-		if h.shared == nil {
-			h.shared = map[reflect.Type]any{}
-		}
-		h.shared[key] = new(T)
-	}
-	return h.shared[key].(*T)
-}
-
-// Epoch counts the steps that have run. What was read from the machine in an
-// earlier epoch may be out of date.
-func (h *Host) Epoch() int { return h.epoch }
-
-// NextEpoch says that the machine may have changed.
-func (h *Host) NextEpoch() { h.epoch++ }

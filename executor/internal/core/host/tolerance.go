@@ -19,16 +19,19 @@ service.disable service.enable service.enabled slsutil.*serialize state.* sys.li
 
 // Tolerate is for a fault that Salt passes over, and that puts no data at risk.
 // It warns of it once and returns nil. Under --strict it returns the fault.
-func (h *Host) Tolerate(fault error) error {
-	if fault == nil || h.Strict {
-		return fault
+func (h *Host) Tolerate(problem error) error {
+	if problem == nil || h.Strict {
+		return problem
 	}
-	if !slices.Contains(h.tolerated, fault.Error()) {
-		h.tolerated = append(h.tolerated, fault.Error())
-		h.Logf(slog.LevelWarn, "%v", fault)
+	if !slices.Contains(h.tolerated, problem.Error()) {
+		h.tolerated = append(h.tolerated, problem.Error())
+		h.Logf(slog.LevelWarn, "%v", problem)
 	}
 	return nil
 }
+
+// Reach implements saltjinja.Policy, as Tolerate does.
+func (h *Host) Reach(what string) error { return h.Role.Reach(what) }
 
 // BindCall fills the declaration of a function that the tree calls, and tolerates the slips that Salt does.
 func (h *Host) BindCall(name string, args value.Args) (Function, error) {
@@ -38,11 +41,11 @@ func (h *Host) BindCall(name string, args value.Args) (Function, error) {
 		return function, nil
 	}
 	// Strict has the words for all that is wrong.
-	_, fault := bind.Strict(declaration, args)
+	_, problem := bind.Strict(declaration, args)
 	matches := func(glob string) bool { return fnmatch.Match(glob, name) }
 	tolerable := err == nil && (len(unknown) == 0 || slices.ContainsFunc(strings.Fields(dropUnknownKeywords), matches))
-	if !tolerable || h.Tolerate(fmt.Errorf("%s: %w", name, fault)) != nil {
-		return nil, fault
+	if !tolerable || h.Tolerate(fmt.Errorf("%s: %w", name, problem)) != nil {
+		return nil, problem
 	}
 	return function, nil
 }

@@ -1,44 +1,14 @@
-// Package state is how a state function is written. A state only plans: it
-// reads the host and returns steps. The engine runs the steps or, in a preview,
-// only reports them. A state never learns which, so none can forget to check.
+// Package state is what a state function returns: a plan. A state only reads the
+// host and returns steps. The engine runs the steps or, in a preview, only reports
+// them. A state never learns which, so none can forget to check. The package touches nothing.
 package state
 
 import (
 	"context"
 	"fmt"
 
-	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 )
-
-// State is a state function: a struct whose tagged fields are its arguments
-// (see package bind). It is given a global argument, such as runas or check_cmd,
-// only if it declares it, and a check_cmd that it declares is its own to run.
-type State interface {
-	// Plan may query, refresh an index and download to the cache. It changes
-	// nothing that is managed. Its error fails the state, and is the comment;
-	// see package missing for the errors that a preview forgives.
-	Plan(ctx context.Context, h *host.Host) (Plan, error)
-}
-
-// Watcher is a State that reacts to watch and listen. OnWatch is planned when a
-// watched state has changed and this one has not.
-type Watcher interface {
-	OnWatch(ctx context.Context, h *host.Host) (Plan, error)
-}
-
-// Prefetcher is a State that knows better than the engine which salt:// files it
-// will need, and says so with the Want methods of h.Files. By default, each
-// salt:// file in a state's arguments is wanted unless the cache has it.
-type Prefetcher interface {
-	Prefetch(ctx context.Context, h *host.Host)
-}
-
-// Table maps names such as "file.managed" to their declarations.
-type Table map[string]State
-
-// TableOf returns the job's states.
-func TableOf(h *host.Host) *Table { return host.Shared[Table](h) }
 
 // Plan is what a state would do. Without steps, the host is as it should be.
 type Plan struct {
@@ -47,7 +17,7 @@ type Plan struct {
 	Comment  string
 	Warnings []string
 	// Probe, if set, is a step that the user wrote for previews and that a
-	// preview runs instead of reporting Steps. It is pending if it has changes.
+	// preview runs instead of reporting Steps. It is pending if it has changes, or says so.
 	Probe *Step
 	// Observes says that the steps only look, as a health check does. A preview
 	// cannot tell how they will end, but they are no change that is pending.
@@ -61,6 +31,8 @@ type Plan struct {
 type Outcome struct {
 	Changes *value.Dict
 	Comment string
+	// Pending is how a Probe says that there is something to do, though it cannot tell what.
+	Pending bool
 }
 
 // Step is one action.
@@ -84,12 +56,12 @@ func Do(steps ...Step) (Plan, error) { return Plan{Steps: steps}, nil }
 // comments in a preview and after it has run.
 func Action(changes *value.Dict, would, did string, act func(ctx context.Context) error) Step {
 	return Step{
-		Predicted: Outcome{changes, would},
+		Predicted: Outcome{Changes: changes, Comment: would},
 		Run: func(ctx context.Context) (Outcome, error) {
 			if err := act(ctx); err != nil {
 				return Outcome{}, err
 			}
-			return Outcome{changes, did}, nil
+			return Outcome{Changes: changes, Comment: did}, nil
 		},
 	}
 }
@@ -123,18 +95,4 @@ func Current(ctx context.Context) *Context {
 		return c
 	}
 	return &Context{Saltenv: "base"}
-}
-
-// Apply plans a state and runs its steps, for an execution function that does
-// what the state does. It returns the changes, also when a step fails.
-func Apply(ctx context.Context, h *host.Host, s State) (*value.Dict, error) {
-	changes := value.NewDict()
-	plan, err := s.Plan(ctx, h)
-	for i := 0; i < len(plan.Steps) && err == nil; i++ {
-		var outcome Outcome
-		outcome, err = plan.Steps[i].Run(ctx)
-		changes.Update(outcome.Changes)
-		h.NextEpoch()
-	}
-	return changes, err
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -214,7 +214,7 @@ func (d *dnf) locks(ctx context.Context) (map[string][]string, error) {
 	o := Options{DisableRepos: proc.Flag(!d.is5(), "*")}
 	r, err := d.Run(ctx, proc.Command{Argv: d.command(o, "--quiet", "versionlock", "list")}, "")
 	if strings.Contains(r.Stderr+r.Stdout, "No such command") {
-		return nil, missing.Errorf("holding packages needs %s's versionlock plugin", d.program)
+		return nil, fault.Missing.Errorf("holding packages needs %s's versionlock plugin", d.program)
 	}
 	locks := map[string][]string{}
 	for _, line := range lines(r.Stdout) {

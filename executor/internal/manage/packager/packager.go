@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/sorting"
 	"pinch/internal/lang/value"
 )
@@ -201,7 +201,7 @@ func (m *Manager) Refresh(ctx context.Context, o Options) (*value.Dict, error) {
 	result, err := m.backend.refresh(ctx, o)
 	if err != nil {
 		// A key, or a transport such as HTTPS, may be yet to come.
-		return result, missing.Errorf("cannot refresh the package index: %v", err)
+		return result, fault.Missing.Errorf("cannot refresh the package index: %v", err)
 	}
 	m.refreshed[o.repositories()] = refresh{stamp(m.backend.configuration()), m.host.Epoch()}
 	return result, nil

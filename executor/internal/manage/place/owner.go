@@ -12,7 +12,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -27,15 +27,14 @@ type Perms struct {
 
 // accounts remembers the look-ups made since the host last changed.
 type accounts struct {
-	epoch  int
 	users  map[string]account.User
 	groups map[string]account.Group
 }
 
 func accountsOf(h *host.Host) *accounts {
-	a := host.Shared[accounts](h)
-	if a.users == nil || a.epoch != h.Epoch() {
-		*a = accounts{h.Epoch(), map[string]account.User{}, map[string]account.Group{}}
+	a := host.Cached[accounts](h)
+	if a.users == nil {
+		*a = accounts{map[string]account.User{}, map[string]account.Group{}}
 	}
 	return a
 }
@@ -81,7 +80,7 @@ func Resolve(h *host.Host, user, group string) (Perms, error) {
 		p.GID = g.GID
 	}
 	if userErr != nil && groupErr != nil {
-		return p, missing.Errorf("%w %w", userErr, groupErr)
+		return p, fault.Missing.Errorf("%w %w", userErr, groupErr)
 	} else if userErr != nil {
 		return p, userErr
 	}

@@ -11,18 +11,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/platform/selinux"
+	"pinch/internal/platform/umask"
 	"pinch/internal/salt/bind"
 )
 
 // Umask returns the process's umask.
-func Umask() bind.Mode {
-	mask := syscall.Umask(0o077)
-	syscall.Umask(mask)
-	return bind.Mode(mask)
-}
+func Umask() bind.Mode { return bind.Mode(umask.Get()) }
 
 // Look is os.Lstat, but gives nil and no error for what is not there.
 func Look(path string) (fs.FileInfo, error) {
@@ -56,7 +53,7 @@ func Follow(path string) (string, fs.FileInfo, error) { return atomicfile.Follow
 // NeedParent returns a missing error unless the folder that holds path is there.
 func NeedParent(path string) error {
 	if dir := filepath.Dir(path); !IsDir(dir) {
-		return missing.Errorf("Parent directory not present: %s", dir)
+		return fault.Missing.Errorf("Parent directory not present: %s", dir)
 	}
 	return nil
 }
@@ -137,7 +134,7 @@ func NeedWritable(path string) error {
 			return nil
 		}
 	}
-	return missing.Errorf("%w", &fs.PathError{Op: "write", Path: path, Err: syscall.EACCES})
+	return fault.Missing.Errorf("%w", &fs.PathError{Op: "write", Path: path, Err: syscall.EACCES})
 }
 
 // Copy is Install with the content of another file.

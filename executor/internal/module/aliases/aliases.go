@@ -11,13 +11,13 @@ import (
 )
 
 // States are the alias states.
-var States = state.Table{
+var States = host.States{
 	"alias.present": present{},
 	"alias.absent":  absent{},
 }
 
 // Functions are the aliases functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"aliases.list_aliases": list{},
 	"aliases.get_target":   getTarget{},
 	"aliases.has_target":   hasTarget{},

@@ -10,12 +10,18 @@ import (
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/platform/homedir"
+	"pinch/internal/salt/bind"
 )
+
+// settings are the settings that this module reads.
+type settings struct {
+	File string `setting:"aliases.file"`
+}
 
 type table struct{ *linefile.File }
 
 func open(h *host.Host) (table, error) {
-	f, err := linefile.Open(cmp.Or(homedir.Expand(h.Opts.StringAt("aliases.file")), "/etc/aliases"))
+	f, err := linefile.Open(cmp.Or(homedir.Expand(bind.Settings[settings](h.Opts).File), "/etc/aliases"))
 	return table{f}, err
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // Functions are the alternatives functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"alternatives.display":         display{},
 	"alternatives.show_link":       showLink{},
 	"alternatives.show_current":    showCurrent{},

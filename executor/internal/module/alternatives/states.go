@@ -8,12 +8,12 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
 // States are the alternatives states.
-var States = state.Table{
+var States = host.States{
 	"alternatives.install": installState{},
 	"alternatives.remove":  removeState{},
 	"alternatives.set":     setState{},
@@ -48,7 +48,7 @@ func (s installState) Plan(_ context.Context, h *host.Host) (state.Plan, error) 
 	}
 	// The tool forgets a choice whose file is gone.
 	if _, err := os.Stat(s.Path); err != nil {
-		return state.Plan{}, missing.Errorf("Alternative for %s not installed: %v", s.Name, err)
+		return state.Plan{}, fault.Missing.Errorf("Alternative for %s not installed: %v", s.Name, err)
 	}
 	registered := func(g group) bool { return g.priorities[s.Path] == strconv.Itoa(s.Priority) }
 	if registered(g) {
@@ -92,7 +92,7 @@ func (s setState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	case s.current() == s.Path:
 		return state.Unchanged("Alternative for %s already set to %s", s.Name, s.Path)
 	case !g.has(s.Path):
-		return state.Plan{}, missing.Errorf("Alternative %s for %s doesn't exist", s.Path, s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Alternative %s for %s doesn't exist", s.Path, s.Name)
 	}
 	return s.step(h, s.set, "Alternative for "+s.Name+" will be set to path "+s.Path, func(group, value.Value) (state.Outcome, bool) {
 		return state.Outcome{Changes: value.DictOf("path", s.Path), Comment: "Alternative for " + s.Name + " set to path " + s.Path}, s.current() == s.Path
@@ -108,7 +108,7 @@ func (s autoState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	case err != nil:
 		return state.Plan{}, err
 	case g.link == "":
-		return state.Plan{}, missing.Errorf("Alternative for %s doesn't exist", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Alternative for %s doesn't exist", s.Name)
 	case g.auto:
 		return state.Unchanged("%s already in auto mode", s.Name)
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // States are the archive states.
-var States = state.Table{
+var States = host.States{
 	"archive.extracted": extractedState{},
 }
 

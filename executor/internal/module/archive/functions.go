@@ -26,7 +26,7 @@ import (
 )
 
 // Functions are the archive functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"archive.cmd_unzip":    unzip{},
 	"archive.gunzip":       gunzip{},
 	"archive.gzip":         gzip{},

@@ -14,7 +14,7 @@ import (
 )
 
 // Functions are the cmd functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"cmd.run":            run{},
 	"cmd.shell":          shell{},
 	"cmd.run_all":        runAll{},

@@ -7,18 +7,26 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/internal/base/role"
+	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
+
+// settings are the settings that this module reads.
+type settings struct {
+	// Safe is not validated when it comes from a roster.
+	Safe value.Value `setting:"cmd_safe"`
+}
 
 // shellByDefault reports whether a shell reads a command whose caller does not say.
 //
 // Salt uses one for a call that is a job of its own. salt-ssh renders SLS files on the
 // controller, where each call in them is such a job; file templates and the pillar are not.
 func shellByDefault(ctx context.Context, h *host.Host) bool {
-	if safe := h.Opts.At("cmd_safe"); safe != nil && !bind.Truth(safe) {
+	if safe := bind.Settings[settings](h.Opts).Safe; safe != nil && !bind.Truth(safe) {
 		return true
 	}
-	overSSH := h.Opts.StringAt("__cli") == "salt-ssh" && !h.Embedded()
+	overSSH := h.Role == role.Remote
 	inState := state.Current(ctx).Low != nil
 	return h.CalledDirectly() || overSSH && !inState && rendersOnController(h.Function)
 }

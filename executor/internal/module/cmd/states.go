@@ -12,15 +12,15 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 )
 
 // States are the cmd states.
-var States = state.Table{
+var States = host.States{
 	"cmd.run":         runState{},
 	"cmd.wait":        waitState{},
 	"cmd.watch":       waitState{},
@@ -39,11 +39,11 @@ type reporting struct {
 // plan makes the step that runs a command. quote is how Salt's comment quotes it.
 func (p reporting) plan(ctx context.Context, o options, name, quote string, predicted *value.Dict, execute func(ctx context.Context, name string) (ran, error)) (state.Plan, error) {
 	if info, err := os.Stat(o.Root + string(o.Cwd)); o.Cwd != "" && o.Template == "" && (err != nil || !info.IsDir()) {
-		return state.Plan{}, missing.Errorf(`Desired working directory "%s" is not available`, o.Cwd)
+		return state.Plan{}, fault.Missing.Errorf(`Desired working directory "%s" is not available`, o.Cwd)
 	}
 	if user := proc.UserFor(ctx, string(o.RunAs)); user != "" {
 		if _, err := account.LookupUser(user); err != nil {
-			return state.Plan{}, missing.Errorf("User '%s' is not available", user)
+			return state.Plan{}, fault.Missing.Errorf("User '%s' is not available", user)
 		}
 	}
 	step := func(name string) state.Step {

@@ -11,11 +11,17 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	MergeLists bool `setting:"pillar_merge_lists"`
+}
+
 // Functions are the config functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"config.backup_mode":     backupMode{},
 	"config.dot_vals":        dotVals{},
 	"config.get":             get{Default: ""},
@@ -42,7 +48,7 @@ func (l layer) read(ctx context.Context, h *host.Host) (*value.Dict, error) {
 	case opts:
 		return h.Opts, nil
 	case grains:
-		return h.Grains(), nil
+		return h.Grains(ctx)
 	case builtIn:
 		return value.DictOf("hosts.file", "/etc/hosts", "aliases.file", "/etc/aliases", "ca.cert_base_path", "/etc/pki", "test.foo", "unconfigured"), nil
 	}
@@ -65,6 +71,7 @@ func layers(omitOpts, omitGrains, omitPillar, omitMaster bool) (kept []layer) {
 
 // get returns the value at a path from the first that has it: the options, the grains, the pillar, the pillar's key "master".
 type get struct {
+	host.Pure
 	Key        value.Value `arg:"key,required"`
 	Default    value.Value `arg:"default"` // An empty string unless given.
 	Delimiter  string      `arg:"delimiter" default:":"`
@@ -103,7 +110,7 @@ func (f get) merged(ctx context.Context, h *host.Host) (value.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all, err = nested.Merge(all, f.relevant(data), strategy, value.Truth(h.Opts.At("pillar_merge_lists"))); err != nil {
+		if all, err = nested.Merge(all, f.relevant(data), strategy, bind.Settings[settings](h.Opts).MergeLists); err != nil {
 			return nil, err
 		}
 	}
@@ -145,6 +152,7 @@ func resolved(ctx context.Context, h *host.Host, v value.Value) (value.Value, er
 
 // option is config.get for a top-level key, in which a colon means nothing.
 type option struct {
+	host.Pure
 	Value      string      `arg:"value,required"`
 	Default    value.Value `arg:"default"` // An empty string unless given.
 	OmitOpts   bool        `arg:"omit_opts"`
@@ -186,6 +194,7 @@ func (f option) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // merge joins the lists or dicts that the options and the pillar have under one top-level key.
 type merge struct {
+	host.Pure
 	Value      string      `arg:"value,required"`
 	Default    value.Value `arg:"default"` // An empty string unless given.
 	OmitOpts   bool        `arg:"omit_opts"`
@@ -230,6 +239,7 @@ func joined(strong, weak value.Value) value.Value {
 
 // dotVals returns the options whose names start with a word and a dot.
 type dotVals struct {
+	host.Pure
 	Value string `arg:"value,required"`
 }
 
@@ -245,12 +255,13 @@ func (f dotVals) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // items returns the options.
-type items struct{}
+type items struct{ host.Pure }
 
 func (items) Run(_ context.Context, h *host.Host) (value.Value, error) { return h.Opts, nil }
 
 // backupMode returns its argument, or else the option backup_mode.
 type backupMode struct {
+	host.Pure
 	Backup string `arg:"backup"`
 }
 
@@ -263,6 +274,7 @@ func (f backupMode) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 
 // manageMode writes a file mode in four digits.
 type manageMode struct {
+	host.Pure
 	Mode value.Value `arg:"mode,required"`
 }
 
@@ -276,6 +288,7 @@ func (f manageMode) Run(context.Context, *host.Host) (value.Value, error) {
 
 // validFileproto tells whether a URL has one of the schemes that Salt knows for a file's source.
 type validFileproto struct {
+	host.Pure
 	URI string `arg:"uri,required"`
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Functions are the cp functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"cp.get_file":             getFile{},
 	"cp.get_dir":              getDir{},
 	"cp.get_url":              getURL{},

@@ -2,6 +2,7 @@ package cp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +13,7 @@ import (
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/platform/homedir"
@@ -32,7 +33,7 @@ func destination(dest, source string, makeDirs bool) (string, error) {
 		return dest, nil
 	}
 	if !makeDirs {
-		return "", missing.Errorf("the folder %s does not exist; makedirs=True makes it", dir)
+		return "", fault.Missing.Errorf("the folder %s does not exist; makedirs=True makes it", dir)
 	}
 	return dest, place.MkdirAll(dir, 0o777)
 }
@@ -58,7 +59,7 @@ func fetch(ctx context.Context, f *fileclient.File, dest bind.Path, makeDirs boo
 		return f.Cache(ctx)
 	}
 	target, err := destination(string(dest), f.URL, makeDirs)
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return host.Unsuccessful(false, err)
 	} else if err != nil {
 		return nil, err
@@ -202,6 +203,9 @@ type getFileStr struct {
 	Saltenv string `arg:"saltenv"`
 }
 
+// IsPure holds for a file of the tree.
+func (f getFileStr) IsPure() bool { return strings.HasPrefix(f.Path, "salt://") }
+
 func (f getFileStr) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	source, err := locate(ctx, h, f.Path, f.Saltenv)
 	if err != nil {
@@ -236,7 +240,7 @@ func (f getTemplate) Run(ctx context.Context, h *host.Host) (value.Value, error)
 		return cached, h.Files.Store(cached, strings.NewReader(text))
 	}
 	target, err := destination(string(f.Dest), f.Path, f.MakeDirs)
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return host.Unsuccessful("", err)
 	} else if err != nil {
 		return nil, err

@@ -9,7 +9,13 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
+
+// settings are the settings that this module reads.
+type settings struct {
+	HashType string `setting:"hash_type"`
+}
 
 type listing struct {
 	Saltenv string `arg:"saltenv"`
@@ -36,21 +42,30 @@ func (l listing) paths(ctx context.Context, h *host.Host, folders bool) (value.V
 }
 
 // listMaster lists the files on the file server.
-type listMaster struct{ listing }
+type listMaster struct {
+	host.Pure
+	listing
+}
 
 func (f listMaster) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.paths(ctx, h, false)
 }
 
 // listMasterDirs lists the folders on the file server.
-type listMasterDirs struct{ listing }
+type listMasterDirs struct {
+	host.Pure
+	listing
+}
 
 func (f listMasterDirs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.paths(ctx, h, true)
 }
 
 // listMasterSymlinks maps the symlinks on the file server to what they hold.
-type listMasterSymlinks struct{ listing }
+type listMasterSymlinks struct {
+	host.Pure
+	listing
+}
 
 func (f listMasterSymlinks) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	entries, err := f.entries(ctx, h)
@@ -65,6 +80,7 @@ func (f listMasterSymlinks) Run(ctx context.Context, h *host.Host) (value.Value,
 
 // listStates lists the SLS names on the file server.
 type listStates struct {
+	host.Pure
 	Saltenv string `arg:"saltenv"`
 }
 
@@ -77,7 +93,7 @@ func (f listStates) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 }
 
 // envs lists the saltenvs.
-type envs struct{}
+type envs struct{ host.Pure }
 
 func (envs) Run(_ context.Context, h *host.Host) (value.Value, error) { return h.Saltenvs, nil }
 
@@ -93,7 +109,8 @@ func (f hashFile) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return orMissing(nil, err, "")
 	}
 	sum, err := source.Sum(ctx)
-	if hashType := h.Opts.StringAt("hash_type"); err == nil && hashType != sum.Type {
+	hashType := bind.Settings[settings](h.Opts).HashType
+	if err == nil && hashType != sum.Type {
 		content, err := source.Open(ctx)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ import (
 )
 
 // States are the cron states.
-var States = state.Table{
+var States = host.States{
 	"cron.present":     present{},
 	"cron.absent":      absent{},
 	"cron.env_present": envPresent{},
@@ -26,7 +26,7 @@ var States = state.Table{
 }
 
 // Functions are the cron functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"cron.raw_cron":    rawCron{},
 	"cron.list_tab":    listTab{},
 	"cron.ls":          listTab{},

@@ -10,8 +10,8 @@ import (
 
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 )
 
 // The marks that Salt puts in a crontab.
@@ -193,7 +193,7 @@ func install(ctx context.Context, user, text string) error {
 // readTabIfAny takes a host without the user, or without cron, to have an empty crontab.
 func readTabIfAny(ctx context.Context, user string) (*tab, error) {
 	t, err := readTab(ctx, user)
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return &tab{user: user}, nil
 	}
 	return t, err

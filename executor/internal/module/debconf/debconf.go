@@ -18,7 +18,7 @@ import (
 )
 
 // Functions are the debconf functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"debconf.get_selections": getSelections{},
 	"debconf.show":           show{},
 	"debconf.set":            set{},
@@ -27,7 +27,7 @@ var Functions = host.Table{
 }
 
 // States are the debconf states.
-var States = state.Table{
+var States = host.States{
 	"debconf.set":      setState{},
 	"debconf.set_file": setFileState{},
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // Functions are the defaults functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"defaults.deepcopy": deepcopy{},
 	"defaults.get":      get{Default: ""},
 	"defaults.merge":    merge{},
@@ -25,6 +25,7 @@ var Functions = host.Table{
 
 // get reads FORMULA:PATH from the defaults.yaml or defaults.json of a formula.
 type get struct {
+	host.Pure
 	Key     string      `arg:"key,required"`
 	Default value.Value `arg:"default"` // An empty string unless given.
 }
@@ -67,6 +68,7 @@ func load(ctx context.Context, h *host.Host, formula string) (value.Value, error
 
 // deepcopy returns a copy that shares nothing with its argument.
 type deepcopy struct {
+	host.Pure
 	Source value.Value `arg:"source,required"`
 }
 
@@ -100,6 +102,7 @@ func (m manner) destination(v value.Value) (*value.Dict, error) {
 
 // merge merges src into dest, at every depth, and returns dest.
 type merge struct {
+	host.Pure
 	Dest       value.Value `arg:"dest,required"`
 	Src        value.Value `arg:"src,required"`
 	MergeLists bool        `arg:"merge_lists"`
@@ -118,6 +121,7 @@ func (f merge) Run(context.Context, *host.Host) (value.Value, error) {
 
 // update merges each value of dest over a copy of the defaults, and returns dest.
 type update struct {
+	host.Pure
 	Dest       value.Value `arg:"dest,required"`
 	Defaults   value.Value `arg:"defaults,required"`
 	MergeLists bool        `arg:"merge_lists" default:"true"`
@@ -130,7 +134,7 @@ func (f update) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	for key, own := range dest.All() {
-		merged, err := merge{f.Defaults, own, f.MergeLists, manner{ConvertNone: f.ConvertNone}}.Run(ctx, h)
+		merged, err := merge{Dest: f.Defaults, Src: own, MergeLists: f.MergeLists, manner: manner{ConvertNone: f.ConvertNone}}.Run(ctx, h)
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // Functions are the disk functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"disk.inodeusage": inodeUsage{},
 	"disk.percent":    percent{},
 	"disk.usage":      usage{},

@@ -15,7 +15,7 @@ import (
 )
 
 // Functions are the environ functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"environ.get":       get{Default: ""},
 	"environ.has_value": hasValue{},
 	"environ.item":      item{Default: ""},
@@ -25,7 +25,7 @@ var Functions = host.Table{
 }
 
 // States are the environ states.
-var States = state.Table{"environ.setenv": variables{}}
+var States = host.States{"environ.setenv": variables{}}
 
 func lookup(name string, fallback value.Value) value.Value {
 	if text, ok := os.LookupEnv(name); ok {
@@ -113,7 +113,7 @@ func (m manner) wanted(given *value.Dict) (*value.Dict, error) {
 }
 
 func apply(h *host.Host, wanted *value.Dict) error {
-	if h.Embedded() {
+	if h.Role.OnController() {
 		return errors.New("a pillar or a roster cannot change the controller's environment, which all hosts share")
 	}
 	for key, v := range wanted.All() {

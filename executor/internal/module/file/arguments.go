@@ -61,12 +61,12 @@ func (m spareMode) guard(argument string, isUsed func() bool, planner func() (st
 	if m.fault == nil {
 		return planner()
 	}
-	fault := fmt.Errorf("argument '%s' %w", argument, m.fault)
+	bad := fmt.Errorf("argument '%s' %w", argument, m.fault)
 	if isUsed() {
-		return state.Plan{}, fault
+		return state.Plan{}, bad
 	}
 	plan, err := planner()
-	plan.Warnings = append(plan.Warnings, fault.Error()+"; it has no effect here")
+	plan.Warnings = append(plan.Warnings, bad.Error()+"; it has no effect here")
 	return plan, err
 }
 

@@ -84,7 +84,7 @@ func (s spared) addManaged(ctx context.Context, h *host.Host, root string) error
 			s.add(path, path != root)
 		case module != "file" || fun == "absent":
 		case fun == "recurse":
-			other, _, _, err := bind.Tolerant[state.State](recurseState{}, value.Args{Keywords: low})
+			other, _, _, err := bind.Tolerant[host.State](recurseState{}, value.Args{Keywords: low})
 			if err != nil {
 				return err
 			}

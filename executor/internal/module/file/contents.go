@@ -55,7 +55,11 @@ func (c inlineContents) data(ctx context.Context, h *host.Host) (value.Value, st
 		v, err := c.lookUp(pillar, c.ContentsPillar, "Pillar")
 		return v, "contents_pillar " + value.Str(c.ContentsPillar), err
 	case c.ContentsGrains != nil:
-		v, err := c.lookUp(h.Grains(), c.ContentsGrains, "Grain")
+		grains, err := h.Grains(ctx)
+		if err != nil {
+			return nil, "", err
+		}
+		v, err := c.lookUp(grains, c.ContentsGrains, "Grain")
 		return v, "contents_grains " + value.Str(c.ContentsGrains), err
 	}
 	return c.Contents, "'contents'", nil

@@ -13,7 +13,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"
@@ -41,7 +41,7 @@ func (s copyState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	} else if info == nil {
-		return state.Plan{}, missing.Errorf(`Source file "%s" is not present`, s.Source)
+		return state.Plan{}, fault.Missing.Errorf(`Source file "%s" is not present`, s.Source)
 	}
 	perms := place.Of(info)
 	if !s.Preserve {
@@ -103,7 +103,7 @@ func keepsTarget(name string, force, makeDirs bool) (string, error) {
 		return `The target file "` + name + `" exists and will not be overwritten`, nil
 	}
 	if dir := filepath.Dir(filepath.Clean(name)); err == nil && !makeDirs && !place.IsDir(dir) {
-		err = missing.Errorf("The target directory %s is not present", dir)
+		err = fault.Missing.Errorf("The target directory %s is not present", dir)
 	}
 	return "", err
 }

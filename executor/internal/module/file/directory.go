@@ -14,7 +14,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
@@ -74,7 +74,7 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 	}
 	if info == nil {
 		if !s.MakeDirs && !place.IsDir(filepath.Dir(name)) {
-			return state.Plan{}, missing.Errorf("No directory to create %s in", name)
+			return state.Plan{}, fault.Missing.Errorf("No directory to create %s in", name)
 		}
 		return state.Do(createDirectory(name, perms))
 	}

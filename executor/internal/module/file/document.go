@@ -16,7 +16,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/salt/bind"
@@ -63,7 +63,7 @@ func loadNamed(name bind.Path) (document, error) {
 // editable fails unless the file is there and holds text.
 func (d document) editable() error {
 	if d.info == nil {
-		return missing.Errorf("%s: file not found", d.path)
+		return fault.Missing.Errorf("%s: file not found", d.path)
 	} else if !place.IsText(d.text) {
 		return fmt.Errorf("Cannot perform string replacements on a binary file: %s", d.path)
 	}

@@ -3,11 +3,16 @@ package file
 
 import (
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	HideTemplates bool   `setting:"obfuscate_templates"`
+	BackupMode    string `setting:"backup_mode"`
+}
+
 // States are the file states.
-var States = state.Table{
+var States = host.States{
 	"file.absent":       absentState{},
 	"file.accumulated":  accumulatedState{},
 	"file.append":       appendState{},
@@ -36,7 +41,7 @@ var States = state.Table{
 }
 
 // Functions are the file functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"file.access":              access{},
 	"file.append":              appendLines{},
 	"file.basename":            basename{},

@@ -13,7 +13,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module/file/textedit"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/textcodec"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -287,7 +287,7 @@ func (s keyvalueState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	case s.IgnoreIfMissing:
 		return state.Unchanged("unable to open %s", s.Name)
 	default:
-		return state.Plan{}, missing.Errorf("unable to open %s", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("unable to open %s", s.Name)
 	}
 	text, summary, n := textedit.KeyValues{
 		Pairs: pairs, Separator: s.Separator, Count: s.Count, Uncomment: s.Uncomment, FoldKeys: s.KeyIgnoreCase, FoldValues: s.ValueIgnoreCase,

@@ -13,7 +13,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
@@ -91,7 +91,7 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 		}
 		predicted.Comment = "The file or directory " + name + " is set for removal to make way for a new symlink targeting " + s.Target
 	case !s.MakeDirs && !place.IsDir(filepath.Dir(name)):
-		return state.Plan{}, missing.Errorf("Directory %s for symlink is not present", filepath.Dir(name))
+		return state.Plan{}, fault.Missing.Errorf("Directory %s for symlink is not present", filepath.Dir(name))
 	}
 	return state.Do(state.Step{Predicted: predicted, Run: func(context.Context) (state.Outcome, error) {
 		err := prepare()
@@ -179,11 +179,11 @@ func (s hardlinkState) Plan(_ context.Context, h *host.Host) (state.Plan, error)
 	case err != nil:
 		return state.Plan{}, err
 	case wanted == nil:
-		return state.Plan{}, missing.Errorf("Target %s for hard link does not exist", target)
+		return state.Plan{}, fault.Missing.Errorf("Target %s for hard link does not exist", target)
 	case wanted.IsDir():
 		return state.Plan{}, fmt.Errorf("Unable to hard link from directory %s", target)
 	case info == nil && !s.MakeDirs && !place.IsDir(filepath.Dir(name)):
-		return state.Plan{}, missing.Errorf("Directory %s for hard link is not present", filepath.Dir(name))
+		return state.Plan{}, fault.Missing.Errorf("Directory %s for hard link is not present", filepath.Dir(name))
 	case info == nil:
 	case info.IsDir():
 		return state.Plan{}, fmt.Errorf("Unable to hard link to directory %s", name)

@@ -217,7 +217,7 @@ func (p placement) diff(ctx context.Context, h *host.Host, path string, info fs.
 	switch same, err := p.content.sameAs(ctx, path, info); {
 	case err != nil || same:
 		return "", err
-	case value.Truth(h.Opts.At("obfuscate_templates")):
+	case bind.Settings[settings](h.Opts).HideTemplates:
 		return "<Obfuscated Template>", nil
 	case p.hideDiff:
 		return place.Hidden, nil

@@ -11,7 +11,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/selinux"
 	"pinch/internal/salt/bind"
@@ -50,7 +50,7 @@ type existsState struct {
 
 func (s existsState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if !exists(string(s.Name)) {
-		return state.Plan{}, missing.Errorf("Specified path %s does not exist", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Specified path %s does not exist", s.Name)
 	}
 	return state.Unchanged("Path %s exists", s.Name)
 }
@@ -63,7 +63,7 @@ type missingState struct {
 func (s missingState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if exists(string(s.Name)) {
 		// An earlier state may be about to remove it.
-		return state.Plan{}, missing.Errorf("Specified path %s exists", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Specified path %s exists", s.Name)
 	}
 	return state.Unchanged("Path %s is missing", s.Name)
 }
@@ -106,7 +106,7 @@ func (s touchState) Plan(context.Context, *host.Host) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	if !s.MakeDirs && !place.IsDir(filepath.Dir(name)) {
-		return state.Plan{}, missing.Errorf("Directory not present to touch file %s", name)
+		return state.Plan{}, fault.Missing.Errorf("Directory not present to touch file %s", name)
 	}
 	path, info, err := place.Follow(name)
 	if err != nil {

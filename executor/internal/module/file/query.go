@@ -89,6 +89,7 @@ func realPath(path string) string {
 
 // dirname returns a path up to its last slash.
 type dirname struct {
+	host.Pure
 	Path string `arg:"path,required"`
 }
 
@@ -102,6 +103,7 @@ func (f dirname) Run(context.Context, *host.Host) (value.Value, error) {
 
 // basename returns what follows a path's last slash.
 type basename struct {
+	host.Pure
 	Path string `arg:"path,required"`
 }
 
@@ -112,6 +114,7 @@ func (f basename) Run(context.Context, *host.Host) (value.Value, error) {
 
 // join joins the parts of a path. An absolute part drops those before it.
 type join struct {
+	host.Pure
 	Parts []value.Value `arg:"*args"`
 }
 
@@ -130,6 +133,7 @@ func (f join) Run(context.Context, *host.Host) (value.Value, error) {
 
 // normpath takes doubled slashes, . and .. out of a path.
 type normpath struct {
+	host.Pure
 	Path string `arg:"path,required"`
 }
 
@@ -142,7 +146,7 @@ func (f normpath) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // pardir returns the name of a parent folder, which is two dots.
-type pardir struct{}
+type pardir struct{ host.Pure }
 
 func (pardir) Run(context.Context, *host.Host) (value.Value, error) { return "..", nil }
 

@@ -243,7 +243,7 @@ func (f getDiff) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	switch {
 	case texts[0] == texts[1]:
 		return "", nil
-	case f.Template && value.Truth(h.Opts.At("obfuscate_templates")):
+	case f.Template && bind.Settings[settings](h.Opts).HideTemplates:
 		return "<Obfuscated Template>", nil
 	case !f.ShowChanges:
 		return place.Hidden, nil

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
+	"pinch/internal/salt/bind"
 )
 
 // checker runs check_cmd on a copy of the new content.
@@ -58,7 +59,8 @@ func (c checker) run(ctx context.Context, h *host.Host, content io.Reader, perms
 
 // keepBackup copies a file that is about to be replaced to file_backup in the cache.
 func keepBackup(h *host.Host, mode, path string) error {
-	if mode = cmp.Or(mode, h.Opts.StringAt("backup_mode")); mode != "minion" && mode != "both" {
+	mode = cmp.Or(mode, bind.Settings[settings](h.Opts).BackupMode)
+	if mode != "minion" && mode != "both" {
 		return nil
 	}
 	info, err := place.Look(path)

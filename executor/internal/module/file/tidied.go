@@ -17,7 +17,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -74,7 +74,7 @@ func (s *tidiedState) validate() error {
 	case !slices.Contains([]string{"atime", "mtime", "ctime"}, s.TimeComparison):
 		return fmt.Errorf("time_comparison must be atime, mtime or ctime, not %s", s.TimeComparison)
 	case !place.IsDir(string(s.Name)):
-		return missing.Errorf("%s does not exist or is not a directory.", s.Name)
+		return fault.Missing.Errorf("%s does not exist or is not a directory.", s.Name)
 	}
 	return nil
 }

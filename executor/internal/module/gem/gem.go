@@ -16,10 +16,10 @@ import (
 )
 
 // States are the gem states.
-var States = state.Table{"gem.installed": installed{}, "gem.removed": removed{}}
+var States = host.States{"gem.installed": installed{}, "gem.removed": removed{}}
 
 // Functions are the gem functions.
-var Functions = host.Table{"gem.install": install{}, "gem.list": list{}, "gem.uninstall": uninstall{}}
+var Functions = host.Functions{"gem.install": install{}, "gem.list": list{}, "gem.uninstall": uninstall{}}
 
 // tool is which gem to run, and how.
 type tool struct {

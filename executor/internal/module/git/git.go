@@ -18,8 +18,8 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
@@ -27,7 +27,7 @@ import (
 )
 
 // States are the git states.
-var States = state.Table{
+var States = host.States{
 	"git.latest":       latest{},
 	"git.cloned":       cloned{},
 	"git.detached":     detached{},
@@ -37,7 +37,7 @@ var States = state.Table{
 }
 
 // Functions are the git functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"git.version":        version{},
 	"git.clone":          clone{},
 	"git.revision":       revision{},
@@ -192,7 +192,7 @@ func (r *repository) identityFile(ctx context.Context, identity string) (path st
 func (r *repository) refs(ctx context.Context, remote, pattern string, options ...string) (map[string]string, error) {
 	output, err := r.in(r.host, "").reach(ctx, slices.Concat([]string{"ls-remote"}, options, []string{"--", remote}, proc.Flag(pattern != "", pattern))...)
 	if err != nil {
-		return nil, missing.Errorf("Failed to check remote refs: %w", err)
+		return nil, fault.Missing.Errorf("Failed to check remote refs: %w", err)
 	}
 	return parseRefs(output), nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Functions are the grains functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"grains.append":    appendTo{},
 	"grains.delkey":    delkey{},
 	"grains.delval":    delval{},
@@ -31,14 +31,19 @@ var Functions = host.Table{
 
 // get returns the grain at a path such as ip4_interfaces:eth0:0.
 type get struct {
+	host.Pure
 	Key       value.Value `arg:"key,required"`
 	Default   value.Value `arg:"default"` // For a missing grain: an empty string unless given.
 	Delimiter string      `arg:"delimiter" default:":"`
 	Ordered   bool        `arg:"ordered" default:"true"` // False returns a copy.
 }
 
-func (f get) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	v, ok := nested.Traverse(h.Grains(), f.Key, f.Delimiter)
+func (f get) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v, ok := nested.Traverse(grains, f.Key, f.Delimiter)
 	if !ok {
 		return f.Default, nil
 	}
@@ -50,16 +55,22 @@ func (f get) Run(_ context.Context, h *host.Host) (value.Value, error) {
 
 // hasValue tells whether there is a grain at a path.
 type hasValue struct {
+	host.Pure
 	Key value.Value `arg:"key,required"`
 }
 
-func (f hasValue) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	_, ok := nested.Traverse(h.Grains(), f.Key, "")
+func (f hasValue) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, ok := nested.Traverse(grains, f.Key, "")
 	return ok, nil
 }
 
 // equals tells whether a grain and a value read the same as text.
 type equals struct {
+	host.Pure
 	Key   value.Value `arg:"key,required"`
 	Value value.Value `arg:"value,required"`
 }
@@ -71,15 +82,21 @@ func (f equals) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // items returns every grain.
 type items struct {
+	host.Pure
 	Sanitize bool `arg:"sanitize"` // Hide the host's names and the end of its serial number.
 }
 
-func (f items) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	return sanitized(h.Grains().Copy(), f.Sanitize), nil
+func (f items) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return sanitized(grains.Copy(), f.Sanitize), nil
 }
 
 // item returns the named grains as a dict.
 type item struct {
+	host.Pure
 	Keys      []string    `arg:"*args"`
 	Default   value.Value `arg:"default"` // For a missing grain: an empty string unless given.
 	Delimiter string      `arg:"delimiter" default:":"`
@@ -89,7 +106,7 @@ type item struct {
 func (f item) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	found := value.NewDict()
 	for _, key := range f.Keys {
-		v, err := get{key, f.Default, f.Delimiter, true}.Run(ctx, h)
+		v, err := get{Key: key, Default: f.Default, Delimiter: f.Delimiter, Ordered: true}.Run(ctx, h)
 		if err != nil {
 			return nil, err
 		}
@@ -116,15 +133,20 @@ func sanitized(grains *value.Dict, wanted bool) *value.Dict {
 }
 
 // ls lists the names of the grains.
-type ls struct{}
+type ls struct{ host.Pure }
 
-func (ls) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	names := h.Grains().Keys()
+func (ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := grains.Keys()
 	return names, value.Sort(names)
 }
 
 // filterBy returns the entry of a table whose key matches a grain.
 type filterBy struct {
+	host.Pure
 	Table   *value.Dict `arg:"lookup_dict,required"` // Its keys may be globs.
 	Grain   value.Value `arg:"grain" default:"os_family"`
 	Merge   value.Value `arg:"merge"`                     // Merged into the entry, in place.
@@ -132,6 +154,10 @@ type filterBy struct {
 	Base    value.Value `arg:"base"`                      // The key of the values that the entry is merged over.
 }
 
-func (f filterBy) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	return nested.FilterBy(f.Table, h.Grains(), nested.Filter{Lookup: f.Grain, Merge: f.Merge, Default: f.Default, Base: f.Base})
+func (f filterBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return nested.FilterBy(f.Table, grains, nested.Filter{Lookup: f.Grain, Merge: f.Merge, Default: f.Default, Base: f.Base})
 }

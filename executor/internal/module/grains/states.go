@@ -8,13 +8,13 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/nested"
 )
 
 // States are the grains states.
-var States = state.Table{
+var States = host.States{
 	"grains.absent":       absent{},
 	"grains.append":       appended{},
 	"grains.exists":       exists{},
@@ -28,13 +28,13 @@ type path struct {
 	Delimiter string `arg:"delimiter" default:":"`
 }
 
-func (p path) lookup(h *host.Host) (value.Value, bool) {
-	return nested.Traverse(h.Grains(), p.Name, p.Delimiter)
+func (p path) lookup(grains *value.Dict) (value.Value, bool) {
+	return nested.Traverse(grains, p.Name, p.Delimiter)
 }
 
 // change plans to give the grain a value. done words the outcome from the top-level grain as it is written.
-func change(h *host.Host, f set, predicted state.Outcome, done func(update *value.Dict) state.Outcome) (state.Plan, error) {
-	update, err := f.plan(h)
+func change(h *host.Host, grains *value.Dict, f set, predicted state.Outcome, done func(update *value.Dict) state.Outcome) (state.Plan, error) {
+	update, err := f.plan(grains)
 	if err != nil || update == nil {
 		return state.Plan{Comment: "Grain is already set"}, err
 	}
@@ -46,8 +46,8 @@ func change(h *host.Host, f set, predicted state.Outcome, done func(update *valu
 	}})
 }
 
-func (p path) changeList(h *host.Host, items []value.Value, changes *value.Dict, would, did string) (state.Plan, error) {
-	return change(h, set{p.Name, &value.List{Items: items}, true, false, p.Delimiter}, state.Outcome{Changes: changes, Comment: would},
+func (p path) changeList(h *host.Host, grains *value.Dict, items []value.Value, changes *value.Dict, would, did string) (state.Plan, error) {
+	return change(h, grains, set{p.Name, &value.List{Items: items}, true, false, p.Delimiter}, state.Outcome{Changes: changes, Comment: would},
 		func(*value.Dict) state.Outcome { return state.Outcome{Changes: changes, Comment: did} })
 }
 
@@ -58,9 +58,13 @@ func (p path) notAList() (state.Plan, error) {
 // exists fails unless there is such a grain.
 type exists struct{ path }
 
-func (s exists) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	if _, ok := s.lookup(h); !ok {
-		return state.Plan{}, missing.Errorf("Grain does not exist")
+func (s exists) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	if _, ok := s.lookup(grains); !ok {
+		return state.Plan{}, fault.Missing.Errorf("Grain does not exist")
 	}
 	return state.Unchanged("Grain exists")
 }
@@ -72,12 +76,16 @@ type present struct {
 	Force bool        `arg:"force"` // Allow a list or dict to replace a value, or to be replaced.
 }
 
-func (s present) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
+	}
 	predicted := state.Outcome{Changes: value.DictOf("new", s.Name), Comment: "Grain " + s.Name + " is set to be added"}
-	if _, ok := s.lookup(h); ok {
+	if _, ok := s.lookup(grains); ok {
 		predicted = state.Outcome{Changes: value.DictOf("changed", value.DictOf(s.Name, s.Value)), Comment: "Grain " + s.Name + " is set to be changed"}
 	}
-	return change(h, set{s.Name, s.Value, s.Force, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
+	return change(h, grains, set{s.Name, s.Value, s.Force, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
 		return state.Outcome{Changes: update, Comment: "Set grain " + s.Name + " to " + value.Str(s.Value)}
 	})
 }
@@ -89,15 +97,19 @@ type absent struct {
 	Force       bool `arg:"force"`       // Needed for a list or a dict.
 }
 
-func (s absent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	if _, ok := s.lookup(h); !ok {
+func (s absent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	if _, ok := s.lookup(grains); !ok {
 		return state.Unchanged("Grain %s does not exist", s.Name)
 	}
 	changes, would, did := value.DictOf("grain", s.Name, "value", nil), "Value for grain %s is set to be deleted (None)", "Value for grain %s was set to None"
 	if s.Destructive {
 		changes, would, did = value.DictOf("deleted", s.Name), "Grain %s is set to be deleted", "Grain %s was deleted"
 	}
-	return change(h, set{s.Name, nil, s.Force, s.Destructive, s.Delimiter}, state.Outcome{Changes: changes, Comment: fmt.Sprintf(would, s.Name)},
+	return change(h, grains, set{s.Name, nil, s.Force, s.Destructive, s.Delimiter}, state.Outcome{Changes: changes, Comment: fmt.Sprintf(would, s.Name)},
 		func(*value.Dict) state.Outcome {
 			return state.Outcome{Changes: changes, Comment: fmt.Sprintf(did, s.Name)}
 		})
@@ -109,8 +121,12 @@ type listPresent struct {
 	Value value.Value `arg:"value,required"`
 }
 
-func (s listPresent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	old, _ := s.lookup(h)
+func (s listPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	old, _ := s.lookup(grains)
 	held, isList := value.Items(old)
 	if !isList && value.Truth(old) {
 		return s.notAList()
@@ -125,7 +141,7 @@ func (s listPresent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 		return state.Unchanged("Value %s is already in grain %s", text, s.Name)
 	}
 	predicted := state.Outcome{Changes: value.DictOf("new", items), Comment: "Value " + text + " is set to be appended to grain " + s.Name}
-	return change(h, set{s.Name, &value.List{Items: items}, true, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
+	return change(h, grains, set{s.Name, &value.List{Items: items}, true, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
 		return state.Outcome{Changes: value.DictOf("new", update), Comment: "Append value " + text + " to grain " + s.Name}
 	})
 }
@@ -136,8 +152,12 @@ type listAbsent struct {
 	Value value.Value `arg:"value,required"`
 }
 
-func (s listAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	old, _ := s.lookup(h)
+func (s listAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	old, _ := s.lookup(grains)
 	held, isList := value.Items(old)
 	if !value.Truth(old) {
 		return state.Unchanged("Grain %s does not exist", s.Name)
@@ -160,7 +180,7 @@ func (s listAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 		return state.Unchanged("%s", strings.Join(did, "\n"))
 	}
 	kept := slices.DeleteFunc(slices.Clone(held), func(v value.Value) bool { return value.Contains(deleted, v) })
-	return s.changeList(h, kept, value.DictOf("deleted", deleted), strings.Join(would, "\n"), strings.Join(did, "\n"))
+	return s.changeList(h, grains, kept, value.DictOf("deleted", deleted), strings.Join(would, "\n"), strings.Join(did, "\n"))
 }
 
 // appended makes sure that a list grain, which must exist, holds a value.
@@ -170,12 +190,16 @@ type appended struct {
 	Convert bool        `arg:"convert"` // Make a list of a grain that is none.
 }
 
-func (s appended) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	old, ok := s.lookup(h)
-	if !ok {
-		return state.Plan{}, missing.Errorf("Grain %s does not exist", s.Name)
+func (s appended) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return state.Plan{}, err
 	}
-	items, ok := listAt(h, s.Name, s.Delimiter, s.Convert)
+	old, ok := s.lookup(grains)
+	if !ok {
+		return state.Plan{}, fault.Missing.Errorf("Grain %s does not exist", s.Name)
+	}
+	items, ok := listAt(grains, s.Name, s.Delimiter, s.Convert)
 	if !ok {
 		return s.notAList()
 	}
@@ -188,5 +212,5 @@ func (s appended) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	if value.Equal(old, &value.List{Items: items}) {
 		return state.Unchanged("Value %s is already in the list for grain %s", text, s.Name)
 	}
-	return s.changeList(h, items, value.DictOf("added", s.Value), "Value "+text+" in grain "+s.Name+" is set to be added", "Value "+text+" was added to grain "+s.Name)
+	return s.changeList(h, grains, items, value.DictOf("added", s.Value), "Value "+text+" in grain "+s.Name+" is set to be added", "Value "+text+" was added to grain "+s.Name)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/salt/nested"
@@ -24,9 +25,13 @@ type setvals struct {
 	RefreshPillar bool        `arg:"refresh_pillar" default:"true"` // Render the pillar again on its next use.
 }
 
-func (f setvals) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	if h.Embedded() {
+func (f setvals) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	if h.Role.OnController() {
 		return nil, errors.New("grains cannot be set from a pillar or a roster, which are rendered on the controller")
+	}
+	current, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
 	}
 	static, err := h.StaticGrains()
 	if err != nil {
@@ -52,13 +57,13 @@ func (f setvals) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	if err := atomicfile.Edit(h.StaticGrainsFile(), strings.NewReader(text), 0o644); err != nil {
 		return nil, err
 	}
-	apply(h.Grains())
+	apply(current)
 	for _, key := range f.Grains.Keys() {
 		if h.Job.Grains.Has(key) {
 			h.Logf(slog.LevelWarn, "the grain %s is also set in the roster or the config, which wins in later jobs", value.Repr(key))
 		}
 	}
-	if f.RefreshPillar && h.Opts.StringAt("__cli") != "salt-call" {
+	if f.RefreshPillar && h.Role != role.Local {
 		h.SetPillar(nil)
 	}
 	return f.Grains, nil
@@ -94,8 +99,8 @@ func isContainer(v value.Value) bool {
 }
 
 // plan returns the top-level grain as it is to be, or nil if it is so already. It changes nothing.
-func (f set) plan(h *host.Host) (*value.Dict, error) {
-	old, exists := nested.Traverse(h.Grains(), f.Key, f.Delimiter)
+func (f set) plan(grains *value.Dict) (*value.Dict, error) {
+	old, exists := nested.Traverse(grains, f.Key, f.Delimiter)
 	switch {
 	case exists && value.Equal(old, f.Val) && (f.Val != nil || !f.Destructive):
 		return nil, nil
@@ -111,7 +116,7 @@ func (f set) plan(h *host.Host) (*value.Dict, error) {
 	}
 	for n := len(parts) - 1; n > 0; n-- {
 		path := strings.Join(parts[:n], f.Delimiter)
-		parent, ok := nested.Traverse(h.Grains(), path, f.Delimiter)
+		parent, ok := nested.Traverse(grains, path, f.Delimiter)
 		if !ok {
 			parent = value.NewDict()
 		}
@@ -126,7 +131,8 @@ func (f set) plan(h *host.Host) (*value.Dict, error) {
 func (f set) within(parent value.Value, key string, v value.Value) (value.Value, bool) {
 	switch parent := parent.(type) {
 	case *value.Dict:
-		if parent.Set(key, v); v == nil && f.Destructive {
+		parent.Set(key, v)
+		if v == nil && f.Destructive {
 			parent.Delete(key)
 		}
 		return parent, true
@@ -149,7 +155,11 @@ func (f set) within(parent value.Value, key string, v value.Value) (value.Value,
 }
 
 func (f set) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	update, err := f.plan(h)
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	update, err := f.plan(grains)
 	result := value.DictOf("comment", "", "changes", update, "result", err == nil)
 	switch {
 	case err != nil:
@@ -185,14 +195,18 @@ func (f delkey) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // listAt returns a copy of the items of a list grain. A missing one has none.
-func listAt(h *host.Host, key, delimiter string, convert bool) ([]value.Value, bool) {
-	v, exists := nested.Traverse(h.Grains(), key, delimiter)
+func listAt(grains *value.Dict, key, delimiter string, convert bool) ([]value.Value, bool) {
+	v, exists := nested.Traverse(grains, key, delimiter)
 	_, isList := v.(*value.List)
 	return slices.Clone(value.OneOrMany(v)), isList || convert || !exists
 }
 
 func storeList(ctx context.Context, h *host.Host, key, delimiter string, items []value.Value) (value.Value, error) {
-	update, err := set{key, &value.List{Items: items}, true, false, delimiter}.plan(h)
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	update, err := set{key, &value.List{Items: items}, true, false, delimiter}.plan(grains)
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +227,11 @@ type appendTo struct {
 }
 
 func (f appendTo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	items, ok := listAt(h, f.Key, f.Delimiter, f.Convert)
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items, ok := listAt(grains, f.Key, f.Delimiter, f.Convert)
 	if !ok {
 		return notAList(f.Key)
 	}
@@ -238,7 +256,11 @@ type remove struct {
 }
 
 func (f remove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	items, ok := listAt(h, f.Key, f.Delimiter, false)
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items, ok := listAt(grains, f.Key, f.Delimiter, false)
 	if !ok {
 		return notAList(f.Key)
 	}

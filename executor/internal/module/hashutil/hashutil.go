@@ -19,7 +19,7 @@ import (
 )
 
 // Functions are the hashutil functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"hashutil.base64_b64decode":    decode{},
 	"hashutil.base64_b64encode":    encode{},
 	"hashutil.base64_decodefile":   decodeFile{},
@@ -42,6 +42,7 @@ type input struct {
 
 // digestText returns the hash of a text, in hex.
 type digestText struct {
+	host.Pure
 	input
 	Checksum string `arg:"checksum" default:"md5"`
 }
@@ -52,6 +53,7 @@ func (f digestText) Run(context.Context, *host.Host) (value.Value, error) {
 
 // fixedDigest returns the hash of a text, in hex, of the kind in the function's name.
 type fixedDigest struct {
+	host.Pure
 	input
 	name string
 }
@@ -71,14 +73,20 @@ func (f digestFile) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // encode returns a text in Base64, on one line.
-type encode struct{ input }
+type encode struct {
+	host.Pure
+	input
+}
 
 func (f encode) Run(context.Context, *host.Host) (value.Value, error) {
 	return pybase64.Encode(f.Text), nil
 }
 
 // encodeLines returns a text in Base64, in lines of 76 characters.
-type encodeLines struct{ input }
+type encodeLines struct {
+	host.Pure
+	input
+}
 
 func (f encodeLines) Run(context.Context, *host.Host) (value.Value, error) {
 	return pybase64.Lines(f.Text), nil
@@ -95,7 +103,10 @@ func (f encodeFile) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // decode returns what a Base64 text stands for.
-type decode struct{ input }
+type decode struct {
+	host.Pure
+	input
+}
 
 func (f decode) Run(context.Context, *host.Host) (value.Value, error) {
 	return pybase64.DecodeText(f.Text)
@@ -121,7 +132,10 @@ type signed struct {
 }
 
 // hmacCompute returns the HMAC-SHA256 of a text, in hex.
-type hmacCompute struct{ signed }
+type hmacCompute struct {
+	host.Pure
+	signed
+}
 
 func (f hmacCompute) Run(context.Context, *host.Host) (value.Value, error) {
 	return hex.EncodeToString(digest.HMAC(f.Text, f.Secret)), nil
@@ -129,6 +143,7 @@ func (f hmacCompute) Run(context.Context, *host.Host) (value.Value, error) {
 
 // hmacSignature tells whether a signature is the HMAC-SHA256 of a text.
 type hmacSignature struct {
+	host.Pure
 	signed
 	Challenge string `arg:"challenge_hmac,required"` // In Base64.
 }
@@ -139,6 +154,7 @@ func (f hmacSignature) Run(context.Context, *host.Host) (value.Value, error) {
 
 // githubSignature checks a webhook's signature.
 type githubSignature struct {
+	host.Pure
 	signed
 	Challenge string `arg:"challenge_hmac,required"` // HASH=HEX, such as sha1=c655...
 }

@@ -10,20 +10,25 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/internal/platform/homedir"
+	"pinch/internal/salt/bind"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	File string `setting:"hosts.file"`
+}
+
 // States are the host states.
-var States = state.Table{
+var States = host.States{
 	"host.present": present{},
 	"host.absent":  absent{},
 	"host.only":    only{},
 }
 
 // Functions are the hosts functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"hosts.list_hosts": listHosts{},
 	"hosts.get_ip":     getIP{},
 	"hosts.get_alias":  getAlias{},
@@ -70,7 +75,7 @@ func (e entry) String() string {
 type table struct{ *linefile.File }
 
 func open(h *host.Host) (table, error) {
-	f, err := linefile.Open(cmp.Or(homedir.Expand(h.Opts.StringAt("hosts.file")), "/etc/hosts"))
+	f, err := linefile.Open(cmp.Or(homedir.Expand(bind.Settings[settings](h.Opts).File), "/etc/hosts"))
 	return table{f}, err
 }
 

@@ -27,7 +27,7 @@ import (
 )
 
 // Functions are the http functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"http.query":                     query{},
 	"http.wait_for_successful_query": waitFor{},
 }

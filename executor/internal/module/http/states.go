@@ -18,7 +18,7 @@ import (
 )
 
 // States are the http states.
-var States = state.Table{
+var States = host.States{
 	"http.query":                     queried{},
 	"http.wait_for_successful_query": awaited{},
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Functions are the ini functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"ini.get_ini":        getINI{},
 	"ini.get_option":     getOption{},
 	"ini.get_section":    getSection{},

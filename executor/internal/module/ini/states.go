@@ -14,7 +14,7 @@ import (
 )
 
 // States are the ini states.
-var States = state.Table{
+var States = host.States{
 	"ini.options_absent":   optionsAbsentState{},
 	"ini.options_present":  optionsPresentState{},
 	"ini.sections_absent":  sectionsAbsentState{},

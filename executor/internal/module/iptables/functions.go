@@ -10,7 +10,7 @@ import (
 )
 
 // Functions are the iptables functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"iptables.append":       ruleFunction{verb: "A"},
 	"iptables.build_rule":   build{},
 	"iptables.check":        ruleFunction{verb: "C"},

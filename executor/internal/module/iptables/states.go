@@ -14,8 +14,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
@@ -24,7 +24,7 @@ import (
 )
 
 // States are the iptables states.
-var States = state.Table{
+var States = host.States{
 	"iptables.append":        ruleState{verb: "A"},
 	"iptables.chain_absent":  chainState{},
 	"iptables.chain_present": chainState{present: true},
@@ -109,7 +109,7 @@ func (c chain) has(ctx context.Context, f family, rule []string) (bool, error) {
 		case exit.Retcode == 1:
 			return false, nil
 		case strings.Contains(exit.Stderr, "does not exist"), strings.Contains(exit.Stderr, "doesn't exist"), strings.Contains(exit.Stderr, "Couldn't load target"):
-			return false, missing.Errorf("%w", err)
+			return false, fault.Missing.Errorf("%w", err)
 		}
 	}
 	return err == nil, err
@@ -131,7 +131,7 @@ func (c chain) edit(ctx context.Context, f family, verb string, position int, ru
 		return nil, errors.New("a position needs to be specified, or use append")
 	}
 	has, err := c.has(ctx, f, words)
-	if _, ran := errors.AsType[*proc.ExitError](err); ran && missing.Is(err) && verb == "D" {
+	if _, ran := errors.AsType[*proc.ExitError](err); ran && errors.Is(err, fault.Missing) && verb == "D" {
 		err = nil
 	}
 	if err != nil || has != (verb == "D") {
@@ -311,7 +311,7 @@ func (s ruleState) planEach(ctx context.Context, h *host.Host) (state.Plan, erro
 		}
 		if len(plan.Steps) > 0 || len(all.Steps) > 0 && value.Truth(one.Save) {
 			all.Steps = append(all.Steps, state.Step{Predicted: state.Outcome{Comment: "iptables rule for " + one.Name + " needs to be applied"}, Run: func(ctx context.Context) (state.Outcome, error) {
-				changes, err := state.Apply(ctx, h, one)
+				changes, err := h.Apply(ctx, one)
 				if changes.Len() == 0 {
 					return state.Outcome{}, err
 				}
@@ -349,7 +349,7 @@ type flushed struct{ saving }
 func (s flushed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	exists, _, count, err := s.read(ctx, s.Family)
 	if err == nil && !exists {
-		err = missing.Errorf("table %s has no chain %s", s.Table, s.Chain)
+		err = fault.Missing.Errorf("table %s has no chain %s", s.Table, s.Chain)
 	}
 	subject := fmt.Sprintf("iptables rules in %s table %s chain %s family", s.Table, s.Chain, s.Family)
 	if err != nil || count == 0 {
@@ -381,8 +381,12 @@ func (s chainState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) 
 		return state.Plan{}, fmt.Errorf("%s is built in and cannot be removed", subject)
 	}
 	// Flushed first, a chain that cannot be removed would lose its rules and stay in use.
-	if user, err := c.jumpTo(ctx, s.Family); err != nil || user != "" {
-		return state.Plan{}, cmp.Or(err, missing.Errorf("%s cannot be removed while a rule leads to it: %s", subject, user))
+	user, err := c.jumpTo(ctx, s.Family)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	if user != "" {
+		return state.Plan{}, fault.Missing.Errorf("%s cannot be removed while a rule leads to it: %s", subject, user)
 	}
 	remove := c.step(subject+" needs to be removed", "Removed "+subject, "X")
 	if count == 0 {

@@ -9,8 +9,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -91,7 +91,7 @@ func (s modulePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 			// A dry run prints nothing for a module that is built in, or loaded under another name.
 			needs, err := proc.Output(ctx, "modprobe", "-n", "-v", "--", name)
 			if err != nil {
-				return plan, missing.Errorf("Kernel module %s is unavailable: %w", name, err)
+				return plan, fault.Missing.Errorf("Kernel module %s is unavailable: %w", name, err)
 			} else if needs != "" {
 				modprobe = []string{"modprobe"}
 			}
@@ -143,7 +143,7 @@ func (s moduleAbsent) Plan(context.Context, *host.Host) (state.Plan, error) {
 type moduleLoad struct{ modulePresent }
 
 func (f moduleLoad) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	changes, err := state.Apply(ctx, h, f.modulePresent)
+	changes, err := h.Apply(ctx, f.modulePresent)
 	return changes.Keys(), err
 }
 
@@ -155,7 +155,7 @@ type moduleRemove struct {
 }
 
 func (f moduleRemove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	changes, err := state.Apply(ctx, h, moduleAbsent{modules{Name: f.Mod, Persist: f.Persist}, f.Comment})
+	changes, err := h.Apply(ctx, moduleAbsent{modules{Name: f.Mod, Persist: f.Persist}, f.Comment})
 	return changes.Keys(), err
 }
 

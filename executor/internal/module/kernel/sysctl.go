@@ -15,21 +15,21 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
 // States are the sysctl and kmod states.
-var States = state.Table{
+var States = host.States{
 	"sysctl.present": sysctlPresent{},
 	"kmod.present":   modulePresent{},
 	"kmod.absent":    moduleAbsent{},
 }
 
 // Functions are the sysctl and kmod functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"sysctl.get":            sysctlGet{},
 	"sysctl.show":           sysctlShow{},
 	"sysctl.assign":         sysctlAssign{},
@@ -56,7 +56,7 @@ func parameterPath(name string) string {
 func readParameter(name string) (string, error) {
 	text, err := os.ReadFile(parameterPath(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", missing.Errorf("sysctl %s does not exist", name)
+		return "", fault.Missing.Errorf("sysctl %s does not exist", name)
 	}
 	return strings.TrimSpace(string(text)), err
 }
@@ -149,7 +149,7 @@ func (s sysctlPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 type sysctlPersist struct{ sysctlPresent }
 
 func (f sysctlPersist) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	changes, err := state.Apply(ctx, h, f.sysctlPresent)
+	changes, err := h.Apply(ctx, f.sysctlPresent)
 	if changes.Len() > 0 {
 		return "Updated", err
 	}
@@ -174,7 +174,7 @@ type sysctlGet struct {
 
 func (f sysctlGet) Run(context.Context, *host.Host) (value.Value, error) {
 	text, err := readParameter(f.Name)
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return host.Unsuccessful("", err)
 	}
 	return text, err

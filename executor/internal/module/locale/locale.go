@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -61,7 +61,7 @@ func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 	if place.IsFile(localeGen) && at >= 0 {
 		generate = func(ctx context.Context) error { return enable(ctx, strings.TrimSpace(supported.Lines[at])) }
 	} else if source, _, _ := strings.Cut(normalised(s.Name), "."); !place.IsFile("/usr/share/i18n/locales/" + source) {
-		return state.Plan{}, missing.Errorf("Failed to generate locale %s: this host has no definition of it", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Failed to generate locale %s: this host has no definition of it", s.Name)
 	}
 	return state.Plan{Steps: []state.Step{state.Action(value.DictOf("locale", s.Name), "Locale "+s.Name+" needs to be generated", "Generated locale "+s.Name,
 		func(ctx context.Context) error {
@@ -140,7 +140,7 @@ func (s localeSystem) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 	}
 	// A host without the locale program, as with musl, has every locale.
 	if present, err := has(ctx, s.Name); strings.ContainsAny(s.Name, " $`\"'\\;") || !present && err == nil {
-		return state.Plan{}, missing.Errorf("Failed to set system locale to %s: it is not generated; see locale.present", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("Failed to set system locale to %s: it is not generated; see locale.present", s.Name)
 	}
 	setLang(f, s.Name)
 	return state.Do(state.Action(value.DictOf("locale", s.Name), "System locale "+s.Name+" needs to be set", "Set system locale "+s.Name,
@@ -170,7 +170,7 @@ type generate struct {
 }
 
 func (f generate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := state.Apply(ctx, h, f.localePresent)
+	_, err := h.Apply(ctx, f.localePresent)
 	return true, err
 }
 
@@ -186,6 +186,6 @@ func (getLocale) Run(_ context.Context, h *host.Host) (value.Value, error) {
 type setLocale struct{ localeSystem }
 
 func (f setLocale) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := state.Apply(ctx, h, f.localeSystem)
+	_, err := h.Apply(ctx, f.localeSystem)
 	return true, err
 }

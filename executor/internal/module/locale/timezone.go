@@ -15,19 +15,19 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
 // States are the locale and timezone states.
-var States = state.Table{
+var States = host.States{
 	"locale.present":  localePresent{},
 	"locale.system":   localeSystem{},
 	"timezone.system": zoneSystem{},
 }
 
 // Functions are the locale and timezone functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"locale.list_avail":     listAvailable{},
 	"locale.avail":          isAvailable{},
 	"locale.gen_locale":     generate{},
@@ -63,7 +63,7 @@ func currentZone() string {
 func isZone(name string) (bool, error) {
 	wanted, err := os.ReadFile(filepath.Join(zones, name))
 	if err != nil || !filepath.IsLocal(name) {
-		return false, missing.Errorf("Unable to compare desired timezone '%s' to system timezone: %s has no such zone", name, zones)
+		return false, fault.Missing.Errorf("Unable to compare desired timezone '%s' to system timezone: %s has no such zone", name, zones)
 	}
 	current, _ := os.ReadFile(localtime) // Without it, the zone is not set.
 	return bytes.Equal(current, wanted), nil
@@ -114,7 +114,7 @@ type zone struct {
 type setZone struct{ zone }
 
 func (f setZone) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := state.Apply(ctx, h, zoneSystem{Name: f.Timezone})
+	_, err := h.Apply(ctx, zoneSystem{Name: f.Timezone})
 	return true, err
 }
 

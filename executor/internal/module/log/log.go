@@ -10,7 +10,7 @@ import (
 )
 
 // Functions are the log functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"log.critical":  write{level: slog.LevelError},
 	"log.debug":     write{level: slog.LevelDebug},
 	"log.error":     write{level: slog.LevelError},
@@ -21,6 +21,7 @@ var Functions = host.Table{
 
 // write logs a message on the controller, at the level in the function's name.
 type write struct {
+	host.Pure
 	Message value.Value `arg:"message,required"`
 	level   slog.Level
 }

@@ -9,12 +9,18 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/match"
 	"pinch/internal/salt/nested"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	Nodegroups *value.Dict `setting:"nodegroups"`
+}
+
 // Functions are the match functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"match.compound":    byID{kind: "compound"},
 	"match.filter_by":   filterBy{},
 	"match.glob":        byID{kind: "glob"},
@@ -37,7 +43,7 @@ func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (b
 		separator = ","
 	}
 	expression := strings.Join(value.Strings(value.OneOrMany(target)), separator)
-	matcher, err := match.Compile(q.kind, expression, match.Options{Nodegroups: h.Opts.DictAt("nodegroups"), Delimiter: q.delimiter})
+	matcher, err := match.Compile(q.kind, expression, match.Options{Nodegroups: bind.Settings[settings](h.Opts).Nodegroups, Delimiter: q.delimiter})
 	if err != nil && h.CalledDirectly() {
 		return false, err
 	} else if err != nil {
@@ -45,7 +51,9 @@ func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (b
 	}
 	subject := match.Subject{ID: cmp.Or(q.id, h.ID)}
 	if matcher.NeedsGrains || q.kind == "ipcidr" || q.kind == "compound" {
-		subject.Grains = h.Grains()
+		if subject.Grains, err = h.Grains(ctx); err != nil {
+			return false, err
+		}
 	}
 	if matcher.NeedsPillar {
 		if subject.Pillar, err = h.Pillar(ctx); err != nil {
@@ -57,6 +65,7 @@ func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (b
 
 // byID tells whether the host fits an expression of the kind in the function's name.
 type byID struct {
+	host.Pure
 	Target value.Value `arg:"tgt,required"`
 	ID     string      `arg:"minion_id"` // Stands for the host's ID.
 	kind   string
@@ -68,6 +77,7 @@ func (f byID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // byData tells whether a grain or a pillar value fits PATH:PATTERN.
 type byData struct {
+	host.Pure
 	Target    string `arg:"tgt,required"`
 	Delimiter string `arg:"delimiter" default:":"`
 	kind      string
@@ -79,6 +89,7 @@ func (f byData) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // ipcidr tells whether the host has an address, or one in a network.
 type ipcidr struct {
+	host.Pure
 	Target string `arg:"tgt,required"`
 }
 
@@ -112,6 +123,7 @@ func (m merging) into(entry value.Value) (value.Value, error) {
 
 // filterBy returns the first entry of a table whose key is an expression that the host fits.
 type filterBy struct {
+	host.Pure
 	Table *value.Dict `arg:"lookup,required"`
 	matching
 	merging
@@ -133,6 +145,7 @@ func (f filterBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // ifElse takes pairs of an expression and a value, then a default, and returns the value for this host.
 type ifElse struct {
+	host.Pure
 	Args []value.Value `arg:"*args"`
 	matching
 	merging
@@ -159,6 +172,7 @@ func (f ifElse) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // searchBy returns the keys of a table whose lists hold an expression that the host fits, or None.
 type searchBy struct {
+	host.Pure
 	Table *value.Dict `arg:"lookup,required"`
 	matching
 }

@@ -9,13 +9,20 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	Functions  *value.Dict `setting:"mine_functions"`
+	FromRoster *value.Dict `setting:"roster_mine_functions"`
+}
+
 // Functions are the mine functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"mine.get":          get{},
 	"mine.update":       update{},
 	"mine.send":         send{},
@@ -26,7 +33,7 @@ var Functions = host.Table{
 	"publish.full_data": publish{full: true},
 }
 
-func isLocal(h *host.Host) bool { return h.Opts.StringAt("__cli") == "salt-call" }
+func isLocal(h *host.Host) bool { return h.Role == role.Local }
 
 // get returns what the hosts that match have in the mine, by host.
 type get struct {
@@ -94,9 +101,10 @@ func callOf(name string, entry value.Value) (string, value.Args) {
 // configured returns mine_functions: the roster's over the pillar's over the config's.
 func configured(ctx context.Context, h *host.Host) (*value.Dict, error) {
 	pillar, err := h.Pillar(ctx)
-	all := h.Opts.DictAt("mine_functions").Copy()
+	opts := bind.Settings[settings](h.Opts)
+	all := opts.Functions.Copy()
 	all.Update(pillar.DictAt("mine_functions"))
-	all.Update(h.Opts.DictAt("roster_mine_functions"))
+	all.Update(opts.FromRoster)
 	return all, err
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // States are the module states.
-var States = state.Table{
+var States = host.States{
 	"module.run":   run{},
 	"module.wait":  wait{},
 	"module.watch": wait{},

@@ -13,22 +13,22 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
 
 // States are the mount states.
-var States = state.Table{
+var States = host.States{
 	"mount.mounted":   isMounted{},
 	"mount.unmounted": isUnmounted{},
 	"mount.swap":      swap{},
 }
 
 // Functions are the mount functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"mount.active":     active{},
 	"mount.is_mounted": mountedNow{},
 	"mount.fstab":      fstab{},
@@ -156,7 +156,7 @@ func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 		}
 	case m == nil || s.isOtherDevice(m):
 		if _, err := os.Stat(s.Name); err != nil && !s.MakePoint {
-			return plan, missing.Errorf("Mount directory is not present")
+			return plan, fault.Missing.Errorf("Mount directory is not present")
 		}
 		if m != nil {
 			plan.Steps = append(plan.Steps, state.Action(value.DictOf("umount", "Forced unmount because devices don't match. Wanted: "+s.Device+", current: "+m.device),
@@ -230,7 +230,7 @@ func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
 	on, err := activeSwaps()
 	if path := devicePath(s.Name); !on.Has(path) {
 		if _, err := os.Stat(path); err != nil {
-			return plan, missing.Errorf("Swap %s failed to activate: %w", s.Name, err)
+			return plan, fault.Missing.Errorf("Swap %s failed to activate: %w", s.Name, err)
 		}
 		plan.Steps = append(plan.Steps, state.Step{
 			Predicted: state.Outcome{Comment: "Swap " + s.Name + " is set to be activated"},

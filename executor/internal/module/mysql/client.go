@@ -13,8 +13,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
@@ -59,7 +59,7 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 		case o.option != "":
 			text += o.option + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(v) + "\"\n"
 		case !place.IsFile(homedir.Expand(v)):
-			return "", missing.Errorf("the option file %s does not exist", v)
+			return "", fault.Missing.Errorf("the option file %s does not exist", v)
 		default:
 			text += "!include " + homedir.Expand(v) + "\n[client]\n"
 		}
@@ -96,7 +96,7 @@ func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]stri
 				message, _, _ = strings.Cut(message, " near '")
 			}
 			if code, _, _ := strings.Cut(message, " "); slices.Contains(notYet, code) {
-				return nil, missing.Errorf("MySQL Error %s", message)
+				return nil, fault.Missing.Errorf("MySQL Error %s", message)
 			}
 			return nil, fmt.Errorf("MySQL Error %s", message)
 		}

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
 
 // Functions are the mysql functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"mysql.db_create":    dbCreate{},
 	"mysql.db_exists":    dbExists{},
 	"mysql.db_list":      dbList{},
@@ -35,7 +34,7 @@ var Functions = host.Table{
 }
 
 // applyIf applies s if the named thing's being there is as expected. Otherwise the answer is False, as in Salt.
-func applyIf(ctx context.Context, h *host.Host, s state.State, name string, expected bool, found *value.Dict, err error) (value.Value, error) {
+func applyIf(ctx context.Context, h *host.Host, s host.State, name string, expected bool, found *value.Dict, err error) (value.Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
@@ -44,7 +43,7 @@ func applyIf(ctx context.Context, h *host.Host, s state.State, name string, expe
 	case !expected && found != nil:
 		return host.Unsuccessful(false, fmt.Errorf("%s already exists", name))
 	}
-	_, err = state.Apply(ctx, h, s)
+	_, err = h.Apply(ctx, s)
 	return true, err
 }
 
@@ -227,6 +226,6 @@ type setGrant struct {
 }
 
 func (f setGrant) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := state.Apply(ctx, h, grantState{grant: f.grant, revoke: f.revoke})
+	_, err := h.Apply(ctx, grantState{grant: f.grant, revoke: f.revoke})
 	return true, err
 }

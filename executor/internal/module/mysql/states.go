@@ -12,7 +12,7 @@ import (
 )
 
 // States are the mysql_* states.
-var States = state.Table{
+var States = host.States{
 	"mysql_database.absent":  databaseAbsent{},
 	"mysql_database.present": databasePresent{},
 	"mysql_grants.absent":    grantState{revoke: true},

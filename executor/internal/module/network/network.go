@@ -17,7 +17,7 @@ import (
 )
 
 // Functions are the network, dig and dnsutil functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"dig.A":                   lookup{family: "ip4"},
 	"dig.AAAA":                lookup{family: "ip6"},
 	"dnsutil.A":               lookup{family: "ip4"},
@@ -83,6 +83,7 @@ func netmask(p netip.Prefix) string { return textOf(maskOf(p)) }
 
 // calcNet returns the network that an address is in, such as 10.0.0.0/8.
 type calcNet struct {
+	host.Pure
 	Address string `arg:"ip_addr,required"`
 	Netmask string `arg:"netmask"` // A mask or a prefix length, unless the address has one.
 }
@@ -94,6 +95,7 @@ func (f calcNet) Run(context.Context, *host.Host) (value.Value, error) {
 
 // convertCIDR returns the first address, the mask and the last address of a network.
 type convertCIDR struct {
+	host.Pure
 	CIDR string `arg:"cidr,required"`
 }
 
@@ -111,6 +113,7 @@ func (f convertCIDR) Run(context.Context, *host.Host) (value.Value, error) {
 
 // ipInSubnet tells whether an address, or one of a list, is in a network.
 type ipInSubnet struct {
+	host.Pure
 	Addresses []string `arg:"ip_addr,required"`
 	CIDR      string   `arg:"cidr,required"`
 }
@@ -134,14 +137,20 @@ type oneAddress struct {
 }
 
 // isPrivate tells whether an address is out of the whole Internet's reach.
-type isPrivate struct{ oneAddress }
+type isPrivate struct {
+	host.Pure
+	oneAddress
+}
 
 func (f isPrivate) Run(context.Context, *host.Host) (value.Value, error) {
 	return ipcalc.IsPrivate(f.Address.Addr), nil
 }
 
 // isLoopback tells whether an address is a loopback address.
-type isLoopback struct{ oneAddress }
+type isLoopback struct {
+	host.Pure
+	oneAddress
+}
 
 func (f isLoopback) Run(context.Context, *host.Host) (value.Value, error) {
 	return f.Address.IsLoopback(), nil

@@ -12,8 +12,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
@@ -21,10 +21,10 @@ import (
 )
 
 // States are the npm states.
-var States = state.Table{"npm.bootstrap": bootstrap{}, "npm.installed": installed{}, "npm.removed": removed{}}
+var States = host.States{"npm.bootstrap": bootstrap{}, "npm.installed": installed{}, "npm.removed": removed{}}
 
 // Functions are the npm functions.
-var Functions = host.Table{"npm.install": install{}, "npm.list": list{}, "npm.uninstall": uninstall{}}
+var Functions = host.Functions{"npm.install": install{}, "npm.list": list{}, "npm.uninstall": uninstall{}}
 
 // project is where npm works.
 type project struct {
@@ -166,7 +166,7 @@ type bootstrap struct {
 
 func (s bootstrap) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	if s.Name == "" || !place.IsFile(filepath.Join(s.Name, "package.json")) {
-		return state.Plan{}, missing.Errorf("there is no package.json in %s", s.Name)
+		return state.Plan{}, fault.Missing.Errorf("there is no package.json in %s", s.Name)
 	}
 	p := project{Dir: s.Name, User: s.User}
 	answer, err := p.run(ctx, "", "install --dry-run --ignore-scripts --no-audit")
@@ -217,6 +217,6 @@ func (f list) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 type uninstall struct{ removed }
 
 func (f uninstall) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := state.Apply(ctx, h, f)
+	_, err := h.Apply(ctx, f)
 	return true, err
 }

@@ -11,13 +11,23 @@ import (
 	"path/filepath"
 
 	"pinch/executor/internal/core/host"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	Pillarenv      string      `setting:"pillarenv"`
+	FromSaltenv    bool        `setting:"pillarenv_from_saltenv"`
+	RaiseOnMissing bool        `setting:"pillar_raise_on_missing"`
+	MergeLists     bool        `setting:"pillar_merge_lists"`
+	Roots          *value.Dict `setting:"pillar_roots"`
+}
+
 // Functions are the pillar functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"pillar.data":        items{},
 	"pillar.fetch":       get{Default: notGiven{}},
 	"pillar.file_exists": fileExists{},
@@ -40,10 +50,11 @@ type environment struct {
 }
 
 func (e environment) fresh(ctx context.Context, h *host.Host, override *value.Dict) (*value.Dict, error) {
-	if value.Truth(h.Opts.At("pillarenv_from_saltenv")) {
+	opts := bind.Settings[settings](h.Opts)
+	if opts.FromSaltenv {
 		e.Pillarenv = cmp.Or(e.Pillarenv, e.Saltenv)
 	}
-	return h.FreshPillar(ctx, cmp.Or(e.Pillarenv, h.Opts.StringAt("pillarenv")), override)
+	return h.FreshPillar(ctx, cmp.Or(e.Pillarenv, opts.Pillarenv), override)
 }
 
 func (e environment) pillar(ctx context.Context, h *host.Host) (*value.Dict, error) {
@@ -57,6 +68,7 @@ func notFound(key value.Value) error { return fmt.Errorf("Pillar key not found: 
 
 // get returns the pillar value at a path such as users:root:shell.
 type get struct {
+	host.Pure
 	Key value.Value `arg:"key,required"`
 	// For a missing key. Without it the result is an empty string or, under pillar_raise_on_missing, an error.
 	Default    value.Value         `arg:"default"`
@@ -78,7 +90,7 @@ func (f get) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return f.merged(h, v), nil
 	case found:
 		return v, nil
-	case noDefault && value.Truth(h.Opts.At("pillar_raise_on_missing")):
+	case noDefault && bind.Settings[settings](h.Opts).RaiseOnMissing:
 		return nil, notFound(f.Key)
 	case noDefault:
 		return "", nil
@@ -92,7 +104,7 @@ func (f get) merged(h *host.Host, v value.Value) value.Value {
 	switch base := value.DeepCopy(f.Default).(type) {
 	case *value.Dict:
 		if dict, ok := v.(*value.Dict); ok {
-			nested.Update(base, dict, f.MergeLists.Or(value.Truth(h.Opts.At("pillar_merge_lists"))))
+			nested.Update(base, dict, f.MergeLists.Or(bind.Settings[settings](h.Opts).MergeLists))
 			return base
 		}
 	case *value.List:
@@ -112,6 +124,7 @@ func (f get) merged(h *host.Host, v value.Value) value.Value {
 
 // item returns the values at the given paths, as a dict.
 type item struct {
+	host.Pure
 	Keys      []string    `arg:"*args"`
 	Default   value.Value `arg:"default"` // For a missing key: an empty string unless given.
 	Delimiter string      `arg:"delimiter" default:":"`
@@ -136,6 +149,7 @@ func (f item) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // items renders the pillar afresh and returns it or, given paths, acts as pillar.item.
 type items struct {
+	host.Pure
 	Keys     []string     `arg:"*args"`
 	Override *value.Dict  `arg:"pillar"` // Merged over the result.
 	_        bind.Lacking `arg:"pillar_enc"`
@@ -147,14 +161,17 @@ func (f items) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return item{Keys: f.Keys, environment: f.environment}.Run(ctx, h)
 	}
 	pillar, err := f.fresh(ctx, h, f.Override)
-	if broken, ok := errors.AsType[*host.PillarError](err); ok && h.CalledDirectly() {
-		return host.Unsuccessful(value.DictOf("_errors", broken.Problems), errors.New("the pillar failed to render"))
+	if errors.Is(err, fault.Pillar) && h.CalledDirectly() {
+		return host.Unsuccessful(value.DictOf("_errors", fault.Texts(err)), errors.New("the pillar failed to render"))
 	}
 	return pillar, err
 }
 
 // ls lists the pillar's top-level keys.
-type ls struct{ items }
+type ls struct {
+	host.Pure
+	items
+}
 
 func (f ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	v, err := f.items.Run(ctx, h)
@@ -165,7 +182,10 @@ func (f ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // obfuscate is pillar.items with each value replaced by the name of its type.
-type obfuscate struct{ items }
+type obfuscate struct {
+	host.Pure
+	items
+}
 
 func (f obfuscate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	v, err := f.items.Run(ctx, h)
@@ -195,6 +215,7 @@ func typesOf(v value.Value, depth int) value.Value {
 
 // raw returns the pillar that the job has, or one top-level value of it.
 type raw struct {
+	host.Pure
 	Key string `arg:"key"`
 }
 
@@ -211,6 +232,7 @@ func (f raw) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // keys lists the keys of the dict at a path.
 type keys struct {
+	host.Pure
 	Key       value.Value `arg:"key,required"`
 	Delimiter string      `arg:"delimiter" default:":"`
 }
@@ -232,6 +254,7 @@ func (f keys) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // filterBy returns the entry of a table whose key matches a pillar value.
 type filterBy struct {
+	host.Pure
 	Table   *value.Dict `arg:"lookup_dict,required"` // Its keys may be globs.
 	Pillar  value.Value `arg:"pillar,required"`
 	Merge   value.Value `arg:"merge"`                     // Merged into the entry, in place.
@@ -249,12 +272,13 @@ func (f filterBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // fileExists tells whether pillar_roots has a file. It works in pillar files and under `pinch call`.
 type fileExists struct {
+	host.Pure
 	Path    string `arg:"path,required"`
 	Saltenv string `arg:"saltenv"` // Look only in this environment.
 }
 
 func (f fileExists) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	roots := h.Opts.DictAt("pillar_roots")
+	roots := bind.Settings[settings](h.Opts).Roots
 	if roots.Len() == 0 {
 		return nil, errors.New("no pillar_roots here: they are on the controller")
 	}

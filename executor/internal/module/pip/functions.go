@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
 
 // Functions are the pip and virtualenv functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"pip.freeze":        freeze{},
 	"pip.install":       install{},
 	"pip.list":          list{},
@@ -99,7 +98,7 @@ func (f listUpgrades) Run(ctx context.Context, h *host.Host) (value.Value, error
 type upgrade struct{ tool }
 
 func (f upgrade) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return state.Apply(ctx, h, uptodate{tool: f.tool})
+	return h.Apply(ctx, uptodate{tool: f.tool})
 }
 
 // freeze returns the lines of `pip freeze --all`.
@@ -137,6 +136,5 @@ func (f create) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer h.NextEpoch()
 	return ended(c.Run(ctx))
 }

@@ -17,8 +17,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
@@ -66,23 +66,23 @@ func (t tool) command(args ...string) proc.Command {
 	return c
 }
 
-// listings is what `pip list` said in one epoch, by command.
-type listings struct {
-	epoch int
-	known map[string]string
-}
+// listings is what `pip list` has said, by command.
+type listings struct{ known map[string]string }
+
+// forgetListings is for a step that lists the packages again after it has changed them.
+func forgetListings(h *host.Host) { clear(host.Cached[listings](h).known) }
 
 // list maps each package to its version or, with --outdated, to the latest one.
 func (t tool) list(ctx context.Context, h *host.Host, args ...string) (*value.Dict, error) {
-	c, cache := t.command(append([]string{"list", "--format=json"}, args...)...), host.Shared[listings](h)
-	if cache.known == nil || cache.epoch != h.Epoch() {
-		*cache = listings{h.Epoch(), map[string]string{}}
+	c, cache := t.command(append([]string{"list", "--format=json"}, args...)...), host.Cached[listings](h)
+	if cache.known == nil {
+		cache.known = map[string]string{}
 	}
 	key := fmt.Sprintf("%q%q%q%q", c.Argv, c.Env, c.User, c.Dir)
 	if cache.known[key] == "" {
 		out, err := c.Output(ctx)
-		if err != nil && strings.Contains(err.Error(), "No module named pip") {
-			err = missing.Errorf("%w", err)
+		if exit, ok := errors.AsType[*proc.ExitError](err); ok && strings.Contains(exit.Stderr, "No module named pip") {
+			err = fault.Missing.Errorf("%w", err)
 		}
 		if err != nil {
 			return nil, err
@@ -147,7 +147,7 @@ func (o common) run(ctx context.Context, h *host.Host, c proc.Command, pkgs []st
 	}
 	c.Argv = append(append(c.Argv, "--"), pkgs...)
 	result, err := c.Run(ctx)
-	h.NextEpoch()
+	forgetListings(h)
 	if err == nil && result.Retcode != 0 {
 		err = &proc.ExitError{Program: "pip", Result: result}
 	}

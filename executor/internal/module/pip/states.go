@@ -20,7 +20,7 @@ import (
 )
 
 // States are the pip and virtualenv states.
-var States = state.Table{
+var States = host.States{
 	"pip.installed":      installed{},
 	"pip.removed":        removed{},
 	"pip.uptodate":       uptodate{},
@@ -234,7 +234,7 @@ func (s managed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 			if _, err := c.Output(ctx); err != nil {
 				return err
 			}
-			h.NextEpoch()
+			forgetListings(h)
 			now, err := version(ctx)
 			changes.Set("new", now)
 			return err

@@ -8,7 +8,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -59,7 +59,7 @@ func (a holding) resolve(ctx context.Context, h *host.Host, held bool) (m *packa
 	for _, w := range all {
 		// Only zypper's locks also keep a package from being installed.
 		if held && (m.Name != "zypper" || w.version != "") && !(matcher{compare: m.Compare}).matchesAny(w.version, have.Versions(w.name)) {
-			return nil, nil, nil, missing.Errorf("Package %s cannot be held, since it is not installed", w)
+			return nil, nil, nil, fault.Missing.Errorf("Package %s cannot be held, since it is not installed", w)
 		}
 	}
 	holds, err = m.Holds(ctx)

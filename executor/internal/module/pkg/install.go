@@ -3,6 +3,7 @@ package pkg
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/packager"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -93,7 +94,7 @@ func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Op
 	unchosen := *in
 	err := in.choose(ctx, open)
 	// An earlier state may have published the package, which no file on this host shows.
-	if missing.Is(err) && refresh.Value && in.manager.ActedSinceRefresh(in.options()) {
+	if errors.Is(err, fault.Missing) && refresh.Value && in.manager.ActedSinceRefresh(in.options()) {
 		*in = unchosen
 		if _, err = in.manager.Refresh(ctx, in.options()); err == nil {
 			err = in.choose(ctx, open)
@@ -105,7 +106,7 @@ func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Op
 func (in *installation) choose(ctx context.Context, open []want) error {
 	offers, err := in.manager.Offers(ctx, namesOf(open), in.options())
 	if err != nil {
-		return missing.Errorf("%v", err) // The repository or release may be yet to come.
+		return fault.Missing.Errorf("%v", err) // The repository or release may be yet to come.
 	}
 	var problems []string
 	for _, w := range open {
@@ -134,7 +135,7 @@ func (in *installation) choose(ctx context.Context, open []want) error {
 		in.targets = append(in.targets, t)
 	}
 	if len(problems) > 0 {
-		return missing.Errorf("%s", strings.Join(problems, "\n"))
+		return fault.Missing.Errorf("%s", strings.Join(problems, "\n"))
 	}
 	return nil
 }

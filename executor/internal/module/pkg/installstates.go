@@ -9,7 +9,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -180,7 +180,7 @@ func (in *installation) requireSkipped(plan state.Plan) (state.Plan, error) {
 	if len(in.skipped) == 0 {
 		return plan, nil
 	}
-	err := missing.Errorf("The following packages failed to install/update: %s. They are not installed, and only_upgrade is set", summary(in.skipped))
+	var err error = fault.Missing.Errorf("The following packages failed to install/update: %s. They are not installed, and only_upgrade is set", summary(in.skipped))
 	if len(plan.Steps) == 0 {
 		return state.Plan{}, err
 	}

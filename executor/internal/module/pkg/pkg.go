@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -18,7 +17,7 @@ import (
 )
 
 // Functions are the pkg functions, but for those on repositories.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"pkg.version":           version{},
 	"pkg.version_cmp":       versionCmp{},
 	"pkg.list_pkgs":         listPkgs{},
@@ -44,7 +43,7 @@ var Functions = host.Table{
 }
 
 // States are the pkg states.
-var States = state.Table{
+var States = host.States{
 	"pkg.installed": installedState{},
 	"pkg.latest":    latestState{},
 	"pkg.removed":   removedState{},

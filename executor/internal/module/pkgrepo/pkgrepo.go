@@ -23,7 +23,7 @@ import (
 )
 
 // Functions are the pkg functions on repositories.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"pkg.list_repos": listRepos{},
 	"pkg.get_repo":   getRepo{},
 	"pkg.mod_repo":   modRepo{},
@@ -31,7 +31,7 @@ var Functions = host.Table{
 }
 
 // States are the pkgrepo states.
-var States = state.Table{
+var States = host.States{
 	"pkgrepo.managed": managedState{},
 	"pkgrepo.absent":  absentState{},
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Functions are the postgres functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"postgres.create_extension":       createExtension{},
 	"postgres.db_alter":               dbAlter{},
 	"postgres.db_create":              dbCreate{},
@@ -51,13 +51,13 @@ type planned func() (state.Plan, error)
 
 func (p planned) Plan(context.Context, *host.Host) (state.Plan, error) { return p() }
 
-func apply(ctx context.Context, h *host.Host, s state.State) (value.Value, error) {
-	_, err := state.Apply(ctx, h, s)
+func apply(ctx context.Context, h *host.Host, s host.State) (value.Value, error) {
+	_, err := h.Apply(ctx, s)
 	return err == nil, err
 }
 
 // applyIf applies s if the object's being there is as expected. Otherwise the answer is False, as in Salt.
-func (c connection) applyIf(ctx context.Context, h *host.Host, there bool, in catalog, name string, s state.State) (value.Value, error) {
+func (c connection) applyIf(ctx context.Context, h *host.Host, there bool, in catalog, name string, s host.State) (value.Value, error) {
 	found, err := c.access().find(ctx, h, in, name)
 	switch {
 	case err != nil:

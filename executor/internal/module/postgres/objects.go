@@ -15,7 +15,7 @@ import (
 )
 
 // States are the postgres_* states.
-var States = state.Table{
+var States = host.States{
 	"postgres_database.absent":    objectAbsent{catalog: databases, kind: "Database"},
 	"postgres_database.present":   databasePresent{},
 	"postgres_extension.absent":   extensionAbsent{},

@@ -10,7 +10,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -82,7 +82,7 @@ func (g grant) membership(ctx context.Context, h *host.Host, a access, revoke bo
 	if err != nil || len(rows) == 0 && revoke {
 		return "", err
 	} else if len(rows) == 0 {
-		return "", missing.Errorf("there is no group %s", g.Object)
+		return "", fault.Missing.Errorf("there is no group %s", g.Object)
 	}
 	grants := slices.DeleteFunc(rows, func(row *value.Dict) bool { return row.At("granted") != "t" })
 	if revoke {
@@ -141,7 +141,7 @@ func (g grant) statements(ctx context.Context, h *host.Host, a access, revoke bo
 		" (SELECT string_agg(privilege_type, ',') FROM aclexplode(acldefault('%s', owner)) WHERE grantee = owner) AS every"+
 		" FROM (%s) o (name, acl, owner)", role, revoke || !g.GrantOption, aclCodes[g.Type], objects))
 	if err == nil && len(rows) == 0 && !revoke && !g.everyRelation() {
-		err = missing.Errorf("there is no %s %s", g.Type, g.Object)
+		err = fault.Missing.Errorf("there is no %s %s", g.Type, g.Object)
 	}
 	option := ""
 	if g.GrantOption {

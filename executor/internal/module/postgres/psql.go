@@ -15,8 +15,8 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -97,7 +97,7 @@ func (a access) psql(ctx context.Context, h *host.Host, sql string) (string, err
 	out, err := c.Output(ctx)
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok && (exit.Retcode == cannotConnect || strings.Contains(exit.Stderr, "postgresql-client")) {
 		// Debian's psql is a wrapper, which may be there before the client is.
-		return "", missing.Errorf("%w", err)
+		return "", fault.Missing.Errorf("%w", err)
 	}
 	return out, err
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // Functions are the random functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"random.get_str":     getStr{},
 	"random.hash":        hash{},
 	"random.rand_int":    randInt{},
@@ -35,6 +35,7 @@ const maxLength = 1 << 20
 
 // getStr returns a random text that is fit for a password.
 type getStr struct {
+	host.Pure
 	Length      int    `arg:"length" default:"20"`
 	Chars       string `arg:"chars"` // The characters to draw from, in place of the kinds below.
 	Lowercase   bool   `arg:"lowercase" default:"true"`
@@ -81,6 +82,7 @@ func (f getStr) Run(context.Context, *host.Host) (value.Value, error) {
 
 // hash returns the hash of a text, in hex.
 type hash struct {
+	host.Pure
 	Value     string `arg:"value,required"`
 	Algorithm string `arg:"algorithm" default:"sha512"`
 }
@@ -91,6 +93,7 @@ func (f hash) Run(context.Context, *host.Host) (value.Value, error) {
 
 // strEncode returns a text in Base64.
 type strEncode struct {
+	host.Pure
 	Value   string `arg:"value,required"`
 	Encoder string `arg:"encoder" default:"base64"` // There is no other.
 }
@@ -104,6 +107,7 @@ func (f strEncode) Run(context.Context, *host.Host) (value.Value, error) {
 
 // shadowHash returns a password hash for /etc/shadow.
 type shadowHash struct {
+	host.Pure
 	Salt      string                `arg:"crypt_salt"`                 // Drawn at random unless given.
 	Password  bind.Optional[string] `arg:"password"`                   // Drawn at random unless given.
 	Algorithm string                `arg:"algorithm" default:"sha512"` // sha512, sha256 or md5.
@@ -133,6 +137,7 @@ func below(n int64, seed value.Value) (int64, error) {
 
 // randInt returns a whole number from start to end, both included.
 type randInt struct {
+	host.Pure
 	Start int64       `arg:"start" default:"1"`
 	End   int64       `arg:"end" default:"10"`
 	Seed  value.Value `arg:"seed"`
@@ -145,6 +150,7 @@ func (f randInt) Run(context.Context, *host.Host) (value.Value, error) {
 
 // seed returns a number below range that is always the same for a host.
 type seed struct {
+	host.Pure
 	Range int64       `arg:"range" default:"10"`
 	Hash  value.Value `arg:"hash"` // What decides the number: the host's ID unless given.
 }
@@ -170,6 +176,7 @@ func draw(from value.Value, size bind.Optional[int], seed value.Value) (value.Va
 
 // sample returns some of the items of a list.
 type sample struct {
+	host.Pure
 	Value value.Value `arg:"value,required"`
 	Size  int         `arg:"size,required"`
 	Seed  value.Value `arg:"seed"`
@@ -181,6 +188,7 @@ func (f sample) Run(context.Context, *host.Host) (value.Value, error) {
 
 // shuffle returns the items of a list in another order.
 type shuffle struct {
+	host.Pure
 	Value value.Value `arg:"value,required"`
 	Seed  value.Value `arg:"seed"`
 }

@@ -43,7 +43,7 @@ func verdict(result *value.Dict) string { return result.StringAt("status")[:4] }
 
 func check(ctx context.Context, h *host.Host, written *value.Dict) *value.Dict {
 	started := time.Now()
-	t, err := bind.Strict(test{Details: value.Truth(h.Opts.At("saltcheck_output_details"))}, value.Args{Keywords: written})
+	t, err := bind.Strict(test{Details: bind.Settings[settings](h.Opts).Details}, value.Args{Keywords: written})
 	result := value.DictOf("status", "Skip")
 	if err == nil && !t.Skip {
 		result, err = t.run(ctx, h)
@@ -64,7 +64,6 @@ func (t test) run(ctx context.Context, h *host.Host) (*value.Dict, error) {
 		return nil, h.NotAvailable(ctx, t.Function)
 	}
 	outcome, err := h.Invoke(ctx, t.Function, args)
-	h.NextEpoch()
 	switch {
 	case err != nil:
 		return value.DictOf("status", "Fail: "+err.Error()), nil

@@ -18,8 +18,14 @@ import (
 	"pinch/internal/salt/bind"
 )
 
+// settings are the settings that this module reads.
+type settings struct {
+	Details bool   `setting:"saltcheck_output_details"`
+	Folder  string `setting:"saltcheck_test_location"`
+}
+
 // Functions are the saltcheck functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"saltcheck.run_test":               runTest{},
 	"saltcheck.run_state_tests":        runStateTests{},
 	"saltcheck.run_highstate_tests":    runHighstateTests{},
@@ -90,7 +96,7 @@ func (s suite) files(ctx context.Context, sls string, all bool) ([]string, error
 			names = append(names, c.SLS)
 		}
 	}
-	folder := cmp.Or(s.host.Opts.StringAt("saltcheck_test_location"), "saltcheck-tests")
+	folder := cmp.Or(bind.Settings[settings](s.host.Opts).Folder, "saltcheck-tests")
 	var found []string
 	for _, name := range slices.Compact(names) {
 		own := strings.ReplaceAll(name, ".", "/")

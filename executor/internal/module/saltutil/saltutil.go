@@ -15,7 +15,7 @@ import (
 )
 
 // Functions are the saltutil functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"saltutil.refresh_grains":   refreshGrains{},
 	"saltutil.refresh_matchers": refreshModules{},
 	"saltutil.refresh_modules":  refreshModules{},
@@ -35,7 +35,7 @@ var Functions = host.Table{
 }
 
 // States are the saltutil states.
-var States = state.Table{
+var States = host.States{
 	"saltutil.sync_all":     synced{kinds: kinds},
 	"saltutil.sync_grains":  synced{kinds: "grains"},
 	"saltutil.sync_modules": synced{kinds: "modules"},
@@ -122,7 +122,7 @@ func (s synced) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 }
 
 func refresh(h *host.Host, grains, pillar bool) {
-	if h.Embedded() {
+	if h.Role.OnController() {
 		return // There they are given, and cannot be collected again.
 	}
 	if grains {
@@ -160,7 +160,6 @@ type refreshModules struct {
 	_ bind.Inert `arg:"async"`
 }
 
-func (refreshModules) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	h.NextEpoch()
-	return true, nil
+func (refreshModules) Run(context.Context, *host.Host) (value.Value, error) {
+	return true, nil // The end of any function that is not pure starts a new epoch.
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Functions are the service functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"service.start":            action{verb: initsys.Start},
 	"service.stop":             action{verb: initsys.Stop},
 	"service.restart":          action{verb: initsys.Restart},

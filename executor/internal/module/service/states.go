@@ -10,14 +10,14 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/initsys"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )
 
 // States are the service states.
-var States = state.Table{
+var States = host.States{
 	"service.running":  runningState{},
 	"service.dead":     deadState{},
 	"service.enabled":  enabledState{},
@@ -40,7 +40,7 @@ func pause(ctx context.Context, length time.Duration) error {
 }
 
 func (s *service) unavailable() error {
-	return missing.Errorf("The named service %s is not available", s.name)
+	return fault.Missing.Errorf("The named service %s is not available", s.name)
 }
 
 func (s *service) changed() *value.Dict { return value.DictOf(s.name, true) }
@@ -174,7 +174,7 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 		return plan, nil
 	}
 	if system := (initsys.Systemd{}); len(plan.Steps) == 0 && (system.Masked(s.unit, false) || system.Masked(s.unit, true)) {
-		return state.Plan{}, missing.Errorf("Service %s cannot start, since it is masked", s.name)
+		return state.Plan{}, fault.Missing.Errorf("Service %s cannot start, since it is masked", s.name)
 	}
 	plan.Steps = append(plan.Steps, st.bringUp(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
 	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "running")...)

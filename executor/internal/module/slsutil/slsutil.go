@@ -22,7 +22,7 @@ import (
 )
 
 // Functions are the slsutil functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"slsutil.banner":      banner{},
 	"slsutil.boolstr":     boolstr{True: "true", False: "false"},
 	"slsutil.deserialize": fromText{},
@@ -39,6 +39,7 @@ var Functions = host.Table{
 
 // update merges upd into dest, in place, and returns dest.
 type update struct {
+	host.Pure
 	Dest       *value.Dict `arg:"dest,required"`
 	Upd        *value.Dict `arg:"upd,required"`
 	Recursive  bool        `arg:"recursive_update" default:"true"` // False replaces top-level values whole.
@@ -73,6 +74,7 @@ func (s strategy) merge(h *host.Host, a, b *value.Dict) (*value.Dict, error) {
 
 // merge returns obj_b merged over obj_a.
 type merge struct {
+	host.Pure
 	A *value.Dict `arg:"obj_a,required"`
 	B *value.Dict `arg:"obj_b,required"`
 	strategy
@@ -82,6 +84,7 @@ func (f merge) Run(_ context.Context, h *host.Host) (value.Value, error) { retur
 
 // mergeAll merges a list of dicts, each over those before it.
 type mergeAll struct {
+	host.Pure
 	List []value.Value `arg:"lst,required"`
 	strategy
 }
@@ -109,6 +112,9 @@ type renderer struct {
 	Vars     *value.Dict `arg:"**kwargs"`                              // Variables for the template. saltenv also says where path is.
 }
 
+// IsPure holds for a text, and for a file of the tree.
+func (f renderer) IsPure() bool { return f.Path == "" || strings.HasPrefix(f.Path, "salt://") }
+
 func (f renderer) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if (f.Path == "") == (f.String == "") {
 		return nil, errors.New("Must pass either path or string")
@@ -133,6 +139,7 @@ func (f renderer) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // toText writes data in a format such as yaml or json.
 type toText struct {
+	host.Pure
 	Serializer string      `arg:"serializer,required"`
 	Obj        value.Value `arg:"obj,required"`
 	Options    *value.Dict `arg:"**kwargs"` // Those of Python's yaml.dump or json.dumps.
@@ -155,6 +162,7 @@ func (f toText) Run(context.Context, *host.Host) (value.Value, error) {
 
 // fromText reads a text in a format such as yaml or json.
 type fromText struct {
+	host.Pure
 	Serializer string `arg:"serializer,required"`
 	Text       string `arg:"stream_or_string,required"`
 }
@@ -167,6 +175,7 @@ const maxBannerWidth = 10_000
 
 // banner returns a comment box which says that a file is managed.
 type banner struct {
+	host.Pure
 	Width       int                   `arg:"width" default:"72"`
 	CommentChar string                `arg:"commentchar" default:"#"`
 	BorderChar  string                `arg:"borderchar" default:"#"`
@@ -213,6 +222,7 @@ func (f banner) Run(context.Context, *host.Host) (value.Value, error) {
 
 // boolstr returns one of two words, by whether a value is true.
 type boolstr struct {
+	host.Pure
 	Value value.Value `arg:"value,required"`
 	True  value.Value `arg:"true"`  // "true" unless given.
 	False value.Value `arg:"false"` // "false" unless given.
@@ -227,6 +237,7 @@ func (f boolstr) Run(context.Context, *host.Host) (value.Value, error) {
 
 // exists tells whether the file server has a file, a folder or either, as the function's name says.
 type exists struct {
+	host.Pure
 	Path           string `arg:"path,required"`
 	Saltenv        string `arg:"saltenv" default:"base"`
 	files, folders bool
@@ -246,6 +257,7 @@ func (f exists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // findup returns the first of the named files in a folder of the tree, or in the nearest above it.
 type findup struct {
+	host.Pure
 	Start     value.Value `arg:"startpath,required"`
 	Filenames []string    `arg:"filenames,required"`
 	Saltenv   string      `arg:"saltenv" default:"base"`

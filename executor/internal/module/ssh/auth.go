@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
@@ -124,7 +125,7 @@ func (s authAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 		return state.Plan{}, err
 	}
 	f, err := openKeyFile(h, s.User, s.Config)
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return state.Unchanged("Key not present")
 	} else if err != nil {
 		return state.Plan{}, err

@@ -17,8 +17,8 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
@@ -123,7 +123,7 @@ func (s scanning) scan(ctx context.Context, target server) ([]hostKey, error) {
 		}
 	}
 	if err == nil && len(keys) == 0 {
-		err = missing.Errorf("Unable to receive remote host keys from %s: ssh-keyscan said: %s", target.name(), cmp.Or(strings.TrimSpace(result.Stderr), "nothing"))
+		err = fault.Missing.Errorf("Unable to receive remote host keys from %s: ssh-keyscan said: %s", target.name(), cmp.Or(strings.TrimSpace(result.Stderr), "nothing"))
 	}
 	return keys, err
 }
@@ -232,7 +232,7 @@ type hostAbsent struct {
 func (s hostAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	target := server{hostname: s.Name, user: string(s.User), config: s.Config}
 	f, stored, err := target.open(h)
-	if missing.Is(err) || err == nil && len(stored) == 0 {
+	if errors.Is(err, fault.Missing) || err == nil && len(stored) == 0 {
 		return state.Unchanged("Host is already absent")
 	} else if err != nil {
 		return state.Plan{}, err
@@ -281,7 +281,7 @@ type receiveHostEntries struct {
 
 func (r receiveHostEntries) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	keys, err := r.scan(ctx, server{hostname: r.Hostname, port: r.Port})
-	if missing.Is(err) {
+	if errors.Is(err, fault.Missing) {
 		return host.Unsuccessful(nil, err)
 	}
 	return r.describe(keys), err

@@ -13,17 +13,16 @@ import (
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
 // States are the ssh_auth and ssh_known_hosts states.
-var States = state.Table{
+var States = host.States{
 	"ssh_auth.present":        authPresent{},
 	"ssh_auth.absent":         authAbsent{},
 	"ssh_auth.manage":         authManage{},
@@ -32,7 +31,7 @@ var States = state.Table{
 }
 
 // Functions are the ssh functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"ssh.auth_keys":               authKeys{},
 	"ssh.set_auth_key":            setAuthKey{},
 	"ssh.rm_auth_key":             removeAuthKey{},
@@ -96,7 +95,7 @@ func openKeyFile(h *host.Host, user, name string) (*keyFile, error) {
 // needHome fails if the file would go into a home that is not there.
 func (f *keyFile) needHome() error {
 	if strings.HasPrefix(f.path, f.owner.Home+"/") && !place.IsDir(f.owner.Home) {
-		return missing.Errorf("Failed to add the ssh key: the home directory %s is not available", f.owner.Home)
+		return fault.Missing.Errorf("Failed to add the ssh key: the home directory %s is not available", f.owner.Home)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -18,7 +19,7 @@ import (
 )
 
 // Functions are the state functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"state.apply":            apply{},
 	"state.test":             preview{},
 	"state.highstate":        highstate{},
@@ -129,7 +130,7 @@ type top struct {
 }
 
 func (f top) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	defer h.Scope(value.DictOf("state_top", f.File), nil)()
+	defer h.Enter(host.Scope{StateTop: f.File})()
 	return f.highstate.Run(ctx, h)
 }
 
@@ -179,7 +180,7 @@ func (j job) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, error
 	if !data.Has("__id__") {
 		data.Set("__id__", data.At("name"))
 	}
-	nodes, err := j.link([]compile.Chunk{compile.NewChunk(data, compile.Place{})}, nil)
+	nodes, err := j.link([]compile.Chunk{compile.NewChunk(data, fault.Place{})}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -252,7 +253,7 @@ func (f templateStr) Run(ctx context.Context, h *host.Host) (value.Value, error)
 
 func (s settings) applyText(ctx context.Context, h *host.Host, text, path string) (value.Value, error) {
 	return s.with(ctx, h, func(j job) (value.Value, error) {
-		data, err := j.Renderer.Data(ctx, render.Source{Text: text, LocalPath: path, Saltenv: h.Saltenv("")}, h.Opts.StringAt("renderer"))
+		data, err := j.Renderer.Data(ctx, render.Source{Text: text, LocalPath: path, Saltenv: h.Saltenv("")}, j.Renderer.DefaultPipeline())
 		if err != nil {
 			return nil, err
 		}

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/engine"
 	"pinch/executor/internal/core/host"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -49,39 +48,27 @@ func (s settings) with(ctx context.Context, h *host.Host, body func(j job) (valu
 	if h.CalledDirectly() && (isBlank(s.Saltenv) || isBlank(s.Pillarenv)) {
 		return nil, errors.New("saltenv or pillarenv is empty; name the environment, or leave the argument out")
 	}
-	opts := value.NewDict()
-	if s.Test.Set {
-		opts.Set("test", s.Test.Value)
-	}
-	if s.Saltenv.Value != "" {
-		opts.Set("saltenv", s.Saltenv.Value)
-	}
-	if s.Pillarenv.Value != "" {
-		opts.Set("pillarenv", s.Pillarenv.Value)
-	}
-	defer h.Scope(opts, s.Pillar)()
+	environments := host.Environments{Saltenv: s.Saltenv.Value, Pillarenv: s.Pillarenv.Value}
+	defer h.Enter(host.Scope{Environments: environments, Test: s.Test, Pillar: s.Pillar})()
 	// The listing and the pillar share a round trip.
 	h.Files.StartListing(ctx, h.Saltenv(""))
 	renderer, err := h.Renderer(ctx)
-	if broken := new(host.PillarError); errors.As(err, &broken) {
-		messages := append([]string{"Pillar failed to render with the following messages:"}, broken.Problems...)
+	if errors.Is(err, fault.Pillar) {
+		messages := append([]string{host.PillarFailed}, fault.Texts(err)...)
 		return &host.Outcome{Value: messages, Retcode: pillarFailed, Outputter: "highstate"}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	// As in Salt, `test: True` in the pillar or the grains makes a preview the default.
 	if !s.Test.Set && (renderer.Pillar.At("test") == true || renderer.Grains.At("test") == true) {
-		h.Opts.Set("test", true)
+		defer h.Enter(host.Scope{Test: bind.Some(true)})()
+		renderer.Opts = h.Opts
 	}
 	// As in Salt, what an SLS does to its variables pillar and grains is not seen through functions, nor the other way round.
 	renderer.Pillar, renderer.Grains = value.DeepCopy(renderer.Pillar), value.DeepCopy(renderer.Grains)
 	v, err := body(job{&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs}, h, s})
-	if faults := new(multierror.Error); errors.As(err, &faults) {
-		messages := value.NewList()
-		for _, fault := range faults.Errors {
-			messages.Append(fault.Error())
-		}
-		return &host.Outcome{Value: messages, Retcode: compileFailed, Outputter: "highstate"}, nil
+	if errors.Is(err, fault.Compile) {
+		return &host.Outcome{Value: fault.Texts(err), Retcode: compileFailed, Outputter: "highstate"}, nil
 	}
 	return v, err
 }
@@ -127,10 +114,10 @@ func (j job) chunks(high *compile.High) ([]compile.Chunk, error) {
 		high.Verify()
 	}
 	for _, warning := range high.Warnings {
-		j.host.Logf(slog.LevelWarn, "%s", warning)
+		j.host.Logf(slog.LevelWarn, "%v", warning)
 	}
 	if j.host.Strict && len(high.Warnings) > 0 && high.Err() == nil {
-		return nil, multierror.Append(nil, errors.New(strings.Join(high.Warnings, "\n")))
+		return nil, fault.Compile.Group("", errors.New(errors.Join(high.Warnings...).Error()))
 	}
 	return high.Chunks(), high.Err()
 }
@@ -162,9 +149,10 @@ func (j job) runHigh(ctx context.Context, high *compile.High) (value.Value, erro
 
 func (j job) run(ctx context.Context, all, wanted []*compile.Node) (*host.Outcome, error) {
 	if !j.Concurrent {
-		unlock, err := lock(ctx, j.host, j.Queue.Or(value.Truth(j.host.Opts.At("state_queue"))))
+		unlock, err := lock(ctx, j.host, j.Queue.Or(bind.Settings[lockSettings](j.host.Opts).Queue))
 		if err != nil {
-			return nil, multierror.Append(nil, err)
+			// Salt reports a run that is under way as it does a tree that does not compile.
+			return nil, fault.Compile.Group("", err)
 		}
 		defer unlock()
 	}

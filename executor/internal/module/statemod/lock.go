@@ -17,6 +17,11 @@ import (
 
 const lockPollTime = 50 * time.Millisecond
 
+// lockSettings say what a run does while another has the lock.
+type lockSettings struct {
+	Queue bool `setting:"state_queue"`
+}
+
 // holding marks a job that has the lock, so that a state of it may run states too.
 type holding struct{ held bool }
 

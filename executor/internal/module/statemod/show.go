@@ -2,10 +2,7 @@ package statemod
 
 import (
 	"context"
-	"errors"
 	"slices"
-
-	"github.com/hashicorp/go-multierror"
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/host"
@@ -55,8 +52,8 @@ type slsExists struct{ named }
 
 func (f slsExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.with(ctx, h, func(j job) (value.Value, error) {
-		if faults := new(multierror.Error); errors.As(j.load(ctx, f.Mods).Err(), &faults) {
-			return host.Unsuccessful(false, errors.Join(faults.Errors...))
+		if err := j.load(ctx, f.Mods).Err(); err != nil {
+			return host.Unsuccessful(false, err)
 		}
 		return true, nil
 	})

@@ -24,7 +24,7 @@ import (
 )
 
 // Functions are the status functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"status.cpuinfo":   cpuinfo{},
 	"status.diskusage": diskusage{},
 	"status.loadavg":   loadavg{},

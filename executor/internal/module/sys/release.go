@@ -30,6 +30,7 @@ func findRelease(name string) (place int, number value.Value) {
 
 // releaseNumber returns the number of a release of Salt, or None.
 type releaseNumber struct {
+	host.Pure
 	Name string `arg:"name,required"` // A code name, such as Sodium.
 }
 
@@ -40,6 +41,7 @@ func (f releaseNumber) Run(context.Context, *host.Host) (value.Value, error) {
 
 // compareRelease tells whether the release of Salt that pinch follows is equal to, greater than or less than the named one.
 type compareRelease struct {
+	host.Pure
 	Name string `arg:"name,required"` // A code name, such as Sodium.
 	want int
 }

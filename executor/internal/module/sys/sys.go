@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -24,13 +23,13 @@ import (
 var packedDocs string
 
 // Functions are the sys and salt_version functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"sys.doc":                  doc{subject: subject{kind: "function"}},
 	"sys.state_doc":            doc{subject: subject{kind: "state"}},
-	"sys.list_functions":       listFunctions{subject{kind: "function"}},
-	"sys.list_state_functions": listFunctions{subject{kind: "state"}},
-	"sys.list_modules":         listModules{subject{kind: "function"}},
-	"sys.list_state_modules":   listModules{subject{kind: "state"}},
+	"sys.list_functions":       listFunctions{subject: subject{kind: "function"}},
+	"sys.list_state_functions": listFunctions{subject: subject{kind: "state"}},
+	"sys.list_modules":         listModules{subject: subject{kind: "function"}},
+	"sys.list_state_modules":   listModules{subject: subject{kind: "state"}},
 	"sys.argspec":              argspec{subject{kind: "function"}},
 	"sys.state_argspec":        argspec{subject{kind: "state"}},
 	"sys.list_renderers":       listRenderers{},
@@ -57,7 +56,7 @@ func (s subject) declarations(h *host.Host) map[string]any {
 		}
 	}
 	if s.kind == "state" {
-		for name, declaration := range *state.TableOf(h) {
+		for name, declaration := range h.States {
 			add(name, declaration)
 		}
 		return found
@@ -87,14 +86,20 @@ func (f doc) Run(_ context.Context, h *host.Host) (value.Value, error) {
 }
 
 // listFunctions lists functions or, for sys.list_state_functions, states.
-type listFunctions struct{ subject }
+type listFunctions struct {
+	host.Pure
+	subject
+}
 
 func (f listFunctions) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	return slices.Sorted(maps.Keys(f.declarations(h))), nil
 }
 
 // listModules lists the modules that have functions or, for sys.list_state_modules, states.
-type listModules struct{ subject }
+type listModules struct {
+	host.Pure
+	subject
+}
 
 func (f listModules) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	modules := map[string]bool{}

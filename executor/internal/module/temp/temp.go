@@ -11,7 +11,7 @@ import (
 )
 
 // Functions are the temp functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"temp.dir":  dir{},
 	"temp.file": file{},
 }

@@ -15,10 +15,11 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the test functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"test.ping":                 constant{result: true},
 	"test.true":                 constant{result: true},
 	"test.false":                constant{result: false},
@@ -52,12 +53,16 @@ var Functions = host.Table{
 }
 
 // constant returns True, or False for test.false. test.ping shows that a host can be reached and can run the executor.
-type constant struct{ result bool }
+type constant struct {
+	host.Pure
+	result bool
+}
 
 func (f constant) Run(context.Context, *host.Host) (value.Value, error) { return f.result, nil }
 
 // echo returns its argument.
 type echo struct {
+	host.Pure
 	Text value.Value `arg:"text,required"`
 }
 
@@ -128,7 +133,7 @@ func (f randSleep) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // saltVersion returns the release of Salt that pinch follows.
-type saltVersion struct{}
+type saltVersion struct{ host.Pure }
 
 func (saltVersion) Run(context.Context, *host.Host) (value.Value, error) { return version.Salt, nil }
 
@@ -165,9 +170,13 @@ func (getOpts) Run(_ context.Context, h *host.Host) (value.Value, error) { retur
 // optsPkg returns the host's opts with its grains.
 type optsPkg struct{}
 
-func (optsPkg) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (optsPkg) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	grains, err := h.Grains(ctx)
+	if err != nil {
+		return nil, err
+	}
 	opts := h.Opts.Copy()
-	opts.Set("grains", h.Grains())
+	opts.Set("grains", grains)
 	return opts, nil
 }
 
@@ -175,10 +184,10 @@ func (optsPkg) Run(_ context.Context, h *host.Host) (value.Value, error) {
 type confTest struct{}
 
 func (confTest) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	if v, ok := h.Opts.Get("test.foo"); ok {
-		return v, nil
+	type settings struct {
+		Foo value.Value `setting:"test.foo" default:"unconfigured"`
 	}
-	return "unconfigured", nil
+	return bind.Settings[settings](h.Opts).Foo, nil
 }
 
 // crossTest calls another function.

@@ -17,7 +17,7 @@ import (
 )
 
 // States are the test states.
-var States = state.Table{
+var States = host.States{
 	"test.nop":                     nop{},
 	"test.succeed_without_changes": fixed{succeeds: true},
 	"test.succeed_with_changes":    fixed{succeeds: true, changes: true},

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )
@@ -84,7 +84,7 @@ func (d details) wantedGroups(optional []string) ([]account.Group, error) {
 		}
 	}
 	if len(absent) > 0 {
-		return nil, missing.Errorf("The following group(s) are not present: %s", strings.Join(absent, ","))
+		return nil, fault.Missing.Errorf("The following group(s) are not present: %s", strings.Join(absent, ","))
 	}
 	return groups, err
 }

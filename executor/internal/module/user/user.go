@@ -9,12 +9,11 @@ import (
 	"unicode"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 
 // States are the user and group states.
-var States = state.Table{
+var States = host.States{
 	"user.present":  present{},
 	"user.absent":   absent{},
 	"group.present": groupPresent{},
@@ -22,7 +21,7 @@ var States = state.Table{
 }
 
 // Functions are the user, group and shadow functions.
-var Functions = host.Table{
+var Functions = host.Functions{
 	"user.add":           add{},
 	"user.delete":        remove{},
 	"user.info":          info{},

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 )
 
 // User is a line of the passwd database.
@@ -102,7 +102,7 @@ func LookupUser(key string) (User, error) {
 	if r := passwd.find(key); r != nil {
 		return userOf(r), nil
 	}
-	return User{}, missing.Errorf("User %s is not available", key)
+	return User{}, fault.Missing.Errorf("User %s is not available", key)
 }
 
 // LookupGroup finds a group by name or number. Its only error is a missing one.
@@ -110,7 +110,7 @@ func LookupGroup(key string) (Group, error) {
 	if r := group.find(key); r != nil {
 		return groupOf(r), nil
 	}
-	return Group{}, missing.Errorf("Group %s is not available", key)
+	return Group{}, fault.Missing.Errorf("Group %s is not available", key)
 }
 
 // Current returns the user that the executor runs as, even one without an entry.

@@ -1,9 +1,10 @@
 // Package grains collects Salt's core grains. It runs before every state run, so
-// it only reads files and asks the kernel: it starts no process.
+// it only reads files and asks the kernel, and DNS for the host's name: it starts no process.
 package grains
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -28,8 +29,8 @@ type Options struct {
 }
 
 // Collect returns the grains of this machine. One whose source cannot be read is left out.
-func Collect(options Options) *value.Dict {
-	c := collector{root: "/", grains: value.NewDict(), lookUp: askDNS}
+func Collect(ctx context.Context, options Options) *value.Dict {
+	c := collector{root: "/", grains: value.NewDict(), lookUp: func(name string) hostEntry { return askDNS(ctx, name) }}
 	return c.collect(options)
 }
 

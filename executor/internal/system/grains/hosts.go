@@ -59,8 +59,8 @@ func (c *collector) ownAddresses() []netip.Addr {
 	return addresses
 }
 
-func askDNS(name string) hostEntry {
-	ctx, cancel := context.WithTimeout(context.Background(), lookUpLimit)
+func askDNS(ctx context.Context, name string) hostEntry {
+	ctx, cancel := context.WithTimeout(ctx, lookUpLimit)
 	defer cancel()
 	// As in Salt, a name that does not resolve stays as it is and has no addresses.
 	var entry hostEntry

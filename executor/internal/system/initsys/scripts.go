@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
 	"pinch/executor/internal/system/proc"
+	"pinch/internal/base/fault"
 )
 
 const scriptDir = "/etc/init.d"
@@ -62,7 +62,7 @@ func (sysV) Status(ctx context.Context, service string) (Status, error) {
 func (sysV) Do(ctx context.Context, verb Verb, service string, _ Options) error {
 	switch {
 	case !isScript(service):
-		return missing.Errorf("The named service %s is not available", service)
+		return fault.Missing.Errorf("The named service %s is not available", service)
 	case verb != Enable && verb != Disable:
 		return run(ctx, filepath.Join(scriptDir, service), string(verb))
 	case proc.Which("update-rc.d") != "":
@@ -72,7 +72,7 @@ func (sysV) Do(ctx context.Context, verb Verb, service string, _ Options) error 
 		}
 		return run(ctx, "update-rc.d", service, string(verb))
 	case proc.Which("chkconfig") == "":
-		return missing.Errorf("cannot %s %s: this host has neither update-rc.d nor chkconfig", verb, service)
+		return fault.Missing.Errorf("cannot %s %s: this host has neither update-rc.d nor chkconfig", verb, service)
 	case verb == Disable:
 		return run(ctx, "chkconfig", service, "off")
 	}

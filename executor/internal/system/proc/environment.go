@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pinch/executor/internal/system/account"
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 )
 
 // systemPath is searched after PATH, which over SSH or sudo often lacks sbin.
@@ -77,7 +77,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 		return nil, errors.New("the command is empty")
 	}
 	if info, err := os.Stat(filepath.Join(c.Root, c.Dir)); c.Dir != "" && (err != nil || !info.IsDir()) {
-		return nil, missing.Errorf("Desired working directory \"%s\" is not available", c.Dir)
+		return nil, fault.Missing.Errorf("Desired working directory \"%s\" is not available", c.Dir)
 	}
 	cmd := &exec.Cmd{Args: c.Argv, Dir: c.Dir, SysProcAttr: &syscall.SysProcAttr{Setsid: true, Chroot: c.Root}}
 	if !c.CleanEnv {
@@ -103,7 +103,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	}
 	if cmd.Path = c.Argv[0]; c.Root == "" {
 		if cmd.Path = which(c.Argv[0], path, c.Dir); cmd.Path == "" {
-			return nil, missing.Errorf("the program %s is not installed, or cannot be run", c.Argv[0])
+			return nil, fault.Missing.Errorf("the program %s is not installed, or cannot be run", c.Argv[0])
 		}
 	}
 	if c.Umask != "" {
@@ -125,13 +125,13 @@ func lookup(env []string, name string) string {
 func (c Command) become(ctx context.Context, cmd *exec.Cmd) error {
 	user, err := account.LookupUser(cmp.Or(c.User, account.Current().Name))
 	if err != nil {
-		return missing.Errorf("User '%s' is not available", c.User)
+		return fault.Missing.Errorf("User '%s' is not available", c.User)
 	}
 	gid := user.GID
 	if c.Group != "" {
 		group, err := account.LookupGroup(c.Group)
 		if err != nil {
-			return missing.Errorf("Group '%s' is not available", c.Group)
+			return fault.Missing.Errorf("Group '%s' is not available", c.Group)
 		}
 		gid = group.GID
 	}

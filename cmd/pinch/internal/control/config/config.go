@@ -5,6 +5,7 @@ package config
 import (
 	"fmt"
 
+	"pinch/fileserver"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
@@ -38,27 +39,17 @@ type Config struct {
 	tolerated []error
 }
 
-// Env is a saltenv or a pillarenv with its folders, which are absolute.
-type Env struct {
-	Name string
-	Dirs []string
-}
-
 // CacheDir returns the absolute path of the cache, which may not exist yet.
 func (c *Config) CacheDir() string { return c.cacheDir }
 
 // FileRoots returns file_roots in the order written.
-func (c *Config) FileRoots() []Env { return envsOf(Read[places](c).FileRoots.Value) }
+func (c *Config) FileRoots() []fileserver.Env {
+	return fileserver.EnvsOf(Read[places](c).FileRoots.Value)
+}
 
 // PillarRoots returns pillar_roots in the order written.
-func (c *Config) PillarRoots() []Env { return envsOf(Read[places](c).PillarRoots.Value) }
-
-func envsOf(roots *value.Dict) []Env {
-	var envs []Env
-	for name, dirs := range roots.All() {
-		envs = append(envs, Env{value.Str(name), value.Strings(value.OneOrMany(dirs))})
-	}
-	return envs
+func (c *Config) PillarRoots() []fileserver.Env {
+	return fileserver.EnvsOf(Read[places](c).PillarRoots.Value)
 }
 
 // Set overrides a setting from the command line. It converts v with value.From

@@ -146,8 +146,8 @@ func readMapping(path string) (*value.Dict, error) {
 		return nil, fault.Place{File: path}.Errorf("is larger than the limit of %d MiB", maxFileBytes>>20)
 	}
 	v, err := yaml.Load(string(data))
-	if syntax, ok := errors.AsType[*yaml.Error](err); ok {
-		return nil, fault.Place{File: path, Line: syntax.Line}.Errorf("%s", syntax.Msg)
+	if errors.Is(err, fault.Data) {
+		return nil, fault.InFile(path, err)
 	}
 	d, ok := v.(*value.Dict)
 	if !ok && value.Truth(v) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"pinch/fileserver"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
@@ -118,7 +119,7 @@ func (c *Config) resolve() error {
 	c.Opts.Set(s.PKI.Name, c.underRoot(root, s.PKI, "/etc/salt/pki"))
 	for _, roots := range []Setting[*value.Dict]{s.FileRoots, s.PillarRoots} {
 		envs := value.NewDict()
-		for _, env := range envsOf(roots.Value) {
+		for _, env := range fileserver.EnvsOf(roots.Value) {
 			var dirs []string
 			for _, dir := range env.Dirs {
 				dirs = append(dirs, c.findRoots(homedir.ExpandLikeSSH(dir))...)

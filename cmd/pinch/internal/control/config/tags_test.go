@@ -25,7 +25,7 @@ const (
 	// setByPinch are the opts that pinch itself fills in.
 	setByPinch = `__cli __role conf_file config_dir roster_mine_functions user`
 	// onlyOnTargets come from a minion file, ssh_minion_opts or a roster's minion_opts, and the controller never reads them.
-	onlyOnTargets = `aliases.file hosts.file obfuscate_templates saltcheck_output_details test.foo`
+	onlyOnTargets = `aliases.file hosts.file obfuscate_templates saltcheck_output_details saltcheck_test_location test.foo`
 	// ofReturners may be nested at their dots, so keyTable cannot hold them.
 	ofReturners = `webhook.url
 		slack_webhook.webhook slack_webhook.success_title slack_webhook.failure_title slack_webhook.author_icon slack_webhook.show_tasks

@@ -15,7 +15,7 @@ import (
 	"pinch/executor"
 	"pinch/executor/check"
 	"pinch/fileserver"
-	"pinch/internal/base/offline"
+	"pinch/internal/base/role"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
@@ -50,18 +50,18 @@ type Checked struct {
 	Hosts, Assumed []string
 }
 
-// newOffline returns a Controller whose templates can call only pure functions, and which caches nothing.
-func newOffline(cfg *config.Config, log *slog.Logger) (*Controller, error) {
-	return assemble(&Controller{Config: cfg, offline: true}, log)
+// newForCheck returns a Controller whose templates can call only pure functions, and which caches nothing.
+func newForCheck(cfg *config.Config, log *slog.Logger) (*Controller, error) {
+	return assemble(&Controller{Config: cfg, role: role.Check}, log)
 }
 
 // HostIDs returns the IDs in the roster, if it can be read without running anything.
 func HostIDs(ctx context.Context, cfg *config.Config) ([]string, error) {
-	c, err := newOffline(cfg, slog.New(slog.DiscardHandler))
+	c, err := newForCheck(cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
-	hosts, err := c.listedHosts(offline.With(ctx), "*")
+	hosts, err := c.listedHosts(ctx, "*")
 	var ids []string
 	for _, host := range hosts {
 		ids = append(ids, host.ID)
@@ -71,10 +71,10 @@ func HostIDs(ctx context.Context, cfg *config.Config) ([]string, error) {
 
 func (c *Controller) listedHosts(ctx context.Context, glob string) ([]roster.Host, error) {
 	if c.Config.Kind == config.Minion {
-		return []roster.Host{{ID: cmp.Or(c.localID(), madeUpID), Grains: c.options.Grains}}, nil
+		return []roster.Host{{ID: cmp.Or(c.localID(ctx), madeUpID), Grains: c.options.Grains}}, nil
 	}
 	if strings.Contains(strings.Join(c.options.Roster, ","), "scan") {
-		return nil, fmt.Errorf("the roster's scan: %w", offline.ErrNeedsHost)
+		return nil, c.role.Reach("the roster's scan")
 	}
 	return c.MatchListed(ctx, glob, "glob")
 }
@@ -82,9 +82,9 @@ func (c *Controller) listedHosts(ctx context.Context, glob string) ([]roster.Hos
 // Check judges the roster, the pillar and the state tree for the hosts that match a glob: the named
 // SLS files or, without names, every one. It reaches no host, runs no program and writes no file.
 func Check(ctx context.Context, cfg *config.Config, glob string, names []string) (Checked, error) {
-	report, ctx := new(check.Report), offline.With(ctx)
+	report := new(check.Report)
 	// What templates log is meant for a real run.
-	c, err := newOffline(cfg, slog.New(slog.DiscardHandler))
+	c, err := newForCheck(cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return Checked{}, err
 	}
@@ -105,7 +105,8 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	if madeUp {
 		hosts = []roster.Host{{ID: madeUpID}}
 	}
-	pillarTree := check.Tree{Renderer: c.renderer(madeUpID, nil, nil, c.pillarFiles, ""), Locate: locator(c.pillarFiles)}
+	pillarFiles := c.pillar.Files().Server
+	pillarTree := check.Tree{Session: c.session(madeUpID, nil, nil, pillarFiles, ""), Locate: locator(pillarFiles)}
 	pillarReadsGrains := report.PillarTree(ctx, pillarTree)
 	var checked Checked
 	var first check.Tree
@@ -162,12 +163,11 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 	if c.Config.Kind == config.Minion {
 		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
 	}
-	renderer := executor.Embedding{
-		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Log: c.Log, Saltenvs: c.files.Saltenvs(),
+	session := executor.NewSession(executor.SessionOptions{
+		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.files.Saltenvs(),
 		Files: withPillar{c.files.For(host.ID), pillar},
-	}.Renderer()
-	check.Confine(renderer)
-	return check.Tree{Renderer: renderer, Locate: locator(c.files), Strict: c.options.Strict}
+	})
+	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}
 }
 
 // withPillar serves files, and a pillar that is rendered already.
@@ -179,7 +179,7 @@ type withPillar struct {
 // Call implements wire.Controller.
 func (w withPillar) Call(_ context.Context, function string, _ value.Args) (value.Value, error) {
 	if function != wire.CallPillar {
-		return nil, offline.ErrNeedsHost
+		return nil, role.Check.Reach(function)
 	}
 	return w.pillar, nil
 }

@@ -14,6 +14,7 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/fileserver"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/secret"
 	"pinch/wrappers"
@@ -24,20 +25,21 @@ type Controller struct {
 	Config *config.Config
 	Log    *slog.Logger
 
-	options            options
-	files, pillarFiles *fileserver.Server
-	pillar             *wrappers.Pillar
-	peers              *wrappers.Peers // Set once there is a Fleet.
+	options options
+	files   *fileserver.Server
+	pillar  *wrappers.Pillar
+	peers   *wrappers.Peers // Set once there is a Fleet.
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets secret.Set
-	// offline confines templates to pure functions. rosterWarning, if set, takes the roster's warnings in place of Log.
-	offline       bool
+	// role is that of the controller's own templates: Controller or Check.
+	role role.Role
+	// rosterWarning, if set, takes the roster's warnings in place of Log.
 	rosterWarning func(error)
 }
 
 // New returns a Controller. It reads no tree yet.
 func New(cfg *config.Config, log *slog.Logger) (*Controller, error) {
-	return assemble(&Controller{Config: cfg}, log)
+	return assemble(&Controller{Config: cfg, role: role.Controller}, log)
 }
 
 func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
@@ -46,7 +48,7 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	c.Log = c.secrets.Logger(log)
 	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
 	served := fileserver.Config{
-		Envs: envsOf(cfg.FileRoots()), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
+		Envs: cfg.FileRoots(), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
 		IgnoreGlobs: c.options.IgnoreGlobs, IgnoreRegexes: c.options.IgnoreRegexes,
 		IgnoreSymlinks: c.options.IgnoreSymlinks, StopAtSymlinks: !c.options.FollowSymlinks.Value,
 		Receive: c.options.Receive, ReceiveMaxBytes: c.options.ReceiveMaxMiB << 20,
@@ -56,23 +58,12 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	for glob, ids := range c.options.FileACL.All() {
 		served.ACL[value.Str(glob)] = value.Strings(value.OneOrMany(ids))
 	}
-	if c.offline {
+	if c.role == role.Check {
 		served.CacheDir, served.Receive = "", false
 	}
 	var err error
-	if c.files, err = fileserver.New(served); err != nil {
-		return nil, err
-	}
-	c.pillarFiles, err = fileserver.New(fileserver.Config{Envs: envsOf(cfg.PillarRoots())})
+	c.files, err = fileserver.New(served)
 	return c, err
-}
-
-func envsOf(envs []config.Env) []fileserver.Env {
-	converted := make([]fileserver.Env, len(envs))
-	for i, env := range envs {
-		converted[i] = fileserver.Env(env)
-	}
-	return converted
 }
 
 // Request is what to run.

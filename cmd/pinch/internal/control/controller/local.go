@@ -10,6 +10,7 @@ import (
 
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 )
@@ -35,7 +36,8 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
-	job := l.newJob(l.localID(), request, opts, l.options.Grains)
+	job := l.newJob(l.localID(ctx), request, opts, l.options.Grains)
+	job.Role = role.Local
 	ctx, cancel := request.withTimeout(ctx)
 	defer cancel()
 	ours, theirs := net.Pipe()
@@ -49,7 +51,7 @@ func (l Local) runOne(ctx context.Context, request Request, observer Observer) r
 	return r
 }
 
-func (c *Controller) localID() string {
+func (c *Controller) localID(ctx context.Context) string {
 	if c.options.ID != "" {
 		return c.options.ID
 	}
@@ -57,5 +59,9 @@ func (c *Controller) localID() string {
 	if id := strings.TrimSpace(string(text)); id != "" {
 		return id
 	}
-	return c.renderer("", nil, nil, c.files, "").Grains.StringAt("fqdn")
+	renderer, err := c.session("", nil, nil, c.files, "").Renderer(ctx)
+	if err != nil {
+		return "" // It was interrupted, and so is whatever needs the ID.
+	}
+	return renderer.Grains.StringAt("fqdn")
 }

@@ -9,9 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hashicorp/go-multierror"
-
 	"pinch/fileserver"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
@@ -68,18 +67,17 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 		call.Pillarenv = call.Saltenv
 	}
 	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.trustedGrains(call.Grains), call.Pillarenv, call.Override)
-	all := new(multierror.Error)
-	if !errors.As(err, &all) {
+	if !errors.As(err, new(*wrappers.PillarFault)) {
 		return pillar, err
 	}
 	problems := value.NewList()
-	for _, err := range all.Errors {
-		fault := new(wrappers.PillarFault)
-		if !errors.As(err, &fault) || !options.SafeRenderError || fault.Summary == err.Error() {
+	for _, err := range fault.List(err) {
+		broken, _ := errors.AsType[*wrappers.PillarFault](err)
+		if !options.SafeRenderError || broken.Summary == err.Error() {
 			problems.Append(err.Error())
 			continue
 		}
-		problems.Append(fault.Summary)
+		problems.Append(broken.Summary)
 		if len(s.pillarFaults) < maxPillarFaults && !slices.Contains(s.pillarFaults, err.Error()) {
 			s.pillarFaults = append(s.pillarFaults, err.Error())
 		}

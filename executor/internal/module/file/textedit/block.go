@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 )
 
 // Block is file.blockreplace.
@@ -80,5 +80,5 @@ func (b Block) insert(text, block, ending string) (string, error) {
 			offset += len(line)
 		}
 	}
-	return "", missing.Errorf("Cannot edit marked block. Markers were not found in file.")
+	return "", fault.Missing.Errorf("Cannot edit marked block. Markers were not found in file.")
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyre"
 )
 
@@ -99,7 +99,7 @@ func (l Line) alter(lines []string) ([]string, error) {
 func anchor(lines []string, pattern, name string) (int, error) {
 	found, err := linesMatching(lines, pattern)
 	if len(found) > 1 {
-		return -1, missing.Errorf(`Found more than expected occurrences in "%s" expression`, name)
+		return -1, fault.Missing.Errorf(`Found more than expected occurrences in "%s" expression`, name)
 	} else if len(found) == 0 {
 		return -1, err
 	}
@@ -127,9 +127,9 @@ func (l Line) add(lines []string) ([]string, error) {
 	case l.Before == "" && l.After == "" && !ensure:
 		return nil, errors.New(`On insert either "location" or "before/after" conditions are required.`)
 	case !ensure:
-		return nil, missing.Errorf("Neither before or after was found in file")
+		return nil, fault.Missing.Errorf("Neither before or after was found in file")
 	}
-	return nil, missing.Errorf("Wrong conditions? Unable to ensure line without knowing where to put it before and/or after.")
+	return nil, fault.Missing.Errorf("Wrong conditions? Unable to ensure line without knowing where to put it before and/or after.")
 }
 
 // addBeside inserts the content at an index, unless the neighbour holds it already.
@@ -151,7 +151,7 @@ func (l Line) ensureBetween(lines []string, after, before int) ([]string, error)
 	case before == after+2:
 		lines[after+1] = l.indentedLike(lines[after])
 	default:
-		return nil, missing.Errorf(`Found more than one line between boundaries "before" and "after".`)
+		return nil, fault.Missing.Errorf(`Found more than one line between boundaries "before" and "after".`)
 	}
 	return lines, nil
 }

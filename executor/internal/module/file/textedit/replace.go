@@ -8,7 +8,7 @@ import (
 	"errors"
 	"strings"
 
-	"pinch/executor/internal/system/missing"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/textcodec"
 )
@@ -190,9 +190,9 @@ func (c Commenting) Comment(text string, ignoreMissing bool) (string, error) {
 	case err != nil || done || !active && ignoreMissing:
 		return text, err
 	case active:
-		return "", missing.Errorf("Expected commented lines not found")
+		return "", fault.Missing.Errorf("Expected commented lines not found")
 	}
-	return "", missing.Errorf("%s: Pattern not found", bare)
+	return "", fault.Missing.Errorf("%s: Pattern not found", bare)
 }
 
 // Uncomment returns the text with the lines in force. It is an error if none is in force then.
@@ -212,7 +212,7 @@ func (c Commenting) Uncomment(text string) (string, error) {
 	case err != nil || done:
 		return text, err
 	case commented:
-		return "", missing.Errorf("Expected uncommented lines not found")
+		return "", fault.Missing.Errorf("Expected uncommented lines not found")
 	}
-	return "", missing.Errorf("%s: Pattern not found", c.Regex)
+	return "", fault.Missing.Errorf("%s: Pattern not found", c.Regex)
 }

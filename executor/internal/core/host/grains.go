@@ -1,0 +1,88 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"pinch/executor/internal/system/grains"
+	"pinch/internal/base/role"
+	"pinch/internal/base/version"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/yaml"
+)
+
+// Grains returns the host's grains. They are collected on first use.
+func (h *Host) Grains(ctx context.Context) (*value.Dict, error) {
+	if h.grains != nil {
+		return h.grains, nil
+	}
+	collected := h.collectGrains(ctx)
+	// A look-up that was cut short leaves wrong names, which must not be remembered.
+	if err := context.Cause(ctx); err != nil {
+		return nil, fmt.Errorf("stopped while collecting the grains: %w", err)
+	}
+	h.grains = collected
+	return collected, nil
+}
+
+// Grain returns as text a grain that tells what system this is, such as os_family. Those are there without fail.
+func (h *Host) Grain(name string) string {
+	if h.grains == nil {
+		h.grains = h.collectGrains(context.Background())
+	}
+	return h.grains.StringAt(name)
+}
+
+func (h *Host) collectGrains(ctx context.Context) *value.Dict {
+	collected := grains.Collect(ctx, grains.Options{ID: h.ID, Version: version.Pinch()})
+	static, err := h.StaticGrains()
+	if err != nil {
+		h.Logf(slog.LevelError, "the static grains are left out: %v", err)
+	}
+	collected.Update(static)
+	collected.Update(h.Job.Grains)
+	collected.Set("id", h.ID)
+	return collected
+}
+
+// CollectedGrains returns the grains if the job has used them, or else nil.
+func (h *Host) CollectedGrains() *value.Dict { return h.grains }
+
+// SetGrains replaces the grains. After nil they are collected again.
+func (h *Host) SetGrains(d *value.Dict) { h.grains = d }
+
+// StaticGrainsFile is where grains.setval keeps grains: beside the minion's
+// config under `pinch call`, and in the work folder over SSH.
+func (h *Host) StaticGrainsFile() string {
+	type options struct {
+		ConfigDir string `setting:"config_dir"`
+	}
+	if dir := bind.Settings[options](h.Opts).ConfigDir; dir != "" && h.Role == role.Local {
+		return filepath.Join(dir, "grains")
+	}
+	return filepath.Join(h.WorkDir, "grains")
+}
+
+// StaticGrains reads StaticGrainsFile.
+func (h *Host) StaticGrains() (*value.Dict, error) {
+	text, err := os.ReadFile(h.StaticGrainsFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return value.NewDict(), nil
+	} else if err != nil {
+		return nil, err
+	}
+	data, err := yaml.Load(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", h.StaticGrainsFile(), err)
+	}
+	if d, ok := data.(*value.Dict); ok || data == nil {
+		return d.Copy(), nil
+	}
+	return nil, fmt.Errorf("%s is not a mapping", h.StaticGrainsFile())
+}

@@ -1,0 +1,148 @@
+// Package session puts a host together from the tables of functions and states, and is the one
+// way into the executor: for a job on a target, for the controller's own templates, and for a check.
+// A session touches what its role allows.
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"runtime/debug"
+
+	"pinch/executor/internal/core/fileclient"
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/module"
+	"pinch/internal/base/role"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/render"
+)
+
+// Options say whom a session in the controller's process stands for, and what it can reach.
+type Options struct {
+	// ID, Grains and Pillar are what the functions take for the host's. Without
+	// Grains they see this machine's.
+	ID             string
+	Grains, Pillar *value.Dict
+	Opts           *value.Dict
+	Role           role.Role
+	// Files serves salt:// to the functions, which cache what they fetch in WorkDir.
+	Files    wire.Controller
+	Saltenvs []string
+	WorkDir  string
+	Log      *slog.Logger
+	// Stages, Functions and States are those that only the controller has. They win over the built-in ones.
+	Stages    map[string]render.StageFunc
+	Functions host.Functions
+	States    host.States
+}
+
+// Session calls functions, renders templates and applies states for one host. It is not safe for concurrent use.
+type Session struct{ host *host.Host }
+
+// ForJob returns the session for a job that a controller has sent.
+func ForJob(link *wire.Link, workDir string) *Session {
+	h := newHost(link.Job, link, workDir)
+	h.Report, h.Lost = link.Report, link.Lost()
+	return &Session{h}
+}
+
+// New returns a session whose functions run in this process.
+func New(o Options) *Session {
+	type options struct {
+		Strict bool `setting:"strict"`
+	}
+	h := newHost(wire.Job{
+		ID: o.ID, Opts: o.Opts, Saltenvs: o.Saltenvs, LogLevel: slog.LevelDebug, Role: o.Role, Strict: bind.Settings[options](o.Opts).Strict,
+	}, o.Files, o.WorkDir)
+	h.Report = func(event wire.Event, _ bool) {
+		if event.Log != nil {
+			o.Log.Log(context.Background(), event.Log.Level, event.Log.Text)
+		}
+	}
+	h.SetGrains(o.Grains)
+	h.SetPillar(o.Pillar.Copy())
+	h.Stages = o.Stages
+	maps.Copy(h.Functions, o.Functions)
+	maps.Copy(h.States, o.States)
+	if o.Role == role.Check {
+		Confine(h)
+	}
+	return &Session{h}
+}
+
+// Confine gives a host the role Check.
+func Confine(h *host.Host) {
+	h.Role = role.Check
+	h.Strict = true                                    // A check names what a run would only warn of.
+	h.Files = fileclient.New(h.Controller, "", h.Opts) // Without a folder it caches nothing.
+}
+
+func newHost(job wire.Job, controller wire.Controller, workDir string) *host.Host {
+	// Templates read these.
+	job.Opts = job.Opts.Copy()
+	job.Opts.Update(value.DictOf("id", job.ID, "cachedir", workDir))
+	for _, fallback := range [][2]string{{"__role", "minion"}, {"user", userName()}} {
+		if !job.Opts.Has(fallback[0]) {
+			job.Opts.Set(fallback[0], fallback[1])
+		}
+	}
+	return &host.Host{
+		Job: job, WorkDir: workDir, Controller: controller, Functions: module.Functions(), States: module.States(),
+		Files: fileclient.New(controller, workDir, job.Opts),
+	}
+}
+
+func userName() string {
+	if os.Geteuid() == 0 {
+		return "root"
+	}
+	return os.Getenv("USER")
+}
+
+// Host returns what a session's functions are given. It is no method, so that it stays within the executor.
+func Host(s *Session) *host.Host { return s.host }
+
+// Call runs a function as a job: its arguments are bound strictly, and whatever goes wrong is in the result.
+func (s *Session) Call(ctx context.Context, function string, args value.Args) (result wire.Result) {
+	h := s.host
+	h.Function, h.Args = function, args
+	defer func() {
+		if p := recover(); p != nil {
+			h.Logf(slog.LevelDebug, "%s", debug.Stack())
+			result = wire.Result{Return: fmt.Sprintf("ERROR: internal error in %s: %v", function, p), Retcode: 1}
+		}
+		result.Grains = h.CollectedGrains()
+	}()
+	if !h.Has(function) {
+		return wire.Result{Return: h.NotAvailable(ctx, function).Error(), Retcode: 1}
+	}
+	outcome, err := h.InvokeJob(ctx, function, args)
+	if err != nil {
+		return wire.Result{Return: "ERROR: " + err.Error(), Retcode: 1}
+	}
+	// As in Salt, a function can also fail by saying so in what it returns.
+	said, _ := outcome.Value.(*value.Dict)
+	saysItFailed := said.At("result") == false || said.At("success") == false
+	if outcome.Retcode == 0 && saysItFailed {
+		outcome.Retcode = 1
+	}
+	return wire.Result{Return: outcome.Value, Retcode: outcome.Retcode, Reason: outcome.Reason, Outputter: outcome.Outputter}
+}
+
+// Apply applies the named SLS files or, without names, the highstate. keywords are those of state.apply, such as test.
+func (s *Session) Apply(ctx context.Context, names []string, keywords *value.Dict) wire.Result {
+	return s.Call(ctx, "state.apply", value.Args{Positional: []value.Value{value.From(names)}, Keywords: keywords})
+}
+
+// Renderer returns a renderer whose templates call this session's functions.
+func (s *Session) Renderer(ctx context.Context) (*render.Renderer, error) {
+	r, err := s.host.Renderer(ctx)
+	if err == nil {
+		r.Pillar = r.Pillar.Copy() // What a template sets in it is not seen through functions.
+	}
+	return r, err
+}

@@ -1,0 +1,146 @@
+package wrappers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"pinch/internal/base/fault"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/render"
+)
+
+// fromRoots is the source that every pillar has: the SLS files that the top file gives the host.
+func (r *pillarRun) fromRoots(ctx context.Context, pillarenv string) *value.Dict {
+	pillar := value.NewDict()
+	for _, pick := range r.top(ctx, pillarenv) {
+		for _, sls := range r.roots.expand(ctx, pick.env, pick.name) {
+			data, found := r.sls(ctx, pick.env, sls, nil)
+			if !found && !pick.optional {
+				r.notFound(pick.where, pick.env, sls)
+			}
+			pillar = r.merge(pillar, data)
+		}
+	}
+	return pillar
+}
+
+func (r *pillarRun) notFound(where fault.Place, env, sls string) {
+	// As in Salt, an environment without roots may be named, and adds nothing.
+	if r.roots.HasRoots(env) {
+		f := where.Errorf("Specified SLS '%s' in environment '%s' is not available on the salt master", sls, env)
+		f.Kind, f.Subject = fault.NoSLS, sls
+		r.fail("", f)
+	}
+}
+
+// file renders one file. It reports false if there is none.
+func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value.Dict) (value.Value, bool) {
+	local, text, err := r.roots.ReadFile(env, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, false
+	}
+	var data value.Value
+	if err == nil {
+		renderer, decryptedWhole := r.renderer, false
+		renderer.Stages = map[string]render.StageFunc{"gpg": func(ctx context.Context, data value.Value, _ render.Source) (value.Value, error) {
+			_, decryptedWhole = data.(string)
+			return r.Decrypt(ctx, data)
+		}}
+		data, err = renderer.Data(ctx, render.Source{Text: text, Path: path, LocalPath: local, Saltenv: env, SLS: sls, Vars: vars}, r.options.Renderer)
+		if decryptedWhole {
+			r.hideValues(data, text, 0)
+		}
+	}
+	if err != nil {
+		failed := fmt.Sprintf("Rendering SLS '%s' failed", cmp.Or(sls, path))
+		f := fault.Of(err)
+		f.Lead = failed + ": "
+		r.fail(failed+".", f)
+	}
+	return data, true
+}
+
+// sls renders a file and merges it with what it includes.
+func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) (*value.Dict, bool) {
+	path := r.roots.locate(env, sls)
+	rendered, found := r.file(ctx, env, path, sls, vars)
+	data, isDict := rendered.(*value.Dict)
+	if !isDict && value.Truth(rendered) {
+		r.fail("", fault.Place{File: path}.Errorf("SLS '%s' does not render to a dictionary", sls))
+	}
+	if !found {
+		return nil, false
+	}
+	r.rendered[[2]string{env, sls}] = data
+	where := fault.Place{File: path, Line: data.Line("include")}
+	written, has := data.Delete("include")
+	includes, isList := value.Items(written)
+	if has && !isList {
+		r.fail("", where.Errorf("Include Declaration in SLS '%s' is not formed as a list", sls))
+	}
+	var parts []*value.Dict
+	for _, item := range includes {
+		// An item is NAME or {NAME: {defaults: VARS, key: PATH}}. As in Salt, VARS also reach
+		// the plain names after it, and the files that those include.
+		var settings *value.Dict
+		if pair, ok := item.(*value.Dict); ok && pair.Len() == 1 {
+			item = pair.Keys()[0]
+			settings = pair.DictAt(item)
+			vars = settings.DictAt("defaults")
+		}
+		for _, name := range r.included(ctx, env, value.Str(item), path) {
+			// Salt renders a file for the first include only. Later ones get its own data, without its includes.
+			part, found := r.rendered[[2]string{env, name}]
+			if !found {
+				if part, found = r.sls(ctx, env, name, vars); !found {
+					r.notFound(where, env, name)
+				}
+			}
+			parts = append(parts, under(settings.StringAt("key"), part))
+		}
+	}
+	if r.options.IncludesOverride {
+		parts = slices.Insert(parts, 0, data)
+	} else {
+		parts = append(parts, data)
+	}
+	var all *value.Dict
+	for _, part := range parts {
+		all = r.merge(all, part)
+	}
+	return all, true
+}
+
+func under(key string, data *value.Dict) *value.Dict {
+	if key != "" && data.Len() > 0 {
+		for _, part := range slices.Backward(strings.Split(key, ":")) {
+			data = value.DictOf(part, data)
+		}
+	}
+	return data
+}
+
+// included returns the SLS names that an include stands for in the file at from.
+// Salt takes .name to mean the name at the top as well, if there is one, and merges that first.
+func (r *pillarRun) included(ctx context.Context, env, written, from string) []string {
+	bare := strings.TrimLeft(written, ".")
+	dots := len(written) - len(bare)
+	names := r.roots.expand(ctx, env, strings.ReplaceAll(bare, "/", "."))
+	if dots == 0 {
+		return names
+	}
+	folders := strings.Split(from, "/")
+	near := r.roots.expand(ctx, env, strings.Join(append(folders[:max(len(folders)-dots, 0)], bare), "."))
+	switch {
+	case !r.roots.has(env, names[0]):
+		return near
+	case dots == 1 && r.roots.has(env, near[0]):
+		return append(names, near...)
+	}
+	return names
+}
