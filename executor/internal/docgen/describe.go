@@ -16,12 +16,16 @@ import (
 
 // An entry is one function or state.
 type entry struct {
-	kind, name, text string
-	arguments        []argument
-	inert, lacking   []string
+	kind, name, text      string
+	differences, examples []string
+	arguments             []argument
+	inert, lacking        []string
 }
 
-type argument struct{ name, fallback, text string }
+type argument struct {
+	name, fallback, text string
+	described            bool // Its field has a comment.
+}
 
 // comments holds the comments of the packages read so far, by package path and then "Type" or "Type.Field".
 type comments map[string]map[string]string
@@ -71,20 +75,26 @@ func addTypes(found map[string]string, group *ast.GenDecl) {
 
 // renamed puts a comment on one line, with the name that users know in place of the Go name that starts it.
 func renamed(comment, goName, name string) string {
-	comment = strings.Join(strings.Fields(comment), " ")
+	comment = oneLine(comment)
 	if rest, ok := strings.CutPrefix(comment, goName+" "); ok {
 		return name + " " + rest
 	}
 	return comment
 }
 
-func (c comments) describe(kind, name string, declaration any) (entry, error) {
+func (c comments) describe(all tables, kind, name string, declaration any) (entry, error) {
 	t := reflect.TypeOf(declaration)
-	text, err := c.of(t, "")
-	if err == nil && text == "" {
+	comment, err := c.of(t, "")
+	if err == nil && comment == "" {
 		err = fmt.Errorf("the %s %s (%s) has no comment", kind, name, t)
 	}
-	e := entry{kind: kind, name: name, text: renamed(text, t.Name(), name)}
+	parts := sectionsOf(comment)
+	examples, exampleErr := all.examplesOf(kind, name, declaration, parts.examples)
+	err = cmp.Or(err, exampleErr)
+	e := entry{
+		kind: kind, name: name, text: renamed(strings.Join(parts.description, " "), t.Name(), name),
+		differences: parts.differences, examples: examples,
+	}
 	for _, p := range bind.Of(declaration).Params {
 		switch p.Kind {
 		case bind.NoEffect:
@@ -100,7 +110,7 @@ func (c comments) describe(kind, name string, declaration any) (entry, error) {
 }
 
 func describeParam(p bind.Param, comment string) argument {
-	a := argument{name: p.Name, text: renamed(comment, p.Field, p.Name)}
+	a := argument{name: p.Name, text: renamed(comment, p.Field, p.Name), described: comment != ""}
 	if len(p.Aliases) > 0 {
 		a.text = strings.TrimSpace(a.text + " Also called " + strings.Join(p.Aliases, " or ") + ".")
 	}

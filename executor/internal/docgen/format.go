@@ -27,8 +27,22 @@ func plainText(entries []entry) string {
 			fmt.Fprintln(&b, strings.TrimSuffix("  "+name+": "+a.text, ": "))
 		}
 		b.WriteString(e.exceptions(""))
+		for _, difference := range e.differences {
+			b.WriteString("\n" + difference + "\n")
+		}
+		for _, example := range e.examples {
+			b.WriteString("\nExample:\n  " + strings.ReplaceAll(e.asTyped(example), "\n", "\n  ") + "\n")
+		}
 	}
 	return b.String()
+}
+
+// asTyped makes a whole command of a function's example.
+func (e entry) asTyped(example string) string {
+	if e.kind == "function" {
+		return "pinch ssh '*' " + example
+	}
+	return example
 }
 
 func (e entry) exceptions(quote string) string {
@@ -61,6 +75,13 @@ func modulePage(name string, entries []entry) string {
 			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", a.name, markdownEscapes.Replace(a.fallback), markdownEscapes.Replace(a.text))
 		}
 		b.WriteString(e.exceptions("`"))
+		for _, difference := range e.differences {
+			b.WriteString("\n" + markdownEscapes.Replace(difference) + "\n")
+		}
+		language := map[string]string{"function": "sh", "state": "yaml"}[e.kind]
+		for _, example := range e.examples {
+			fmt.Fprintf(&b, "\n```%s\n%s\n```\n", language, e.asTyped(example))
+		}
 	}
 	return b.String()
 }

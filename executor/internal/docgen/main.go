@@ -1,6 +1,7 @@
 // Command docgen writes the text of sys.doc and the pages under docs/reference
-// from the declarations of the functions and states. With -check it only fails
-// if they are out of date. Run it from the top of the repository.
+// from the declarations of the functions and states. It fails for an example that does
+// not bind, and for a new declaration that is not described whole. With -check it
+// writes nothing, and fails if a page is out of date. Run it from the top of the repository.
 package main
 
 import (
@@ -62,19 +63,18 @@ func run(check bool) error {
 func describeAll() ([]entry, error) {
 	var entries []entry
 	var problems error
-	comments := comments{}
+	comments, all := comments{}, tables{module.Functions(), module.States()}
 	add := func(kind, name string, declaration any) {
-		e, err := comments.describe(kind, name, declaration)
+		e, err := comments.describe(all, kind, name, declaration)
 		entries, problems = append(entries, e), errors.Join(problems, err)
 	}
-	states, functions := module.States(), module.Functions()
-	for _, name := range slices.Sorted(maps.Keys(states)) {
-		add("state", name, states[name])
+	for _, name := range slices.Sorted(maps.Keys(all.states)) {
+		add("state", name, all.states[name])
 	}
-	for _, name := range slices.Sorted(maps.Keys(functions)) {
-		add("function", name, functions[name])
+	for _, name := range slices.Sorted(maps.Keys(all.functions)) {
+		add("function", name, all.functions[name])
 	}
-	return entries, problems
+	return entries, errors.Join(problems, checkComplete(entries, strings.Split(excusedList, "\n")))
 }
 
 // update gives path its content; with none, the file goes.
