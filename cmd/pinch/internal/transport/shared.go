@@ -32,9 +32,9 @@ type Settings struct {
 	AcceptNewHosts bool   `setting:"ignore_host_keys"`
 	KnownHostsFile string `setting:"known_hosts_file"`
 
-	Keepalive         bool   `setting:"ssh_keepalive" default:"true"`
-	KeepaliveInterval string `setting:"ssh_keepalive_interval" default:"15"`
-	KeepaliveCountMax string `setting:"ssh_keepalive_count_max" default:"3"`
+	Keepalive         bool        `setting:"ssh_keepalive" default:"true"`
+	KeepaliveInterval value.Value `setting:"ssh_keepalive_interval" default:"15"`
+	KeepaliveCountMax value.Value `setting:"ssh_keepalive_count_max" default:"3"`
 
 	Wipe           bool `setting:"ssh_wipe"`
 	RandomWorkDir  bool `setting:"rand_thin_dir"`

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
@@ -72,7 +73,7 @@ func (p *Planner) keepaliveOptions() []string {
 	if !settings.Keepalive {
 		settings.KeepaliveInterval = "0"
 	}
-	return []string{"ServerAliveInterval=" + settings.KeepaliveInterval, "ServerAliveCountMax=" + settings.KeepaliveCountMax}
+	return []string{"ServerAliveInterval=" + value.Str(settings.KeepaliveInterval), "ServerAliveCountMax=" + value.Str(settings.KeepaliveCountMax)}
 }
 
 // A hop is one server that is to be reached, with what to fall back on where ssh_config is silent.
