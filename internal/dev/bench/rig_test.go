@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/relay"
@@ -102,7 +103,7 @@ type sample struct {
 }
 
 func (r *rig) run(argv []string) sample {
-	command := exec.Command(argv[0], argv[1:]...)
+	command := timed.Command(30*time.Minute, argv[0], argv[1:]...)
 	command.Dir = r.dir
 	started := time.Now()
 	output, err := command.CombinedOutput()
@@ -120,7 +121,8 @@ func (r *rig) medians(rounds int, reset string, commands ...[]string) []time.Dur
 			if reset != "" {
 				r.host.Exec(r, reset)
 			}
-			if elapsed := r.run(argv).elapsed; round > 0 {
+			elapsed := r.run(argv).elapsed
+			if round > 0 {
 				times[i] = append(times[i], elapsed)
 			}
 		}

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/sshserver"
 )
@@ -57,7 +58,7 @@ func run(pinch, examples string) error {
 		{"What the hosts have now", "web* cmd.run ./site/bin/show"},
 	} {
 		fmt.Printf("\n== %s\n$ pinch ssh '%s\n", step.title, strings.Replace(step.words, " ", "' ", 1))
-		command := exec.Command(pinch, append([]string{"ssh", "-c", dir, "--static"}, strings.Fields(step.words)...)...)
+		command := timed.Command(5*time.Minute, pinch, append([]string{"ssh", "-c", dir, "--static"}, strings.Fields(step.words)...)...)
 		command.Stdout, command.Stderr = os.Stdout, os.Stderr
 		started := time.Now()
 		if err := command.Run(); err != nil {

@@ -4,12 +4,14 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/sshserver"
@@ -28,7 +30,7 @@ func TestPackageVersion(t *testing.T) {
 
 func shell(t *testing.T, dir, script string, args ...string) string {
 	t.Helper()
-	command := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
+	command := timed.Command(30*time.Minute, "sh", append([]string{"-ec", script, "sh"}, args...)...)
 	command.Dir = dir
 	command.Env = append(command.Environ(), "PINCH_EXECUTOR_DIR=", "MAKEFLAGS=")
 	output, err := command.CombinedOutput()

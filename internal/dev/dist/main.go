@@ -2,6 +2,8 @@
 //
 // STAGE holds OS_ARCH/pinch for each platform, and share/, which is laid out as
 // /usr/share. The same input and $SOURCE_DATE_EPOCH give the same bytes.
+//
+// It writes only to OUT, and runs NFPM.
 package main
 
 import (
@@ -15,12 +17,13 @@ import (
 	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"pinch/internal/dev/timed"
 )
 
 func main() {
@@ -118,7 +121,7 @@ func (r release) systemPackage(path, arch string, files []file) error {
 		return err
 	}
 	// nfpm takes its times from SOURCE_DATE_EPOCH.
-	nfpm := exec.Command(r.nfpm, "package", "--config", "-", "--target", path)
+	nfpm := timed.Command(5*time.Minute, r.nfpm, "package", "--config", "-", "--target", path)
 	nfpm.Stdin = bytes.NewReader(settings)
 	if output, err := nfpm.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", path, err, output)

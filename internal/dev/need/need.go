@@ -1,6 +1,8 @@
 // Package need lets a test state what it needs from the machine. Without it the
 // test is skipped with the reason; under CI=true it fails, so that CI cannot
 // pass by skipping.
+//
+// It reads the environment and looks for programs, and runs none.
 package need
 
 import (

@@ -30,7 +30,7 @@ type Server struct {
 	// Addr is 127.0.0.1 and Port.
 	Addr string
 	Port int
-	// KnownHostsLine vouches for the server, and KnownHosts is a file that holds it.
+	// KnownHostsLine gives the server's key, and KnownHosts is a file that holds it.
 	KnownHostsLine, KnownHosts string
 	// ClientKey is the file of the private key that may log in, under any user name.
 	ClientKey string

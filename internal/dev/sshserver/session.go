@@ -1,6 +1,7 @@
 package sshserver
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -24,7 +25,8 @@ func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 	for r := range requests {
 		var payload struct{ Text string }
 		var serve func()
-		switch _ = ssh.Unmarshal(r.Payload, &payload); {
+		_ = ssh.Unmarshal(r.Payload, &payload) // A request without text leaves it empty.
+		switch {
 		case r.Type == "exec" && !started:
 			cmd, serve = s.command(channel, payload.Text)
 		case r.Type == "subsystem" && payload.Text == "sftp" && !started:
@@ -47,12 +49,15 @@ func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 
 // command starts a shell command, and returns what waits for it and reports its end.
 func (s *Server) command(channel ssh.Channel, text string) (*exec.Cmd, func()) {
-	cmd := exec.Command("/bin/sh", "-c", text)
+	alive, kill := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(alive, "/bin/sh", "-c", text)
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "USER=" + os.Getenv("USER"), "HOME=" + s.options.Dir}, s.options.Env...)
 	cmd.Dir, cmd.SysProcAttr = s.options.Dir, &syscall.SysProcAttr{Setsid: true}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = channel, channel.Stderr(), closeGrace
 	stdin, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {
+		kill()
 		return nil, nil
 	}
 	return cmd, func() {
@@ -61,7 +66,7 @@ func (s *Server) command(channel ssh.Channel, text string) (*exec.Cmd, func()) {
 			_, _ = io.Copy(stdin, channel)
 			_ = stdin.Close()
 		}()
-		go s.killAfterClose(cmd, exited)
+		go s.killAfterClose(kill, exited)
 		_ = cmd.Wait()
 		close(exited)
 		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
@@ -76,7 +81,7 @@ func (s *Server) command(channel ssh.Channel, text string) (*exec.Cmd, func()) {
 	}
 }
 
-func (s *Server) killAfterClose(cmd *exec.Cmd, exited <-chan struct{}) {
+func (s *Server) killAfterClose(kill func(), exited <-chan struct{}) {
 	select {
 	case <-exited:
 		return
@@ -85,6 +90,6 @@ func (s *Server) killAfterClose(cmd *exec.Cmd, exited <-chan struct{}) {
 	select {
 	case <-exited:
 	case <-time.After(closeGrace):
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		kill()
 	}
 }

@@ -1,10 +1,13 @@
 // Package testhost starts real SSH servers for tests: disposable systems that a
 // test may change as root, and a plain sshd as the current user.
+//
+// They listen on loopback. The systems are built from this machine's Debian mirror, and kept under $TESTHOST_DIR.
 package testhost
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -19,12 +22,18 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/need"
 )
 
 //go:embed testhost
 var script string
+
+// slowLimit bounds a command that may install packages, or a whole system.
+const slowLimit = 30 * time.Minute
 
 // Kind is the system that a host runs.
 type Kind string
@@ -110,7 +119,7 @@ func up(kind Kind) (*Host, error) {
 	if h.Port, err = FreePort(); err != nil {
 		return nil, err
 	}
-	if h.stop, err = guard(exec.Command("bash", "-c", "read -r _; "+script, "testhost", "down", h.Name)); err != nil {
+	if h.stop, err = startCleaner("bash", "-c", "read -r _; "+script, "testhost", "down", h.Name); err != nil {
 		return nil, err
 	}
 	if out, err := tool("up", h.Name, string(kind), strconv.Itoa(h.Port)).CombinedOutput(); err != nil {
@@ -122,17 +131,23 @@ func up(kind Kind) (*Host, error) {
 }
 
 func tool(args ...string) *exec.Cmd {
-	return exec.Command("bash", append([]string{"-c", script, "testhost"}, args...)...)
+	return timed.Command(slowLimit, "bash", append([]string{"-c", script, "testhost"}, args...)...)
 }
 
-// guard starts a command that cleans up once its input ends, which it also does if this process is killed.
-func guard(cmd *exec.Cmd) (stop func() error, err error) {
+// startCleaner starts a command that cleans up once its input ends, which it also does if this process is killed.
+func startCleaner(program string, args ...string) (stop func() error, err error) {
+	alive, kill := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(alive, program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	input, err := cmd.StdinPipe()
 	if err != nil {
+		kill()
 		return nil, err
 	}
-	return func() error { return errors.Join(input.Close(), cmd.Wait()) }, cmd.Start()
+	return func() error {
+		defer time.AfterFunc(slowLimit, kill).Stop()
+		return errors.Join(input.Close(), cmd.Wait())
+	}, cmd.Start()
 }
 
 // Close stops the host and deletes all that it wrote.
@@ -159,7 +174,7 @@ func (h *Host) WriteFile(t testing.TB, path, content string, mode fs.FileMode) {
 func (h *Host) Install(t testing.TB, program string) {
 	t.Helper()
 	paths := []string{need.Program(t, program)}
-	libraries, _ := exec.Command("ldd", paths[0]).Output()
+	libraries, _ := timed.Command(time.Minute, "ldd", paths[0]).Output()
 	for word := range strings.FieldsSeq(string(libraries)) {
 		if _, err := os.Lstat(h.Root + word); word[0] == '/' && err != nil {
 			paths = append(paths, word)

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/need"
 )
@@ -59,7 +60,8 @@ func recipe(t testing.TB, name, dir string) [][]string {
 	t.Helper()
 	if packages, ok := condaPrograms[name]; ok {
 		return [][]string{append([]string{need.Program(t, "micromamba"), "create", "-y", "-q", "-p", dir, "--override-channels", "-c", "conda-forge"}, packages...)}
-	} else if name != "apk-3" {
+	}
+	if name != "apk-3" {
 		t.Fatalf("there is no program %s", name)
 	}
 	if os.Getenv(apkProgram) == "" {
@@ -70,7 +72,7 @@ func recipe(t testing.TB, name, dir string) [][]string {
 
 func runAll(commands [][]string) error {
 	for _, argv := range commands {
-		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+		if out, err := timed.Command(slowLimit, argv[0], argv[1:]...).CombinedOutput(); err != nil {
 			return fmt.Errorf("%q: %w\n%s", argv, err, out)
 		}
 	}

@@ -3,7 +3,6 @@ package testhost
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -80,8 +79,8 @@ func (s *SSHD) listen(t testing.TB, program string, config []string) bool {
 	path := filepath.Join(s.Dir, "sshd_config")
 	must(t, os.WriteFile(path, []byte(text+"\n"), 0o600))
 	must(t, os.WriteFile(s.logFile(), nil, 0o600))
-	stop, err := guard(exec.Command("sh", "-c", `log=$1; shift; "$@" </dev/null 2>>"$log" & read -r _; kill $!; wait`,
-		"sh", s.logFile(), program, "-D", "-f", path, "-E", s.logFile()))
+	stop, err := startCleaner("sh", "-c", `log=$1; shift; "$@" </dev/null 2>>"$log" & read -r _; kill $!; wait`,
+		"sh", s.logFile(), program, "-D", "-f", path, "-E", s.logFile())
 	must(t, err)
 	t.Cleanup(func() { _ = stop() })
 	for range 2000 {

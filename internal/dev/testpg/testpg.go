@@ -1,16 +1,20 @@
 // Package testpg starts a real PostgreSQL for a test. It listens on a Unix socket, and on loopback only when asked.
+//
+// Its files are in a folder under /tmp, which goes when the test ends.
 package testpg
 
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"pinch/internal/dev/timed"
 
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/testhost"
@@ -72,7 +76,7 @@ func (s *Server) check(err error) {
 
 func (s *Server) run(program string, args ...string) string {
 	s.t.Helper()
-	command := exec.Command(filepath.Join(s.bin, program), args...)
+	command := timed.Command(5*time.Minute, filepath.Join(s.bin, program), args...)
 	command.Dir, command.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
 	command.Env = []string{"PATH=/usr/bin:/bin", "PGDATA=" + s.dir + "/data", "PGHOST=" + s.dir, fmt.Sprint("PGPORT=", s.port), "PGUSER=salt", "PGPASSWORD=" + password}
 	output, err := command.CombinedOutput()
@@ -100,7 +104,7 @@ func (s *Server) AddUser(name string) {
 // Certificate writes a self-signed certificate as PostgreSQL's manual does, with only a Common Name. Its key is server.key.
 func Certificate(t testing.TB, dir, name string) (path string) {
 	t.Helper()
-	command := exec.Command(need.Program(t, "openssl"), "req", "-new", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+	command := timed.Command(5*time.Minute, need.Program(t, "openssl"), "req", "-new", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
 		"-out", "server.crt", "-keyout", "server.key", "-subj", "/CN="+name)
 	command.Dir = dir
 	if output, err := command.CombinedOutput(); err != nil {

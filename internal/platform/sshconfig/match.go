@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"pinch/internal/platform/address"
 )
@@ -17,9 +18,19 @@ import (
 // remoteCommand is how the commands of a job begin.
 const remoteCommand = "exec /bin/sh"
 
+const (
+	// execLimit bounds the command of a `Match exec`. It may fetch a certificate, and wait for the user to approve that.
+	execLimit    = 5 * time.Minute
+	versionLimit = 10 * time.Second
+)
+
 // clientVersion is that of the user's own ssh, if it is new enough to know `Match version`.
 var clientVersion = sync.OnceValue(func() string {
-	said, _ := exec.Command("ssh", "-V").CombinedOutput()
+	ctx, cancel := context.WithTimeout(context.Background(), versionLimit)
+	defer cancel()
+	ssh := exec.CommandContext(ctx, "ssh", "-V")
+	ssh.WaitDelay = time.Second
+	said, _ := ssh.CombinedOutput()
 	version, _, _ := strings.Cut(string(said), ",")
 	var major int
 	if _, err := fmt.Sscanf(version, "OpenSSH_%d", &major); err == nil && major >= 10 {
@@ -35,7 +46,8 @@ func (s *Settings) match(ctx context.Context, args []string) (bool, error) {
 		criterion, argument, joined := strings.Cut(word, "=")
 		criterion = strings.ToLower(criterion)
 		if !joined && !slices.Contains([]string{"all", "canonical", "final"}, criterion) {
-			if args = args[1:]; len(args) == 0 {
+			args = args[1:]
+			if len(args) == 0 {
 				return false, fmt.Errorf("%s needs an argument", criterion)
 			}
 			argument = args[0]
@@ -44,16 +56,16 @@ func (s *Settings) match(ctx context.Context, args []string) (bool, error) {
 			continue
 		}
 		s.wantsFinal = s.wantsFinal || criterion == "final" && !negated
-		holds, err := s.holds(ctx, criterion, argument)
+		met, err := s.meets(ctx, criterion, argument)
 		if err != nil {
 			return false, err
 		}
-		result = result && holds != negated
+		result = result && met != negated
 	}
 	return result, nil
 }
 
-func (s *Settings) holds(ctx context.Context, criterion, argument string) (bool, error) {
+func (s *Settings) meets(ctx context.Context, criterion, argument string) (bool, error) {
 	patterns := strings.Split(argument, ",")
 	switch criterion {
 	case "all":
@@ -86,13 +98,20 @@ func (s *Settings) holds(ctx context.Context, criterion, argument string) (bool,
 		if err != nil {
 			return false, err
 		}
-		err = exec.CommandContext(ctx, Shell(), "-c", command).Run()
-		if _, failed := errors.AsType[*exec.ExitError](err); failed {
-			return false, ctx.Err()
-		}
-		return err == nil, err
+		return succeeds(ctx, command, execLimit)
 	}
 	return false, fmt.Errorf("%q is not supported; try --transport=openssh", criterion)
+}
+
+// succeeds runs the command of a `Match exec`. One that had to be ended has given no answer, which is an error.
+func succeeds(ctx context.Context, command string, limit time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the command %q did not finish within %s", command, limit))
+	defer cancel()
+	err := exec.CommandContext(ctx, Shell(), "-c", command).Run()
+	if _, failed := errors.AsType[*exec.ExitError](err); failed {
+		return false, context.Cause(ctx)
+	}
+	return err == nil, err
 }
 
 func onLocalNetwork(subnets []string) (bool, error) {

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 type proxy struct {
 	net.Conn
 	cmd    *exec.Cmd
+	kill   context.CancelFunc
 	exited chan struct{}
 }
 
@@ -26,8 +28,8 @@ func (p *proxy) Close() error {
 	select {
 	case <-p.exited:
 	case <-time.After(time.Second):
-		_ = p.cmd.Process.Kill()
 	}
+	p.kill()
 	return err
 }
 
@@ -37,9 +39,11 @@ func openProxy(r *route.Route, command string) (*socket, error) {
 		return nil, &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("ProxyCommand: %w", err)}
 	}
 	said := &transport.Tail{}
-	p := &proxy{cmd: exec.Command(sshconfig.Shell(), "-c", "exec "+command), exited: make(chan struct{})}
+	alive, kill := context.WithCancel(context.Background())
+	p := &proxy{cmd: exec.CommandContext(alive, sshconfig.Shell(), "-c", "exec "+command), kill: kill, exited: make(chan struct{})}
 	p.cmd.Stderr, p.cmd.WaitDelay = said, 100*time.Millisecond
 	if p.Conn, err = transport.StartOnSocket(p.cmd); err != nil {
+		kill()
 		return nil, &transport.Error{Stage: transport.StageConnect, Err: fmt.Errorf("ProxyCommand: %w", err)}
 	}
 	go func() {
