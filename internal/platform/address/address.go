@@ -1,5 +1,7 @@
 // Package address is the one place where host addresses are normalised, so that
 // every spelling of an address counts as the same host.
+//
+// It works on text alone, and looks no name up.
 package address
 
 import (
@@ -62,7 +64,8 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		e.User, host = host[:at], host[at+1:]
 	}
 	colon := strings.LastIndexByte(host, ':')
-	if _, isAddress := Parse(host); !isAddress && colon >= 0 {
+	_, isAddress := Parse(host)
+	if !isAddress && colon >= 0 {
 		port, err := ParsePort(host[colon+1:])
 		if err != nil {
 			return e, fmt.Errorf("in %q: %w", text, err)
@@ -85,7 +88,9 @@ func ParsePort(text string) (int, error) {
 // CheckHost refuses what cannot be a host's name, and so all that a shell, an
 // option parser or known_hosts would read as more than a name.
 func CheckHost(host string) error {
-	if _, isAddress := Parse(host); !isAddress && strings.ContainsAny(host, ":%") || !PlainWord(host) || strings.Contains(host, "@") {
+	_, isAddress := Parse(host)
+	hasPortOrZone := !isAddress && strings.ContainsAny(host, ":%")
+	if hasPortOrZone || !PlainWord(host) || strings.Contains(host, "@") {
 		return fmt.Errorf("%q is not a host name or address", host)
 	}
 	return nil

@@ -6,6 +6,9 @@
 //
 // Create and Write are for files of our own. Put and Edit are for other people's,
 // which a rename does not always suit.
+//
+// It writes the file that it is given, a temporary one beside it, and recovery copies in the
+// work folder. It reads the tables of mounts in /proc, and runs no program.
 package atomicfile
 
 import (
@@ -30,14 +33,14 @@ type FS interface {
 	Remove(name string) error
 }
 
-type anywhere struct{}
+type osFS struct{}
 
-func (anywhere) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+func (osFS) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
-func (anywhere) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
-func (anywhere) Rename(oldname, newname string) error   { return os.Rename(oldname, newname) }
-func (anywhere) Remove(name string) error               { return os.Remove(name) }
+func (osFS) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+func (osFS) Rename(oldname, newname string) error   { return os.Rename(oldname, newname) }
+func (osFS) Remove(name string) error               { return os.Remove(name) }
 
 // File is a file that is not in place yet. Set its owner and mode, write it,
 // then Commit it. Always defer Close, which discards it unless it was committed.
@@ -53,7 +56,7 @@ type File struct {
 }
 
 // Create starts a file for path. The umask applies to perm, as it does in os.OpenFile.
-func Create(path string, perm fs.FileMode) (*File, error) { return CreateIn(anywhere{}, path, perm) }
+func Create(path string, perm fs.FileMode) (*File, error) { return CreateIn(osFS{}, path, perm) }
 
 // CreateIn is Create within fsys.
 func CreateIn(fsys FS, path string, perm fs.FileMode) (*File, error) {

@@ -35,7 +35,8 @@ func Follow(path string) (string, fs.FileInfo, error) {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(dir, target)
 		}
-		if target = filepath.Clean(target); planted(link, dir, target) {
+		target = filepath.Clean(target)
+		if isUntrustedLink(link, dir, target) {
 			return "", nil, fmt.Errorf("Refusing to follow the symlink %s: it belongs to another user, who does not own %s", path, target)
 		}
 		path = target
@@ -43,7 +44,8 @@ func Follow(path string) (string, fs.FileInfo, error) {
 	return "", nil, &fs.PathError{Op: "follow", Path: path, Err: syscall.ELOOP}
 }
 
-func planted(link fs.FileInfo, dir, target string) bool {
+// isUntrustedLink reports whether another user could have made the link, and does not own what it leads to.
+func isUntrustedLink(link fs.FileInfo, dir, target string) bool {
 	owner, _ := ownerOf(link)
 	if trusted(owner) {
 		return false

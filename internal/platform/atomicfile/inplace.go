@@ -54,7 +54,7 @@ func (w *writer) overwrite(target *os.File, content io.Reader) error {
 	}
 	defer r.close()
 	if err = w.adjust(target, true); err == nil {
-		err = pour(target, r.new)
+		err = copyContent(target, r.new)
 	}
 	if err == nil {
 		err = w.adjust(target, false)
@@ -98,9 +98,9 @@ func (w *writer) adjust(f *os.File, narrow bool) error {
 	return w.finish(f, mode)
 }
 
-// pour gives target the content of source. The part that makes it longer goes
+// copyContent gives target the content of source. The part that makes it longer goes
 // first, so that a full disk shows before any old byte is touched.
-func pour(target, source *os.File) error {
+func copyContent(target, source *os.File) error {
 	had, err := sizeOf(target)
 	if err != nil {
 		return err

@@ -38,7 +38,8 @@ func Edit(path string, content io.Reader, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(path); info == nil && err == nil {
+	_, err = os.Stat(path)
+	if info == nil && err == nil {
 		return writeThrough(path, content) // Only the kernel can follow a link such as /dev/stdout.
 	}
 	return Put(target, content, Options{Perm: perm})
@@ -49,7 +50,7 @@ func Edit(path string, content io.Reader, perm fs.FileMode) error {
 // that may be written but not replaced, is overwritten once a recovery copy is safe.
 // A device, or a setting in /proc or /sys, is simply written to.
 func Put(path string, content io.Reader, o Options) error {
-	w := &writer{Options: o, fs: anywhere{}, name: path, path: path}
+	w := &writer{Options: o, fs: osFS{}, name: path, path: path}
 	if o.Root != nil {
 		w.fs, w.path = o.Root, filepath.Join(o.Root.Name(), path)
 	}
@@ -67,7 +68,8 @@ func Put(path string, content io.Reader, o Options) error {
 		return w.writeSpecial(old, content)
 	}
 	w.old = old
-	if !o.Unlink && hasOtherLinks(w.path, old) || isMounted(w.path, old) {
+	keepsLinks := !o.Unlink && hasOtherLinks(w.path, old)
+	if keepsLinks || isMounted(w.path, old) {
 		// What cannot be opened, such as a program that is running, can only be replaced.
 		if target, err := w.openOld(); err == nil {
 			return w.overwrite(target, content)

@@ -47,7 +47,9 @@ func saveRecovery(path string, target *os.File, content io.Reader) (*recovery, e
 	}
 	r.discard()
 	r.close()
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && (r.dir == "" || strings.HasPrefix(failed.Path, r.dir)) {
+	failed, ok := errors.AsType[*fs.PathError](err)
+	failedInCopy := ok && strings.HasPrefix(failed.Path, r.dir)
+	if failedInCopy {
 		return nil, fmt.Errorf("cannot save a recovery copy of %s: %w", path, err)
 	}
 	return nil, err
@@ -137,7 +139,7 @@ func (r *recovery) undo(target *os.File) error {
 	if found, err := r.examine(target); err == nil && found == whollyOld {
 		return target.Sync()
 	}
-	return pour(target, r.old)
+	return copyContent(target, r.old)
 }
 
 // A condition is what a file holds, as against the two contents of a recovery.
@@ -210,7 +212,8 @@ func Recover(workDir string) (warnings []string) {
 func (r *recovery) resume() (warning string) {
 	note, err := os.ReadFile(filepath.Join(r.dir, "target"))
 	line, whole := strings.CutSuffix(string(note), "\n")
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !whole {
+	noteIsCut := err == nil && !whole
+	if errors.Is(err, fs.ErrNotExist) || noteIsCut {
 		r.discard() // The edit had not started, or was over.
 		return ""
 	}
@@ -240,7 +243,7 @@ func (r *recovery) restore(path, inode string) (restored bool, err error) {
 	if r.new, err = os.Open(filepath.Join(r.dir, "new")); err != nil {
 		return false, err
 	}
-	w := writer{fs: anywhere{}, name: path, path: path}
+	w := writer{fs: osFS{}, name: path, path: path}
 	if w.old, err = os.Lstat(path); err != nil {
 		return false, err
 	}

@@ -43,7 +43,7 @@ func isMounted(path string, info fs.FileInfo) bool {
 	name := filepath.Base(path)
 	for _, m := range mountsNamed(name) {
 		there := m.process + "/root" + m.point
-		if filepath.Base(m.root) == name && m.shows(there, path, info) {
+		if filepath.Base(m.root) == name && m.isOfFile(there, path, info) {
 			return true
 		}
 		if filepath.Base(m.point) == name && sameFile(filepath.Dir(there), filepath.Dir(path)) {
@@ -53,7 +53,7 @@ func isMounted(path string, info fs.FileInfo) bool {
 	return false
 }
 
-func (m mount) shows(there, path string, info fs.FileInfo) bool {
+func (m mount) isOfFile(there, path string, info fs.FileInfo) bool {
 	if seen, err := os.Stat(there); err == nil {
 		return os.SameFile(seen, info)
 	}

@@ -150,7 +150,8 @@ func (p *policy) typeOf(path string, kind fs.FileMode) (string, error) {
 	}
 	wantedKind := kinds[kind.Type()]
 	for _, r := range p.rules {
-		if !strings.HasPrefix(path, r.prefix) || r.kind != "" && r.kind != wantedKind {
+		fitsKind := r.kind == "" || r.kind == wantedKind
+		if !fitsKind || !strings.HasPrefix(path, r.prefix) {
 			continue
 		}
 		matches, err := r.matches(path)

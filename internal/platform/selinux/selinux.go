@@ -1,6 +1,8 @@
 // Package selinux gives a file the type that the policy has for its final name, as
 // restorecon would. The kernel cannot, since a file is made under a temporary name.
 // Without SELinux, every function here does nothing.
+//
+// It reads the policy under /etc/selinux, and sets the label of the file that it is given.
 package selinux
 
 import (

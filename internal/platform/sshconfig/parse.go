@@ -1,5 +1,8 @@
 // Package sshconfig reads OpenSSH's client configuration, with Include and
 // Match, and works out the settings for a host as ssh does.
+//
+// It writes nothing. Where the files ask for it, it looks names up, and runs `ssh -V` and
+// the commands of `Match exec`.
 package sshconfig
 
 import (
@@ -58,7 +61,8 @@ func ParseOption(line string) (Option, error) {
 	o := Option{Key: strings.ToLower(name), Name: name, Origin: Given}
 	o.Text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[end:]), "="))
 	var err error
-	if o.Args, err = Fields(o.Text); err == nil && len(o.Args) == 0 {
+	o.Args, err = Fields(o.Text)
+	if err == nil && len(o.Args) == 0 {
 		err = errors.New("it has no value")
 	}
 	if err != nil {
@@ -111,7 +115,8 @@ func parseFile(path, base string) ([]Option, error) {
 func parse(path, text, includeBase string) ([]Option, error) {
 	var options []Option
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		o, err := ParseOption(line)

@@ -48,7 +48,8 @@ func (c *Config) Resolve(ctx context.Context, alias string, first []string) (*Se
 	if err := s.read(ctx, c, c.files, 0); err != nil {
 		return nil, err
 	}
-	if s.wantsFinal || s.Bool("canonicalizehostname", false) || s.Get("canonicalizehostname") == "always" {
+	canonicalizes := s.Bool("canonicalizehostname", false) || s.Get("canonicalizehostname") == "always"
+	if s.wantsFinal || canonicalizes {
 		// ssh reads the files again, now by the host's real name.
 		s.settled = true
 		name := s.canonicalName(ctx)
@@ -67,7 +68,8 @@ func (c *Config) Resolve(ctx context.Context, alias string, first []string) (*Se
 // As in ssh, a user that is given outside the files is taken as it is.
 func (s *Settings) expandOptions() error {
 	for i, o := range s.Options {
-		if !slices.Contains(expanding, o.Key) || o.Key == "user" && o.Origin == Given {
+		isGivenUser := o.Key == "user" && o.Origin == Given
+		if !slices.Contains(expanding, o.Key) || isGivenUser {
 			continue
 		}
 		expanded, err := s.Expand(strings.Join(o.Args, " "))
@@ -144,7 +146,8 @@ func (s *Settings) canonicalName(ctx context.Context) string {
 	name := s.HostName()
 	wanted := s.Get("canonicalizehostname") == "always" || s.Bool("canonicalizehostname", false) && !s.Proxied()
 	maxDots, _ := strconv.Atoi(cmp.Or(s.Get("canonicalizemaxdots"), "1"))
-	if _, isAddress := address.Parse(name); !wanted || isAddress || strings.Count(name, ".") > maxDots {
+	_, isAddress := address.Parse(name)
+	if !wanted || isAddress || strings.Count(name, ".") > maxDots {
 		return name
 	}
 	for _, domain := range s.Option("canonicaldomains").Args {
@@ -208,7 +211,8 @@ func (s *Settings) Paths(key string) []string {
 // HostName is the name or address to connect to.
 func (s *Settings) HostName() string {
 	name := address.Normal(cmp.Or(strings.NewReplacer("%%", "%", "%h", s.Alias).Replace(s.Get("hostname")), s.Alias))
-	if _, isAddress := address.Parse(name); s.settled && !isAddress {
+	_, isAddress := address.Parse(name)
+	if s.settled && !isAddress {
 		return strings.ToLower(name)
 	}
 	return name

@@ -28,7 +28,8 @@ func (s *Settings) Command(text string) (string, error) {
 // Shell is the program that runs such a command: the user's own, as in ssh.
 func Shell() string {
 	shell := os.Getenv("SHELL")
-	if name := filepath.Base(shell); shell == "" || name == "nologin" || name == "false" {
+	name := filepath.Base(shell)
+	if shell == "" || name == "nologin" || name == "false" {
 		return "/bin/sh"
 	}
 	return shell

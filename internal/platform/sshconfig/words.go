@@ -18,8 +18,10 @@ func Fields(text string) ([]string, error) {
 	var quote byte
 	inWord := false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && quote != '\'' && i+1 < len(text) && strings.IndexByte(`\"' `, text[i+1]) >= 0:
+		c := text[i]
+		isEscape := c == '\\' && i+1 < len(text) && strings.IndexByte(`\"' `, text[i+1]) >= 0
+		switch {
+		case isEscape && quote != '\'':
 			i++
 			word.WriteByte(text[i])
 			inWord = true
@@ -96,7 +98,8 @@ func FromArguments(text string) ([]string, error) {
 			flag := words[0][:min(2, len(words[0]))]
 			prefix, known := valued[flag]
 			setting := words[0][len(flag):]
-			if !known || setting == "" && len(words) == 1 {
+			lacksValue := setting == "" && len(words) == 1
+			if !known || lacksValue {
 				return nil, fmt.Errorf("the ssh argument %q is not supported or lacks its value; spell it as -o Name=value", words[0])
 			}
 			if setting == "" {

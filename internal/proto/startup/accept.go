@@ -54,7 +54,7 @@ func Accept(args []string) (*Accepted, error) {
 	work, err := prepare(settings)
 	if err == nil && settings.ExtraDigest != "" {
 		err = placeExtra(settings, work.path, func() (io.Reader, error) {
-			return &reporting{from: tunnel, announce: announce, last: time.Now()}, announce(Extra, "")
+			return &progressReader{from: tunnel, announce: announce, last: time.Now()}, announce(Extra, "")
 		})
 	}
 	if errors.As(err, new(noFolderError)) {
@@ -67,18 +67,18 @@ func Accept(args []string) (*Accepted, error) {
 		return nil, err
 	}
 	prune(filepath.Join(work.path, BinFolder), filepath.Base(os.Args[0]), settings.install != "")
-	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Cleanup: func() { work.leave(settings.Wipe) }}, nil
+	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Cleanup: func() { work.release(settings.Wipe) }}, nil
 }
 
-// reporting announces Progress while it is read from.
-type reporting struct {
+// progressReader announces Progress while it is read from.
+type progressReader struct {
 	from     io.Reader
 	announce func(word, text string) error
 	last     time.Time
 	total    int64
 }
 
-func (r *reporting) Read(p []byte) (int, error) {
+func (r *progressReader) Read(p []byte) (int, error) {
 	n, err := r.from.Read(p)
 	r.total += int64(n)
 	if err == nil && time.Since(r.last) > time.Second/2 {
@@ -88,7 +88,7 @@ func (r *reporting) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func prepare(s Settings) (work *occupancy, err error) {
+func prepare(s Settings) (work *folderLock, err error) {
 	if s.install != "" {
 		err = install(os.Args[0], s.install)
 	} else {
@@ -122,7 +122,8 @@ func prepare(s Settings) (work *occupancy, err error) {
 // checkSize catches a file that was cut so late that it still starts.
 func checkSize(program string) error {
 	_, size, named := parseProgramName(filepath.Base(program))
-	if info, err := os.Stat(program); named && err == nil && info.Size() != size {
+	info, err := os.Stat(program)
+	if named && err == nil && info.Size() != size {
 		return fmt.Errorf("the executor has %d of its %d bytes", info.Size(), size)
 	}
 	return nil
@@ -137,7 +138,8 @@ func install(temp, name string) error {
 	}
 	defer f.Close()
 	hash := sha256.New()
-	if _, err = io.Copy(hash, f); err == nil && hex.EncodeToString(hash.Sum(nil)) != want {
+	_, err = io.Copy(hash, f)
+	if err == nil && hex.EncodeToString(hash.Sum(nil)) != want {
 		err = errors.New("the uploaded executor does not have the hash that it was sent with")
 	}
 	if err == nil {
@@ -156,11 +158,14 @@ func prune(bin, self string, arrived bool) {
 	entries, _ := os.ReadDir(bin)
 	for _, entry := range entries {
 		limit := staleUpload
-		if _, _, isProgram := parseProgramName(entry.Name()); isProgram && entry.Name() != self {
+		_, _, isProgram := parseProgramName(entry.Name())
+		holdsExecutor := strings.HasPrefix(entry.Name(), GzipPrefix) || strings.HasPrefix(entry.Name(), programPrefix)
+		switch {
+		case isProgram && entry.Name() != self:
 			limit = staleProgram
-		} else if !strings.HasSuffix(entry.Name(), TempSuffix) {
+		case !strings.HasSuffix(entry.Name(), TempSuffix):
 			continue
-		} else if arrived && (strings.HasPrefix(entry.Name(), GzipPrefix) || strings.HasPrefix(entry.Name(), programPrefix)) {
+		case arrived && holdsExecutor:
 			limit = -time.Hour
 		}
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > limit {

@@ -14,15 +14,15 @@ import (
 // wipeMark in a work folder asks the last executor that leaves it to remove it.
 const wipeMark = "wipe-when-unused"
 
-// An occupancy is a shared lock on a work folder. It keeps another job's --wipe
+// A folderLock is a shared lock on a work folder. It keeps another job's --wipe
 // from taking the state lock and the cached files from under this one.
-type occupancy struct {
+type folderLock struct {
 	path   string
 	folder *os.File
 }
 
-// occupy checks the folder, or makes it, and waits for a wipe that is under way.
-func occupy(path string) (*occupancy, error) {
+// lockFolder checks the folder, or makes it, and waits for a wipe that is under way.
+func lockFolder(path string) (*folderLock, error) {
 	for {
 		if err := CheckWorkDir(path); err != nil {
 			return nil, err
@@ -35,39 +35,39 @@ func occupy(path string) (*occupancy, error) {
 		}
 		// On a file system without locks, jobs go on without this protection.
 		_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_SH)
-		o := &occupancy{path, folder}
-		if o.current() {
-			return o, nil
+		l := &folderLock{path, folder}
+		if l.current() {
+			return l, nil
 		}
 		folder.Close()
 	}
 }
 
 // current reports whether the path still names the folder that is open.
-func (o *occupancy) current() bool {
-	open, err := o.folder.Stat()
+func (l *folderLock) current() bool {
+	open, err := l.folder.Stat()
 	if err != nil {
 		return false
 	}
-	named, err := os.Lstat(o.path)
+	named, err := os.Lstat(l.path)
 	return err == nil && os.SameFile(open, named)
 }
 
-// leave removes the folder if this job or an earlier one asked for that, and no other job is in it.
-func (o *occupancy) leave(wipeAsked bool) {
-	defer o.folder.Close()
-	mark := filepath.Join(o.path, wipeMark)
+// release removes the folder if this job or an earlier one asked for that, and no other job is in it.
+func (l *folderLock) release(wipeAsked bool) {
+	defer l.folder.Close()
+	mark := filepath.Join(l.path, wipeMark)
 	if wipeAsked {
 		_ = os.WriteFile(mark, nil, 0o600) // On a full disk, only we know of the request.
 	}
 	// The lock goes before the look at the mark, so that of two who leave at once, one wipes.
-	_ = syscall.Flock(int(o.folder.Fd()), syscall.LOCK_UN)
+	_ = syscall.Flock(int(l.folder.Fd()), syscall.LOCK_UN)
 	if _, err := os.Lstat(mark); err != nil && !wipeAsked {
 		return
 	}
-	err := syscall.Flock(int(o.folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if !errors.Is(err, syscall.EWOULDBLOCK) && o.current() {
-		wipe(o.path)
+	err := syscall.Flock(int(l.folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if !errors.Is(err, syscall.EWOULDBLOCK) && l.current() {
+		wipe(l.path)
 	}
 }
 

@@ -4,6 +4,9 @@
 // The target announces each stage with a line "<NONCE:WORD TEXT". The nonce is
 // new for each session, and all other output is noise from banners and shell
 // start-up files. The tunnel begins after the line whose word is Ready.
+//
+// The controller's half only builds text. The executor's half makes, locks, fills and wipes
+// the work folder, sets the umask and the current folder, and takes over the standard streams.
 package startup
 
 import (

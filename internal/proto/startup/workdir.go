@@ -27,16 +27,16 @@ type noFolderError []string
 
 func (e noFolderError) Error() string { return strings.Join(e, "; ") }
 
-func firstWorkDir(folders []string) (*occupancy, error) {
+func firstWorkDir(folders []string) (*folderLock, error) {
 	var reasons []string
 	for _, folder := range folders {
 		if rest, ok := strings.CutPrefix(folder, "~/"); ok {
 			folder = filepath.Join(os.Getenv("HOME"), rest)
 		}
 		folder, err := filepath.Abs(folder)
-		var work *occupancy
+		var work *folderLock
 		if err == nil {
-			work, err = occupy(folder)
+			work, err = lockFolder(folder)
 		}
 		if err == nil {
 			return work, nil
@@ -52,11 +52,7 @@ func firstWorkDir(folders []string) (*occupancy, error) {
 func CheckWorkDir(path string) error {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
-			if err = os.Mkdir(path, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
-				info, err = os.Lstat(path)
-			}
-		}
+		info, err = makeWorkDir(path)
 	}
 	switch {
 	case err != nil:
@@ -72,12 +68,25 @@ func CheckWorkDir(path string) error {
 		return err
 	}
 	if mode := info.Mode().Perm(); mode&0o077 != 0 {
-		if entries, err := os.ReadDir(path); err != nil || len(entries) > 0 || mode&0o022 != 0 {
+		entries, err := os.ReadDir(path)
+		isEmpty, othersMayWrite := err == nil && len(entries) == 0, mode&0o022 != 0
+		if !isEmpty || othersMayWrite {
 			return fmt.Errorf("work folder %s is open to other users (mode %o), and needs mode 700", path, mode)
 		}
 		return os.Chmod(path, 0o700)
 	}
 	return nil
+}
+
+// makeWorkDir returns what is at path afterwards. Another job, or another user, may have been first.
+func makeWorkDir(path string) (fs.FileInfo, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return os.Lstat(path)
 }
 
 // checkParents trusts root, the current user, and the user who called sudo. It
@@ -102,10 +111,12 @@ func checkParents(path string) error {
 				return err
 			}
 			uid := owner(info)
-			if uid != 0 && uid != owner(top) && uid != os.Geteuid() && !calledSudo(uid) {
+			isTrusted := uid == 0 || uid == owner(top) || uid == os.Geteuid() || calledSudo(uid)
+			if !isTrusted {
 				return fmt.Errorf("work folder %s is inside %s, which belongs to another user (uid %d)", path, folder, uid)
 			}
-			if info.IsDir() && info.Mode()&0o002 != 0 && info.Mode()&fs.ModeSticky == 0 {
+			anyoneMayRename := info.Mode()&0o002 != 0 && info.Mode()&fs.ModeSticky == 0
+			if info.IsDir() && anyoneMayRename {
 				return fmt.Errorf("work folder %s is inside %s, where any user can replace it", path, folder)
 			}
 		}

@@ -27,8 +27,8 @@ var ErrNoResult = errors.New("the executor ended without a result")
 // requests from service, and returns the result. It closes conn. When ctx ends,
 // the executor is asked to stop, and its result is still awaited for a while.
 func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Controller, onEvent func(Event)) (*Result, error) {
-	life := &pulse{ReadWriteCloser: conn}
-	session, err := yamux.Client(&pingless{ReadWriteCloser: life}, muxConfig(controllerWindow))
+	life := &heartbeat{ReadWriteCloser: conn}
+	session, err := yamux.Client(&pingFilter{ReadWriteCloser: life}, muxConfig(controllerWindow))
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -160,7 +160,8 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 		err = errMalformed
 	}
 	if err == nil {
-		if err = s.send(reply); !errors.As(err, new(unsendableError)) {
+		err = s.send(reply)
+		if !errors.As(err, new(unsendableError)) {
 			return err
 		}
 	}

@@ -63,7 +63,8 @@ func (d *decoder) length() int {
 
 func (d *decoder) count() int {
 	n := d.length()
-	if d.items += n; d.items > d.maxItems {
+	d.items += n
+	if d.items > d.maxItems {
 		d.fail(fmt.Errorf("a message holds more than the limit of %d items", d.maxItems))
 		return 0
 	}

@@ -39,7 +39,7 @@ type Link struct {
 // Accept reads the job from conn. The returned context ends when the controller
 // asks to stop; a lost connection does not end it, and shows in Lost.
 func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Link, error) {
-	life := &pulse{ReadWriteCloser: conn}
+	life := &heartbeat{ReadWriteCloser: conn}
 	session, err := yamux.Server(life, muxConfig(executorWindow))
 	if err != nil {
 		return nil, nil, err
@@ -58,7 +58,7 @@ func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Lin
 	return ctx, l, nil
 }
 
-func (l *Link) readJob(life *pulse) error {
+func (l *Link) readJob(life *heartbeat) error {
 	giveUp := time.AfterFunc(firstStreamWait, func() { l.session.Close() })
 	accepted, err := l.session.AcceptStream()
 	giveUp.Stop()

@@ -6,6 +6,8 @@
 // controller: a listing, hashes, file contents, a push, or a call such as pillar.
 //
 // The controller does not trust the executor, so all that it decodes is bounded.
+//
+// It touches only the pipe that it is given.
 package wire
 
 import (

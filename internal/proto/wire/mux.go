@@ -22,7 +22,7 @@ const (
 
 func muxConfig(window uint32) *yamux.Config {
 	config := yamux.DefaultConfig()
-	// A busy or distant peer is not a dead one: a pulse tells them apart.
+	// A busy or distant peer is not a dead one: a heartbeat tells them apart.
 	config.EnableKeepAlive = false
 	config.ConnectionWriteTimeout = 24 * time.Hour
 	config.StreamOpenTimeout = 0
@@ -32,22 +32,23 @@ func muxConfig(window uint32) *yamux.Config {
 	return config
 }
 
-// pingless refuses yamux's pings, which we never send. yamux answers each in a
+// pingFilter refuses yamux's pings, which we never send. yamux answers each in a
 // goroutine of its own, so a peer that pings and does not read would fill our memory.
-type pingless struct {
+type pingFilter struct {
 	io.ReadWriteCloser
 	header []byte // Of the frame that is arriving.
 	body   uint32 // What is left of its data.
 }
 
-func (p *pingless) Read(buffer []byte) (int, error) {
+func (p *pingFilter) Read(buffer []byte) (int, error) {
 	const headerSize, typeData, typePing = 12, 0, 2
 	n, err := p.ReadWriteCloser.Read(buffer)
 	for rest := buffer[:n]; len(rest) > 0; {
 		skipped := min(uint32(len(rest)), p.body)
 		p.body, rest = p.body-skipped, rest[skipped:]
 		taken := min(len(rest), headerSize-len(p.header))
-		if p.header, rest = append(p.header, rest[:taken]...), rest[taken:]; len(p.header) < headerSize {
+		p.header, rest = append(p.header, rest[:taken]...), rest[taken:]
+		if len(p.header) < headerSize {
 			break
 		}
 		switch p.header[1] {

@@ -17,58 +17,58 @@ type Remote interface {
 	MaxSilence() time.Duration
 }
 
-// pulseTerms opens the stream that carries the signs of life.
-type pulseTerms struct{ MaxSilence time.Duration }
+// heartbeatTerms opens the stream that carries the signs of life.
+type heartbeatTerms struct{ MaxSilence time.Duration }
 
-// A pulse tells a dead peer from a slow one. Any byte that arrives is a sign of
+// A heartbeat tells a dead peer from a slow one. Any byte that arrives is a sign of
 // life. Each end beats on its own, because an answer to a ping would first
 // wait for the ping to pass all the data that is queued on a slow link.
-type pulse struct {
+type heartbeat struct {
 	io.ReadWriteCloser
 	heard  atomic.Bool
 	silent atomic.Bool // The session was closed for that reason.
 }
 
-func (p *pulse) Read(buffer []byte) (int, error) {
-	n, err := p.ReadWriteCloser.Read(buffer)
-	p.heard.Store(true)
+func (h *heartbeat) Read(buffer []byte) (int, error) {
+	n, err := h.ReadWriteCloser.Read(buffer)
+	h.heard.Store(true)
 	return n, err
 }
 
 // offer is the controller's end. Its stream must be the session's second.
-func (p *pulse) offer(session *yamux.Session, limit time.Duration) {
-	go p.watch(session, limit)
+func (h *heartbeat) offer(session *yamux.Session, limit time.Duration) {
+	go h.watch(session, limit)
 	opened, err := session.OpenStream()
-	if err == nil && (&stream{conn: opened}).send(pulseTerms{limit}) == nil {
+	if err == nil && (&stream{conn: opened}).send(heartbeatTerms{limit}) == nil {
 		go beat(opened, limit)
 	}
 }
 
 // accept is the executor's end. It waits in vain where the controller is in the same process.
-func (p *pulse) accept(session *yamux.Session) {
+func (h *heartbeat) accept(session *yamux.Session) {
 	accepted, err := session.AcceptStream()
 	if err != nil {
 		return
 	}
-	var terms pulseTerms
+	var terms heartbeatTerms
 	if _, err := (&stream{conn: accepted}).receive(&terms, maxRequestBytes); err == nil {
 		go beat(accepted, terms.MaxSilence)
-		p.watch(session, terms.MaxSilence)
+		h.watch(session, terms.MaxSilence)
 	}
 }
 
 // watch closes the session when the peer falls silent. It counts ticks, not
 // time, so that a process that was itself suspended does not blame its peer.
-func (p *pulse) watch(session *yamux.Session, limit time.Duration) {
+func (h *heartbeat) watch(session *yamux.Session, limit time.Duration) {
 	for quiet := 0; quiet < beatsPerLimit; quiet++ {
 		if !awaitBeat(session, limit) {
 			return
 		}
-		if p.heard.Swap(false) {
+		if h.heard.Swap(false) {
 			quiet = -1
 		}
 	}
-	p.silent.Store(true)
+	h.silent.Store(true)
 	session.Close()
 }
 

@@ -63,7 +63,8 @@ func (s *stream) flush() error {
 		return nil
 	}
 	s.pending = s.pending[:0]
-	if size := len(block) - headerBytes; s.skipPacked > 0 {
+	size := len(block) - headerBytes
+	if s.skipPacked > 0 {
 		s.skipPacked--
 	} else if size >= minCompressBytes {
 		room := headerBytes + s2.MaxEncodedLen(size)

@@ -120,7 +120,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		var e encoder
-		if e.field(reflect.ValueOf(event)); e.err != nil || decode(e.out, new(Event), maxRequestBytes) != nil {
+		e.field(reflect.ValueOf(event))
+		if e.err != nil || decode(e.out, new(Event), maxRequestBytes) != nil {
 			t.Errorf("what was decoded cannot be sent again: %v", e.err)
 		}
 	})

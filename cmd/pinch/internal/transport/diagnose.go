@@ -52,6 +52,7 @@ func (e *exchange) sudoHint(why error, said string) string {
 	lower := strings.ToLower(said)
 	has := func(text string) bool { return strings.Contains(lower, text) }
 	host := e.conn.host
+	sudoSpoke := has("sudo") || has("doas") || e.prompts.Load() > 0
 	switch {
 	case errors.Is(why, errWrongPassword), has("authentication failed"), has("incorrect password"):
 		return "the password is incorrect: check `passwd` or `sudo_passwd` in the roster"
@@ -67,7 +68,7 @@ func (e *exchange) sudoHint(why error, said string) string {
 		return "check `sudo_user` in the roster"
 	case has("not allowed"), has("not in the sudoers"), has("not permitted"), has("may not run"), has("afraid i can't do that"):
 		return "the rules must let this user run /bin/sh, or the program named by `executor` in the roster"
-	case host.Executor == "" && (has("sudo") || has("doas") || e.prompts.Load() > 0):
+	case host.Executor == "" && sudoSpoke:
 		return "check the rules for this user with `sudo -l`"
 	}
 	return ""

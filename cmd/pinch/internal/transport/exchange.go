@@ -52,7 +52,8 @@ func (c *Conn) asTargetUntil(ctx context.Context, stderr *excerpt.Buffer, build 
 	if e, err = c.run(ctx, e, build(e.nonce)); err != nil {
 		return nil, "", err
 	}
-	if word = e.await(words...); word == "" && e.lacksSudo() && !c.host.Doas {
+	word = e.await(words...)
+	if word == "" && e.lacksSudo() && !c.host.Doas {
 		c.host.Doas = true
 		if stderr != nil {
 			stderr.Reset()

@@ -198,7 +198,8 @@ func noFolder(e *exchange) *Error {
 		return notStarted(e, "/bin/sh", "the login shell must be able to run commands")
 	}
 	// Where even uname cannot start, the folders are not to blame.
-	if e.become && e.has(startup.System) && strings.TrimSpace(e.text(startup.System)) == "" {
+	unameFailed := e.has(startup.System) && strings.TrimSpace(e.text(startup.System)) == ""
+	if e.become && unameFailed {
 		return &Error{
 			Stage: StageSudo, Err: errors.New("the shell under sudo may not start programs"), Said: e.quoteOutput(),
 			Hint: "sudoers has `noexec`: add `Defaults:" + e.conn.terms.User + " !noexec`",

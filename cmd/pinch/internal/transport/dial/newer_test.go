@@ -55,7 +55,8 @@ func TestPerSourcePenalties(t *testing.T) {
 	wrong := setUp(t, h.Roster("a", "user: pw", "timeout: 3"))
 	var err error
 	for range 200 {
-		if _, err = wrong.start(wrong.last()); strings.Contains(fmt.Sprint(err), notAllowed) {
+		_, err = wrong.start(wrong.last())
+		if strings.Contains(fmt.Sprint(err), notAllowed) {
 			break
 		}
 		time.Sleep(40 * time.Millisecond)

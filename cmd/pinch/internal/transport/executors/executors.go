@@ -1,5 +1,7 @@
 // Package executors finds the executor program for a target's system and
 // processor: inside pinch when it was built by make, and in a folder otherwise.
+//
+// It only reads files.
 package executors
 
 import (

@@ -43,7 +43,9 @@ func (t *Transport) logInVia(ctx context.Context, r *route.Route, bastion *clien
 		bastion.ping()
 	})
 	c, err := t.logIn(ctx, r, bastion)
-	if !probe.Stop() && transport.TimedOut(err) && <-reads == bastion.socket.reads.Load() {
+	pinged := !probe.Stop()
+	ignoredPing := pinged && <-reads == bastion.socket.reads.Load()
+	if ignoredPing && transport.TimedOut(err) {
 		bastion.retired.Store(true)
 	}
 	return c, err
@@ -71,7 +73,8 @@ func (t *Transport) bastion(ctx context.Context, r *route.Route) (*client, error
 			}
 			return c.usable()
 		})
-		if errors.As(err, new(abandoned)) && !fresh && ctx.Err() == nil {
+		anotherHostGaveUp := errors.As(err, new(abandoned)) && !fresh
+		if anotherHostGaveUp && ctx.Err() == nil {
 			continue
 		}
 		if fault, ok := errors.AsType[*transport.Error](err); ok && fault.Via == "" {

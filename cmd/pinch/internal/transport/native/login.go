@@ -71,8 +71,7 @@ func (l *login) nextMethod(state *ssh.ClientAuthContext) (ssh.AuthMethod, error)
 			if l.password() != "" || len(state.PartialSuccessMethods) > 0 {
 				return ssh.KeyboardInteractive(l.answer), nil
 			}
-		// A refused password is not sent twice: each try counts towards a lock-out.
-		case name == "password" && s.Bool("passwordauthentication", true) && !l.passwordSent && l.password() != "":
+		case name == "password" && s.Bool("passwordauthentication", true) && l.hasUnsentPassword():
 			l.passwordSent = true
 			return ssh.Password(l.password()), nil
 		}
@@ -106,6 +105,9 @@ func (l *login) password() string {
 	return password
 }
 
+// hasUnsentPassword keeps a refused password from being sent twice: each try counts towards a lock-out.
+func (l *login) hasUnsentPassword() bool { return !l.passwordSent && l.password() != "" }
+
 // answer gives the password to the first question that asks for it, and leaves the others to the user.
 func (l *login) answer(_, instruction string, questions []string, echo []bool) ([]string, error) {
 	_, _ = l.banner.Write([]byte(instruction))
@@ -114,7 +116,7 @@ func (l *login) answer(_, instruction string, questions []string, echo []bool) (
 		lower := strings.ToLower(question)
 		isCode := slices.ContainsFunc([]string{"code", "token", "otp", "one-time", "yubikey"}, func(word string) bool { return strings.Contains(lower, word) })
 		wantsPassword := !echo[i] && !isCode
-		if wantsPassword && !l.passwordSent && l.password() != "" {
+		if wantsPassword && l.hasUnsentPassword() {
 			answers[i], l.passwordSent = l.password(), true
 			continue
 		}
@@ -149,8 +151,8 @@ func (l *login) refusal(err error) *transport.Error {
 	if len(tried) > 0 {
 		text += "; tried " + strings.Join(tried, ", ")
 	}
-	notes := l.notes
-	if s := l.route.Settings; !s.Bool("pubkeyauthentication", true) {
+	notes, s := l.notes, l.route.Settings
+	if !s.Bool("pubkeyauthentication", true) {
 		notes = append(notes, fmt.Sprintf("no key was offered: PubkeyAuthentication is off (%s)", s.Option("pubkeyauthentication").Origin))
 	} else if o := s.Option("preferredauthentications"); o.Key != "" && !strings.Contains(o.Text, "publickey") {
 		notes = append(notes, fmt.Sprintf("no key was offered: %s (%s) lacks publickey", o.Name, o.Origin))
@@ -158,7 +160,7 @@ func (l *login) refusal(err error) *transport.Error {
 	fault := &transport.Error{Stage: transport.StageLogin, Err: errors.New(strings.Join(append([]string{text}, notes...), "; ")), Said: l.banner.String()}
 	takes := func(method string) bool { return slices.Contains(l.allowed, method) }
 	switch {
-	case strings.Contains(err.Error(), "Too many authentication failures"):
+	case strings.Contains(err.Error(), "Too many authentication failures"): // The words are the server's.
 		fault.Hint = "name the right key in `priv`, and set `identities_only: True`"
 	case l.passwordSent:
 		fault.Hint = "check `user` and `passwd` in the roster"

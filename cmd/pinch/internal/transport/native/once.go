@@ -20,14 +20,15 @@ func (o *once[T]) get(key string, build func() (T, error)) (T, error) {
 	return o.getIf(key, build, func(T, error) bool { return true })
 }
 
-// getIf makes the value again if an earlier result no longer holds.
-func (o *once[T]) getIf(key string, build func() (T, error), holds func(T, error) bool) (T, error) {
+// getIf makes the value again if an earlier result is no longer valid.
+func (o *once[T]) getIf(key string, build func() (T, error), isValid func(T, error) bool) (T, error) {
 	o.mu.Lock()
 	if o.values == nil {
 		o.values = map[string]*attempt[T]{}
 	}
 	a := o.values[key]
-	if a == nil || a.done.Load() && !holds(a.result()) {
+	isStale := a != nil && a.done.Load() && !isValid(a.result())
+	if a == nil || isStale {
 		a = &attempt[T]{result: sync.OnceValues(build)}
 		o.values[key] = a
 	}

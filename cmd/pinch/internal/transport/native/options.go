@@ -65,7 +65,8 @@ func (t *Transport) checkOptions(s *sshconfig.Settings) error {
 		// Stock files switch GSSAPI on for every host; asking for it by name is another matter.
 		asked := o.Origin == "ssh_options" && !off
 		isLogin := slices.Contains([]string{"gssapiauthentication", "gssapikeyexchange", "hostbasedauthentication", "pkcs11provider", "securitykeyprovider"}, o.Key)
-		switch kind, allowed := optionKinds[o.Key], strings.Fields(optionValues[o.Key]); {
+		kind, allowed := optionKinds[o.Key], strings.Fields(optionValues[o.Key])
+		switch {
 		case o.Key == "refuseconnection":
 			return &transport.Error{Stage: transport.StageConfig, Err: fmt.Errorf("%s: RefuseConnection: %s", o.Origin, strings.Join(o.Args, " "))}
 		case o.Key == "pubkeyauthentication" && setting == "host-bound":

@@ -101,7 +101,8 @@ func (t *Transport) open(ctx context.Context, r *route.Route, bastion *client) (
 
 // cause prefers the reason why ctx ended to the error that its ending caused.
 func cause(ctx context.Context, err error) error {
-	if _, isLookup := errors.AsType[*net.DNSError](err); ctx.Err() != nil && !isLookup {
+	_, isLookup := errors.AsType[*net.DNSError](err)
+	if ctx.Err() != nil && !isLookup {
 		return context.Cause(ctx)
 	}
 	return err

@@ -64,7 +64,8 @@ func (l *login) trust(key ssh.PublicKey) error {
 	host, own := knownAs(l.route)
 	addr, _ := address.Parse(settings.HostName())
 	isLocal := addr.IsLoopback() || settings.HostName() == "localhost"
-	if l.shared.Settings.NoHostKeys || isLocal && settings.Bool("nohostauthenticationforlocalhost", false) {
+	isExempt := isLocal && settings.Bool("nohostauthenticationforlocalhost", false)
+	if l.shared.Settings.NoHostKeys || isExempt {
 		return nil
 	}
 	shown := fmt.Sprintf("the %s key of %s, %s,", hostkey.Plain(key).Type(), host, ssh.FingerprintSHA256(hostkey.Plain(key)))

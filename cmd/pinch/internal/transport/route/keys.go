@@ -12,7 +12,8 @@ const AgentOnly = "agent-forwarding"
 
 // DefaultKey is the key that Salt keeps for salt-ssh.
 func (p *Planner) DefaultKey() string {
-	if home := homedir.ExpandLikeSSH("~/.ssh/id_rsa"); p.shared.Settings.UseHomeKey && FileExists(home) {
+	home := homedir.ExpandLikeSSH("~/.ssh/id_rsa")
+	if p.shared.Settings.UseHomeKey && FileExists(home) {
 		return home
 	}
 	if dir := p.shared.Settings.PKIDir; dir != "" {

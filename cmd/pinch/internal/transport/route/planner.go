@@ -103,7 +103,8 @@ func (p *Planner) resolve(ctx context.Context, config *sshconfig.Config, to hop)
 	if r.Settings, err = config.Resolve(ctx, alias, r.Given); err != nil {
 		return nil, configError(err)
 	}
-	if to.user != "" && r.Settings.Get("user") == "" && to.user != r.Settings.User() {
+	usesDefaultUser := to.user != "" && r.Settings.Get("user") == ""
+	if usesDefaultUser && to.user != r.Settings.User() {
 		// `Match user` must see the user that we will log in as.
 		if r.Settings, err = config.Resolve(ctx, alias, append(slices.Clone(r.Given), "User="+strconv.Quote(to.user))); err != nil {
 			return nil, configError(err)

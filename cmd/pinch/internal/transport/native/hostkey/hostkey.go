@@ -239,7 +239,10 @@ func (s *Store) Check(h Host, key ssh.PublicKey) error {
 			certFault = errors.New("it is not a host's")
 		} else if len(cert.ValidPrincipals) == 0 {
 			certFault = errors.New("it names no host, so its holder could pose as any; sign it with `ssh-keygen -n NAME`")
-		} else if certFault = new(ssh.CertChecker).CheckCert(strings.ToLower(address.Normal(h.Name)), cert); certFault == nil {
+		} else {
+			certFault = new(ssh.CertChecker).CheckCert(strings.ToLower(address.Normal(h.Name)), cert)
+		}
+		if certFault == nil {
 			return nil
 		}
 	}
