@@ -8,9 +8,12 @@ formatters:
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gochecknoinits, intrange, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gochecknoinits, intrange, misspell, nolintlint, revive, unconvert, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path: '_test\.go$|^internal/dev/'}
+      - {linters: [forbidigo], path: ^internal/platform/umask/, text: Umask}
   settings:
     misspell:
       ignore-rules: [conflicting]
@@ -31,35 +34,246 @@ linters:
         - name: receiver-naming
         - name: superfluous-else
         - name: unreachable-code
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^exec\.Command$', msg: a child process needs a time limit}
+        - {pattern: '^(syscall|unix)\.Umask$', msg: use package umask}
+    # The layers of docs/architecture.md, from the ground up. What a rule does not allow is refused.
     depguard:
       rules:
-        inventory-and-files:
-          files: ["${base-path}/roster/**", "${base-path}/fileserver/**", "!$test"]
-          deny:
-            - {pkg: golang.org/x/crypto/ssh, desc: connections belong to the transport}
-            - {pkg: pinch/cmd/pinch/internal/transport, desc: connections belong to the transport}
-            - {pkg: pinch/executor, desc: this runs on the controller alone}
+        base:
+          list-mode: strict
+          files: ["${base-path}/internal/base/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - github.com/hashicorp/go-multierror
+        lang:
+          list-mode: strict
+          files: ["${base-path}/internal/lang/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - github.com/dlclark/regexp2
+            - golang.org/x/text
+        platform:
+          list-mode: strict
+          files: ["${base-path}/internal/platform/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - golang.org/x/sys/unix
+        salt:
+          list-mode: strict
+          files: ["${base-path}/internal/salt/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - gopkg.in/yaml.v3
+        proto:
+          list-mode: strict
+          files: ["${base-path}/internal/proto/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - github.com/hashicorp/yamux
+            - github.com/klauspost/compress
+            - golang.org/x/sys/unix
+            - golang.org/x/term
+        dev:
+          list-mode: strict
+          files: ["${base-path}/internal/dev/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal
+            - github.com/pkg/sftp
+            - golang.org/x/crypto/ssh
+            - golang.org/x/sys/unix
+        executor-system:
+          list-mode: strict
+          files: ["${base-path}/executor/internal/system/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/executor/internal/system
+            - golang.org/x/sys/unix
+        executor-core:
+          list-mode: strict
+          files: ["${base-path}/executor/internal/core/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor/internal/system
+            - pinch/executor/internal/core
+        executor-manage:
+          list-mode: strict
+          files: ["${base-path}/executor/internal/manage/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor/internal/system
+            - pinch/executor/internal/core
+            - pinch/executor/internal/manage
+            - github.com/aymanbagabas/go-udiff
+            - golang.org/x/sys/unix
+        executor-module:
+          list-mode: strict
+          files: ["${base-path}/executor/internal/module/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor/internal/system
+            - pinch/executor/internal/core
+            - pinch/executor/internal/manage
+            - pinch/executor/internal/module
+            - github.com/klauspost/compress
+            - github.com/ulikunitz/xz
+            - golang.org/x/sys/unix
+            - golang.org/x/text
         executor:
-          files: ["${base-path}/executor/**", "${base-path}/cmd/pinch-executor/**", "!$test"]
-          deny:
-            - {pkg: golang.org/x/crypto/ssh, desc: the executor stays small}
-            - {pkg: github.com/pkg/sftp, desc: the executor stays small}
-            - {pkg: github.com/urfave/cli, desc: the executor stays small}
-            - {pkg: github.com/jackc/pgx, desc: the executor stays small}
-            - {pkg: text/template, desc: it switches off the linker's removal of unused methods}
-            - {pkg: pinch/cmd/pinch/internal/transport, desc: this runs on the target}
-            - {pkg: pinch/roster, desc: this runs on the target}
-            - {pkg: pinch/wrappers, desc: this runs on the target}
+          list-mode: strict
+          files:
+            - "${base-path}/executor/*.go"
+            - "${base-path}/executor/check/**"
+            - "${base-path}/executor/internal/session/**"
+            - "${base-path}/executor/internal/docgen/**"
+            - "${base-path}/cmd/pinch-executor/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor
+        roster:
+          list-mode: strict
+          files: ["${base-path}/roster/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - github.com/BurntSushi/toml
+            - github.com/hashicorp/go-multierror
+            - golang.org/x/text
+        fileserver:
+          list-mode: strict
+          files: ["${base-path}/fileserver/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - github.com/hashicorp/go-multierror
         wrappers:
+          list-mode: strict
           files: ["${base-path}/wrappers/**", "!$test"]
-          deny:
-            - {pkg: pinch/executor, desc: functions are passed in as an interface}
-        jinja:
-          files: ["${base-path}/internal/lang/jinja/**", "!$test"]
-          deny:
-            - {pkg: pinch/internal/salt/saltjinja, desc: Jinja knows nothing of Salt}
-            - {pkg: pinch/internal/salt/render, desc: Jinja knows nothing of Salt}
-            - {pkg: pinch/internal/salt/yaml, desc: Jinja knows nothing of Salt}
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/fileserver
+            - pinch/wrappers
+            - github.com/ProtonMail/go-crypto
+            - github.com/hashicorp/go-multierror
+        transport:
+          list-mode: strict
+          files: ["${base-path}/cmd/pinch/internal/transport/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/roster
+            - pinch/cmd/pinch/internal/transport
+            - github.com/klauspost/compress
+            - github.com/pkg/sftp
+            - golang.org/x/crypto/ssh
+            - golang.org/x/term
+        report:
+          list-mode: strict
+          files: ["${base-path}/cmd/pinch/internal/report/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/cmd/pinch/internal/report
+        control:
+          list-mode: strict
+          files: ["${base-path}/cmd/pinch/internal/control/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor
+            - pinch/fileserver
+            - pinch/roster
+            - pinch/wrappers
+            - pinch/cmd/pinch/internal/transport
+            - pinch/cmd/pinch/internal/report
+            - pinch/cmd/pinch/internal/control
+            - github.com/hashicorp/go-multierror
+            - github.com/jackc/pgx/v5
+        ui:
+          list-mode: strict
+          files: ["${base-path}/cmd/pinch/internal/ui/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor
+            - pinch/roster
+            - pinch/cmd/pinch/internal
+            - github.com/hashicorp/go-multierror
+            - github.com/urfave/cli/v2
+            - golang.org/x/crypto/bcrypt
+            - golang.org/x/sys/unix
+            - golang.org/x/term
 
 issues:
   max-issues-per-linter: 0

@@ -129,7 +129,7 @@ func handOver(r *os.File, into io.Writer) error {
 	}); err != nil {
 		return err
 	}
-	drain := exec.Command("cat")
+	drain := exec.Command("cat") //nolint:forbidigo // It must live as long as the daemon that writes to it, and ends with that.
 	drain.Stdin, drain.Dir, drain.SysProcAttr = r, "/", &syscall.SysProcAttr{Setsid: true}
 	if drain.Start() == nil {
 		go func() { _ = drain.Wait() }()
