@@ -124,7 +124,8 @@ func TestRoundTripsDoNotGrowAndNothingIsSentTwice(t *testing.T) {
 		r.write("unused/key.yaml", "secret")
 		first = append(first, r.run("state.apply", "site").requests)
 		again := r.run("state.apply", "site")
-		if second = append(second, again.requests); len(again.sent) > 0 {
+		second = append(second, again.requests)
+		if len(again.sent) > 0 {
 			t.Errorf("a second run was sent %v", again.sent)
 		}
 		for _, absent := range []string{"unused/key.yaml", "f0/static", "tree/d0/file"} {

@@ -53,7 +53,8 @@ type cappedReader struct {
 
 func (c *cappedReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
-	if c.read += int64(n); c.read > c.limit {
+	c.read += int64(n)
+	if c.read > c.limit {
 		return 0, fmt.Errorf("the file is larger than file_recv_max_size (%d MB)", c.limit>>20)
 	}
 	return n, err

@@ -16,7 +16,8 @@ func percent() uint64 {
 func TestOnlyTheFirstCollectionIsDelayed(t *testing.T) {
 	t.Setenv("GOGC", "")
 	usual := percent()
-	if DelayFirstCollection(); percent() != 400 {
+	DelayFirstCollection()
+	if percent() != 400 {
 		t.Fatalf("GOGC is %d", percent())
 	}
 	for deadline := time.Now().Add(time.Minute); percent() != usual; runtime.GC() {

@@ -67,7 +67,8 @@ func openCursor(v Value) cursor {
 		return v.next
 	case *value.List:
 		return func() (Value, bool) {
-			if i++; i > len(v.Items) {
+			i++
+			if i > len(v.Items) {
 				return nil, false
 			}
 			return v.Items[i-1], true
@@ -214,7 +215,8 @@ func item(object, key Value) (Value, bool) {
 // byteOffset returns where character n of text starts.
 func byteOffset(text string, n int) int {
 	for offset := range text {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return offset
 		}
 	}

@@ -113,7 +113,8 @@ func reverseFilter(c *Call) Value {
 		return slice(c.Args[0], nil, nil, int64(-1))
 	}
 	items := c.Items(0)
-	if slices.Reverse(items); IsGenerator(c.Args[0]) || is[*value.Set](c.Args[0]) {
+	slices.Reverse(items)
+	if IsGenerator(c.Args[0]) || is[*value.Set](c.Args[0]) {
 		return items
 	}
 	return Generator(items)
@@ -193,7 +194,8 @@ func columns(c *Call) Value {
 	short, withExtra := len(items)/len(result), len(items)%len(result)
 	for i := range result {
 		n := short
-		if c.Step(); i < withExtra {
+		c.Step()
+		if i < withExtra {
 			n++
 		}
 		column := value.ListOf(items[:n]...)
@@ -222,7 +224,8 @@ func (c *Call) lazily(each func(Value) (result Value, keep bool)) Value {
 	var next cursor
 	return &generator{func() (Value, bool) {
 		if next == nil {
-			if next = cursorOver(nil); c.Bool(0) {
+			next = cursorOver(nil)
+			if c.Bool(0) {
 				next = c.state.iterate(c.Args[0])
 			}
 		}

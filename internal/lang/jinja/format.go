@@ -116,7 +116,8 @@ func (f spec) float(x float64) string {
 	case kind == 'e':
 		text = strconv.FormatFloat(size, 'e', precision, 64)
 	case kind == 'f' || kind == '%':
-		if text = strconv.FormatFloat(size, 'f', precision, 64); f.alternate && precision == 0 {
+		text = strconv.FormatFloat(size, 'f', precision, 64)
+		if f.alternate && precision == 0 {
 			text += "."
 		}
 	default:
@@ -174,7 +175,8 @@ func percentFormat(format string, operand Value, escaping bool) string {
 		before, rest, found := strings.Cut(s.rest, "%")
 		b.WriteString(before)
 		checkText(int64(b.Len()))
-		if s.rest = rest; !found {
+		s.rest = rest
+		if !found {
 			break
 		}
 		if s.oneOf("%") != 0 {
@@ -231,7 +233,8 @@ func (s *scanner) percentSpec(next func() Value) spec {
 		checkText(n)
 		return int(max(n, -MaxTextBytes-1))
 	}
-	if f.width = amount(); s.oneOf(".") != 0 {
+	f.width = amount()
+	if s.oneOf(".") != 0 {
 		f.precision = max(0, amount())
 	}
 	s.oneOf("hlL")
@@ -286,11 +289,13 @@ func formatValue(v Value, text string) string {
 	f.align, f.sign, f.alternate = s.oneOf("<>=^"), s.oneOf("+- "), s.oneOf("#") != 0
 	align := byte('>')
 	if f.fill == "" {
-		if f.fill = " "; s.oneOf("0") != 0 {
+		f.fill = " "
+		if s.oneOf("0") != 0 {
 			f.fill, align = "0", '='
 		}
 	}
-	if f.width, f.grouping = s.number(), s.oneOf(",_"); s.oneOf(".") != 0 {
+	f.width, f.grouping = s.number(), s.oneOf(",_")
+	if s.oneOf(".") != 0 {
 		f.precision = s.number()
 	}
 	f.kind = s.oneOf("bcdeEfFgGnosxX%")
@@ -353,7 +358,8 @@ func closingBrace(text string) int {
 		case '{':
 			open++
 		case '}':
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return i
 			}
 		}

@@ -91,7 +91,8 @@ func (l *Language) parse(syntax Syntax, text string) *template {
 	t = parse(l, syntax, text, nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.parsedBytes += len(text) + 256; l.parsed == nil || l.parsedBytes > maxCachedSource {
+	l.parsedBytes += len(text) + 256
+	if l.parsed == nil || l.parsedBytes > maxCachedSource {
 		l.parsed, l.parsedBytes = map[parseKey]*template{}, len(text)
 	}
 	l.parsed[key] = t

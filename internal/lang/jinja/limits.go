@@ -26,7 +26,8 @@ const (
 )
 
 func (s *state) step() {
-	if s.steps++; s.steps > MaxSteps {
+	s.steps++
+	if s.steps > MaxSteps {
 		Fail("the template passed the limit of %d loop steps and calls", MaxSteps)
 	}
 	if s.ctx.Err() != nil {
@@ -36,7 +37,8 @@ func (s *state) step() {
 }
 
 func (s *state) descend() {
-	if s.depth++; s.depth > maxEvalDepth {
+	s.depth++
+	if s.depth > maxEvalDepth {
 		Fail("tags and expressions are nested deeper than the limit of %d", maxEvalDepth)
 	}
 }

@@ -89,7 +89,8 @@ func (c *Call) SortBy(items []Value, reverse bool, key func(Value) Value) []Valu
 		pairs[i] = [2]Value{key(item), item}
 	}
 	sorting.Stable(pairs, func(a, b [2]Value) int {
-		if c.Step(); reverse {
+		c.Step()
+		if reverse {
 			a, b = b, a
 		}
 		return order(a[0], b[0])

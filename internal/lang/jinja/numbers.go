@@ -148,7 +148,8 @@ func round(v Value, digits int) Value {
 	if exact.IsInt() && whole.Bit(0) == 1 {
 		whole.Sub(whole, big.NewInt(1))
 	}
-	if exact.SetInt(whole).Quo(exact, scale); !isFloat {
+	exact.SetInt(whole).Quo(exact, scale)
+	if !isFloat {
 		return value.Int(exact.Num())
 	}
 	rounded, _ := exact.Float64()
@@ -179,7 +180,8 @@ func intMethods() Funcs {
 			if n.Sign() < 0 || n.BitLen() > 8*len(data) {
 				Fail("the integer does not fit in %d unsigned bytes", len(data))
 			}
-			if n.FillBytes(data); c.Text(2) == "little" {
+			n.FillBytes(data)
+			if c.Text(2) == "little" {
 				slices.Reverse(data)
 			}
 			return value.Bytes(data)

@@ -317,7 +317,8 @@ func floatPower(x, y float64) float64 {
 	// Go's Pow can be off in the last digit where C's is not; a whole exponent can be done exactly.
 	if base := new(big.Rat).SetFloat64(x); base != nil && x != 0 && y == math.Trunc(y) && math.Abs(y) <= 400 {
 		n := big.NewInt(int64(math.Abs(y)))
-		if base.SetFrac(new(big.Int).Exp(base.Num(), n, nil), new(big.Int).Exp(base.Denom(), n, nil)); y < 0 {
+		base.SetFrac(new(big.Int).Exp(base.Num(), n, nil), new(big.Int).Exp(base.Denom(), n, nil))
+		if y < 0 {
 			base.Inv(base)
 		}
 		z, _ = base.Float64()

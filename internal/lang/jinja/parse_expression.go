@@ -80,7 +80,8 @@ func (p *parser) name() string {
 }
 
 func (p *parser) nest() {
-	if p.depth++; p.depth > MaxNesting {
+	p.depth++
+	if p.depth > MaxNesting {
 		syntaxError(p.token.line, "tags and brackets are nested deeper than the limit of %d", MaxNesting)
 	}
 }

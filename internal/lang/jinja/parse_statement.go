@@ -43,7 +43,8 @@ func (p *parser) body(ends ...string) (body []statement, end string) {
 	line := p.token.line
 	p.take(":")
 	p.expectKind(blockEnd)
-	if body = p.statements(ends); p.token.kind == endOfTemplate {
+	body = p.statements(ends)
+	if p.token.kind == endOfTemplate {
 		syntaxError(line, "this tag is never closed: the template ends before '%s'", ends[len(ends)-1])
 	}
 	return body, p.next().text

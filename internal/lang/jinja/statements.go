@@ -81,7 +81,8 @@ func (c *captureStatement) run(s *state, vars *scope) (ended flow) {
 	for _, f := range c.filters {
 		v = f.apply(s, inner, v)
 	}
-	if s.at.line = line; c.target != nil {
+	s.at.line = line
+	if c.target != nil {
 		s.assign(c.target, v, vars)
 	} else {
 		s.write(Str(v), false)

@@ -141,7 +141,8 @@ func expandTabs(text string, size int) string {
 	var b strings.Builder
 	column := 0
 	for char := range value.Chars(text) {
-		if column++; char == "\n" || char == "\r" {
+		column++
+		if char == "\n" || char == "\r" {
 			column = 0
 		} else if char == "\t" {
 			char, column = repeatText(" ", size-(column-1)%max(1, size)), 0

@@ -109,7 +109,8 @@ func (p *parser) call(function string, args []value.Value) any {
 	case "reverse":
 		runes, reversed := []rune(text), slices.Clone(items)
 		slices.Reverse(runes)
-		if slices.Reverse(reversed); isText {
+		slices.Reverse(reversed)
+		if isText {
 			return string(runes)
 		}
 		return reversed

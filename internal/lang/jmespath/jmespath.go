@@ -70,7 +70,8 @@ func lex(text string) (tokens []token) {
 		case strings.Contains(digits+"-", t.kind):
 			size = len(text) - len(strings.TrimLeft(text[1:], digits))
 			n, err := strconv.ParseInt(text[:size], 10, 31)
-			if t = (token{number, int(n)}); err != nil {
+			t = (token{number, int(n)})
+			if err != nil {
 				fail("bad number %s", text[:size])
 			}
 		case strings.Contains("\"'`", t.kind):

@@ -52,7 +52,8 @@ func (p *parser) expect(kind string) {
 }
 
 func (p *parser) spend(steps int) {
-	if p.steps += steps; p.steps > MaxSteps {
+	p.steps += steps
+	if p.steps > MaxSteps {
 		fail("it passed the limit of %d steps", MaxSteps)
 	}
 }
@@ -152,7 +153,8 @@ func (p *parser) infix(kind string, left node) node {
 func (p *parser) weigh(v value.Value, depth int) value.Value {
 	items, _ := value.Items(v)
 	text, _ := v.(string)
-	if p.spend(1 + len(text)/8); depth > 2*value.MaxDepth {
+	p.spend(1 + len(text)/8)
+	if depth > 2*value.MaxDepth {
 		fail("%w", value.ErrTooDeep)
 	}
 	for _, item := range append(dictOf(v).Values(), items...) {
@@ -199,7 +201,8 @@ func (p *parser) project(itemsOf func(value.Value) ([]value.Value, bool), power 
 	}
 	return func(v value.Value) value.Value {
 		items, ok := itemsOf(v)
-		if p.spend(len(items)); !ok {
+		p.spend(len(items))
+		if !ok {
 			return nil
 		}
 		results := value.NewList()
@@ -231,7 +234,8 @@ func (p *parser) bracket() node {
 	}
 	var parts []value.Value // Start, stop and step, each an int or nil.
 	for len(parts) == 0 || len(parts) < 3 && p.take(":") {
-		if parts = append(parts, nil); p.at(number) {
+		parts = append(parts, nil)
+		if p.at(number) {
 			parts[len(parts)-1] = p.next().value
 		}
 	}
@@ -309,7 +313,8 @@ func (p *parser) selectDict() node {
 	var keys []value.Value
 	var nodes []node
 	for more := true; more; more = p.take(",") {
-		if keys = append(keys, p.tokens[0].value); !p.take(quoted) {
+		keys = append(keys, p.tokens[0].value)
+		if !p.take(quoted) {
 			p.expect(name)
 		}
 		p.expect(":")

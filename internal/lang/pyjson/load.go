@@ -26,7 +26,8 @@ func Load(text string) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.skipSpace(); p.at < len(p.text) {
+	p.skipSpace()
+	if p.at < len(p.text) {
 		return nil, p.fail("Extra data")
 	}
 	return v, nil

@@ -54,7 +54,8 @@ func New(seed *big.Int) *Random {
 	i := 1
 	mix := func(factor, add uint32) {
 		s[i] = (s[i] ^ (s[i-1]^s[i-1]>>30)*factor) + add
-		if i++; i == stateWords {
+		i++
+		if i == stateWords {
 			s[0], i = s[stateWords-1], 1
 		}
 	}

@@ -305,7 +305,8 @@ func (re *Regexp) FindAll(s string) ([][]string, error) {
 	matches, err := re.FindIter(s, 0)
 	found := make([][]string, len(matches))
 	for i, m := range matches {
-		if found[i] = m.Groups(); re.groups == 0 {
+		found[i] = m.Groups()
+		if re.groups == 0 {
 			found[i] = []string{m.Text()}
 		}
 	}

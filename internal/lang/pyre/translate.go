@@ -90,14 +90,16 @@ func (t *translator) next() rune {
 
 func (t *translator) until(end string) string {
 	text, rest, ok := strings.Cut(t.rest, end)
-	if t.rest = rest; !ok {
+	t.rest = rest
+	if !ok {
 		t.fail("missing " + end + ", unterminated name or comment")
 	}
 	return text
 }
 
 func (t *translator) alternatives() fragment {
-	if t.depth++; t.depth > maxNesting {
+	t.depth++
+	if t.depth > maxNesting {
 		return t.fail(fmt.Sprintf("groups are nested deeper than the limit of %d", maxNesting))
 	}
 	parts := []fragment{t.sequence()}

@@ -15,7 +15,8 @@ func Split(text string) ([]string, error) {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\' && quote != '\'':
-			if i++; i == len(text) {
+			i++
+			if i == len(text) {
 				return nil, errors.New("a backslash ends the text")
 			}
 			if quote == '"' && text[i] != '"' && text[i] != '\\' {

@@ -14,7 +14,8 @@ func Format(t time.Time, format string) string {
 	var b strings.Builder
 	for {
 		before, rest, found := strings.Cut(format, "%")
-		if b.WriteString(before); !found {
+		b.WriteString(before)
+		if !found {
 			return b.String()
 		}
 		directive := strings.TrimLeft(rest, "-_0^")

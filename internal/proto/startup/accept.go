@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"pinch/internal/platform/umask"
 )
 
 const (
@@ -114,7 +116,7 @@ func prepare(s Settings) (work *folderLock, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("cmd_umask %q is not an octal mask", s.Umask)
 		}
-		syscall.Umask(int(mask))
+		umask.Set(int(mask))
 	}
 	return work, nil
 }

@@ -29,7 +29,8 @@ type parser struct {
 }
 
 func (c *compiler) compound(words []string) (test, error) {
-	if c.words += len(words) + 1; c.words > maxWords {
+	c.words += len(words) + 1
+	if c.words > maxWords {
 		return nil, fmt.Errorf("it is longer than the limit of %d words", maxWords)
 	}
 	p := parser{c, words}

@@ -27,7 +27,8 @@ type updater struct {
 }
 
 func (u *updater) update(dest, upd *value.Dict, depth int) {
-	if u.visits++; u.visits == visitsBeforeMemo {
+	u.visits++
+	if u.visits == visitsBeforeMemo {
 		u.merged = map[[2]*value.Dict]bool{}
 	}
 	if pair := [2]*value.Dict{dest, upd}; u.merged[pair] {

@@ -55,7 +55,8 @@ func TestDataThatHoldsItself(t *testing.T) {
 	if SubdictMatch(a, strings.Repeat("*:", 30)+"nothing", "", nil) {
 		t.Error("matched what is not there")
 	}
-	if Update(a, loop("b"), true); !a.Has("b") {
+	Update(a, loop("b"), true)
+	if !a.Has("b") {
 		t.Error("b was not merged")
 	}
 }

@@ -81,7 +81,8 @@ func toEntries(c *jinja.Call) Value {
 	}
 	entries := c.Items(0)
 	for i, item := range entries {
-		if entries[i] = value.DictOf("key", i, "value", item); isDict {
+		entries[i] = value.DictOf("key", i, "value", item)
+		if isDict {
 			entries[i] = value.DictOf("key", item, "value", dict.At(item))
 		}
 	}

@@ -36,7 +36,8 @@ func iteratorFilters() jinja.Funcs {
 
 func onlyKeyword(c *jinja.Call, name string, fallback Value) Value {
 	for key, v := range c.Keywords.All() {
-		if fallback = v; key != name {
+		fallback = v
+		if key != name {
 			jinja.Fail("unexpected keyword argument '%s'", key)
 		}
 	}
@@ -63,7 +64,8 @@ func zip(c *jinja.Call, length func([]int) int, fill Value) Value {
 	for n := range rows {
 		row := make(value.Tuple, len(pools))
 		for i, pool := range pools {
-			if row[i] = fill; n < lengths[i] {
+			row[i] = fill
+			if n < lengths[i] {
 				row[i] = pool.(value.Tuple)[n]
 			}
 		}
@@ -98,7 +100,8 @@ func choose(c *jinja.Call, pools []Value, allowed func(taken []int, i int) bool)
 			return
 		}
 		for i, item := range pools[len(taken)].(value.Tuple) {
-			if c.Step(); allowed(taken, i) {
+			c.Step()
+			if allowed(taken, i) {
 				extend(append(taken, i), append(row, item))
 			}
 		}

@@ -131,7 +131,8 @@ func setFilter(keep func(inFirst, inSecond bool) bool) *jinja.Func {
 func extreme(sign int) *jinja.Func {
 	return jinja.Define("obj", func(c *jinja.Call) Value {
 		items := c.Items(0)
-		if jinja.Bounded(value.Tuple(items)); len(items) == 0 {
+		jinja.Bounded(value.Tuple(items))
+		if len(items) == 0 {
 			jinja.Fail("min and max need a sequence that is not empty")
 		}
 		return slices.MaxFunc(items, func(a, b Value) int { return sign * jinja.Must(value.Compare(a, b)) })

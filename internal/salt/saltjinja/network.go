@@ -172,7 +172,8 @@ func filterByNetworks(c *jinja.Call) Value {
 	var networks []netip.Prefix
 	for _, text := range value.Strings(c.Items(1)) {
 		network := jinja.Must(ipcalc.ParseInterface(text))
-		if networks = append(networks, network); network != network.Masked() {
+		networks = append(networks, network)
+		if network != network.Masked() {
 			jinja.Fail("%s has host bits set", text)
 		}
 	}
@@ -180,7 +181,8 @@ func filterByNetworks(c *jinja.Call) Value {
 		kept := value.NewList()
 		for _, item := range c.ItemsOf(addresses) {
 			for _, network := range networks {
-				if c.Step(); network.Contains(jinja.Must(netip.ParseAddr(jinja.Str(item))).WithZone("")) {
+				c.Step()
+				if network.Contains(jinja.Must(netip.ParseAddr(jinja.Str(item))).WithZone("")) {
 					kept.Append(item)
 				}
 			}

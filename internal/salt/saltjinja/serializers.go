@@ -98,7 +98,8 @@ func loadYAML(text string) (Value, error) {
 		}
 		jinja.Bounded(v)
 		cache.Lock()
-		if cache.bytes += len(text) + 256; cache.values == nil || cache.bytes > maxCachedYAML {
+		cache.bytes += len(text) + 256
+		if cache.values == nil || cache.bytes > maxCachedYAML {
 			cache.values, cache.bytes = map[string]Value{}, len(text)
 		}
 		cache.values[text] = v
@@ -204,7 +205,8 @@ func singleQuoted(text string) string {
 
 func dumpXML(c *jinja.Call) Value {
 	root := c.Dict(0)
-	if jinja.Bounded(root); root.Len() == 0 {
+	jinja.Bounded(root)
+	if root.Len() == 0 {
 		c.WrongType(0, "a dict with a root element")
 	}
 	var b strings.Builder

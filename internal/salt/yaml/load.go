@@ -125,7 +125,8 @@ func (l *loader) alias(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
 }
 
 func (l *loader) reach(n *yamlv3.Node, depth int) *fault.Fault {
-	if l.deepest = max(l.deepest, depth); depth >= value.MaxDepth {
+	l.deepest = max(l.deepest, depth)
+	if depth >= value.MaxDepth {
 		return errorAt(n, "data is nested past the limit of %d levels", value.MaxDepth)
 	}
 	return nil

@@ -115,7 +115,8 @@ func (r *representer) represent(v value.Value, depth int) (node, error) {
 }
 
 func (r *representer) scalar(tag, text string) (node, error) {
-	if r.bytes += len(text); r.bytes > MaxDumpBytes {
+	r.bytes += len(text)
+	if r.bytes > MaxDumpBytes {
 		return node{}, errTooLong()
 	}
 	n := node{tag: tag, text: text}

@@ -55,9 +55,9 @@ func (h *High) extend(x index, id string, body *value.Dict, at fault.Place) {
 	if target == nil {
 		found := x.find(Requisite{additions[0].module, id})
 		if len(found) != 1 {
-			f := h.fail(at, "Cannot extend ID '%s' in '%s:%s'. It is not part of the high state. An include may be missing, or the ID mistyped.",
+			f := at.Errorf("Cannot extend ID '%s' in '%s:%s'. It is not part of the high state. An include may be missing, or the ID mistyped.",
 				id, body.StringAt("__env__"), body.StringAt("__sls__"))
-			noSuchState(f, "", id)
+			h.record(noSuchState(f, "", id))
 			return
 		}
 		target = found[0].body

@@ -37,12 +37,9 @@ func NewHigh() *High {
 	return &High{states: &value.Dict{Ordered: true}, places: map[string]fault.Place{}, Includes: Includes{}}
 }
 
-// fail records a fault, and returns it so that the caller can say more of it.
-func (h *High) fail(at fault.Place, format string, args ...any) *fault.Fault {
-	f := at.Errorf(format, args...)
-	h.problems = append(h.problems, f)
-	return f
-}
+func (h *High) fail(at fault.Place, format string, args ...any) { h.record(at.Errorf(format, args...)) }
+
+func (h *High) record(f *fault.Fault) { h.problems = append(h.problems, f) }
 
 // Err returns every fault found so far, in one of the kind Compile.
 func (h *High) Err() error { return fault.Compile.Group("", h.problems...) }

@@ -133,7 +133,7 @@ func (t *Tree) Load(ctx context.Context, selections []Selection) *High {
 		for _, pattern := range selection.Names {
 			for _, sls := range t.expand(ctx, selection.Saltenv, pattern) {
 				if !l.load(ctx, selection.Saltenv, sls) {
-					f := l.high.fail(fault.Place{}, "No matching sls found for '%s' in env '%s'", pattern, selection.Saltenv)
+					f := fault.Place{}.Errorf("No matching sls found for '%s' in env '%s'", pattern, selection.Saltenv)
 					l.noSuchSLS(ctx, f, selection.Saltenv, sls)
 				}
 			}
@@ -149,13 +149,14 @@ func (t *Tree) LoadData(ctx context.Context, data value.Value, from Origin) *Hig
 	return l.high
 }
 
-// noSuchSLS marks a fault as being about an SLS that is not there, and suggests another.
+// noSuchSLS records a fault as being about an SLS that is not there, and suggests another.
 func (l *loader) noSuchSLS(ctx context.Context, f *fault.Fault, saltenv, sls string) {
 	names, _ := l.States(ctx, saltenv) // Without a listing there is no hint.
 	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, suggest.Question(sls, slices.Values(names))
 	if bare, ok := strings.CutSuffix(sls, ".sls"); ok && slices.Contains(names, bare) {
 		f.Hint = "did you mean " + bare + "?"
 	}
+	l.high.record(f)
 }
 
 // load reports whether the SLS exists.
@@ -178,7 +179,7 @@ func (l *loader) load(ctx context.Context, saltenv, sls string) bool {
 	if err != nil {
 		f := fault.Of(err)
 		f.Saltenv, f.SLS, f.Lead = saltenv, sls, fmt.Sprintf("Rendering SLS '%s:%s' failed: ", saltenv, sls)
-		l.high.problems = append(l.high.problems, f)
+		l.high.record(f)
 		return true
 	}
 	l.add(ctx, data, Origin{ref.Path, sls, saltenv})
@@ -257,7 +258,7 @@ func (l *loader) include(ctx context.Context, item value.Value, from Origin, at 
 	for _, sls := range l.expand(ctx, saltenv, absolute) {
 		l.high.Includes[from.SLS] = append(l.high.Includes[from.SLS], sls)
 		if !l.load(ctx, saltenv, sls) {
-			f := l.high.fail(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver", sls, saltenv)
+			f := at.Errorf("Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver", sls, saltenv)
 			l.noSuchSLS(ctx, f, saltenv, sls)
 		}
 	}

@@ -172,9 +172,9 @@ func (h *High) reportLost(l lostRequisite, reachedOtherwise bool) {
 	case reachedOtherwise || l.Kind == "id" || l.Kind == "sls" || l.argument == "use" || l.argument == "use_in":
 		h.Warnings = append(h.Warnings, l.at.Errorf("state '%s': %s names [%s], which is not part of this run", d.shownID(), l.argument, l.Requisite))
 	default:
-		f := h.fail(l.at, "Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
+		f := l.at.Errorf("Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",
 			l.Name, d.body.StringAt("__env__"), d.sls(), d.shownID(), l.argument, l.Requisite)
-		noSuchState(f, "", l.Name)
+		h.record(noSuchState(f, "", l.Name))
 	}
 }
 

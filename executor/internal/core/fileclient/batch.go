@@ -152,7 +152,8 @@ func (c *Client) guess(ctx context.Context, ref Ref) []Ref {
 			continue
 		}
 		// Each file costs something, however small it is.
-		if budget -= e.Size + 256; budget < 0 {
+		budget -= e.Size + 256
+		if budget < 0 {
 			break
 		}
 		likely, c.guessed[other] = append(likely, other), true

@@ -24,7 +24,7 @@ type Function interface {
 // Functions maps names such as "cp.get_file" to their declarations.
 type Functions map[string]Function
 
-// Pure, embedded in a declaration, says that its answer comes from its arguments, grains,
+// Pure is embedded in a declaration to say that its answer comes from its arguments, grains,
 // pillar, opts and the tree, and that it leaves the machine alone. A check runs only such
 // functions. One that is pure for some arguments only has an IsPure of its own instead.
 type Pure struct{}

@@ -63,7 +63,8 @@ func (f *File) Drop(fits func(line string) bool) { f.Lines = slices.DeleteFunc(f
 // Put replaces the lines that fit with one line, in the place of the first, or else at the end.
 func (f *File) Put(line string, fits func(line string) bool) {
 	at := slices.IndexFunc(f.Lines, fits)
-	if f.Drop(fits); at < 0 {
+	f.Drop(fits)
+	if at < 0 {
 		at = len(f.Lines)
 	}
 	f.Lines = slices.Insert(f.Lines, at, line)

@@ -80,7 +80,8 @@ func (r *rpm) inventory(ctx context.Context) (Inventory, error) {
 	var rows [][]string
 	for _, line := range lines(out) {
 		if words := strings.Fields(line); len(words) >= 3 && words[0] != "gpg-pubkey" {
-			if rows = append(rows, words); words[0] == "rpm" {
+			rows = append(rows, words)
+			if words[0] == "rpm" {
 				r.arch = words[2]
 			}
 		}

@@ -23,7 +23,8 @@ func dumpConfig(data value.Value) (string, error) {
 		}
 		out := &others
 		if name == defaultSection {
-			if out = &defaults; options.Len() == 0 {
+			out = &defaults
+			if options.Len() == 0 {
 				continue
 			}
 		}

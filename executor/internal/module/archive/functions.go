@@ -137,7 +137,8 @@ type paths []string
 
 // UnmarshalArg implements bind.Unmarshaler.
 func (p *paths) UnmarshalArg(v value.Value) error {
-	if *p = value.Strings(value.OneOrMany(v)); v == value.Str(v) {
+	*p = value.Strings(value.OneOrMany(v))
+	if v == value.Str(v) {
 		*p = strings.Split(value.Str(v), ",")
 	}
 	for i, path := range *p {
@@ -252,7 +253,8 @@ func addToZip(w *zip.Writer, path, name string) (string, error) {
 		return "", err
 	}
 	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: info.ModTime()}
-	if header.SetMode(info.Mode()); info.IsDir() {
+	header.SetMode(info.Mode())
+	if info.IsDir() {
 		header.Name += "/"
 	} else if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("cannot pack the special file %s", path)

@@ -71,7 +71,8 @@ func (j *job) learn(ctx context.Context, last index) error {
 	if err != nil {
 		return err
 	}
-	if j.index = last; last.hash != sum.Hex {
+	j.index = last
+	if last.hash != sum.Hex {
 		if err := j.fetch(ctx); err != nil {
 			return err
 		}
@@ -228,7 +229,8 @@ func (j *job) clear(changes *value.Dict) error {
 		if err := root.RemoveAll(path); err != nil {
 			return err
 		}
-		if path = filepath.Join(j.shownDir(), path); info.IsDir() {
+		path = filepath.Join(j.shownDir(), path)
+		if info.IsDir() {
 			path += "/"
 		}
 		removed = append(removed, path)

@@ -130,7 +130,8 @@ func (o *options) rendered(ctx context.Context, h *host.Host, command value.Valu
 		return command, nil
 	}
 	cwd, err := h.RenderText(ctx, string(o.Template), render.Source{Text: string(o.Cwd), Saltenv: h.Saltenv(o.Saltenv)})
-	if o.Cwd = workingDir(cwd); err != nil {
+	o.Cwd = workingDir(cwd)
+	if err != nil {
 		return nil, err
 	}
 	return h.RenderText(ctx, string(o.Template), render.Source{Text: value.Str(command), Saltenv: h.Saltenv(o.Saltenv)})

@@ -125,7 +125,8 @@ func parse(text, origin string) ([]answer, error) {
 			continue
 		}
 		rest, words := line+part, [3]string{}
-		if line = ""; strings.TrimSpace(rest) == "" || strings.TrimSpace(rest)[0] == '#' {
+		line = ""
+		if strings.TrimSpace(rest) == "" || strings.TrimSpace(rest)[0] == '#' {
 			continue
 		}
 		for w := range words {

@@ -77,7 +77,8 @@ func (a *accumulators) linesFor(filename, id string) []string {
 	var meant, all []string
 	for name, list := range a.text[filename].All() {
 		lines := value.Strings(value.OneOrMany(list))
-		if all = append(all, lines...); slices.Contains(a.users[[2]string{filename, value.Str(name)}], id) {
+		all = append(all, lines...)
+		if slices.Contains(a.users[[2]string{filename, value.Str(name)}], id) {
 			meant = append(meant, lines...)
 		}
 	}

@@ -27,7 +27,8 @@ type suffix string
 
 // UnmarshalArg implements bind.Unmarshaler.
 func (s *suffix) UnmarshalArg(v value.Value) error {
-	if *s = ""; value.Truth(v) {
+	*s = ""
+	if value.Truth(v) {
 		*s = suffix(value.Str(v))
 	}
 	return nil

@@ -169,7 +169,8 @@ func (p placement) plan(ctx context.Context, h *host.Host) (*state.Step, error) 
 	}
 	changes.Update(p.perms.Changes(info))
 	relabel, err := p.labels.changes(ctx, path, info)
-	if changes.Update(relabel); err != nil || changes.Len() == 0 {
+	changes.Update(relabel)
+	if err != nil || changes.Len() == 0 {
 		return nil, err
 	}
 	return &state.Step{Predicted: p.pending(changes), Run: func(ctx context.Context) (state.Outcome, error) {

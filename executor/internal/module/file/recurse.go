@@ -76,7 +76,8 @@ func (s recurseState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 	if err != nil {
 		return state.Plan{}, err
 	}
-	if name = filepath.Clean(name); s.Mode != nil {
+	name = filepath.Clean(name)
+	if s.Mode != nil {
 		return state.Plan{}, errors.New("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.")
 	}
 	perms, err := s.resolve(h)
@@ -231,7 +232,8 @@ func (r *recursion) planFile(ctx context.Context, c copied) error {
 	if step != nil {
 		r.parts = append(r.parts, part{c.to, *step})
 		if p.content != nil && r.engine() == "" {
-			if r.held += len(p.content.text); r.held > maxHeldBytes {
+			r.held += len(p.content.text)
+			if r.held > maxHeldBytes {
 				*p.content = content{source: source}
 			}
 		}

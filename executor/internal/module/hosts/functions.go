@@ -15,7 +15,8 @@ func (listHosts) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
 	all := value.NewDict()
 	for _, e := range t.entries() {
-		if all.Set(e.address, value.DictOf("aliases", e.names)); e.comment != "" {
+		all.Set(e.address, value.DictOf("aliases", e.names))
+		if e.comment != "" {
 			all.DictAt(e.address).Set("comment", e.comment)
 		}
 	}

@@ -46,7 +46,8 @@ func (s present) Plan(_ context.Context, h *host.Host) (plan state.Plan, err err
 		}
 	}
 	subject := s.Name + " (" + strings.Join(s.IP, ", ") + ")"
-	if plan.Comment = "Host " + subject + " already present"; changes.Len() > 0 {
+	plan.Comment = "Host " + subject + " already present"
+	if changes.Len() > 0 {
 		plan.Steps = []state.Step{state.Action(changes, "Host "+subject+" would be added", "Added host "+subject, t.save)}
 	}
 	return plan, err

@@ -81,13 +81,15 @@ func (r request) build(ctx context.Context, address string) (*http.Request, erro
 	}
 	if r.DataFile != "" {
 		data, err := os.ReadFile(string(r.DataFile))
-		if body = string(data); err != nil {
+		body = string(data)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if r.HeaderFile != "" {
 		data, err := os.ReadFile(string(r.HeaderFile))
-		if lines = strings.Split(string(data), "\n"); err != nil {
+		lines = strings.Split(string(data), "\n")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,7 +110,8 @@ func (r request) build(ctx context.Context, address string) (*http.Request, erro
 			req.Header.Set(strings.TrimSpace(name), strings.TrimSpace(text))
 		}
 	}
-	if req.Host = cmp.Or(req.Header.Get("Host"), req.Host); r.Username != "" {
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
+	if r.Username != "" {
 		req.SetBasicAuth(r.Username, r.Password)
 	}
 	return req, nil

@@ -81,7 +81,8 @@ func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, erro
 		for key := range s.Sections.All() {
 			if name := value.Str(key); s.Sections.DictAt(key) != nil {
 				removed := d.find(name).keepOnly(s.Sections.DictAt(key))
-				if removed.Update(changes.DictAt(name)); removed.Len() > 0 {
+				removed.Update(changes.DictAt(name))
+				if removed.Len() > 0 {
 					changes.Set(name, removed)
 				}
 			}

@@ -76,7 +76,8 @@ func buildRule(keywords *value.Dict) (string, error) {
 	matches, _ := left.Delete("match")
 	for module := range strings.FieldsFuncSeq(strings.Join(value.Strings(value.OneOrMany(matches)), ","), func(r rune) bool { return r == ',' }) {
 		module = strings.TrimSpace(module)
-		if rule = append(rule, "-m "+module); module == "pknock" || module == "quota2" || module == "recent" {
+		rule = append(rule, "-m "+module)
+		if module == "pknock" || module == "quota2" || module == "recent" {
 			option("name_", "--name")
 		}
 	}

@@ -262,7 +262,8 @@ func (p *position) UnmarshalArg(v value.Value) error {
 		return nil
 	}
 	n, err := strconv.Atoi(value.Str(v))
-	if *p = position(n); err != nil {
+	*p = position(n)
+	if err != nil {
 		return fmt.Errorf("must be a rule's number, not %s", value.Repr(v))
 	}
 	return nil

@@ -37,7 +37,8 @@ func (f publish) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	results := value.NewDict()
 	var failed []string
 	for id := range replies.All() {
-		if results.Set(id, replies.DictAt(id).At("ret")); f.full {
+		results.Set(id, replies.DictAt(id).At("ret"))
+		if f.full {
 			results.Set(id, replies.At(id))
 		}
 		if replies.DictAt(id).At("success") != true {

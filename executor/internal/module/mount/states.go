@@ -150,7 +150,8 @@ func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 	case err != nil:
 		return plan, err
 	case !s.Mount:
-		if plan.Comment = s.Name + " not mounted"; s.MakePoint && !place.IsDir(s.Name) {
+		plan.Comment = s.Name + " not mounted"
+		if s.MakePoint && !place.IsDir(s.Name) {
 			plan.Steps = append(plan.Steps, state.Action(value.DictOf("mkmnt", s.Name), s.Name+" would be created, but not mounted", s.Name+" was created, not mounted",
 				func(context.Context) error { return place.MkdirAll(s.Name, 0o755) }))
 		}

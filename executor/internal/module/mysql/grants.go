@@ -87,7 +87,8 @@ func (g grant) compare(ctx context.Context, h *host.Host) (held, have, lack []st
 	for _, line := range lines {
 		if list, rest, ok := strings.Cut(strings.TrimPrefix(line, "GRANT "), " ON "+target+" TO "); ok {
 			items, _ := privileges(list)
-			if held = append(held, items...); strings.Contains(rest, " WITH "+grantOption) {
+			held = append(held, items...)
+			if strings.Contains(rest, " WITH "+grantOption) {
 				held = append(held, grantOption)
 			}
 		}

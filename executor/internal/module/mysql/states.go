@@ -60,7 +60,8 @@ func (s databasePresent) Plan(ctx context.Context, h *host.Host) (state.Plan, er
 	subject, sql, changes := "Database "+s.Name, " DATABASE "+identifier(s.Name), value.NewDict()
 	for _, o := range [][3]string{{"character_set", " CHARACTER SET ", s.CharacterSet}, {"collate", " COLLATE ", s.Collate}} {
 		if key, wanted := o[0], o[2]; wanted != "" {
-			if sql += o[1] + literal(wanted); plain(wanted) != plain(db.StringAt(key)) {
+			sql += o[1] + literal(wanted)
+			if plain(wanted) != plain(db.StringAt(key)) {
 				changes.Set(key, value.DictOf("before", db.At(key), "now", wanted))
 			}
 		}

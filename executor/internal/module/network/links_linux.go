@@ -35,7 +35,8 @@ func addressesByIndex([]net.Interface) (map[int][]address, error) {
 				a.label = strings.TrimRight(string(attribute.Value), "\x00")
 			}
 		}
-		if a.secondary = a.Addr().Is4() && flags&syscall.IFA_F_SECONDARY != 0; a.IsValid() {
+		a.secondary = a.Addr().Is4() && flags&syscall.IFA_F_SECONDARY != 0
+		if a.IsValid() {
 			addresses[index] = append(addresses[index], a)
 		}
 	}

@@ -125,7 +125,8 @@ func (in *installation) choose(ctx context.Context, open []want) error {
 			problems = append(problems, fmt.Sprintf("Package '%s' was not found in the repositories.", w.name))
 		case !unpinned:
 			t.expects = in.pick(w.version, offer.Candidate, offer.Versions)
-			if t.item.Version = t.expects; t.expects == "" {
+			t.item.Version = t.expects
+			if t.expects == "" {
 				problems = append(problems, fmt.Sprintf("No version matching '%s' could be found (available: %s)", w, cmp.Or(strings.Join(offer.Versions, ", "), "None")))
 			}
 		case !in.Reinstall && len(versions) > 0 && in.compare(versions[len(versions)-1], offer.Candidate) >= 0:

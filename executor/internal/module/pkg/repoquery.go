@@ -103,7 +103,8 @@ func (f listRepoPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error
 	_, _, offers, err := asking{repositories: f.repositories}.offers(ctx, h, f.Names)
 	versions := map[string][]string{}
 	for name, offer := range offers {
-		if slices.Reverse(offer.Versions); len(offer.Versions) > 0 {
+		slices.Reverse(offer.Versions)
+		if len(offer.Versions) > 0 {
 			versions[name] = offer.Versions
 		}
 	}

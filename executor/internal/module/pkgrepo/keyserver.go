@@ -23,7 +23,8 @@ func keyServerURL(server, id string) (string, error) {
 	case "hkps", "https":
 		u.Scheme = "https"
 	case "hkp":
-		if u.Scheme = "http"; u.Port() == "" {
+		u.Scheme = "http"
+		if u.Port() == "" {
 			u.Host += ":11371"
 		}
 	case "http":

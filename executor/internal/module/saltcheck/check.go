@@ -82,7 +82,8 @@ func (t test) run(ctx context.Context, h *host.Host) (*value.Dict, error) {
 		if err = cmp.Or(err, judgeErr); err != nil {
 			return nil, err
 		}
-		if result.Set("assertion"+strconv.Itoa(i+1), one); verdict(one) != "Pass" {
+		result.Set("assertion"+strconv.Itoa(i+1), one)
+		if verdict(one) != "Pass" {
 			status = "Fail"
 		}
 	}

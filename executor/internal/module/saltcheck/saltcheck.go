@@ -68,7 +68,8 @@ type suite struct {
 func newSuite(ctx context.Context, h *host.Host, saltenv string) (suite, error) {
 	s := suite{host: h, saltenv: h.Saltenv(saltenv)}
 	renderer, err := h.Renderer(ctx)
-	if s.Tree = (&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs}); err == nil {
+	s.Tree = (&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs})
+	if err == nil {
 		s.listing, err = h.Files.Listing(ctx, s.saltenv)
 	}
 	return s, err
@@ -160,7 +161,8 @@ func (r reporting) report(ctx context.Context, s suite, states []string) (value.
 		for _, name := range results.Keys() {
 			result := results.DictAt(name)
 			counts[verdict(result)]++
-			if seconds += result.At("duration").(float64); r.OnlyFails && verdict(result) != "Fail" {
+			seconds += result.At("duration").(float64)
+			if r.OnlyFails && verdict(result) != "Fail" {
 				results.Delete(name)
 			}
 		}

@@ -152,7 +152,8 @@ func (f toText) Run(context.Context, *host.Host) (value.Value, error) {
 	case "yaml":
 		options.Set("default_flow_style", nil)
 	case "json":
-		if options = value.DictOf("indent", nil, "sort_keys", false); f.Options.At("indent") == nil {
+		options = value.DictOf("indent", nil, "sort_keys", false)
+		if f.Options.At("indent") == nil {
 			options.Set("separators", []string{", ", ": "})
 		}
 	}

@@ -125,7 +125,8 @@ func (f argspec) Run(_ context.Context, h *host.Host) (value.Value, error) {
 			case bind.RestKeywords:
 				spec.Set("kwargs", true)
 			case bind.Plain, bind.NoEffect:
-				if args.Append(p.Name); !p.Required {
+				args.Append(p.Name)
+				if !p.Required {
 					defaults.Append(p.DefaultValue())
 				}
 			}

@@ -239,7 +239,8 @@ type collatz struct {
 func (f collatz) Run(context.Context, *host.Host) (value.Value, error) {
 	started, steps := time.Now(), value.NewList()
 	for n := f.Start; n > 1; {
-		if steps.Append(n); n%2 == 0 {
+		steps.Append(n)
+		if n%2 == 0 {
 			n /= 2
 		} else {
 			n = 3*n + 1

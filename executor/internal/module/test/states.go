@@ -123,7 +123,8 @@ type configurable struct {
 func (s configurable) Plan(context.Context, *host.Host) (state.Plan, error) {
 	comment := textOr(s.Comment, "")
 	plan, err := pretend(bool(s.Changes), bool(s.Result), cmp.Or(comment, "This is a test"), comment)
-	if plan.Warnings = s.Warnings; s.AllowTestModeFailure && len(plan.Steps) > 0 && !bool(s.Result) {
+	plan.Warnings = s.Warnings
+	if s.AllowTestModeFailure && len(plan.Steps) > 0 && !bool(s.Result) {
 		plan.Probe = &plan.Steps[0]
 	}
 	return plan, err

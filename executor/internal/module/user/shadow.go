@@ -79,7 +79,8 @@ func (d *days) UnmarshalArg(v value.Value) error {
 	if date, dateErr := time.Parse(time.DateOnly, value.Str(v)); dateErr == nil {
 		n, err = date.Unix()/(24*60*60), nil
 	}
-	if *d = days(n); err != nil {
+	*d = days(n)
+	if err != nil {
 		return fmt.Errorf("must be a number of days or a date, not %s", value.Repr(v))
 	}
 	return nil

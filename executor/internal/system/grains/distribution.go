@@ -85,7 +85,8 @@ func (c *collector) distribution() {
 	version := c.lsbRelease(release, lsb["DISTRIB_ID"] != "")
 	osFamily := family(release, name)
 	if osFamily == "Suse" {
-		if name = "SUSE"; fullName == "openSUSE Leap" {
+		name = "SUSE"
+		if fullName == "openSUSE Leap" {
 			fullName = "Leap"
 		}
 	}

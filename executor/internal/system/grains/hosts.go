@@ -38,7 +38,8 @@ func findHost(hosts, name string) hostEntry {
 			continue
 		}
 		if a, err := netip.ParseAddr(fields[0]); err == nil {
-			if entry.addresses = append(entry.addresses, a); entry.name == "" {
+			entry.addresses = append(entry.addresses, a)
+			if entry.name == "" {
 				entry.name = fields[1]
 			}
 		}

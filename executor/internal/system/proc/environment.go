@@ -101,7 +101,8 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 		path = c.PrependPath + ":" + cmp.Or(path, systemPath)
 		cmd.Env = append(cmd.Env, "PATH="+path)
 	}
-	if cmd.Path = c.Argv[0]; c.Root == "" {
+	cmd.Path = c.Argv[0]
+	if c.Root == "" {
 		if cmd.Path = which(c.Argv[0], path, c.Dir); cmd.Path == "" {
 			return nil, fault.Missing.Errorf("the program %s is not installed, or cannot be run", c.Argv[0])
 		}

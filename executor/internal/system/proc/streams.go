@@ -83,7 +83,8 @@ func (c Command) connect(cmd *exec.Cmd) (*streams, error) {
 	} else if cmd.Stdout, err = s.collect(stdout); err != nil {
 		return s, err
 	}
-	if cmd.Stderr = cmd.Stdout; !c.MergeStderr {
+	cmd.Stderr = cmd.Stdout
+	if !c.MergeStderr {
 		cmd.Stderr, err = s.collect(&s.stderr)
 	}
 	// The other user may open its pipes again by name, as in `echo >/dev/stderr`.

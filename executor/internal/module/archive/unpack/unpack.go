@@ -120,10 +120,12 @@ func (a Archive) walk(ctx context.Context, visit func(Entry) error) error {
 	limit := max(MinLimitBytes, MaxRatio*info.Size())
 	room, count := limit, 0
 	each := func(e Entry) (err error) {
-		if count++; count > MaxEntries {
+		count++
+		if count > MaxEntries {
 			return fmt.Errorf("it has more than the limit of %d entries", MaxEntries)
 		}
-		if room -= e.size; e.size < 0 || room < 0 {
+		room -= e.size
+		if e.size < 0 || room < 0 {
 			return fmt.Errorf("it expands to more than the limit of %d MB, which is %d times its size or at least %d MB", limit>>20, MaxRatio, MinLimitBytes>>20)
 		}
 		if e.Path, err = a.place(e.Name); err != nil || e.Path == "" || !a.selects(e) {

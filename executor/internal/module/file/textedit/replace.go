@@ -167,7 +167,8 @@ func leadingFlags(regex string) (flags, rest string) {
 
 func (c Commenting) withFlags(flags, rest string) Commenting {
 	bare, anchored := strings.CutSuffix(strings.TrimLeft(rest, "^"), "$")
-	if c.Regex = "(?" + flags + ":" + bare + ")"; anchored {
+	c.Regex = "(?" + flags + ":" + bare + ")"
+	if anchored {
 		c.Regex += "$"
 	}
 	return c

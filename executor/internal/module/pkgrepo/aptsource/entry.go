@@ -102,7 +102,8 @@ func (e Entry) Line() string {
 	if len(options) > 0 {
 		words = append(words, "["+strings.Join(options, " ")+"]")
 	}
-	if words = append(words, e.URI, e.Dist, strings.Join(e.Comps, " ")); e.Comment != "" {
+	words = append(words, e.URI, e.Dist, strings.Join(e.Comps, " "))
+	if e.Comment != "" {
 		words = append(words, "#"+e.Comment)
 	}
 	return strings.Join(words, " ")

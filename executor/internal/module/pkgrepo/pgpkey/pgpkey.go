@@ -99,7 +99,8 @@ func (r Ring) Armored() []byte {
 	for _, b := range data {
 		sum ^= uint32(b) << 16
 		for range 8 {
-			if sum <<= 1; sum&(1<<24) != 0 {
+			sum <<= 1
+			if sum&(1<<24) != 0 {
 				sum ^= 0x1864CFB
 			}
 		}
@@ -147,11 +148,13 @@ func Parse(data []byte) (Ring, error) {
 			return nil, errNoKey
 		}
 		packet := data[:header+int(length)]
-		if data = data[len(packet):]; tag == tagPublicKey {
+		data = data[len(packet):]
+		if tag == tagPublicKey {
 			ring = append(ring, Key{})
 		}
 		key := &ring[len(ring)-1]
-		if key.Packets = append(key.Packets, packet...); tag == tagPublicKey || tag == tagPublicSubkey {
+		key.Packets = append(key.Packets, packet...)
+		if tag == tagPublicKey || tag == tagPublicSubkey {
 			key.Fingerprints = append(key.Fingerprints, fingerprint(packet[header:]))
 		}
 	}
