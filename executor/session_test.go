@@ -215,7 +215,8 @@ func TestHaltIsNoticedBetweenSteps(t *testing.T) {
 		})
 		plan := func(context.Context, *Host) (Plan, error) { return state.Do(step, step) }
 		var result wire.Result
-		if r := newRig(t); through == "a state" {
+		r := newRig(t)
+		if through == "a state" {
 			result = r.applyScripted(ctx, "a: own.state", false, plan)
 		} else {
 			result = r.session(SessionOptions{Functions: Functions{"own.f": asFunction{scripted{plan: plan}}}}).Call(ctx, "own.f", value.Args{})

@@ -43,10 +43,14 @@ func (v *View) Sees(saltenv, path string) bool {
 // locate returns nil for a path that is not listed or not for this host. A
 // symlink is no way round the ACL: its target must be allowed too.
 func (v *View) locate(t *tree, path string) *place {
-	if at := t.places[path]; at != nil && v.allowed(path) && (at.outside || v.allowed(at.path)) {
-		return at
+	at := t.places[path]
+	if at == nil || !v.allowed(path) {
+		return nil
 	}
-	return nil
+	if !at.outside && !v.allowed(at.path) {
+		return nil
+	}
+	return at
 }
 
 func (v *View) allowed(path string) bool {

@@ -114,8 +114,8 @@ func hasPillarPattern(kind, expression string) bool {
 	return false
 }
 
-// among returns those of ids that an expression selects.
-func (p *Peers) among(ctx context.Context, ids []string, expression value.Value, kind string) ([]string, error) {
+// matching returns those of ids that an expression selects.
+func (p *Peers) matching(ctx context.Context, ids []string, expression value.Value, kind string) ([]string, error) {
 	separator := " "
 	if kind == "list" {
 		separator = ","
@@ -160,7 +160,7 @@ func (p *Peers) selected(ctx context.Context, t target) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.among(ctx, ids, t.Expression, t.Kind)
+	return p.matching(ctx, ids, t.Expression, t.Kind)
 }
 
 // Mine is mine.get for one name, asked by the host caller: a dict by host. A
@@ -182,7 +182,7 @@ func (p *Peers) Mine(ctx context.Context, caller string, args value.Args) (value
 		entry, _ := reply.(*value.Dict)
 		allowed := []string{caller}
 		if err == nil && entry.Has("allow_tgt") {
-			allowed, err = p.among(ctx, allowed, entry.At("allow_tgt"), entry.StringAt("allow_tgt_type"))
+			allowed, err = p.matching(ctx, allowed, entry.At("allow_tgt"), entry.StringAt("allow_tgt_type"))
 		}
 		if len(allowed) > 0 {
 			entries[i] = entry
@@ -275,7 +275,7 @@ func (p *Peers) authorise(ctx context.Context, caller, function string, ids []st
 		for _, grant := range value.OneOrMany(grants) {
 			byTarget, _ := grant.(*value.Dict)
 			for expression, functions := range byTarget.All() {
-				if selected, err := p.among(ctx, ids, expression, "compound"); err == nil && names(functions, function) {
+				if selected, err := p.matching(ctx, ids, expression, "compound"); err == nil && names(functions, function) {
 					allowed = append(allowed, selected...)
 				}
 			}

@@ -1,4 +1,4 @@
-// Package excerpt cuts the middle out of a text that is too long, and says so.
+// Package excerpt cuts the middle out of a text that is too long, and says so. It touches nothing.
 package excerpt
 
 import (

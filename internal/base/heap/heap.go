@@ -1,4 +1,5 @@
-// Package heap tunes the garbage collector for a process that is often over in milliseconds.
+// Package heap tunes the garbage collector for a process that is often over in milliseconds. It touches only
+// the runtime.
 package heap
 
 import (

@@ -1,5 +1,5 @@
-// Package sorting is for code that goes into the executor. slices.SortFunc is
-// compiled anew for each type, at about 15 kB a time; this is compiled once.
+// Package sorting is for code that goes into the executor. slices.SortFunc is compiled anew for each type, at
+// about 15 kB a time; this is compiled once. It touches nothing.
 package sorting
 
 import "sort"

@@ -1,4 +1,4 @@
-// Package suggest finds the name that a user probably meant.
+// Package suggest finds the name that a user probably meant. It touches nothing.
 package suggest
 
 import (
@@ -15,7 +15,8 @@ func Closest(name string, candidates iter.Seq[string]) string {
 			continue
 		}
 		d := distance(strings.ToLower(name), strings.ToLower(candidate))
-		if d < limit || d == limit && (best == "" || candidate < best) {
+		winsTie := d == limit && (best == "" || candidate < best)
+		if d < limit || winsTie {
 			best, limit = candidate, d
 		}
 	}
@@ -52,7 +53,8 @@ func distance(a, b string) int {
 				replace++
 			}
 			row[j] = min(replace, previous[j]+1, row[j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+			swapped := i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]
+			if swapped {
 				row[j] = min(row[j], older[j-2]+1)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package version names this build of pinch, and the release of Salt that it follows.
+// Package version names this build of pinch, and the release of Salt that it follows. It touches nothing.
 package version
 
 // Salt is the release of Salt whose behaviour pinch has.

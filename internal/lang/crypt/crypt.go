@@ -1,4 +1,5 @@
-// Package crypt makes the password hashes of /etc/shadow, as crypt(3) does.
+// Package crypt makes the password hashes of /etc/shadow, as crypt(3) does. It reads only the system's random
+// source.
 package crypt
 
 import (
@@ -54,10 +55,10 @@ func sum(h hash.Hash, parts ...[]byte) []byte {
 	return h.Sum(nil)
 }
 
-func stretched(data []byte, size int) []byte { return bytes.Repeat(data, size/len(data)+1)[:size] }
+func repeatTo(data []byte, size int) []byte { return bytes.Repeat(data, size/len(data)+1)[:size] }
 
-// grind is the slow part, which both schemes share.
-func grind(h hash.Hash, digest, password, salt []byte, rounds int) []byte {
+// hashRounds is the slow part, which both schemes share.
+func hashRounds(h hash.Hash, digest, password, salt []byte, rounds int) []byte {
 	for i := range rounds {
 		first, last := digest, password
 		if i%2 == 1 {
@@ -90,11 +91,11 @@ func encode(digest []byte, positions ...int) (text string) {
 
 func md5Crypt(password, salt []byte) string {
 	h := md5.New()
-	parts := [][]byte{password, []byte("$1$"), salt, stretched(sum(h, password, salt, password), len(password))}
+	parts := [][]byte{password, []byte("$1$"), salt, repeatTo(sum(h, password, salt, password), len(password))}
 	for n := len(password); n > 0; n >>= 1 {
 		parts = append(parts, [][]byte{password[:1], {0}}[n&1])
 	}
-	digest, text := grind(h, sum(h, parts...), password, salt, 1000), "$1$"+string(salt)+"$"
+	digest, text := hashRounds(h, sum(h, parts...), password, salt, 1000), "$1$"+string(salt)+"$"
 	for i := range 4 {
 		text += encode(digest, i, i+6, i+12)
 	}
@@ -122,13 +123,13 @@ func SHA256Digest(password, salt string, rounds int) string {
 
 func shaDigest(h hash.Hash, password, salt []byte, rounds int) (text string) {
 	alternate := sum(h, password, salt, password)
-	parts := [][]byte{password, salt, stretched(alternate, len(password))}
+	parts := [][]byte{password, salt, repeatTo(alternate, len(password))}
 	for n := len(password); n > 0; n >>= 1 {
 		parts = append(parts, [][]byte{password, alternate}[n&1])
 	}
 	digest := sum(h, parts...)
-	digest = grind(h, digest, stretched(sum(h, bytes.Repeat(password, len(password))), len(password)),
-		stretched(sum(h, bytes.Repeat(salt, 16+int(digest[0]))), len(salt)), rounds)
+	digest = hashRounds(h, digest, repeatTo(sum(h, bytes.Repeat(password, len(password))), len(password)),
+		repeatTo(sum(h, bytes.Repeat(salt, 16+int(digest[0]))), len(salt)), rounds)
 	// Each group takes a byte from each third of the digest; SHA-256 turns the order the other way round.
 	third, turn, tail := len(digest)/3, 1, []int{63}
 	if len(digest) == sha256.Size {

@@ -1,4 +1,5 @@
-// Package digest computes hashes under the names that Python's hashlib gives them.
+// Package digest computes hashes under the names that Python's hashlib gives them. It reads only the files
+// that it is asked to hash.
 package digest
 
 import (

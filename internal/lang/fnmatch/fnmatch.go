@@ -1,5 +1,5 @@
-// Package fnmatch matches shell patterns as Python's fnmatch.fnmatchcase does:
-// "*" and "?" also match "/" and a leading dot, and a backslash escapes nothing.
+// Package fnmatch matches shell patterns as Python's fnmatch.fnmatchcase does: "*" and "?" also match "/" and
+// a leading dot, and a backslash escapes nothing. It touches nothing.
 package fnmatch
 
 import (

@@ -1,4 +1,4 @@
-// Package ipcalc reads and classifies IP addresses as Python's ipaddress module does.
+// Package ipcalc reads and classifies IP addresses as Python's ipaddress module does. It touches nothing.
 package ipcalc
 
 import (
@@ -54,7 +54,8 @@ func Hosts(p netip.Prefix) iter.Seq[netip.Addr] {
 		if !all {
 			addr = addr.Next()
 		}
-		for p.Contains(addr) && (all || addr.Is6() || p.Contains(addr.Next())) && yield(addr) {
+		isBroadcast := func() bool { return !addr.Is6() && !p.Contains(addr.Next()) }
+		for p.Contains(addr) && (all || !isBroadcast()) && yield(addr) {
 			addr = addr.Next()
 		}
 	}

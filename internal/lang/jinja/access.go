@@ -206,7 +206,7 @@ func item(object, key Value) (Value, bool) {
 	case numberRange:
 		return object.start + i*object.step, true
 	case string, Markup:
-		return like(object, substring(Str(object), int(i), int(i+1))), true
+		return withTypeOf(object, substring(Str(object), int(i), int(i+1))), true
 	}
 	items, _ := listed(object)
 	return items[i], true
@@ -260,10 +260,10 @@ func slice(object, from, to, by Value) Value {
 		return value.Bytes(pick([]byte(v), start, stop, step))
 	case string, Markup:
 		if step == 1 {
-			return like(v, substring(Str(v), start, stop))
+			return withTypeOf(v, substring(Str(v), start, stop))
 		}
 		CheckItems(int64(count))
-		return like(v, strings.Join(pick(slices.Collect(value.Chars(Str(v))), start, stop, step), ""))
+		return withTypeOf(v, strings.Join(pick(slices.Collect(value.Chars(Str(v))), start, stop, step), ""))
 	case numberRange:
 		return newRange(v.start+int64(start)*v.step, v.start+int64(stop)*v.step, v.step*int64(step))
 	case *value.List:

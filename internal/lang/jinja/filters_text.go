@@ -8,8 +8,8 @@ import (
 	"pinch/internal/lang/value"
 )
 
-// retext gives the result of a filter the type of its input, when that is Markup.
-func (c *Call) retext(text string) Value {
+// likeInput gives the result of a filter the type of its input, when that is Markup.
+func (c *Call) likeInput(text string) Value {
 	if is[Markup](c.Args[0]) {
 		return Markup(text)
 	}
@@ -18,7 +18,7 @@ func (c *Call) retext(text string) Value {
 
 func textFilters() Funcs {
 	simple := func(change func(string) string) *Func {
-		return Define("s", func(c *Call) Value { return c.retext(change(c.Str(0))) })
+		return Define("s", func(c *Call) Value { return c.likeInput(change(c.Str(0))) })
 	}
 	return Funcs{
 		"string":     simple(func(text string) string { return text }),
@@ -28,17 +28,17 @@ func textFilters() Funcs {
 		"title": Define("s", func(c *Call) Value {
 			return titleAfter(c.Str(0), func(r rune) bool { return isSpace(r) || strings.ContainsRune("-({[<", r) })
 		}),
-		"trim":    Define("value, chars=None", func(c *Call) Value { return c.retext(strings.TrimFunc(c.Str(0), strippable(c))) }),
-		"center":  Define("value, width=80", func(c *Call) Value { return c.retext(center(c.Str(0), c.Int(1), " ")) }),
+		"trim":    Define("value, chars=None", func(c *Call) Value { return c.likeInput(strings.TrimFunc(c.Str(0), strippable(c))) }),
+		"center":  Define("value, width=80", func(c *Call) Value { return c.likeInput(center(c.Str(0), c.Int(1), " ")) }),
 		"replace": Define("s, old, new, count=None", replaceFilter),
 		"format": Define("value, *args, **kwargs", func(c *Call) Value {
 			if c.Keywords.Len() == 0 {
-				return Operate("%", c.retext(c.Str(0)), value.Tuple(c.Rest))
+				return Operate("%", c.likeInput(c.Str(0)), value.Tuple(c.Rest))
 			}
 			if len(c.Rest) > 0 {
 				Fail("format() can't handle positional and keyword arguments at the same time")
 			}
-			return Operate("%", c.retext(c.Str(0)), c.Keywords)
+			return Operate("%", c.likeInput(c.Str(0)), c.Keywords)
 		}),
 		"indent":   Define("s, width=4, first=False, blank=False", indent),
 		"truncate": Define("s, length=255, killwords=False, end='...', leeway=None", truncate),
@@ -54,7 +54,8 @@ func replaceFilter(c *Call) Value {
 	if c.Args[3] != nil {
 		count = c.Int(3)
 	}
-	if c.state.autoescape && (is[Markup](c.Args[0]) || is[Markup](c.Args[1]) || is[Markup](c.Args[2])) {
+	anyMarkup := is[Markup](c.Args[0]) || is[Markup](c.Args[1]) || is[Markup](c.Args[2])
+	if c.state.autoescape && anyMarkup {
 		return Markup(replace(string(escape(c.Args[0])), c.Str(1), string(escape(c.Args[2])), count))
 	}
 	return replace(c.Str(0), c.Str(1), c.Str(2), count)
@@ -70,13 +71,14 @@ func indent(c *Call) Value {
 		if i > 0 {
 			b.WriteByte('\n')
 		}
-		if i == 0 && c.Bool(2) || i > 0 && (line != "" || c.Bool(3)) {
+		asFirst, asLater := i == 0 && c.Bool(2), i > 0 && (line != "" || c.Bool(3))
+		if asFirst || asLater {
 			b.WriteString(margin)
 		}
 		b.WriteString(line)
 		checkText(int64(b.Len()))
 	}
-	return c.retext(b.String())
+	return c.likeInput(b.String())
 }
 
 func truncate(c *Call) Value {
@@ -94,7 +96,7 @@ func truncate(c *Call) Value {
 	if i := strings.LastIndexByte(text, ' '); i >= 0 && !c.Bool(2) {
 		text = text[:i]
 	}
-	return Operate("+", c.retext(text), c.Args[3])
+	return Operate("+", c.likeInput(text), c.Args[3])
 }
 
 func matches(pattern, text string) []*pyre.Match {

@@ -67,7 +67,8 @@ func (f spec) signed(negative bool, prefix, digits, tail string, groupSize int) 
 	if f.grouping == 0 || digits == "" {
 		return f.pad(prefix, digits+tail)
 	}
-	if room := f.width - len(prefix) - len(tail); f.fill == "0" && f.align == '=' {
+	room := f.width - len(prefix) - len(tail)
+	if f.fill == "0" && f.align == '=' {
 		digits = repeatText("0", room-(room-1)/(groupSize+1)-len(digits)) + digits
 	}
 	var b strings.Builder
@@ -135,7 +136,8 @@ func (f spec) general(size float64, precision int) string {
 	digits, exponent, _ := strings.Cut(strconv.FormatFloat(size, 'e', precision-1, 64), "e")
 	power, _ := strconv.Atoi(exponent)
 	exponent = "e" + exponent
-	if power >= -4 && power < precision && (f.kind != 0 || power < precision-1) {
+	fitsWithoutExponent := power >= -4 && power < precision && (f.kind != 0 || power < precision-1)
+	if fitsWithoutExponent {
 		digits, exponent = strconv.FormatFloat(size, 'f', precision-1-power, 64), ""
 	}
 	if strings.Contains(digits, ".") && !f.alternate {
@@ -307,8 +309,9 @@ func formatValue(v Value, text string) string {
 		f.align = align
 	}
 	_, isInt := smallInt(v)
+	suitsText := (f.kind == 0 || f.kind == 's') && f.sign == 0 && f.grouping == 0 && f.align != '='
 	switch valid := s.rest == ""; {
-	case valid && isText && (f.kind == 0 || f.kind == 's') && f.sign == 0 && f.grouping == 0 && f.align != '=':
+	case valid && isText && suitsText:
 		return f.text(body)
 	case valid && isInt && strings.IndexByte("\x00bcdnoxX", f.kind) >= 0:
 		if f.precision < 0 {

@@ -114,5 +114,5 @@ func loremIpsum(c *Call) Value {
 		}
 		paragraphs[i] = start + Capitalize(strings.Join(chosen, " ")) + end
 	}
-	return like(model, strings.Join(paragraphs, separator))
+	return withTypeOf(model, strings.Join(paragraphs, separator))
 }

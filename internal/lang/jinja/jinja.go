@@ -1,5 +1,5 @@
-// Package jinja is the template language of Jinja2 3.1, sandboxed, with the do
-// and loop control extensions, over the values of package value.
+// Package jinja is the template language of Jinja2 3.1, sandboxed, with the do and loop control extensions,
+// over the values of package value. It reads only through the Loader that it is given.
 //
 // Inside a render a failure unwinds the stack as Python's exceptions do: Fail
 // and Raise panic, and Render and Inspect turn that into a fault of the kind Template.

@@ -172,7 +172,8 @@ func (l *lexer) emitText(end int, sign byte, beforeBlock bool) {
 		text = strings.TrimRightFunc(text, isSpace)
 	} else if sign == 0 && beforeBlock && l.LstripBlocks {
 		start := strings.LastIndexByte(text, '\n') + 1
-		if (start > 0 || l.at == 0 || l.text[l.at-1] == '\n') && strings.TrimFunc(text[start:], isSpace) == "" {
+		startsLine := start > 0 || l.at == 0 || l.text[l.at-1] == '\n'
+		if startsLine && strings.TrimFunc(text[start:], isSpace) == "" {
 			text = text[:start]
 		}
 	}

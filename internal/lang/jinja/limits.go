@@ -100,14 +100,14 @@ func (s *state) spend(size int) {
 // Bounded returns v once it is sure that walking all of it is affordable: a few
 // lists that hold each other twice spell out to more than any machine can visit.
 func Bounded(v Value) Value {
-	var w weigher
-	w.weigh(v, 0)
+	var w sizer
+	w.measure(v, 0)
 	return v
 }
 
-type weigher struct{ items, bytes int64 }
+type sizer struct{ items, bytes int64 }
 
-func (w *weigher) weigh(v Value, depth int) {
+func (w *sizer) measure(v Value, depth int) {
 	if depth > value.MaxDepth {
 		Raise(value.ErrTooDeep)
 	}
@@ -120,13 +120,13 @@ func (w *weigher) weigh(v Value, depth int) {
 		checkText(w.bytes)
 	case *value.Dict:
 		for key, item := range v.All() {
-			w.weigh(key, depth+1)
-			w.weigh(item, depth+1)
+			w.measure(key, depth+1)
+			w.measure(item, depth+1)
 		}
 	default:
 		items, _ := listed(v)
 		for _, item := range items {
-			w.weigh(item, depth+1)
+			w.measure(item, depth+1)
 		}
 	}
 }

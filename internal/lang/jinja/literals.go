@@ -85,7 +85,8 @@ func (l *lexer) number() {
 	extend := func(prefixes ...string) {
 		for _, prefix := range prefixes {
 			start := end + len(prefix)
-			if start < len(rest) && strings.EqualFold(rest[end:start], prefix) && '0' <= rest[start] && rest[start] <= '9' {
+			digitFollows := start < len(rest) && '0' <= rest[start] && rest[start] <= '9'
+			if digitFollows && strings.EqualFold(rest[end:start], prefix) {
 				end = pastDigits(rest, start, decimalDigits)
 				return
 			}

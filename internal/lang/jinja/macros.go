@@ -90,7 +90,8 @@ func (m *macro) bind(s *state, args value.Args) (vars *scope, unset []int) {
 	} else if keywords.Len() > 0 {
 		Fail("macro '%s' takes no keyword argument '%s'", m.name, keywords.Keys()[0])
 	}
-	if extra := args.Positional[min(len(m.parameters), len(args.Positional)):]; m.uses.varargs {
+	extra := args.Positional[min(len(m.parameters), len(args.Positional)):]
+	if m.uses.varargs {
 		vars.set("varargs", value.Tuple(extra))
 	} else if len(extra) > 0 {
 		Fail("macro '%s' takes not more than %d argument(s)", m.name, len(m.parameters))

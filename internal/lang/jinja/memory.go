@@ -9,7 +9,7 @@ import (
 // held estimates the bytes that this render keeps alive. The heap cannot tell: other hosts' renders share it.
 // What only a generator holds is missed, and is bounded by MaxSteps.
 func (s *state) held() int64 {
-	c := census{seen: map[any]bool{}, bytes: int64(s.out.Len()) + s.captured}
+	c := memoryCount{seen: map[any]bool{}, bytes: int64(s.out.Len()) + s.captured}
 	for _, vars := range s.scopes {
 		c.add(vars)
 	}
@@ -28,20 +28,20 @@ func (s *state) held() int64 {
 	return c.bytes
 }
 
-// A census counts each value once, however many places hold it.
-type census struct {
+// A memoryCount counts each value once, however many places hold it.
+type memoryCount struct {
 	seen  map[any]bool
 	queue []any
 	bytes int64
 }
 
-func (c *census) isNew(identity any) bool {
+func (c *memoryCount) isNew(identity any) bool {
 	seen := c.seen[identity]
 	c.seen[identity] = true
 	return !seen
 }
 
-func (c *census) add(v any) {
+func (c *memoryCount) add(v any) {
 	// Looking up a short text would cost more than to count it twice.
 	const shortText = 64
 	c.bytes += bytesPerItem / 2
@@ -63,13 +63,13 @@ func (c *census) add(v any) {
 	}
 }
 
-func (c *census) addAll(items []Value) {
+func (c *memoryCount) addAll(items []Value) {
 	for _, item := range items {
 		c.add(item)
 	}
 }
 
-func (c *census) open(holder any) {
+func (c *memoryCount) open(holder any) {
 	switch v := holder.(type) {
 	case *value.List, value.Tuple:
 		c.addAll(value.OneOrMany(v))
@@ -94,7 +94,7 @@ func (c *census) open(holder any) {
 	}
 }
 
-func (c *census) openScope(vars *scope) {
+func (c *memoryCount) openScope(vars *scope) {
 	if vars == nil {
 		return
 	}

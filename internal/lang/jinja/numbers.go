@@ -85,7 +85,8 @@ func ToInt(v Value) (Value, bool) {
 	if text, ok := textOrBytes(defined(v)); ok {
 		return ParseInt(text, 10)
 	}
-	if f, ok := v.(float64); !isNumber(v) || ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
+	asFloat, _ := v.(float64)
+	if !isNumber(v) || math.IsNaN(asFloat) || math.IsInf(asFloat, 0) {
 		return nil, false
 	}
 	return value.Int(bigInt(v)), true
@@ -110,8 +111,9 @@ func ParseInt(text string, base int) (Value, bool) {
 	} else if base == 0 && (!strings.HasPrefix(digits, "0") || strings.Trim(digits, "0_") == "") {
 		base = 10
 	}
-	if base < 2 || base > 36 || digits == "" || digits[0] == '_' || len(digits) > MaxIntBits ||
-		pastDigits(digits, 0, "0123456789abcdefghijklmnopqrstuvwxyz"[:base]) != len(digits) {
+	validBase := 2 <= base && base <= 36
+	mayBeNumber := digits != "" && digits[0] != '_' && len(digits) <= MaxIntBits
+	if !validBase || !mayBeNumber || pastDigits(digits, 0, "0123456789abcdefghijklmnopqrstuvwxyz"[:base]) != len(digits) {
 		return nil, false
 	}
 	n, _ := new(big.Int).SetString(sign+strings.ReplaceAll(digits, "_", ""), base)
@@ -122,7 +124,8 @@ func ParseInt(text string, base int) (Value, bool) {
 func ParseFloat(text string) (float64, bool) {
 	text = strings.TrimFunc(text, isSpace)
 	for i := range len(text) {
-		if text[i] == '_' && (i == 0 || pastDigits(text, i-1, decimalDigits) <= i+1) || text[i]|0x20 == 'x' {
+		strayUnderscore := text[i] == '_' && (i == 0 || pastDigits(text, i-1, decimalDigits) <= i+1)
+		if strayUnderscore || text[i]|0x20 == 'x' {
 			return 0, false
 		}
 	}

@@ -138,8 +138,8 @@ func textOrBytes(v Value) (string, bool) {
 	return Text(v)
 }
 
-// like gives text the type of the string that it came from.
-func like(model Value, text string) Value {
+// withTypeOf gives text the type of the string that it came from.
+func withTypeOf(model Value, text string) Value {
 	switch model.(type) {
 	case Markup:
 		return Markup(text)

@@ -16,7 +16,7 @@ func Operate(operator string, a, b Value) Value {
 	}
 	if text, ok := textOrBytes(a); ok && operator == "%" {
 		_, escaping := a.(Markup)
-		return like(a, percentFormat(text, b, escaping))
+		return withTypeOf(a, percentFormat(text, b, escaping))
 	}
 	var result Value
 	switch a, b := defined(a), defined(b); {
@@ -40,7 +40,8 @@ func add(a, b Value) Value {
 	_, bSafe := b.(Markup)
 	_, aText := Text(a)
 	_, bText := Text(b)
-	if aText && bText && (aSafe || bSafe) {
+	anySafe := aSafe || bSafe
+	if aText && bText && anySafe {
 		return escape(a) + escape(b)
 	}
 	if value.TypeName(a) != value.TypeName(b) {
@@ -48,7 +49,7 @@ func add(a, b Value) Value {
 	}
 	if x, ok := textOrBytes(a); ok {
 		y, _ := textOrBytes(b)
-		return like(a, x+y)
+		return withTypeOf(a, x+y)
 	}
 	if xs, ok := value.Items(a); ok {
 		ys, _ := listed(b)
@@ -71,7 +72,7 @@ func repeat(v, times Value) Value {
 	}
 	n = max(0, min(n, MaxTextBytes+1))
 	if text, ok := textOrBytes(v); ok {
-		return like(v, repeatText(text, int(n)))
+		return withTypeOf(v, repeatText(text, int(n)))
 	}
 	if items, ok := value.Items(v); ok {
 		CheckItems(n * int64(len(items)))
@@ -219,12 +220,14 @@ func (s *state) contains(container, wanted Value) bool {
 }
 
 func arithmetic(operator string, a, b Value) Value {
-	if operator != "**" && (operator[0] == '/' || operator == "%") && !value.Truth(b) {
+	divides := operator[0] == '/' || operator == "%"
+	if divides && !value.Truth(b) {
 		Fail("division by zero")
 	}
 	_, aFloat := a.(float64)
 	_, bFloat := b.(float64)
-	if aFloat || bFloat || operator == "**" && bigInt(b).Sign() < 0 {
+	negativePower := func() bool { return operator == "**" && bigInt(b).Sign() < 0 }
+	if aFloat || bFloat || negativePower() {
 		return floatArithmetic(operator, toFloat(a), toFloat(b))
 	}
 	x, _ := smallInt(a)
@@ -311,11 +314,13 @@ func floatArithmetic(operator string, x, y float64) float64 {
 
 func floatPower(x, y float64) float64 {
 	z := math.Pow(x, y)
-	if (math.IsInf(z, 0) || math.IsNaN(z)) && !math.IsInf(x+y, 0) && !math.IsNaN(x+y) {
+	finite := func(f float64) bool { return !math.IsInf(f, 0) && !math.IsNaN(f) }
+	if finite(x+y) && !finite(z) {
 		Fail("%s ** %s has no result as a float", value.Repr(x), value.Repr(y))
 	}
 	// Go's Pow can be off in the last digit where C's is not; a whole exponent can be done exactly.
-	if base := new(big.Rat).SetFloat64(x); base != nil && x != 0 && y == math.Trunc(y) && math.Abs(y) <= 400 {
+	smallWhole := y == math.Trunc(y) && math.Abs(y) <= 400
+	if base := new(big.Rat).SetFloat64(x); base != nil && x != 0 && smallWhole {
 		n := big.NewInt(int64(math.Abs(y)))
 		base.SetFrac(new(big.Int).Exp(base.Num(), n, nil), new(big.Int).Exp(base.Denom(), n, nil))
 		if y < 0 {

@@ -110,7 +110,8 @@ func (p *parser) tuple(item func() expression) expression {
 		return first
 	}
 	items := tupleLiteral{first}
-	for p.take(",") && p.token.kind != blockEnd && p.token.kind != variableEnd && !p.at(")") {
+	atEnd := func() bool { return p.token.kind == blockEnd || p.token.kind == variableEnd || p.at(")") }
+	for p.take(",") && !atEnd() {
 		items = append(items, item())
 	}
 	return items
@@ -127,12 +128,12 @@ func (p *parser) expression() expression {
 			c.otherwise = p.expression()
 		}
 		e = c
-		p.forgive(unknown)
+		p.dropUnknownNames(unknown)
 	}
 	return e
 }
 
-func (p *parser) forgive(from int) {
+func (p *parser) dropUnknownNames(from int) {
 	if p.outline == nil {
 		p.unknown = p.unknown[:from]
 	}

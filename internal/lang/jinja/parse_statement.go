@@ -142,7 +142,7 @@ func (p *parser) addedTag(tag Tag, line int) action {
 }
 
 func (p *parser) ifTag() action {
-	defer p.forgive(len(p.unknown))
+	defer p.dropUnknownNames(len(p.unknown))
 	s := &ifStatement{}
 	for {
 		s.tests = append(s.tests, p.tuple(p.or))
@@ -189,8 +189,11 @@ func (p *parser) target(allowAttribute bool) target {
 		if p.take("(") {
 			t = p.target(false)
 			p.expect(")")
-		} else if t.name = p.assignable(); allowAttribute && p.take(".") {
-			t.attribute = p.name()
+		} else {
+			t.name = p.assignable()
+			if allowAttribute && p.take(".") {
+				t.attribute = p.name()
+			}
 		}
 		return t
 	}

@@ -3,14 +3,14 @@ package jinja
 import "pinch/internal/lang/value"
 
 func (t textStatement) run(s *state, _ *scope) flow {
-	if !s.silenced() {
+	if !s.printsOnlyBlocks() {
 		s.write(string(t), true)
 	}
 	return proceed
 }
 
 func (p *printStatement) run(s *state, vars *scope) flow {
-	if !s.silenced() {
+	if !s.printsOnlyBlocks() {
 		line := s.at.line
 		v := s.eval(p.value, vars)
 		s.at.line = line

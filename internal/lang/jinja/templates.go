@@ -30,8 +30,8 @@ func (u *unit) addBlocks(file *source) {
 	}
 }
 
-// silenced reports that a template has extended another, after which only its blocks print.
-func (s *state) silenced() bool { return s.at.unit.parent != nil && s.out == s.at.unit.out }
+// printsOnlyBlocks reports that a template has extended another, after which only its blocks print.
+func (s *state) printsOnlyBlocks() bool { return s.at.unit.parent != nil && s.out == s.at.unit.out }
 
 func (s *state) runTemplate(file *source, context *scope) *scope {
 	u := &unit{vars: context.child(), out: s.out}
@@ -191,7 +191,7 @@ func (e *extendsStatement) run(s *state, vars *scope) flow {
 }
 
 func (b *blockStatement) run(s *state, vars *scope) flow {
-	if s.silenced() {
+	if s.printsOnlyBlocks() {
 		return proceed
 	}
 	u := s.at.unit

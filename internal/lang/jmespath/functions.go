@@ -62,7 +62,7 @@ func (p *parser) function(function string, nodes []node) node {
 	return func(v value.Value) value.Value {
 		args := p.evaluate(nodes, v)
 		for i, arg := range args {
-			if types[i] != "any" && !slices.Contains(strings.Split(types[i], "|"), typeOf(p.weigh(arg, 0))) {
+			if types[i] != "any" && !slices.Contains(strings.Split(types[i], "|"), typeOf(p.measure(arg, 0))) {
 				fail("%s() wants %s, not %s", function, types[i], typeOf(arg))
 			}
 		}
@@ -123,7 +123,7 @@ func (p *parser) call(function string, args []value.Value) any {
 		if isText {
 			return text
 		}
-		dumped, err := pyjson.Dump(p.weigh(first, 0), pyjson.Options{ASCII: true, ItemSeparator: ",", KeySeparator: ":"})
+		dumped, err := pyjson.Dump(p.measure(first, 0), pyjson.Options{ASCII: true, ItemSeparator: ",", KeySeparator: ":"})
 		if err != nil {
 			fail("%w", err)
 		}

@@ -1,5 +1,5 @@
-// Package jmespath evaluates JMESPath expressions. It works on ordered dicts
-// and exact integers, so that a template's output is the same on every run.
+// Package jmespath evaluates JMESPath expressions. It works on ordered dicts and exact integers, so that a
+// template's output is the same on every run. It touches nothing.
 package jmespath
 
 import (

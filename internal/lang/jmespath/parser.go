@@ -88,7 +88,8 @@ func (p *parser) prefix(t token) node {
 	case "[]", "[?":
 		return p.infix(t.kind, identity)
 	case "[":
-		if p.at(number) || p.at(":") || p.at("*") && p.tokens[1].kind == "]" {
+		isWildcard := p.at("*") && p.tokens[1].kind == "]"
+		if p.at(number) || p.at(":") || isWildcard {
 			return p.bracket()
 		}
 		return p.selectList()
@@ -140,7 +141,7 @@ func (p *parser) infix(kind string, left node) node {
 	return func(v value.Value) value.Value {
 		a := left(v)
 		if powerOf(kind) == comparisonPower {
-			return compare(kind, p.weigh(a, 0), right(v))
+			return compare(kind, p.measure(a, 0), right(v))
 		}
 		if truth(a) == (kind == "||") {
 			return a
@@ -149,8 +150,8 @@ func (p *parser) infix(kind string, left node) node {
 	}
 }
 
-// weigh counts a walk over all of v, which may hold one list many times.
-func (p *parser) weigh(v value.Value, depth int) value.Value {
+// measure counts a walk over all of v, which may hold one list many times.
+func (p *parser) measure(v value.Value, depth int) value.Value {
 	items, _ := value.Items(v)
 	text, _ := v.(string)
 	p.spend(1 + len(text)/8)
@@ -158,7 +159,7 @@ func (p *parser) weigh(v value.Value, depth int) value.Value {
 		fail("%w", value.ErrTooDeep)
 	}
 	for _, item := range append(dictOf(v).Values(), items...) {
-		p.weigh(item, depth+1)
+		p.measure(item, depth+1)
 	}
 	return v
 }
@@ -168,7 +169,9 @@ func compare(operator string, a, b value.Value) value.Value {
 		return (typeOf(a) == typeOf(b) && value.Equal(a, b)) == (operator == "==")
 	}
 	sign, err := value.Compare(a, b)
-	if kind := typeOf(a); err != nil || kind != typeOf(b) || kind != "number" && kind != "string" {
+	kind := typeOf(a)
+	ordered := kind == "number" || kind == "string"
+	if err != nil || kind != typeOf(b) || !ordered {
 		return nil
 	}
 	return strings.Contains(operator, "<=>"[sign+1:sign+2])

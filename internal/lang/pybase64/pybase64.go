@@ -1,4 +1,4 @@
-// Package pybase64 reads and writes Base64 as Python's base64 module does.
+// Package pybase64 reads and writes Base64 as Python's base64 module does. It touches nothing.
 package pybase64
 
 import (
@@ -26,7 +26,8 @@ func Lines(data string) string {
 // Decode is b64decode, which skips what is not in the alphabet.
 func Decode(encoded string) ([]byte, error) {
 	text := strings.Map(func(r rune) rune {
-		if 'a' <= r|0x20 && r|0x20 <= 'z' || '/' <= r && r <= '9' || r == '+' || r == '=' {
+		isLetter, isDigit := 'a' <= r|0x20 && r|0x20 <= 'z', '0' <= r && r <= '9'
+		if isLetter || isDigit || strings.ContainsRune("+/=", r) {
 			return r
 		}
 		return -1

@@ -1,5 +1,5 @@
-// Package pyjson reads and writes JSON as Python's json module does: keys keep
-// their order, integers have any size, and NaN and Infinity are numbers.
+// Package pyjson reads and writes JSON as Python's json module does: keys keep their order, integers have any
+// size, and NaN and Infinity are numbers. It touches nothing.
 package pyjson
 
 import (

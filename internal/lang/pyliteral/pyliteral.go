@@ -1,4 +1,4 @@
-// Package pyliteral reads Python's literals, as ast.literal_eval does.
+// Package pyliteral reads Python's literals, as ast.literal_eval does. It touches nothing.
 package pyliteral
 
 import (

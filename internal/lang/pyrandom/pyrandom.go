@@ -1,5 +1,5 @@
-// Package pyrandom draws the same numbers as Python's random.Random for a given
-// seed. Trees use seeds to spread cron jobs over hosts, and those must not move.
+// Package pyrandom draws the same numbers as Python's random.Random for a given seed. Trees use seeds to
+// spread cron jobs over hosts, and those must not move. It reads only the system's random source.
 package pyrandom
 
 import (

@@ -1,4 +1,4 @@
-// Package pyre is Python's re module. Offsets count bytes.
+// Package pyre is Python's re module. Offsets count bytes. It touches nothing.
 //
 // A pattern runs on Go's linear-time engine wherever that gives Python's
 // answer, and otherwise on a backtracking engine under a time limit.
@@ -143,7 +143,8 @@ func (re *Regexp) GroupIndex(name string) (int, bool) {
 
 // linearFor returns Go's engine, or nil when it might not give Python's answer for s.
 func (re *Regexp) linearFor(s string, mode anchoring) *regexp.Regexp {
-	if re.needsBacktracking || re.hasDollar && strings.HasSuffix(s, "\n") || re.hasUnicodeClass && !isASCII(s) {
+	enginesDiffer := func() bool { return re.hasDollar && strings.HasSuffix(s, "\n") || re.hasUnicodeClass && !isASCII(s) }
+	if re.needsBacktracking || enginesDiffer() {
 		return nil
 	}
 	engine, _ := re.linear[mode]() // It refuses large repeat counts, which the other engine takes.

@@ -1,4 +1,4 @@
-// Package shlex splits and quotes words as a POSIX shell does, without expanding anything.
+// Package shlex splits and quotes words as a POSIX shell does, without expanding anything. It touches nothing.
 package shlex
 
 import (

@@ -1,4 +1,4 @@
-// Package strftime formats times as the C library does in the C locale.
+// Package strftime formats times as the C library does in the C locale. It touches nothing.
 package strftime
 
 import (

@@ -1,4 +1,4 @@
-// Package textcodec encodes and decodes text under the names that Python gives its codecs.
+// Package textcodec encodes and decodes text under the names that Python gives its codecs. It touches nothing.
 package textcodec
 
 import (
@@ -52,7 +52,8 @@ func find(name string) (codec, error) {
 		for i := range table {
 			table[i] = page.DecodeByte(byte(i))
 			// Python's ISO 8859 has the control characters that this one leaves out.
-			if table[i] == utf8.RuneError && i < 0xa0 && (strings.HasPrefix(key, "iso") || strings.HasPrefix(key, "latin")) {
+			isISO := strings.HasPrefix(key, "iso") || strings.HasPrefix(key, "latin")
+			if table[i] == utf8.RuneError && i < 0xa0 && isISO {
 				table[i] = rune(i)
 			}
 		}

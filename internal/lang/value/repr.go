@@ -85,7 +85,8 @@ func (p *printer) print(v Value) {
 
 func (p *printer) container(identity Value, start, end string, body func()) {
 	p.WriteString(start)
-	if len(p.open) > MaxDepth || p.Len() > maxReprBytes || identity != nil && slices.Contains(p.open, identity) {
+	holdsItself := identity != nil && slices.Contains(p.open, identity)
+	if len(p.open) > MaxDepth || p.Len() > maxReprBytes || holdsItself {
 		p.WriteString("...")
 	} else {
 		p.open = append(p.open, identity)

@@ -1,5 +1,5 @@
-// Package value is the one data model of pinch. Templates, YAML, arguments, the
-// wire and the outputters all use it, and it behaves as Python's built-in types do.
+// Package value is the one data model of pinch. Templates, YAML, arguments, the wire and the outputters all
+// use it, and it behaves as Python's built-in types do. It touches nothing.
 //
 // A Value holds one of:
 //

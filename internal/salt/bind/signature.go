@@ -1,6 +1,6 @@
-// Package bind fills a tagged struct from the arguments of a call. Functions,
-// states and runners are each declared once as such a struct; binding,
-// validation and the reference pages all read that declaration.
+// Package bind fills a tagged struct from the arguments of a call. Functions, states and runners are each
+// declared once as such a struct; binding, validation and the reference pages all read that declaration. It
+// reads only the home folders that a Path names.
 //
 //	type directory struct {
 //		Name     bind.Path                `arg:"name,required"`

@@ -1,4 +1,5 @@
-// Package cliarg turns the words of a command line into a call's arguments, by Salt's rules.
+// Package cliarg turns the words of a command line into a call's arguments, by Salt's rules. It touches
+// nothing.
 package cliarg
 
 import (
@@ -31,11 +32,14 @@ func Parse(words, noParse []string) value.Args {
 // several lines, such as a script that starts by setting a variable.
 func Keyword(word string) (key, text string, ok bool) {
 	key, text, ok = strings.Cut(strings.TrimSuffix(word, "\n"), "=")
-	if !ok || key == "" || strings.HasPrefix(text, "=") || strings.Contains(text, "\n") {
+	isComparisonOrScript := strings.HasPrefix(text, "=") || strings.Contains(text, "\n")
+	if !ok || key == "" || isComparisonOrScript {
 		return "", "", false
 	}
 	for i, r := range key {
-		if r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsNumber(r) && r != '.' && r != '-') {
+		mayStart := r == '_' || unicode.IsLetter(r)
+		mayFollow := i > 0 && (unicode.IsNumber(r) || r == '.' || r == '-')
+		if !mayStart && !mayFollow {
 			return "", "", false
 		}
 	}
@@ -58,7 +62,8 @@ func Typed(word string) value.Value {
 		return word
 	}
 	_, isText := v.(string)
-	if strings.Contains(word, "#") && (isText || v == nil) || isSyntax(word, v) {
+	lostAComment := strings.Contains(word, "#") && (isText || v == nil)
+	if lostAComment || isSyntax(word, v) {
 		return word
 	}
 	// Salt skips these checks for a word with a "#", so that "echo a: b #c" turns into a dict.

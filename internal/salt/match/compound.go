@@ -116,8 +116,9 @@ func (p *parser) word(word string) (test, error) {
 	if found && utf8.RuneCountInString(prefix) == 2 && strings.Contains("GPIJ", prefix[:1]) {
 		return p.compile(kinds[prefix[:1]], pattern, prefix[1:])
 	}
+	isCapital := len(prefix) == 1 && prefix >= "A" && prefix <= "Z"
 	switch {
-	case found && len(prefix) == 1 && prefix >= "A" && prefix <= "Z" && kinds[prefix] == "":
+	case found && isCapital && kinds[prefix] == "":
 		return nil, fmt.Errorf("%s@ is not supported; use G@, P@, I@, J@, L@, N@, S@ or E@", prefix)
 	case found && kinds[prefix] != "" && pattern == "":
 		return nil, fmt.Errorf("nothing follows %s", word)

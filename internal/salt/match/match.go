@@ -1,4 +1,5 @@
-// Package match evaluates Salt's target expressions, for top files, rosters and the match functions.
+// Package match evaluates Salt's target expressions, for top files, rosters and the match functions. It
+// touches nothing.
 package match
 
 import (

@@ -115,7 +115,8 @@ func FilterBy(table *value.Dict, data value.Value, f Filter) (value.Value, error
 		result = table.At(f.Default)
 	}
 	if base, ok := table.Get(f.Base); ok && value.Truth(f.Base) {
-		if defaults, isDict := base.(*value.Dict); result == nil {
+		defaults, isDict := base.(*value.Dict)
+		if result == nil {
 			result = base
 		} else if isDict {
 			chosen, ok := result.(*value.Dict)

@@ -1,4 +1,4 @@
-// Package nested looks into, matches and merges nested dicts and lists, by Salt's rules.
+// Package nested looks into, matches and merges nested dicts and lists, by Salt's rules. It touches nothing.
 package nested
 
 import (

@@ -41,7 +41,7 @@ func (l *library) Item(key Value) (Value, bool) {
 
 func (l *library) Attr(name string) (Value, bool) {
 	switch {
-	case l.module != "" || strings.Contains(name, ".") || strings.HasPrefix(name, "_") || name == "":
+	case l.module != "", name == "", strings.Contains(name, "."), strings.HasPrefix(name, "_"):
 		return nil, false
 	case name == "keys":
 		// Trees write 'x.y' in salt.keys(), which salt itself can answer.

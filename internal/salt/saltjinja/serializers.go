@@ -195,7 +195,8 @@ func doubleQuoted(text string) string {
 func singleQuoted(text string) string {
 	b := []byte{'\''}
 	for i := range len(text) {
-		if text[i] == '\'' || text[i] == '\n' && (i == 0 || text[i-1] != '\n') {
+		firstBreak := text[i] == '\n' && (i == 0 || text[i-1] != '\n')
+		if text[i] == '\'' || firstBreak {
 			b = append(b, text[i])
 		}
 		b = append(b, text[i])

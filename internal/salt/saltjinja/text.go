@@ -153,7 +153,9 @@ func snakeCase(c *jinja.Call) Value {
 	var snake []rune
 	runes := []rune(c.Text(0))
 	for i, r := range runes {
-		if i > 0 && unicode.IsUpper(r) && (unicode.IsLower(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1])) {
+		beforeLower := i+1 < len(runes) && unicode.IsLower(runes[i+1])
+		startsWord := i > 0 && unicode.IsUpper(r) && (unicode.IsLower(runes[i-1]) || beforeLower)
+		if startsWord {
 			snake = append(snake, '_')
 		}
 		snake = append(snake, unicode.ToLower(r))
@@ -172,7 +174,8 @@ func humanToBytes(c *jinja.Call) Value {
 		return 0
 	}
 	power, suffix, base := strings.IndexByte("bkmgtpezy", unit[0]), unit[1:], int64(1024)
-	if power < 0 || suffix != "" && (power == 0 || suffix != "b" && suffix != "ib") {
+	knownSuffix := suffix == "" || power > 0 && (suffix == "b" || suffix == "ib")
+	if power < 0 || !knownSuffix {
 		return 0
 	}
 	if suffix == "b" && c.Bool(2) {

@@ -91,7 +91,8 @@ func (s *Set) diffLine(text, end string) diffLine {
 	}
 	line := diffLine{sign: text[0], text: text[1:], end: end}
 	masked := s.plain(line.text)
-	if first := strings.Index(masked, Mask); masked != line.text {
+	if masked != line.text {
+		first := strings.Index(masked, Mask)
 		line.secret, line.lead, line.trail = true, masked[:first], masked[strings.LastIndex(masked, Mask)+len(Mask):]
 	}
 	return line
@@ -144,7 +145,7 @@ func (s *Set) hideRemoved(diff string) string {
 		for end < len(lines) && (lines[end].sign == '-' || lines[end].sign == '+') {
 			end++
 		}
-		hideInChange(lines[start:end], amidSecret(lines, start, end), settings)
+		hideInChange(lines[start:end], touchesSecretLine(lines, start, end), settings)
 		start = end
 	}
 	var out strings.Builder
@@ -187,8 +188,8 @@ func cutSetting(line string) (name, separator string, found bool) {
 	return line[:at], line[at : len(line)-len(rest)], rest != ""
 }
 
-// amidSecret reports whether a change touches a line that is nothing but secret, as those of a key are.
-func amidSecret(lines []diffLine, start, end int) bool {
+// touchesSecretLine reports whether a change touches a line that is nothing but secret, as those of a key are.
+func touchesSecretLine(lines []diffLine, start, end int) bool {
 	return slices.ContainsFunc(lines[max(start-1, 0):min(end+1, len(lines))], func(line diffLine) bool {
 		return line.sign == ' ' && line.secret && strings.TrimSpace(line.lead+line.trail) == ""
 	})

@@ -1,4 +1,4 @@
-// Package secret remembers decrypted values, and masks them in text and data.
+// Package secret remembers decrypted values, and masks them in text and data. It touches nothing.
 package secret
 
 import (
@@ -183,7 +183,8 @@ func (s *Set) dict(d *value.Dict, depth int) *value.Dict {
 	masked := &value.Dict{Ordered: d != nil && d.Ordered}
 	for key, item := range s.hideReplaced(d, depth).All() {
 		name, _ := key.(string)
-		if name != "__run_num__" && name != "duration" && name != "retcode" || !isNumber(item) {
+		isOurs := name == "__run_num__" || name == "duration" || name == "retcode"
+		if !isOurs || !isNumber(item) {
 			item = s.walk(item, depth+1)
 		}
 		if !slices.Contains(structure, name) {

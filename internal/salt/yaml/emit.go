@@ -70,7 +70,8 @@ func (e *emitter) marker(text string) {
 
 func (e *emitter) newLine() {
 	indent := max(e.indent, 0)
-	if !e.inIndent || e.column > indent || e.column == indent && !e.afterSpace {
+	pastIndent := e.column > indent || e.column == indent && !e.afterSpace
+	if !e.inIndent || pastIndent {
 		e.lineBreak('\n')
 	}
 	if !e.full() {

@@ -1,5 +1,5 @@
-// Package yaml reads and writes YAML as Salt does. yaml.v3 parses the text into
-// nodes; what a scalar means, and every byte that is written, is decided here.
+// Package yaml reads and writes YAML as Salt does. yaml.v3 parses the text into nodes; what a scalar means,
+// and every byte that is written, is decided here. It touches nothing.
 package yaml
 
 import (
@@ -168,7 +168,7 @@ func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) 
 func (l *loader) scalar(n *yamlv3.Node) (value.Value, *fault.Fault) {
 	text, tag := n.Value, explicitTag(n)
 	if l.disguised {
-		text = reveal(n)
+		text = unmask(n)
 	}
 	switch {
 	case l.ansible && (tag == "!vault" || tag == "!vault-encrypted"):

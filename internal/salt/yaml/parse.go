@@ -41,13 +41,13 @@ func parse(text string) (root *yamlv3.Node, disguised bool, err *fault.Fault) {
 	if err == nil || strings.ContainsAny(text, hiddenQuestion+hiddenSlash) {
 		return root, false, err
 	}
-	if changed := disguise(text); changed != text {
+	if changed := maskForParser(text); changed != text {
 		root, err = parseDocument(changed)
 	}
 	return root, true, err
 }
 
-func disguise(text string) string {
+func maskForParser(text string) string {
 	var b strings.Builder
 	startsToken := true
 	for i := 0; i < len(text); i++ {
@@ -71,7 +71,7 @@ func disguise(text string) string {
 	return b.String()
 }
 
-func reveal(n *yamlv3.Node) string {
+func unmask(n *yamlv3.Node) string {
 	slash := `\/`
 	if n.Style&yamlv3.DoubleQuotedStyle != 0 {
 		slash = "/"

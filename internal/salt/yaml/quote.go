@@ -55,7 +55,8 @@ func (e *emitter) scalar(n node, at place) {
 		style = '\''
 	}
 	isBlock := style == '|' || style == '>'
-	if style == '\'' && !single || isBlock && (!block || e.flowLevel > 0 || at == asSimpleKey) {
+	blockFits := block && e.flowLevel == 0 && at != asSimpleKey
+	if style == '\'' && !single || isBlock && !blockFits {
 		style = '"'
 	}
 	switch {
@@ -166,7 +167,8 @@ func (e *emitter) blockScalar(text []rune, style byte) {
 	afterBreak, lineIndented := true, true
 	for i, r := range text {
 		if isBreak(r) {
-			if style == '>' && r == '\n' && !afterBreak && !lineIndented && nextLineFolds(text[i:]) {
+			mayFold := style == '>' && !afterBreak && !lineIndented
+			if mayFold && r == '\n' && nextLineFolds(text[i:]) {
 				e.lineBreak(r)
 			}
 			e.lineBreak(r)
@@ -178,7 +180,8 @@ func (e *emitter) blockScalar(text []rune, style byte) {
 			lineIndented = r == ' '
 		}
 		// Unlike libyaml, leave an indented line whole: a fold in it reads back as a line break.
-		if style == '>' && r == ' ' && !lineIndented && i < last && text[i+1] != ' ' && e.column > e.Width {
+		loneSpace := r == ' ' && i < last && text[i+1] != ' '
+		if style == '>' && loneSpace && !lineIndented && e.column > e.Width {
 			e.newLine()
 		} else {
 			e.writeRune(r)

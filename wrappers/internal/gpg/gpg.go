@@ -1,4 +1,5 @@
-// Package gpg decrypts PGP messages with the keys in a folder. It is for the controller alone.
+// Package gpg decrypts PGP messages with the keys in a folder. It is for the controller alone. It reads that
+// folder, and starts gpg for keys that only gpg can use.
 package gpg
 
 import (
@@ -69,7 +70,7 @@ func (k *Keys) readRing() (ring openpgp.EntityList, err error) {
 // Decrypt returns the content of one armored message.
 func (k *Keys) Decrypt(ctx context.Context, message string) (string, error) {
 	once, _ := k.messages.LoadOrStore(message, sync.OnceValues(func() (string, error) {
-		plain, err := k.natively(message)
+		plain, err := k.decryptInProcess(message)
 		// GnuPG 2.1 and later keep secret keys in a form of their own.
 		if own, _ := os.ReadDir(filepath.Join(k.dir, "private-keys-v1.d")); err != nil && len(own) > 0 {
 			return k.byProgram(ctx, message)
@@ -79,7 +80,7 @@ func (k *Keys) Decrypt(ctx context.Context, message string) (string, error) {
 	return once.(func() (string, error))()
 }
 
-func (k *Keys) natively(message string) (string, error) {
+func (k *Keys) decryptInProcess(message string) (string, error) {
 	ring, err := k.ring()
 	if err != nil {
 		return "", err

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"slices"
 	"strings"
 
 	"pinch/internal/base/fault"
@@ -150,7 +151,7 @@ func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at fau
 	if key == "names" && !isList {
 		h.fail(at, "The 'names' argument in state '%s' in SLS '%s' needs to be formed as a list", d.shownID(), d.sls())
 	}
-	if key != "require" && key != "watch" && key != "prereq" && key != "onchanges" {
+	if !slices.Contains([]string{"require", "watch", "prereq", "onchanges"}, key) {
 		return
 	}
 	if !isList {

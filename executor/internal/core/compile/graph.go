@@ -164,7 +164,8 @@ func (g *graph) find(r Requisite) []*Node {
 	for _, n := range candidates {
 		bySLS := r.Kind == "sls" && fits(n.SLS)
 		inModule := r.Kind == "id" || r.Kind == n.Module
-		if bySLS || inModule && (fits(n.ID) || fits(n.Name)) {
+		byName := inModule && (fits(n.ID) || fits(n.Name))
+		if bySLS || byName {
 			found = append(found, n)
 		}
 	}

@@ -104,14 +104,14 @@ func (g *graph) reportCycle(members []*Node) error {
 	}
 	err := g.fail(members[0].Place, "Recursive requisite found: [%s] needs [%s]", strings.Join(names, "] needs ["), names[0])
 	first, last := members[0], members[len(members)-1]
-	if len(members) <= 2 && first.namesPlainly(last) && last.namesPlainly(first) {
+	if len(members) <= 2 && first.requiresByID(last) && last.requiresByID(first) {
 		return fatalError{err}
 	}
 	return err
 }
 
-// namesPlainly reports whether n needs other by its module and ID, in a requisite that Salt checks before a run.
-func (n *Node) namesPlainly(other *Node) bool {
+// requiresByID reports whether n needs other by its module and ID, in a requisite that Salt checks before a run.
+func (n *Node) requiresByID(other *Node) bool {
 	for _, kind := range []string{"require", "watch", "prereq", "onchanges"} {
 		for _, item := range RequisiteItems(n.Low.At(kind)) {
 			r, _ := ParseRequisite(item) // A malformed one names nothing.

@@ -117,7 +117,7 @@ func (x index) find(r Requisite) []declaration {
 func (h *High) reverseRequisites(excluded func(declaration) bool) {
 	x := h.index()
 	var edits []func()
-	var lost []lostRequisite
+	var lost []unmatchedRequisite
 	reached := map[string]bool{}
 	for _, d := range h.declarations() {
 		if excluded(d) {
@@ -136,7 +136,7 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 				}
 				found := x.find(r)
 				if len(found) == 0 {
-					lost = append(lost, lostRequisite{r, d, key, at})
+					lost = append(lost, unmatchedRequisite{r, d, key, at})
 				}
 				for _, other := range found {
 					reached[r.Name], reached[other.id] = true, true
@@ -146,7 +146,7 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 		}
 	}
 	for _, l := range lost {
-		h.reportLost(l, reached[l.Name])
+		h.reportUnmatched(l, reached[l.Name])
 	}
 	// The edits wait, so that `use` copies only what was written.
 	for _, edit := range edits {
@@ -154,22 +154,22 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 	}
 }
 
-// A lostRequisite would be written into a state that is not there.
-type lostRequisite struct {
+// An unmatchedRequisite would be written into a state that is not there.
+type unmatchedRequisite struct {
 	Requisite
 	owner    declaration
 	argument string
 	at       fault.Place
 }
 
-// reportLost refuses the run only where Salt does. Salt passes over a wrong
+// reportUnmatched refuses the run only where Salt does. Salt passes over a wrong
 // module when the same name is also reached with the right one.
-func (h *High) reportLost(l lostRequisite, reachedOtherwise bool) {
+func (h *High) reportUnmatched(l unmatchedRequisite, reachedOtherwise bool) {
 	d := l.owner
 	switch {
 	case l.argument == "prereq": // It may hold a glob, and is checked with the other requisites.
 	case h.Includes.has(l.Requisite):
-	case reachedOtherwise || l.Kind == "id" || l.Kind == "sls" || l.argument == "use" || l.argument == "use_in":
+	case reachedOtherwise, l.Kind == "id", l.Kind == "sls", l.argument == "use", l.argument == "use_in":
 		h.Warnings = append(h.Warnings, l.at.Errorf("state '%s': %s names [%s], which is not part of this run", d.shownID(), l.argument, l.Requisite))
 	default:
 		f := l.at.Errorf("Cannot extend ID '%s' in '%s:%s': state '%s' has %s: [%s], but that is not part of the high state. An include may be missing, or the ID mistyped.",

@@ -115,6 +115,9 @@ func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts options
 	return merged
 }
 
+// targetOptions are the keys under a target that name no saltenv.
+var targetOptions = []string{"match", "order", "ignore_missing"}
+
 type matching struct {
 	*Tree
 	nodegroups *value.Dict
@@ -138,7 +141,7 @@ func (m *matching) consider(target topfile.Target) {
 			for expression, items := range pair.DictAt(key).All() {
 				m.consider(topfile.Target{Saltenv: target.Saltenv, Expression: value.Str(expression), Items: value.OneOrMany(items), Where: target.Where})
 			}
-		case key != "match" && key != "order" && key != "ignore_missing" && key != "":
+		case key != "" && !slices.Contains(targetOptions, key):
 			m.add(key, pair.StringAt(key))
 		}
 	}

@@ -30,7 +30,7 @@ func (b *budget) fit(result *value.Dict) {
 		for _, key := range keys {
 			parts = append(parts, result.At(key))
 		}
-		for i, part := range shareOut(parts, allowance, 0) {
+		for i, part := range cutToFit(parts, allowance, 0) {
 			if part != nil {
 				result.Set(keys[i], part)
 			}
@@ -62,8 +62,8 @@ func sizeOf(v value.Value, depth int) int {
 	return size
 }
 
-// shareOut keeps the small items whole, and cuts the others to equal parts of the rest.
-func shareOut(items []value.Value, allowance, depth int) []value.Value {
+// cutToFit keeps the small items whole, and cuts the others to equal parts of the rest.
+func cutToFit(items []value.Value, allowance, depth int) []value.Value {
 	evenShare, rest, large := allowance/max(len(items), 1), allowance, 0
 	for _, item := range items {
 		if size := sizeOf(item, depth); size <= evenShare {
@@ -91,7 +91,7 @@ func cut(v value.Value, allowance, depth int) value.Value {
 		return value.Bytes(excerpt.Of(string(v), allowance))
 	case *value.List, value.Tuple:
 		items := value.OneOrMany(v)
-		list := value.ListOf(shareOut(items[:min(kept, len(items))], allowance, depth+1)...)
+		list := value.ListOf(cutToFit(items[:min(kept, len(items))], allowance, depth+1)...)
 		if len(items) > kept {
 			list.Append(leftOut(len(items) - kept))
 		}
@@ -100,7 +100,7 @@ func cut(v value.Value, allowance, depth int) value.Value {
 		keys, d := v.Keys(), value.NewDict()
 		keys = keys[:min(kept, len(keys))]
 		allowance -= sizeOf(value.Tuple(keys), depth)
-		for i, item := range shareOut(v.Values()[:len(keys)], max(allowance, 0), depth+1) {
+		for i, item := range cutToFit(v.Values()[:len(keys)], max(allowance, 0), depth+1) {
 			d.Set(keys[i], item)
 		}
 		if v.Len() > kept {

@@ -95,7 +95,8 @@ func (t turn) commandOptions(g globals, condition string) *value.Dict {
 	for _, name := range names {
 		v := t.chunk.Low.At(name)
 		_, isText := v.(string)
-		if v != nil && !slices.Contains(g.CmdOptsExclude, name) && (name != "env" || !isText) {
+		namesSaltenv := name == "env" && isText // Salt once called the saltenv so.
+		if v != nil && !slices.Contains(g.CmdOptsExclude, name) && !namesSaltenv {
 			options.Set(name, v)
 		}
 	}

@@ -106,7 +106,7 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 // evaluate decides from a state's requisites whether it runs, and runs it. An
 // early evaluation is the preview that a prereq asks for.
 func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool) *result {
-	if res := r.gate(ctx, n, early); res != nil {
+	if res := r.checkRequisites(ctx, n, early); res != nil {
 		return res
 	}
 	t := turn{run: r, chunk: n.Chunk, preview: preview, context: r.contextOf(n)}
@@ -154,7 +154,7 @@ func (r *run) saltenvOf(c compile.Chunk) string {
 // As in Salt, changes count even if that state then failed: the next run may not find them again.
 func (r *run) notifyListeners(ctx context.Context) {
 	for _, n := range r.nodes {
-		r.reportUnheard(n)
+		r.reportUnmatchedListen(n)
 		var changed []*value.Dict
 		for _, other := range n.Needs["listen"] {
 			if res := r.results[other]; res != nil && res.changed() {
@@ -173,9 +173,9 @@ func (r *run) notifyListeners(ctx context.Context) {
 	}
 }
 
-// reportUnheard adds a failure of its own, under Salt's tag, for a listen that names nothing.
+// reportUnmatchedListen adds a failure of its own, under Salt's tag, for a listen that names nothing.
 // A listen_in fails only when it had something to tell.
-func (r *run) reportUnheard(n *compile.Node) {
+func (r *run) reportUnmatchedListen(n *compile.Node) {
 	own := r.results[n]
 	if own == nil {
 		return

@@ -9,8 +9,8 @@ import (
 	"pinch/executor/internal/core/compile"
 )
 
-// gate returns the result of a state that its requisites keep from running, or nil.
-func (r *run) gate(ctx context.Context, n *compile.Node, early bool) *result {
+// checkRequisites returns the result of a state that its requisites keep from running, or nil.
+func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) *result {
 	if n.Fault != nil {
 		return failure(n.Fault)
 	}

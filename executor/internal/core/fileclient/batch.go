@@ -116,7 +116,8 @@ func (c *Client) nextBatch(ctx context.Context, first Ref) []string {
 		}
 		delete(c.queued, ref)
 		_, held := c.held[ref]
-		if entry, err := c.Stat(ctx, ref); err == nil && entry.Size <= batchedFileBytes && !held && ref != first {
+		needed := !held && ref != first
+		if entry, err := c.Stat(ctx, ref); err == nil && needed && entry.Size <= batchedFileBytes {
 			paths, size = append(paths, ref.Path), size+entry.Size
 		}
 		return true
@@ -148,7 +149,8 @@ func (c *Client) guess(ctx context.Context, ref Ref) []Ref {
 	budget := c.guessBytes
 	for _, e := range nearestTemplates(l, ref.Path) {
 		other := Ref{ref.Saltenv, e.Path}
-		if c.guessed[other] || exists(c.CachePath(other)) != renderedBefore || renderedBefore && c.isCached(ctx, other) {
+		upToDate := func() bool { return renderedBefore && c.isCached(ctx, other) }
+		if c.guessed[other] || exists(c.CachePath(other)) != renderedBefore || upToDate() {
 			continue
 		}
 		// Each file costs something, however small it is.
@@ -166,7 +168,9 @@ func nearestTemplates(l *Listing, name string) []wire.Entry {
 	for _, e := range l.Entries {
 		suffix := path.Ext(e.Path)
 		hidden := e.Path[0] == '.' || strings.Contains(e.Path, "/.")
-		if e.Kind == wire.File && e.Size <= guessFileBytes && !hidden && (suffix == path.Ext(name) || slices.Contains(templateSuffixes, suffix)) {
+		smallFile := e.Kind == wire.File && e.Size <= guessFileBytes
+		likelyTemplate := suffix == path.Ext(name) || slices.Contains(templateSuffixes, suffix)
+		if smallFile && likelyTemplate && !hidden {
 			candidates = append(candidates, e)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package fileclient is how an executor gets files: salt:// from the
-// controller, http(s):// from the network, and local paths.
+// Package fileclient is how an executor gets files: salt:// from the controller, http(s):// from the network,
+// and local paths. It writes only in the work folder.
 //
 // One listing per saltenv answers "is it there?" and "has it changed?" without a
 // round trip. Small files come in batches and wait in memory. Only what is
@@ -164,7 +164,8 @@ func Refusal(e wire.Entry) error {
 }
 
 func (l *Listing) find(name string, kind wire.Kind) (wire.Entry, error) {
-	if e, ok := l.Lookup(name); ok && e.Kind == kind || name == "" && kind == wire.Dir {
+	wantsRoot := name == "" && kind == wire.Dir
+	if e, ok := l.Lookup(name); wantsRoot || ok && e.Kind == kind {
 		return e, nil
 	}
 	for above := name; above != "." && above != "/"; above = path.Dir(above) {

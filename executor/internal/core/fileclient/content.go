@@ -49,7 +49,9 @@ func (c *Client) unhashed(l *Listing, first Ref) []string {
 	const maxPaths = 10000
 	paths, seen := []string{first.Path}, map[string]bool{first.Path: true}
 	add := func(e wire.Entry) {
-		if _, asked := l.hashes[e.Path]; e.Kind == wire.File && e.SHA256 == "" && !asked && !seen[e.Path] && len(paths) < maxPaths {
+		_, asked := l.hashes[e.Path]
+		lacksHash := e.Kind == wire.File && e.SHA256 == "" && !asked
+		if lacksHash && !seen[e.Path] && len(paths) < maxPaths {
 			paths, seen[e.Path] = append(paths, e.Path), true
 		}
 	}
@@ -151,7 +153,7 @@ func (c *Client) cache(ctx context.Context, ref Ref, guess func() []Ref) (string
 
 // Store writes a private file at a path below CacheDir.
 func (c *Client) Store(path string, content io.Reader) error {
-	if err := c.makeRoom(path); err != nil {
+	if err := c.makeParents(path); err != nil {
 		return err
 	}
 	f, err := atomicfile.Create(path, 0o600)
@@ -162,9 +164,9 @@ func (c *Client) Store(path string, content io.Reader) error {
 	return f.Fill(content)
 }
 
-// makeRoom makes the folders above path. A name that was a file may now be a
+// makeParents makes the folders above path. A name that was a file may now be a
 // folder, or the other way round; what was cached under it goes.
-func (c *Client) makeRoom(path string) error {
+func (c *Client) makeParents(path string) error {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
 		return os.RemoveAll(path)
 	}

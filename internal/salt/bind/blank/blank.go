@@ -1,6 +1,6 @@
-// Package blank has types for the arguments that Salt only tests for truth, so
-// that False and empty text mean "not given". Trees pass both, as the default of
-// a lookup: `user: {{ settings.get('user', False) }}`.
+// Package blank has types for the arguments that Salt only tests for truth, so that False and empty text mean
+// "not given". Trees pass both, as the default of a lookup: `user: {{ settings.get('user', False) }}`. It
+// touches nothing.
 package blank
 
 import (
