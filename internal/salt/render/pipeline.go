@@ -87,7 +87,7 @@ func (r *Renderer) Data(ctx context.Context, src Source, defaultPipeline string)
 			err = src.place().Errorf("the renderer '%s' needs text, but the one before it gives %s", name, value.TypeName(data))
 		case name == "jinja":
 			var out jinja.Output
-			out, err = r.host().Render(ctx, src.template(text, true))
+			out, err = r.globals().Render(ctx, src.template(text, true))
 			if out.Text != text {
 				data, lines = out.Text, lines.after(out.SourceLines())
 			}

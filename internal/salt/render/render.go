@@ -71,12 +71,12 @@ func (s Source) template(text string, inPipeline bool) saltjinja.Template {
 	}
 }
 
-func (r *Renderer) host() saltjinja.Host {
-	return saltjinja.Host{Files: r.Files, Functions: r.Functions, Grains: r.Grains, Pillar: r.Pillar, Opts: r.Opts}
+func (r *Renderer) globals() saltjinja.Globals {
+	return saltjinja.Globals{Files: r.Files, Functions: r.Functions, Grains: r.Grains, Pillar: r.Pillar, Opts: r.Opts}
 }
 
 // Tolerate returns nil for a fault that Salt passes over, after a warning. It returns the fault under --strict and in a check.
-func (r *Renderer) Tolerate(err error) error { return r.host().Tolerate(err) }
+func (r *Renderer) Tolerate(err error) error { return r.globals().Tolerate(err) }
 
 // Text renders a file template with the named engine.
 func (r *Renderer) Text(ctx context.Context, engine string, src Source) (string, error) {
@@ -87,7 +87,7 @@ func (r *Renderer) Text(ctx context.Context, engine string, src Source) (string,
 	if !utf8.ValidString(src.Text) && saltjinja.LooksBinary(src.Text) {
 		return src.Text, nil
 	}
-	out, err := r.host().Render(ctx, src.template(src.Text, false))
+	out, err := r.globals().Render(ctx, src.template(src.Text, false))
 	return out.Text, err
 }
 
@@ -120,7 +120,7 @@ func (r *Renderer) Check(src Source) (found Findings, err error) {
 			return found, err
 		}
 	}
-	imports, functions, err := r.host().Inspect(src.template(src.Text, false))
+	imports, functions, err := r.globals().Inspect(src.template(src.Text, false))
 	for _, imported := range imports {
 		found.Imports = append(found.Imports, Reference(imported))
 	}

@@ -64,7 +64,7 @@ func TestAgainstSalt(t *testing.T) {
 		if usesFunctions.MatchString(c.Template) {
 			continue // These need the real execution functions, and run end to end.
 		}
-		host := Host{Files: c.Files}
+		host := Globals{Files: c.Files}
 		if pillar, err := yaml.Load(string(c.Pillar)); err == nil {
 			host.Pillar, _ = pillar.(*value.Dict)
 		}

@@ -18,7 +18,7 @@ type options struct {
 }
 
 // syntaxFor reads jinja_sls_env for an SLS file, and jinja_env for anything else.
-func (h Host) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
+func (g Globals) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
 	s, option, env := jinja.DefaultSyntax(), "jinja_env", opts.Env
 	if isSLS {
 		option, env = "jinja_sls_env", opts.SLSEnv
@@ -39,7 +39,7 @@ func (h Host) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
 		case flag != nil:
 			*flag = value.Truth(v)
 		case setting == nil:
-			if err := h.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
+			if err := g.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
 				return s, err
 			}
 		case lacksText, badNewline:

@@ -45,15 +45,15 @@ type Policy interface {
 }
 
 // Tolerate asks the Policy.
-func (h Host) Tolerate(err error) error {
-	if policy, ok := h.Functions.(Policy); ok {
+func (g Globals) Tolerate(err error) error {
+	if policy, ok := g.Functions.(Policy); ok {
 		return policy.Tolerate(err)
 	}
 	return err
 }
 
-// Host is what templates know of the machine that they are rendered for. Any field may be nil.
-type Host struct {
+// Globals are what templates know of the machine that they are rendered for. Any field may be nil.
+type Globals struct {
 	Files                Files
 	Functions            Functions
 	Grains, Pillar, Opts *value.Dict
@@ -100,16 +100,16 @@ const MaxNestedRenders = 20
 type depthKey struct{}
 
 // Render renders a template. Its error is a fault of the kind Template, unless the options are at fault.
-func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
+func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	depth, _ := ctx.Value(depthKey{}).(int)
 	if depth >= MaxNestedRenders {
 		return jinja.Output{}, fault.Place{File: t.Name}.Errorf("templates render each other deeper than the limit of %d", MaxNestedRenders)
 	}
 	ctx = context.WithValue(ctx, depthKey{}, depth+1)
 	t.Saltenv = cmp.Or(t.Saltenv, "base")
-	vars := h.variables(t)
-	opts := bind.Settings[options](h.Opts)
-	syntax, err := h.syntaxFor(opts, value.Truth(vars["sls"]))
+	vars := g.variables(t)
+	opts := bind.Settings[options](g.Opts)
+	syntax, err := g.syntaxFor(opts, value.Truth(vars["sls"]))
 	if err != nil {
 		return jinja.Output{}, fault.InFile(t.Name, err)
 	}
@@ -117,11 +117,11 @@ func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	if !ok {
 		folder = path.Dir(t.Path)
 	}
-	l := &loader{ctx, h.Files, t.Saltenv, folder}
+	l := &loader{ctx, g.Files, t.Saltenv, folder}
 	env := jinja.Environment{
 		Language: language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
 	}
-	out, err := env.Render(context.WithValue(ctx, functionsKey{}, h.Functions), jinja.File{Name: t.Name, Text: t.Text})
+	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), jinja.File{Name: t.Name, Text: t.Text})
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
 	if err == nil && strings.HasSuffix(t.Text, "\n") {
 		out.Text += "\n"
@@ -129,12 +129,12 @@ func (h Host) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	return out, err
 }
 
-func (h Host) variables(t Template) map[string]Value {
-	opts := h.Opts.Copy()
-	opts.Update(value.DictOf("grains", h.Grains, "pillar", h.Pillar))
+func (g Globals) variables(t Template) map[string]Value {
+	opts := g.Opts.Copy()
+	opts.Update(value.DictOf("grains", g.Grains, "pillar", g.Pillar))
 	vars := map[string]Value{
-		"salt": &library{functions: h.Functions}, "saltenv": t.Saltenv,
-		"grains": value.From(h.Grains), "pillar": value.From(h.Pillar), "opts": opts,
+		"salt": &library{functions: g.Functions}, "saltenv": t.Saltenv,
+		"grains": value.From(g.Grains), "pillar": value.From(g.Pillar), "opts": opts,
 	}
 	if t.InPipeline {
 		vars["proxy"] = value.NewDict()
@@ -224,8 +224,8 @@ func (l *loader) load(name string) (jinja.File, error) {
 
 // Inspect parses a template and runs nothing. It returns the literal imports,
 // as paths in the tree, and the execution functions that are named.
-func (h Host) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
-	syntax, err := h.syntaxFor(bind.Settings[options](h.Opts), t.SLS != "")
+func (g Globals) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
+	syntax, err := g.syntaxFor(bind.Settings[options](g.Opts), t.SLS != "")
 	if err != nil {
 		return nil, nil, fault.InFile(t.Name, err)
 	}

@@ -32,7 +32,7 @@ func (e echo) Call(ctx context.Context, name string, args value.Args) (Value, er
 	case name == "test.fail":
 		return nil, os.ErrPermission
 	case name == "test.again":
-		return Host{Functions: e}.Render(ctx, probe("{{ salt.test.again() }}"))
+		return Globals{Functions: e}.Render(ctx, probe("{{ salt.test.again() }}"))
 	}
 	return fmt.Sprint(name, value.Repr(value.Tuple(args.Positional)), value.Repr(args.Keywords.Copy())), nil
 }
@@ -46,21 +46,21 @@ func TestFunctions(t *testing.T) {
 		"{{ 'u'|http_query(decode=true) }}":                                     "http.query('u',){'decode': True}",
 		"{{ ifelse('w*', 1, false, 2, true, 3, 4) }}":                           "match.filter_by({'w*': 1, '*': 3, 'no_target_matched': 4},){'default': 'no_target_matched'}",
 	} {
-		if out, err := (Host{Functions: echo{}}).Render(t.Context(), probe(text)); out.Text != want {
+		if out, err := (Globals{Functions: echo{}}).Render(t.Context(), probe(text)); out.Text != want {
 			t.Errorf("%s = %s, %v; want %s", text, out.Text, err, want)
 		}
 	}
 	for text, want := range map[string]error{
 		"{{ salt['own.b']() }}": errNoFunction, "{{ salt.own.b() }}": errNoFunction, "{{ salt.test.fail() }}": os.ErrPermission,
 	} {
-		if _, err := (Host{Functions: echo{}}).Render(t.Context(), probe(text)); !errors.Is(err, want) {
+		if _, err := (Globals{Functions: echo{}}).Render(t.Context(), probe(text)); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", text, err, want)
 		}
 	}
 }
 
 func TestRefusals(t *testing.T) {
-	host := Host{Functions: echo{}, Files: tree{"d.yaml": "a: 1\n{{ 'a' }}: 2\n"}}
+	host := Globals{Functions: echo{}, Files: tree{"d.yaml": "a: 1\n{{ 'a' }}: 2\n"}}
 	for text, want := range map[string]string{
 		"{{ salt.test.again() }}":                 "deeper than the limit of 20",
 		"{{ '::/0'|network_hosts }}":              "limit of 4000000 items",
@@ -82,7 +82,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestUndefinedLeftInPillarIsHarmlessAfterwards(t *testing.T) {
-	host := Host{Pillar: value.NewDict()}
+	host := Globals{Pillar: value.NewDict()}
 	if _, err := host.Render(t.Context(), probe("{% do pillar.update(a=nope) %}")); err != nil || value.Truth(host.Pillar.At("a")) {
 		t.Errorf("got %v and %s", err, value.Repr(host.Pillar))
 	}
@@ -106,7 +106,7 @@ func TestFiltersThatLookAtTheMachine(t *testing.T) {
 		z|is_empty, 'tool'|which == a, 'zero'|which, d|list_files|length, '127.0.0.1'|dns_check(port) }}`)
 	template.Vars = value.DictOf("d", folder, "port", listener.Addr().(*net.TCPAddr).Port)
 	want := "('0cc175b9c0f1b6a831c399e269772661', True, False, False, True, False, True, None, 4, '127.0.0.1')"
-	if out, err := (Host{}).Render(t.Context(), template); out.Text != want {
+	if out, err := (Globals{}).Render(t.Context(), template); out.Text != want {
 		t.Errorf("got %s, %v", out.Text, err)
 	}
 }
@@ -128,7 +128,7 @@ func FuzzRender(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
-		host := Host{Files: tree{"base": "{% block a %}{% endblock %}", "show": text}, Functions: echo{}}
+		host := Globals{Files: tree{"base": "{% block a %}{% endblock %}", "show": text}, Functions: echo{}}
 		_, _, inspectErr := host.Inspect(probe(text))
 		out, err := host.Render(ctx, probe(text))
 		out.SourceLines()
@@ -139,7 +139,7 @@ func FuzzRender(f *testing.F) {
 }
 
 func BenchmarkSmallTemplate(b *testing.B) {
-	host := Host{Files: tree{"map.jinja": "{% import_yaml 'd.yaml' as d %}{% set m = d.app %}", "d.yaml": "app: {name: web, ports: [80, 443], user: www}"}}
+	host := Globals{Files: tree{"map.jinja": "{% import_yaml 'd.yaml' as d %}{% set m = d.app %}", "d.yaml": "app: {name: web, ports: [80, 443], user: www}"}}
 	template := probe("{% from 'map.jinja' import m %}\n{% for p in m.ports %}\nlisten {{ p }} {{ m.name|upper }} {{ m.get('user') }};\n{% endfor %}\n")
 	for b.Loop() {
 		if _, err := host.Render(b.Context(), template); err != nil {
@@ -158,7 +158,7 @@ func TestFiltersSurviveOddArguments(t *testing.T) {
 			for _, a := range odd {
 				for _, args := range []string{a, a + ", " + a} {
 					text := "{{ (" + operand + ")|" + name + "(" + args + ")|list }}"
-					if _, err := (Host{}).Render(t.Context(), probe(text)); err != nil && strings.Contains(err.Error(), "internal error") {
+					if _, err := (Globals{}).Render(t.Context(), probe(text)); err != nil && strings.Contains(err.Error(), "internal error") {
 						t.Error(err)
 					}
 				}
