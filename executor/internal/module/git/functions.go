@@ -3,9 +3,11 @@ package git
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
@@ -182,7 +184,7 @@ func (f clone) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return true, err
 }
 
-// fetch runs git fetch, and returns its output.
+// fetch runs git fetch, and returns the new tags and the new and updated branches.
 type fetch struct {
 	located
 	Remote   string   `arg:"remote"`
@@ -198,7 +200,37 @@ type fetch struct {
 func (f fetch) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	refspecs := strings.FieldsFunc(strings.Join(f.Refspecs, ","), func(r rune) bool { return r == ',' || r == ' ' })
 	words := slices.Concat(proc.Flag(f.Force, "--force"), proc.Flag(f.Remote != "", "--", f.Remote), refspecs)
-	return f.in(h, f.Cwd).reach(f.within(ctx), f.words("fetch", words...)...)
+	r := f.in(h, f.Cwd)
+	r.mergeStderr = true
+	output, err := r.reach(f.within(ctx), f.words("fetch", words...)...)
+	if err != nil {
+		return nil, err
+	}
+	return fetchedRefs(output), nil
+}
+
+// fetchedLine is a line of git fetch's report: a flag, what happened, and the ref's name on the remote.
+var fetchedLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^ [ *] (?:([0-9a-f]+)\.\.([0-9a-f]+)|\[(new tag|new branch)\]) +(\S+) +->`)
+})
+
+// fetchedRefs sorts the refs by what happened to them. As in Salt, one that was forced or pruned, and a tag that moved, are left out.
+func fetchedRefs(report string) *value.Dict {
+	headings := map[string]string{"new tag": "new tags", "new branch": "new branches"}
+	refs, moved := value.NewDict(), value.NewDict()
+	for _, match := range fetchedLine().FindAllStringSubmatch(report, -1) {
+		before, after, heading, name := match[1], match[2], headings[match[3]], match[4]
+		if heading == "" {
+			moved.Set(name, value.DictOf("old", before, "new", after))
+			refs.Set("updated branches", moved)
+			continue
+		}
+		if !refs.Has(heading) {
+			refs.Set(heading, value.NewList())
+		}
+		refs.At(heading).(*value.List).Append(name)
+	}
+	return refs
 }
 
 // pull runs git pull, and returns its output.
@@ -273,5 +305,7 @@ func (f checkout) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if f.Force {
 		f.Options = append(f.Options, "--force")
 	}
-	return f.in(h, f.Cwd).git(ctx, f.words("checkout", strings.Fields(f.Rev)...)...)
+	r := f.in(h, f.Cwd)
+	r.mergeStderr = true
+	return r.git(ctx, f.words("checkout", strings.Fields(f.Rev)...)...)
 }

@@ -96,13 +96,17 @@ type repository struct {
 	access
 	host *host.Host
 	dir  string
+	// mergeStderr is for the commands that report there what they did.
+	mergeStderr bool
 }
 
 func (r runner) in(h *host.Host, dir string) *repository { return keyed{runner: r}.in(h, dir) }
 
 func (k keyed) in(h *host.Host, dir string) *repository { return access{keyed: k}.in(h, dir) }
 
-func (a access) in(h *host.Host, dir string) *repository { return &repository{a, h, a.folder(dir)} }
+func (a access) in(h *host.Host, dir string) *repository {
+	return &repository{access: a, host: h, dir: a.folder(dir)}
+}
 
 // credentialHelper hands git the password from the environment, so that it is neither on a command line nor stored.
 const credentialHelper = `credential.helper=!f() { test "$1" = get && printf 'username=%s\npassword=%s\n' "$PINCH_GIT_USER" "$PINCH_GIT_PASS"; }; f`
@@ -114,6 +118,7 @@ func (r *repository) git(ctx context.Context, words ...string) (string, error) {
 
 func (r *repository) run(ctx context.Context, env, words []string) (string, error) {
 	command := proc.Command{Argv: append([]string{"git"}, words...), Dir: cmp.Or(r.dir, "/"), User: r.User, Env: append(env, "GIT_TERMINAL_PROMPT=0")}
+	command.MergeStderr = r.mergeStderr
 	output, err := command.Output(ctx)
 	return strings.TrimSpace(output), err
 }

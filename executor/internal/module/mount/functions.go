@@ -3,6 +3,7 @@ package mount
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/host"
@@ -29,16 +30,30 @@ func (swaps) Run(context.Context, *host.Host) (value.Value, error) { return acti
 
 // active describes what is mounted, by mount point.
 type active struct {
-	_ bind.Inert `arg:"extended"`
+	Extended bool `arg:"extended"` // Leave the filesystem's own options out of opts; superopts has them.
 }
 
-func (active) Run(context.Context, *host.Host) (value.Value, error) {
+func (f active) Run(context.Context, *host.Host) (value.Value, error) {
 	mounts, err := activeMounts()
 	all := value.NewDict()
 	for _, m := range mounts {
-		all.Set(m.point, value.DictOf("device", m.device, "alt_device", devicePath(m.device), "fstype", m.fstype, "opts", m.options, "superopts", m.superOptions, "root", m.root))
+		options := m.options
+		if !f.Extended {
+			options = allOptions(m.options, m.superOptions)
+		}
+		all.Set(m.point, value.DictOf("device", m.device, "alt_device", devicePath(m.device), "fstype", m.fstype, "opts", options, "superopts", m.superOptions, "root", m.root))
 	}
 	return all, err
+}
+
+// allOptions joins the options of a mount and of its filesystem, as /proc/mounts does.
+// Each list starts with ro or rw, and either can make the mount read-only.
+func allOptions(ofMount, ofFilesystem []string) []string {
+	all := slices.Concat(ofMount, ofFilesystem[1:])
+	if ofFilesystem[0] == "ro" {
+		all[0] = "ro"
+	}
+	return all
 }
 
 // mountedNow reports whether something is mounted on a folder.

@@ -94,11 +94,15 @@ func (f listUpgrades) Run(ctx context.Context, h *host.Host) (value.Value, error
 	return f.list(ctx, h, "--outdated")
 }
 
-// upgrade upgrades every package that is out of date, and returns the old and new versions.
+// upgrade upgrades every package that is out of date, and returns the old and new versions under `changes`.
 type upgrade struct{ tool }
 
 func (f upgrade) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return h.Apply(ctx, uptodate{tool: f.tool})
+	changes, err := h.Apply(ctx, uptodate{tool: f.tool})
+	if err != nil {
+		return nil, err
+	}
+	return value.DictOf("changes", changes, "result", true, "comment", ""), nil
 }
 
 // freeze returns the lines of `pip freeze --all`.

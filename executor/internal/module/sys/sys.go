@@ -131,6 +131,9 @@ func (f argspec) Run(_ context.Context, h *host.Host) (value.Value, error) {
 				}
 			}
 		}
+		if len(defaults.Items) == 0 {
+			spec.Set("defaults", nil)
+		}
 		specs[name] = spec
 	}
 	return specs, nil
