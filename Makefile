@@ -18,7 +18,7 @@ HASTY := -gcflags='all=-N -l -dwarf=false'
 # The race detector needs cgo, and cgo needs a C compiler.
 RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build executors demo test test-full soak bench lint generate clean
+.PHONY: build executors demo test test-full cover soak bench lint generate clean
 
 build: executors
 	$(RELEASE) $(CONTROLLER) -o bin/pinch ./cmd/pinch
@@ -37,6 +37,22 @@ test:
 
 test-full:
 	PINCH_TEST_FULL=1 go test $(RACE) -parallel 4 -timeout 90m ./...
+
+# Counts the statements that the tests run, in pinch and the executors that they start too.
+# RUN and PKGS pick tests, as in RUN=TestFunctions PKGS=./cmd/pinch.
+cover: export CGO_ENABLED := 0
+cover: export GOFLAGS := -trimpath -tags=nethttpomithttp2
+cover: export PINCH_COVER_DIR := $(CURDIR)/bin/cover/counters
+cover: export PINCH_COVER_PACKAGES = $(shell go list ./... | grep -vE '/(internal/dev/.*|docgen|pack)$$' | paste -sd, -)
+cover:
+	rm -rf bin/cover && mkdir -p "$$PINCH_COVER_DIR"
+	go test -coverpkg="$$PINCH_COVER_PACKAGES" -parallel 4 -timeout 90m -run '$(RUN)' $(or $(PKGS),./...) \
+		-args -test.gocoverdir="$$PINCH_COVER_DIR" >bin/cover/tests.log 2>&1 || touch bin/cover/failed
+	sed 's/coverage: .*//' bin/cover/tests.log
+	go tool covdata textfmt -i="$$PINCH_COVER_DIR" -o bin/cover/profile
+	go tool covdata percent -i="$$PINCH_COVER_DIR"
+	go tool cover -func=bin/cover/profile | tail -n 1
+	test ! -e bin/cover/failed
 
 # BENCH picks rows, as in BENCH=Speed/^ping.
 bench: build

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"pinch/internal/dev/testhost"
 )
 
 const repository = "../.."
@@ -37,13 +39,25 @@ func builtExecutor() string {
 // detector. It is for the tests that run it hundreds of times to judge the executor.
 func builtPinch() string { return filepath.Join(built, "pinch") }
 
+// buildArgs has the programs count what they run, under `make cover`.
+func buildArgs() []string {
+	dir := testhost.CoverDir()
+	if dir == "" {
+		return []string{"build", "-ldflags=-s -w"}
+	}
+	return []string{
+		"build", "-coverpkg=" + os.Getenv("PINCH_COVER_PACKAGES"), "-tags=nethttpomithttp2,cover",
+		"-ldflags=-s -w -X main.hostCoverDir=" + testhost.HostCoverDir + " -X 'main.localCoverDir=" + dir + "'",
+	}
+}
+
 var build = sync.OnceValue(func() (err error) {
 	if built, err = os.MkdirTemp("", "pinch-built-"); err != nil {
 		return err
 	}
 	for _, args := range [][]string{
-		{"build", "-ldflags=-s -w", "-o", builtPinch(), "."},
-		{"build", "-ldflags=-s -w", "-o", builtExecutor(), "../pinch-executor"},
+		append(buildArgs(), "-o", builtPinch(), "."),
+		append(buildArgs(), "-o", builtExecutor(), "../pinch-executor"),
 		// Packed once, as in a release, so that it is not compressed for each upload.
 		{"run", repository + "/cmd/pinch/internal/transport/executors/pack", filepath.Join(built, "packed"), builtExecutor()},
 	} {
@@ -67,9 +81,13 @@ func pinchEnvironment(t testing.TB, home string) []string {
 	if err := build(); err != nil {
 		t.Fatal(err)
 	}
-	return []string{
+	env := []string{
 		"PINCH_EXECUTOR_DIR=" + filepath.Join(built, "packed"), "EXECUTOR=" + builtExecutor(), "QUICK_PINCH=" + builtPinch(),
 		"HOME=" + home, "PATH=" + os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}
+	if dir := testhost.CoverDir(); dir != "" {
+		env = append(env, "GOCOVERDIR="+dir)
+	}
+	return env
 }

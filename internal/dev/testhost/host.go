@@ -127,7 +127,7 @@ func up(kind Kind) (*Host, error) {
 	}
 	password, err := os.ReadFile(filepath.Join(top, "password"))
 	h.Password = strings.TrimSpace(string(password))
-	return h, err
+	return h, errors.Join(err, h.makeCoverDir())
 }
 
 func tool(args ...string) *exec.Cmd {
@@ -151,7 +151,7 @@ func startCleaner(program string, args ...string) (stop func() error, err error)
 }
 
 // Close stops the host and deletes all that it wrote.
-func (h *Host) Close() error { return h.stop() }
+func (h *Host) Close() error { return errors.Join(h.saveCounters(), h.stop()) }
 
 // Command prepares a command that runs in the host as root.
 func (h *Host) Command(argv ...string) *exec.Cmd {
