@@ -274,6 +274,14 @@ type Transaction struct{ Before, After Inventory }
 // Changes returns {name: {old, new}} for all that was installed, replaced or removed.
 func (t Transaction) Changes() *value.Dict { return t.Before.Changes(t.After, Installed) }
 
+// cleanupTime bounds the work that follows a transaction, which may have to wait for a lock.
+const cleanupTime = MaxLockWait + 5*time.Minute
+
+// cleanupContext is for that work: an interrupt does not end it, so it has a deadline instead.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.WithoutCancel(ctx), cleanupTime, fmt.Errorf("it took longer than the limit of %v", cleanupTime))
+}
+
 // transact tells what has changed also when act fails or the job is interrupted.
 func (m *Manager) transact(ctx context.Context, act func(have Inventory) error) (Transaction, error) {
 	before, err := m.Inventory(ctx)
@@ -282,7 +290,9 @@ func (m *Manager) transact(ctx context.Context, act func(have Inventory) error) 
 	}
 	err = act(before)
 	m.inventory = nil
-	after, readErr := m.Inventory(context.WithoutCancel(ctx))
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	after, readErr := m.Inventory(ctx)
 	if readErr != nil {
 		after = before
 	}
@@ -306,7 +316,11 @@ func (m *Manager) Install(ctx context.Context, items []Item, moveHeld bool, o Op
 			if err := m.SetHold(ctx, held, false); err != nil {
 				return err
 			}
-			defer func() { err = errors.Join(err, m.SetHold(context.WithoutCancel(ctx), held, true)) }()
+			defer func() {
+				ctx, cancel := cleanupContext(ctx)
+				defer cancel()
+				err = errors.Join(err, m.SetHold(ctx, held, true))
+			}()
 		}
 		return m.backend.install(ctx, items, have, o)
 	})

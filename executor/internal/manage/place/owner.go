@@ -61,7 +61,7 @@ func Group(h *host.Host, key string) (account.Group, error) {
 }
 
 // Resolve looks up a user and a group, either of which may be empty. A number
-// needs no entry. Its only error is a missing one.
+// needs no entry. One that is not there is a fault.Missing.
 func Resolve(h *host.Host, user, group string) (Perms, error) {
 	p := Perms{User: user, Group: group}
 	var userErr, groupErr error
@@ -70,6 +70,9 @@ func Resolve(h *host.Host, user, group string) (Perms, error) {
 	} else if user != "" {
 		var u account.User
 		u, userErr = User(h, user)
+		if userErr != nil && !errors.Is(userErr, fault.Missing) {
+			return p, userErr
+		}
 		p.UID = u.UID
 	}
 	if id, ok := number(group); ok {
@@ -77,6 +80,9 @@ func Resolve(h *host.Host, user, group string) (Perms, error) {
 	} else if group != "" {
 		var g account.Group
 		g, groupErr = Group(h, group)
+		if groupErr != nil && !errors.Is(groupErr, fault.Missing) {
+			return p, groupErr
+		}
 		p.GID = g.GID
 	}
 	if userErr != nil && groupErr != nil {

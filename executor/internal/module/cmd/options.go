@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
@@ -144,7 +145,10 @@ func (o options) command(ctx context.Context, argv []string) (proc.Command, erro
 		MergeStderr: o.RedirectStderr.Value, CutOutput: o.onlyShown, Background: o.Background, Timeout: o.Timeout.Duration,
 	}
 	if c.Dir == "" {
-		c.Dir = o.home(ctx)
+		var err error
+		if c.Dir, err = o.home(ctx); err != nil {
+			return c, err
+		}
 	} else if !filepath.IsAbs(c.Dir) {
 		return c, fmt.Errorf("Specified cwd '%s' either not absolute or does not exist", c.Dir)
 	}
@@ -162,16 +166,20 @@ func (o options) command(ctx context.Context, argv []string) (proc.Command, erro
 	return c, nil
 }
 
-func (o options) home(ctx context.Context) string {
+// home returns the folder that a command without cwd runs in.
+func (o options) home(ctx context.Context) (string, error) {
 	home := os.Getenv("HOME")
 	if name := proc.UserFor(ctx, string(o.RunAs)); name != "" {
-		user, _ := account.LookupUser(name) // Running the command reports a missing user.
+		user, _, err := account.FindUser(name) // Running the command reports a missing user.
+		if err != nil {
+			return "", err
+		}
 		home = user.Home
 	}
-	if info, err := os.Stat(home); err != nil || !info.IsDir() || o.Root != "" {
-		return "/"
+	if o.Root != "" || !place.IsDir(home) {
+		return "/", nil
 	}
-	return home
+	return home, nil
 }
 
 // ran is a command's result after the options have been applied to it.

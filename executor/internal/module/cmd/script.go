@@ -134,14 +134,17 @@ func (o scriptOptions) stage(ctx context.Context, h *host.Host, content io.Reade
 	if o.Root != "" {
 		return place.Scratch{}, errors.New("argument 'root' is not supported for a script")
 	}
-	owner := account.Current()
-	folders := []string{string(o.Cwd), h.WorkDir}
+	var owner account.User
+	var err error
+	folders := []string{string(o.Cwd)}
 	if name := proc.UserFor(ctx, string(o.RunAs)); name != "" {
-		var err error
-		if owner, err = account.LookupUser(name); err != nil {
-			return place.Scratch{}, err
-		}
-		folders = folders[:1]
+		owner, err = account.LookupUser(name)
+	} else {
+		owner, err = account.Current()
+		folders = append(folders, h.WorkDir)
+	}
+	if err != nil {
+		return place.Scratch{}, err
 	}
 	folders = append(folders, os.TempDir(), "/var/tmp", owner.Home, "/dev/shm", "/run")
 	for _, folder := range folders {

@@ -42,7 +42,9 @@ func (p reporting) plan(ctx context.Context, o options, name, quote string, pred
 		return state.Plan{}, fault.Missing.Errorf(`Desired working directory "%s" is not available`, o.Cwd)
 	}
 	if user := proc.UserFor(ctx, string(o.RunAs)); user != "" {
-		if _, err := account.LookupUser(user); err != nil {
+		if _, found, err := account.FindUser(user); err != nil {
+			return state.Plan{}, err
+		} else if !found {
 			return state.Plan{}, fault.Missing.Errorf("User '%s' is not available", user)
 		}
 	}

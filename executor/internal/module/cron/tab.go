@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -82,18 +83,21 @@ type tab struct {
 	warnings  []string
 }
 
-func crontab(user string, words ...string) proc.Command {
-	if user != account.Current().Name {
-		words = append([]string{"-u", user}, words...)
+// crontab runs the program of that name on a user's crontab. stdin may be nil.
+func crontab(ctx context.Context, user, argument string, stdin io.Reader) (string, error) {
+	current, err := account.Current()
+	if err != nil {
+		return "", err
 	}
-	return proc.Command{Argv: append([]string{"crontab"}, words...)}
+	argv := slices.Concat([]string{"crontab"}, proc.Flag(user != current.Name, "-u", user), []string{argument})
+	return proc.Command{Argv: argv, Stdin: stdin}.Output(proc.WithDefaultUser(ctx, ""))
 }
 
 func readTab(ctx context.Context, user string) (*tab, error) {
 	if _, err := account.LookupUser(user); err != nil {
 		return nil, err
 	}
-	text, err := crontab(user, "-l").Output(proc.WithDefaultUser(ctx, ""))
+	text, err := crontab(ctx, user, "-l", nil)
 	// Any other failure must not pass for an empty crontab, which would then replace the real one.
 	if failed := new(proc.ExitError); errors.As(err, &failed) && (strings.Contains(failed.Stderr, "no crontab") || strings.Contains(failed.Stderr, "No such file")) {
 		err = nil
@@ -182,9 +186,7 @@ func (t *tab) save(ctx context.Context) error {
 }
 
 func install(ctx context.Context, user, text string) error {
-	command := crontab(user, "-")
-	command.Stdin = strings.NewReader(text)
-	if _, err := command.Output(proc.WithDefaultUser(ctx, "")); err != nil {
+	if _, err := crontab(ctx, user, "-", strings.NewReader(text)); err != nil {
 		return fmt.Errorf("the crontab of %s failed to commit: %w", user, err)
 	}
 	return nil

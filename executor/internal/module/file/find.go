@@ -226,9 +226,9 @@ func describe(field, path string, stat unix.Stat_t) (value.Value, error) {
 	case "mtime":
 		return stat.Mtim.Sec, nil
 	case "user":
-		return place.AsWritten(account.UserName(int(stat.Uid))), nil
+		return nameValue(account.UserName(int(stat.Uid)))
 	case "group":
-		return place.AsWritten(account.GroupName(int(stat.Gid))), nil
+		return nameValue(account.GroupName(int(stat.Gid)))
 	case "md5":
 		if kindOf(stat) != "file" {
 			return "", nil

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,19 +39,30 @@ type symlinkState struct {
 // linkOwner fills in Salt's defaults for a link: the running user, and the user's primary group.
 func (o ownership) linkOwner(h *host.Host) (place.Perms, error) {
 	user, group := string(cmp.Or(o.User, o.Owner)), string(o.Group)
-	if user == "" {
-		user = strconv.Itoa(os.Geteuid())
-		if u, err := place.User(h, user); err == nil {
-			user = u.Name
-		}
+	u, err := place.User(h, cmp.Or(user, strconv.Itoa(os.Geteuid())))
+	if errors.Is(err, fault.Missing) {
+		// A number needs no entry, and Resolve reports a name that has none.
+		return place.Resolve(h, cmp.Or(user, strconv.Itoa(os.Geteuid())), group)
+	} else if err != nil {
+		return place.Perms{}, err
 	}
-	if u, err := place.User(h, user); err == nil && group == "" {
-		group = strconv.Itoa(u.GID)
-		if g, err := place.Group(h, group); err == nil {
-			group = g.Name
+	if group == "" {
+		g, err := place.Group(h, strconv.Itoa(u.GID))
+		if err != nil && !errors.Is(err, fault.Missing) {
+			return place.Perms{}, err
 		}
+		group = cmp.Or(g.Name, strconv.Itoa(u.GID))
 	}
-	return place.Resolve(h, user, group)
+	return place.Resolve(h, cmp.Or(user, u.Name), group)
+}
+
+// ownerNames returns the names of a user and a group, or the number of one that has none.
+func ownerNames(uid, gid int) (user, group string, err error) {
+	if user, err = account.UserName(uid); err != nil {
+		return "", "", err
+	}
+	group, err = account.GroupName(gid)
+	return user, group, err
 }
 
 func (s symlinkState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
@@ -69,8 +81,11 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	if s.InheritUserAndGroup && place.IsLink(info) {
-		uid, gid := place.IDs(info)
-		s.User, s.Group = cmp.Or(s.User, s.Owner, blank.Text(account.UserName(uid))), cmp.Or(s.Group, blank.Text(account.GroupName(gid)))
+		user, group, err := ownerNames(place.IDs(info))
+		if err != nil {
+			return state.Plan{}, err
+		}
+		s.User, s.Group = cmp.Or(s.User, s.Owner, blank.Text(user)), cmp.Or(s.Group, blank.Text(group))
 	}
 	perms, err := s.linkOwner(h)
 	if err != nil {
@@ -81,8 +96,12 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 	switch {
 	case place.IsLink(info):
 		target, err := os.Readlink(name)
-		if err != nil || filepath.Clean(target) == filepath.Clean(s.Target) {
-			return planOf(chownLink(name, info, perms), err, "Symlink "+name+" is present and owned by "+perms.User+":"+perms.Group)
+		if err != nil {
+			return state.Plan{}, err
+		}
+		if filepath.Clean(target) == filepath.Clean(s.Target) {
+			step, err := chownLink(name, info, perms)
+			return planOf(step, err, "Symlink "+name+" is present and owned by "+perms.User+":"+perms.Group)
 		}
 		predicted = state.Outcome{Changes: value.DictOf("change", name), Comment: "Link " + name + " target is set to be changed to " + s.Target}
 	case info != nil:
@@ -105,17 +124,20 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 	}})
 }
 
-func chownLink(name string, info fs.FileInfo, perms place.Perms) *state.Step {
+func chownLink(name string, info fs.FileInfo, perms place.Perms) (*state.Step, error) {
 	if perms.Changes(info) == nil {
-		return nil
+		return nil, nil
 	}
-	uid, gid := place.IDs(info)
-	old, wanted := account.UserName(uid)+":"+account.GroupName(gid), perms.User+":"+perms.Group
+	user, group, err := ownerNames(place.IDs(info))
+	if err != nil {
+		return nil, err
+	}
+	old, wanted := user+":"+group, perms.User+":"+perms.Group
 	step := state.Action(value.DictOf("ownership", wanted),
 		"The symlink "+name+" is present, but the ownership of the symlink would be changed from "+old+" to "+wanted,
 		"Set ownership of symlink "+name+" to "+wanted, func(context.Context) error { return perms.Apply(name) })
 	step.Predicted.Changes = value.DictOf("ownership", old)
-	return &step
+	return &step, nil
 }
 
 // makeWay returns what clears the link's place of a file or folder.

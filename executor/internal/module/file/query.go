@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -205,12 +206,18 @@ func kindOf(stat unix.Stat_t) string {
 	}[int(stat.Mode&unix.S_IFMT)]
 }
 
+// nameValue turns the result of account.UserName or GroupName into a function's.
+func nameValue(name string, err error) (value.Value, error) { return place.AsWritten(name), err }
+
 // getUser returns the name of a file's owner.
 type getUser struct{ followed }
 
 func (f getUser) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
-	return place.AsWritten(account.UserName(int(stat.Uid))), err
+	if err != nil {
+		return nil, err
+	}
+	return nameValue(account.UserName(int(stat.Uid)))
 }
 
 // getGroup returns the name of a file's group.
@@ -218,7 +225,10 @@ type getGroup struct{ followed }
 
 func (f getGroup) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
-	return place.AsWritten(account.GroupName(int(stat.Gid))), err
+	if err != nil {
+		return nil, err
+	}
+	return nameValue(account.GroupName(int(stat.Gid)))
 }
 
 // getUID returns the number of a file's owner.
@@ -257,8 +267,12 @@ func (f stats) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	user, group, err := ownerNames(int(stat.Uid), int(stat.Gid))
+	if err != nil {
+		return nil, err
+	}
 	d := value.DictOf("inode", stat.Ino, "uid", stat.Uid, "gid", stat.Gid,
-		"group", place.AsWritten(account.GroupName(int(stat.Gid))), "user", place.AsWritten(account.UserName(int(stat.Uid))),
+		"group", place.AsWritten(group), "user", place.AsWritten(user),
 		"atime", seconds(stat.Atim), "mtime", seconds(stat.Mtim), "ctime", seconds(stat.Ctim), "size", stat.Size, "mode", modeOf(stat).String())
 	if f.HashType != "" {
 		sum, err := getSum{f.onePath, f.HashType}.Run(ctx, h)
@@ -289,10 +303,11 @@ type userToUID struct {
 }
 
 func (f userToUID) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	if p, err := place.Resolve(h, f.User, ""); err == nil && f.User != "" {
-		return p.UID, nil
+	p, err := place.Resolve(h, f.User, "")
+	if f.User == "" || errors.Is(err, fault.Missing) {
+		return "", nil
 	}
-	return "", nil
+	return p.UID, err
 }
 
 // groupToGID returns the number of a group, or empty text for an unknown one.
@@ -301,10 +316,11 @@ type groupToGID struct {
 }
 
 func (f groupToGID) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	if p, err := place.Resolve(h, "", f.Group); err == nil && f.Group != "" {
-		return p.GID, nil
+	p, err := place.Resolve(h, "", f.Group)
+	if f.Group == "" || errors.Is(err, fault.Missing) {
+		return "", nil
 	}
-	return "", nil
+	return p.GID, err
 }
 
 // uidToUser returns the name of a user, or the number if it has none.
@@ -313,7 +329,7 @@ type uidToUser struct {
 }
 
 func (f uidToUser) Run(context.Context, *host.Host) (value.Value, error) {
-	return place.AsWritten(account.UserName(f.UID)), nil
+	return nameValue(account.UserName(f.UID))
 }
 
 // gidToGroup returns the name of a group, or the number if it has none.
@@ -322,7 +338,7 @@ type gidToGroup struct {
 }
 
 func (f gidToGroup) Run(context.Context, *host.Host) (value.Value, error) {
-	return place.AsWritten(account.GroupName(f.GID)), nil
+	return nameValue(account.GroupName(f.GID))
 }
 
 // diskusage returns the bytes that a file, or all the files in a folder, hold.

@@ -43,7 +43,11 @@ func (t tool) checkRuby() error {
 		return nil
 	}
 	managers := []string{"/usr/local/rvm/bin/rvm", "/usr/local/rbenv/bin/rbenv"}
-	if u, err := account.LookupUser(t.User); err == nil {
+	u, found, err := account.FindUser(t.User)
+	if err != nil {
+		return err
+	}
+	if found {
 		managers = append(managers, u.Home+"/.rvm/bin/rvm", u.Home+"/.rbenv/bin/rbenv")
 	}
 	if i := slices.IndexFunc(managers, place.IsFile); i >= 0 {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pinch/executor/internal/core/fileclient"
@@ -173,7 +174,7 @@ func (r *repository) identityFile(ctx context.Context, identity string) (path st
 	if err != nil || source.Local != "" {
 		return homedir.Expand(identity), func() {}, err
 	}
-	owner, err := account.LookupUser(cmp.Or(proc.UserFor(ctx, r.User), account.Current().Name))
+	owner, err := account.LookupUser(cmp.Or(proc.UserFor(ctx, r.User), strconv.Itoa(os.Geteuid())))
 	if err != nil {
 		return "", nil, err
 	}

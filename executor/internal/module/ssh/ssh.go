@@ -57,19 +57,23 @@ type keyFile struct {
 // openKeyFile reads a user's file; a relative name is in the home. A symlink
 // that the user could have planted to reach another's file is refused.
 func openKeyFile(h *host.Host, user, name string) (*keyFile, error) {
-	f := &keyFile{owner: account.Current(), newMode: 0o644}
+	f := &keyFile{newMode: 0o644}
 	if user != "" && strings.HasPrefix(name, "~/") {
 		name = "%h" + name[1:] // As sshd reads it.
 	}
 	name = homedir.Expand(name)
-	if user != "" {
-		var err error
-		if f.owner, err = place.User(h, user); err != nil {
-			return nil, err
-		}
+	var err error
+	switch {
+	case user != "":
+		f.owner, err = place.User(h, user)
 		f.newMode = 0o600
-	} else if !filepath.IsAbs(name) {
-		return nil, errors.New(`If not specifying a "user", specify an absolute "config".`)
+	case filepath.IsAbs(name):
+		f.owner, err = account.Current()
+	default:
+		err = errors.New(`If not specifying a "user", specify an absolute "config".`)
+	}
+	if err != nil {
+		return nil, err
 	}
 	f.path = strings.NewReplacer("%%", "%", "%u", f.owner.Name, "%h", f.owner.Home).Replace(name)
 	if !filepath.IsAbs(f.path) {

@@ -2,10 +2,12 @@ package user
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/account"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -19,27 +21,43 @@ type absent struct {
 }
 
 func (s absent) Plan(context.Context, *host.Host) (state.Plan, error) {
-	u, exists := lookupUser(s.Name)
+	u, exists, err := findUser(s.Name)
+	if err != nil {
+		return state.Plan{}, err
+	}
 	if !exists {
 		return state.Unchanged("User %s is not present", s.Name)
 	}
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: "User " + u.Name + " set for removal"},
 		Run: func(ctx context.Context) (state.Outcome, error) {
-			groups, changes := groupNames(u), value.NewDict()
-			err := chooseBackend().deleteUser(ctx, u, s.Purge, s.Force)
-			for _, group := range groups {
-				if _, exists := lookupGroup(name(group)); !exists {
-					changes.Set(group+" group", "removed")
-				}
-			}
-			if _, exists := lookupUser(s.Name); !exists {
-				changes.Set(u.Name, "removed")
-			}
+			changes, err := s.remove(ctx, u)
 			if err != nil {
 				return state.Outcome{Changes: changes}, fmt.Errorf("Failed to remove user %s: %w", u.Name, err)
 			}
 			return state.Outcome{Changes: changes, Comment: "Removed user " + u.Name}, nil
 		},
 	})
+}
+
+// remove returns what has gone, also when it fails.
+func (s absent) remove(ctx context.Context, u account.User) (*value.Dict, error) {
+	changes := value.NewDict()
+	groups, err := groupNames(u)
+	if err != nil {
+		return changes, err
+	}
+	deleteErr := chooseBackend().deleteUser(ctx, u, s.Purge, s.Force)
+	for _, group := range groups {
+		if _, exists, err := findGroup(name(group)); err != nil {
+			return changes, errors.Join(deleteErr, err)
+		} else if !exists {
+			changes.Set(group+" group", "removed")
+		}
+	}
+	_, exists, err := findUser(s.Name)
+	if err == nil && !exists {
+		changes.Set(u.Name, "removed")
+	}
+	return changes, errors.Join(deleteErr, err)
 }

@@ -3,6 +3,7 @@ package user
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -58,14 +59,19 @@ func gecosParts(gecos string) []string {
 
 // primaryGID returns the number of the wanted primary group, or "" for no wish.
 func (d details) primaryGID(isNew bool) (string, error) {
-	if own, err := account.LookupGroup(string(d.Name)); err == nil && (d.UserGroup.Value && !isNew || d.GID == "" && d.UserGroup.Or(isNew)) {
-		return strconv.Itoa(own.GID), nil
+	// usergroup wins over gid for a user who exists. Without gid, it is the default for a new one.
+	wantsOwnGroup := (d.UserGroup.Value && !isNew) || (d.GID == "" && d.UserGroup.Or(isNew))
+	if wantsOwnGroup {
+		if own, found, err := account.FindGroup(string(d.Name)); found || err != nil {
+			return strconv.Itoa(own.GID), err
+		}
 	}
 	if d.GID == "" {
 		return "", nil
 	}
 	group, err := account.LookupGroup(string(d.GID))
-	if _, notNumber := strconv.Atoi(string(d.GID)); err != nil && notNumber == nil && !isNew {
+	_, notNumber := strconv.Atoi(string(d.GID))
+	if errors.Is(err, fault.Missing) && notNumber == nil && !isNew {
 		return string(d.GID), nil
 	}
 	return strconv.Itoa(group.GID), err
@@ -77,7 +83,9 @@ func (d details) wantedGroups(optional []string) ([]account.Group, error) {
 	var groups []account.Group
 	var absent []string
 	for i, name := range slices.Concat(required, optional) {
-		if g, err := account.LookupGroup(name); err == nil {
+		if g, found, err := account.FindGroup(name); err != nil {
+			return nil, err
+		} else if found {
 			groups = append(groups, g)
 		} else if i < len(required) {
 			absent = append(absent, name)
@@ -104,16 +112,18 @@ func (d details) newUser() (newUser, error) {
 
 func create(ctx context.Context, u newUser, groups []account.Group) error {
 	b := chooseBackend()
-	err := b.addUser(ctx, u)
+	if err := b.addUser(ctx, u); err != nil {
+		return err
+	}
 	// Salt lists a new user as a member of the primary group only along with other groups.
-	added, _ := lookupUser(name(u.name))
-	if !slices.ContainsFunc(groups, func(g account.Group) bool { return g.GID != added.GID }) {
+	added, _, err := findUser(name(u.name))
+	if err != nil || !slices.ContainsFunc(groups, func(g account.Group) bool { return g.GID != added.GID }) {
 		return err
 	}
 	for _, g := range groups {
-		if err == nil {
-			err = b.setMember(ctx, g.Name, u.name, true)
+		if err := b.setMember(ctx, g.Name, u.name, true); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -41,7 +41,10 @@ func (b etcFiles) addUser(ctx context.Context, u newUser) error {
 		if err := b.addGroup(ctx, u.name, preferred, u.system, false); err != nil {
 			return err
 		}
-		group, _ := account.LookupGroup(u.name)
+		group, err := account.LookupGroup(u.name)
+		if err != nil {
+			return err
+		}
 		u.gid = strconv.Itoa(group.GID)
 	}
 	today := strconv.FormatInt(time.Now().Unix()/(24*60*60), 10)
@@ -49,10 +52,14 @@ func (b etcFiles) addUser(ctx context.Context, u newUser) error {
 	if err == nil {
 		err = appendRecord("shadow", u.name, "!", today, "0", "99999", "7", "", "", "")
 	}
-	if added, lookupErr := account.LookupUser(u.name); lookupErr == nil && err == nil && u.createHome {
-		err = makeHome(added)
+	if err != nil || !u.createHome {
+		return err
 	}
-	return err
+	added, err := account.LookupUser(u.name)
+	if err != nil {
+		return err
+	}
+	return makeHome(added)
 }
 
 func makeHome(u account.User) error {
@@ -75,30 +82,44 @@ func (etcFiles) setUser(_ context.Context, have, want account.User, o userOption
 }
 
 func (b etcFiles) deleteUser(ctx context.Context, u account.User, purge, _ bool) error {
-	err := deleteRecord(u.Name, "passwd", "shadow")
-	for _, g := range account.Groups() {
+	groups, err := account.Groups()
+	if err != nil {
+		return err
+	}
+	err = deleteRecord(u.Name, "passwd", "shadow")
+	for _, g := range groups {
+		isOwn := g.Name == u.Name && g.GID == u.GID
 		if slices.Contains(g.Members, u.Name) {
 			err = errors.Join(err, b.setMember(ctx, g.Name, u.Name, false))
-		} else if g.Name == u.Name && g.GID == u.GID && len(g.Members) == 0 && primaryUserOf(g.GID) == "" {
-			err = errors.Join(err, b.deleteGroup(ctx, g.Name))
+		} else if isOwn && len(g.Members) == 0 {
+			other, lookupErr := primaryUserOf(g.GID)
+			err = errors.Join(err, lookupErr)
+			if lookupErr == nil && other == "" {
+				err = errors.Join(err, b.deleteGroup(ctx, g.Name))
+			}
 		}
+	}
+	if err != nil || !purge || u.UID == 0 {
+		return err
 	}
 	// Like userdel, remove only a home that is the user's own.
-	if info, statErr := os.Lstat(u.Home); err == nil && purge && statErr == nil && u.UID != 0 {
+	if info, err := os.Lstat(u.Home); err == nil {
 		if owner, _ := place.IDs(info); owner == u.UID {
-			err = os.RemoveAll(u.Home)
+			return os.RemoveAll(u.Home)
 		}
 	}
-	return err
+	return nil
 }
 
-func primaryUserOf(gid int) string {
-	for _, u := range account.Users() {
+// primaryUserOf returns a user whose primary group this is, or "".
+func primaryUserOf(gid int) (string, error) {
+	users, err := account.Users()
+	for _, u := range users {
 		if u.GID == gid {
-			return u.Name
+			return u.Name, nil
 		}
 	}
-	return ""
+	return "", err
 }
 
 func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUnique bool) error {
@@ -119,9 +140,16 @@ func (etcFiles) setGID(_ context.Context, name string, gid int, nonUnique bool) 
 	if err != nil || !nonUnique && groups.hasID(gid) {
 		return errors.Join(err, fmt.Errorf("the GID %d is taken", gid))
 	}
-	old, _ := account.LookupGroup(name)
+	old, _, err := account.FindGroup(name) // setFields reports a group that is not there.
+	if err != nil {
+		return err
+	}
+	users, err := account.Users()
+	if err != nil {
+		return err
+	}
 	err = setFields("group", name, map[int]string{2: strconv.Itoa(gid)})
-	for _, u := range account.Users() {
+	for _, u := range users {
 		if err == nil && u.GID == old.GID {
 			err = setFields("passwd", u.Name, map[int]string{3: strconv.Itoa(gid)})
 		}
@@ -142,8 +170,16 @@ func (etcFiles) setMember(_ context.Context, group, user string, member bool) er
 }
 
 func (etcFiles) deleteGroup(_ context.Context, name string) error {
-	if g, err := account.LookupGroup(name); err == nil && primaryUserOf(g.GID) != "" {
-		return fmt.Errorf("%s is the primary group of the user %s", name, primaryUserOf(g.GID))
+	g, found, err := account.FindGroup(name)
+	if err != nil {
+		return err
+	}
+	if found {
+		if user, err := primaryUserOf(g.GID); err != nil {
+			return err
+		} else if user != "" {
+			return fmt.Errorf("%s is the primary group of the user %s", name, user)
+		}
 	}
 	return deleteRecord(name, "group", "gshadow")
 }

@@ -10,19 +10,25 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-// lookupUser finds a user by name alone.
-func lookupUser(n name) (account.User, bool) {
-	u, err := account.LookupUser(string(n))
-	return u, err == nil && u.Name == string(n)
+// findUser finds a user by name alone.
+func findUser(n name) (account.User, bool, error) {
+	u, found, err := account.FindUser(string(n))
+	return u, found && u.Name == string(n), err
 }
 
-func groupNames(u account.User) []string {
-	var names []string
-	for _, gid := range u.GIDs() {
-		names = append(names, account.GroupName(gid))
+func groupNames(u account.User) ([]string, error) {
+	gids, err := u.GIDs()
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(gids))
+	for i, gid := range gids {
+		if names[i], err = account.GroupName(gid); err != nil {
+			return nil, err
+		}
 	}
 	slices.Sort(names)
-	return names
+	return names, nil
 }
 
 func entryOf(u account.User) *value.Dict {
@@ -32,14 +38,18 @@ func entryOf(u account.User) *value.Dict {
 }
 
 // describe is user.info: an empty dict for a user who is not there.
-func describe(n name) *value.Dict {
-	u, exists := lookupUser(n)
+func describe(n name) (*value.Dict, error) {
+	u, exists, err := findUser(n)
 	if !exists {
-		return value.NewDict()
+		return value.NewDict(), err
+	}
+	groups, err := groupNames(u)
+	if err != nil {
+		return value.NewDict(), err
 	}
 	entry := entryOf(u)
-	entry.Set("groups", groupNames(u))
-	return entry
+	entry.Set("groups", groups)
+	return entry, nil
 }
 
 type someUser struct {
@@ -51,14 +61,15 @@ type someUser struct {
 type info struct{ someUser }
 
 func (f info) Run(context.Context, *host.Host) (value.Value, error) {
-	return describe(name(f.Name)), nil
+	return describe(name(f.Name))
 }
 
 // listGroups lists the groups that a user is in.
 type listGroups struct{ someUser }
 
 func (f listGroups) Run(context.Context, *host.Host) (value.Value, error) {
-	return value.OneOrMany(describe(name(f.Name)).At("groups")), nil
+	entry, err := describe(name(f.Name))
+	return value.OneOrMany(entry.At("groups")), err
 }
 
 // primaryGroup returns the name of a user's primary group.
@@ -66,7 +77,10 @@ type primaryGroup struct{ someUser }
 
 func (f primaryGroup) Run(context.Context, *host.Host) (value.Value, error) {
 	u, err := account.LookupUser(f.Name)
-	return account.GroupName(u.GID), err
+	if err != nil {
+		return nil, err
+	}
+	return account.GroupName(u.GID)
 }
 
 type everyone struct {
@@ -78,11 +92,16 @@ type everyone struct {
 type getent struct{ everyone }
 
 func (getent) Run(context.Context, *host.Host) (value.Value, error) {
+	users, err := account.Users()
 	entries := value.NewList()
-	for _, u := range account.Users() {
-		entries.Append(describe(name(u.Name)))
+	for _, u := range users {
+		entry, err := describe(name(u.Name))
+		if err != nil {
+			return nil, err
+		}
+		entries.Append(entry)
 	}
-	return entries, nil
+	return entries, err
 }
 
 // listUsers lists the names of all users.
@@ -91,12 +110,13 @@ type listUsers struct {
 }
 
 func (listUsers) Run(context.Context, *host.Host) (value.Value, error) {
+	users, err := account.Users()
 	var names []string
-	for _, u := range account.Users() {
+	for _, u := range users {
 		names = append(names, u.Name)
 	}
 	slices.Sort(names)
-	return names, nil
+	return names, err
 }
 
 // add adds a user.
@@ -188,5 +208,9 @@ func (f changeGroups) Run(ctx context.Context, _ *host.Host) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	return true, move(ctx, u.Name, memberships(u, groups, !f.Append))
+	moves, err := memberships(u, groups, !f.Append)
+	if err != nil {
+		return nil, err
+	}
+	return true, move(ctx, u.Name, moves)
 }

@@ -10,23 +10,25 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/account"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
 )
 
-// lookupGroup finds a group by name alone.
-func lookupGroup(n name) (account.Group, bool) {
-	g, err := account.LookupGroup(string(n))
-	return g, err == nil && g.Name == string(n)
+// findGroup finds a group by name alone.
+func findGroup(n name) (account.Group, bool, error) {
+	g, found, err := account.FindGroup(string(n))
+	return g, found && g.Name == string(n), err
 }
 
-func describeGroup(n name) *value.Dict {
-	g, exists := lookupGroup(n)
+// describeGroup is group.info: an empty dict for a group that is not there.
+func describeGroup(n name) (*value.Dict, error) {
+	g, exists, err := findGroup(n)
 	if !exists {
-		return value.NewDict()
+		return value.NewDict(), err
 	}
-	return value.DictOf("name", g.Name, "passwd", g.Password, "gid", g.GID, "members", g.Members)
+	return value.DictOf("name", g.Name, "passwd", g.Password, "gid", g.GID, "members", g.Members), nil
 }
 
 // groupPresent makes sure that a group exists and is as described.
@@ -54,6 +56,9 @@ func (s groupPresent) moves(current []string) (shift, error) {
 		}
 		if !slices.Contains(current, user) {
 			_, lookupErr := account.LookupUser(user)
+			if lookupErr != nil && !errors.Is(lookupErr, fault.Missing) {
+				return shift{}, lookupErr
+			}
 			moves.join, err = append(moves.join, user), errors.Join(err, lookupErr)
 		}
 	}
@@ -72,7 +77,10 @@ func (s groupPresent) apply(ctx context.Context, moves shift) error {
 }
 
 func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
-	g, exists := lookupGroup(s.Name)
+	g, exists, err := findGroup(s.Name)
+	if err != nil {
+		return state.Plan{}, err
+	}
 	moves, err := s.moves(g.Members)
 	if err != nil {
 		return state.Plan{}, err
@@ -94,21 +102,29 @@ func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 		return state.Unchanged("Group %s is present and up to date", s.Name)
 	}
 	comment := "The following group attributes are set to be changed:\n" + asLines(pending)
-	return state.Do(state.Step{Predicted: state.Outcome{Comment: comment}, Run: func(ctx context.Context) (_ state.Outcome, err error) {
-		before := describeGroup(s.Name)
+	return state.Do(state.Step{Predicted: state.Outcome{Comment: comment}, Run: func(ctx context.Context) (state.Outcome, error) {
+		before, err := describeGroup(s.Name)
+		if err != nil {
+			return state.Outcome{}, err
+		}
 		if pending.Has("gid") {
 			err = chooseBackend().setGID(ctx, g.Name, s.GID.Value, s.NonUnique)
 		}
 		if err = errors.Join(err, s.apply(ctx, moves)); err != nil {
-			return state.Outcome{Changes: differences(before, describeGroup(s.Name))}, err
+			after, lookupErr := describeGroup(s.Name)
+			return state.Outcome{Changes: differences(before, after)}, errors.Join(err, lookupErr)
 		}
 		return state.Outcome{Changes: value.DictOf("Final", "All changes applied successfully"), Comment: comment}, nil
 	}})
 }
 
 func (s groupPresent) planAdd(moves shift) (state.Plan, error) {
-	if other, err := account.LookupGroup(strconv.Itoa(s.GID.Value)); err == nil && s.GID.Value != 0 && !s.NonUnique {
-		return state.Plan{}, fmt.Errorf("Group %s is not present but gid %d is already taken by group %s", s.Name, s.GID.Value, other.Name)
+	if s.GID.Value != 0 && !s.NonUnique {
+		if other, taken, err := account.FindGroup(strconv.Itoa(s.GID.Value)); err != nil {
+			return state.Plan{}, err
+		} else if taken {
+			return state.Plan{}, fmt.Errorf("Group %s is not present but gid %d is already taken by group %s", s.Name, s.GID.Value, other.Name)
+		}
 	}
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: fmt.Sprintf("Group %s set to be added", s.Name)},
@@ -117,7 +133,8 @@ func (s groupPresent) planAdd(moves shift) (state.Plan, error) {
 				return state.Outcome{}, fmt.Errorf("Failed to create new group %s: %w", s.Name, err)
 			}
 			err := s.apply(ctx, moves)
-			return state.Outcome{Changes: describeGroup(s.Name), Comment: fmt.Sprintf("New group %s created", s.Name)}, err
+			added, lookupErr := describeGroup(s.Name)
+			return state.Outcome{Changes: added, Comment: fmt.Sprintf("New group %s created", s.Name)}, errors.Join(err, lookupErr)
 		},
 	})
 }
@@ -129,7 +146,10 @@ type groupAbsent struct {
 }
 
 func (s groupAbsent) Plan(context.Context, *host.Host) (state.Plan, error) {
-	g, exists := lookupGroup(s.Name)
+	g, exists, err := findGroup(s.Name)
+	if err != nil {
+		return state.Plan{}, err
+	}
 	if !exists {
 		return state.Unchanged("Group not present")
 	}

@@ -13,18 +13,23 @@ import (
 type groupInfo struct{ someUser }
 
 func (f groupInfo) Run(context.Context, *host.Host) (value.Value, error) {
-	return describeGroup(name(f.Name)), nil
+	return describeGroup(name(f.Name))
 }
 
 // groupGetent returns group.info for every group.
 type groupGetent struct{ everyone }
 
 func (groupGetent) Run(context.Context, *host.Host) (value.Value, error) {
+	groups, err := account.Groups()
 	entries := value.NewList()
-	for _, g := range account.Groups() {
-		entries.Append(describeGroup(name(g.Name)))
+	for _, g := range groups {
+		entry, err := describeGroup(name(g.Name))
+		if err != nil {
+			return nil, err
+		}
+		entries.Append(entry)
 	}
-	return entries, nil
+	return entries, err
 }
 
 // groupAdd adds a group.

@@ -25,22 +25,24 @@ func (s shift) apply(set func(name string, member bool) error) (err error) {
 
 // memberships returns the groups to join and to leave. As in Salt, the primary
 // group and one of the user's own name are left alone.
-func memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves shift) {
+func memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves shift, err error) {
 	for _, g := range wanted {
 		if g.GID != u.GID && !slices.Contains(g.Members, u.Name) && !slices.Contains(moves.join, g.Name) {
 			moves.join = append(moves.join, g.Name)
 		}
 	}
 	if !leaveOthers {
-		return moves
+		return moves, nil
 	}
-	for _, g := range account.Groups() {
+	all, err := account.Groups()
+	for _, g := range all {
 		isWanted := slices.ContainsFunc(wanted, func(w account.Group) bool { return w.GID == g.GID })
-		if slices.Contains(g.Members, u.Name) && !isWanted && g.GID != u.GID && g.Name != u.Name {
+		isOwn := g.GID == u.GID || g.Name == u.Name
+		if slices.Contains(g.Members, u.Name) && !isWanted && !isOwn {
 			moves.leave = append(moves.leave, g.Name)
 		}
 	}
-	return moves
+	return moves, err
 }
 
 func move(ctx context.Context, user string, moves shift) error {

@@ -90,7 +90,9 @@ func (s present) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	if have, exists := lookupUser(s.Name); exists {
+	if have, exists, err := findUser(s.Name); err != nil {
+		return state.Plan{}, err
+	} else if exists {
 		return s.planUpdate(have, groups)
 	}
 	u, err := s.newUser()
@@ -105,8 +107,8 @@ func (s present) Plan(context.Context, *host.Host) (state.Plan, error) {
 
 func (s present) add(ctx context.Context, u newUser, groups []account.Group) (state.Outcome, error) {
 	err := create(ctx, u, groups)
-	changes := describe(s.Name)
-	if err != nil {
+	changes, lookupErr := describe(s.Name)
+	if err = errors.Join(err, lookupErr); err != nil {
 		return state.Outcome{Changes: changes}, fmt.Errorf("Failed to create new user %s: %w", s.Name, err)
 	}
 	if !s.CreateHome {
@@ -170,7 +172,11 @@ func (s present) planUpdate(have account.User, groups []account.Group) (state.Pl
 	if err != nil {
 		return state.Plan{}, err
 	}
-	moves := memberships(want, groups, s.RemoveGroups && (s.Groups.Set || len(s.OptionalGroups) > 0))
+	namesGroups := s.Groups.Set || len(s.OptionalGroups) > 0
+	moves, err := memberships(want, groups, s.RemoveGroups && namesGroups)
+	if err != nil {
+		return state.Plan{}, err
+	}
 	needsHome := s.CreateHome && !place.IsDir(want.Home)
 	// What is reported as changed, apart from what user.info shows.
 	extra := shadow.Copy()
@@ -190,8 +196,11 @@ func (s present) planUpdate(have account.User, groups []account.Group) (state.Pl
 	}
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: "The following user attributes are set to be changed:\n" + asLines(predicted)},
-		Run: func(ctx context.Context) (_ state.Outcome, err error) {
-			before := describe(s.Name)
+		Run: func(ctx context.Context) (state.Outcome, error) {
+			before, err := describe(s.Name)
+			if err != nil {
+				return state.Outcome{}, err
+			}
 			if want != have {
 				err = chooseBackend().setUser(ctx, have, want, userOptions{sharedUID: !s.Unique})
 			}
@@ -201,8 +210,9 @@ func (s present) planUpdate(have account.User, groups []account.Group) (state.Pl
 			if err == nil {
 				err = errors.Join(move(ctx, have.Name, moves), writeShadow(have.Name, shadow))
 			}
-			changes := differences(before, describe(s.Name))
-			if err != nil {
+			after, lookupErr := describe(s.Name)
+			changes := differences(before, after)
+			if err = errors.Join(err, lookupErr); err != nil {
 				return state.Outcome{Changes: changes}, err
 			}
 			changes.Update(extra)

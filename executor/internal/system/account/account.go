@@ -1,11 +1,13 @@
-// Package account looks up users and groups. A static Go program has no NSS, so
-// what /etc/passwd and /etc/group lack is asked of getent. Nothing is cached:
-// any state may add a user.
+// Package account looks up users and groups. It reads /etc/passwd and /etc/group and, since a
+// static Go program has no NSS, asks getent and id for what those lack. It changes nothing, and
+// caches nothing: any state may add a user.
+//
+// A program that hangs or dies has given no answer. That is an error, and never a fault.Missing:
+// the user may well exist.
 package account
 
 import (
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,154 +29,98 @@ type Group struct {
 	Members        []string
 }
 
-type database struct {
-	name   string
-	fields int
+func userOf(r []string) User {
+	return User{Name: r[0], Password: r[1], UID: number(r[2]), GID: number(r[3]), Gecos: r[4], Home: r[5], Shell: r[6]}
 }
-
-var passwd, group = database{"passwd", 7}, database{"group", 4}
-
-// In both databases the name is the first field and the number the third.
-const nameField, idField = 0, 2
-
-func (db database) parse(text []byte) [][]string {
-	var records [][]string
-	for line := range strings.Lines(string(text)) {
-		if fields := strings.Split(strings.TrimSuffix(line, "\n"), ":"); len(fields) == db.fields && isNumber(fields[idField]) {
-			records = append(records, fields)
-		}
-	}
-	return records
-}
-
-func isNumber(text string) bool {
-	_, err := strconv.ParseUint(text, 10, 32)
-	return err == nil
-}
-
-func (db database) local() [][]string {
-	text, _ := os.ReadFile("/etc/" + db.name) // getent may still know.
-	return db.parse(text)
-}
-
-func (db database) getent(keys ...string) [][]string {
-	text, _ := exec.Command("getent", append([]string{db.name}, keys...)...).Output() // It fails for an unknown key.
-	return db.parse(text)
-}
-
-// find takes a name or a number, and prefers the name.
-func (db database) find(key string) []string {
-	if key == "" || key[0] == '-' {
-		return nil
-	}
-	records := db.local()
-	for _, field := range []int{nameField, idField} {
-		if i := slices.IndexFunc(records, func(r []string) bool { return r[field] == key }); i >= 0 {
-			return records[i]
-		}
-	}
-	if records = db.getent(key); len(records) > 0 {
-		return records[0]
-	}
-	return nil
-}
-
-func (db database) all() [][]string {
-	if records := db.getent(); len(records) > 0 {
-		return records
-	}
-	return db.local()
-}
-
-func number(text string) int {
-	n, _ := strconv.ParseUint(text, 10, 32)
-	return int(n)
-}
-
-func userOf(r []string) User { return User{r[0], r[1], number(r[2]), number(r[3]), r[4], r[5], r[6]} }
 
 func groupOf(r []string) Group {
-	return Group{r[0], r[1], number(r[2]), strings.FieldsFunc(r[3], func(c rune) bool { return c == ',' })}
+	members := strings.FieldsFunc(r[3], func(c rune) bool { return c == ',' })
+	return Group{Name: r[0], Password: r[1], GID: number(r[2]), Members: members}
 }
 
-// LookupUser finds a user by name or number. Its only error is a missing one.
+// FindUser finds a user by name or number. It is no error that there is none.
+func FindUser(key string) (u User, found bool, err error) {
+	r, err := passwd.find(key)
+	if r == nil {
+		return User{}, false, err
+	}
+	return userOf(r), true, nil
+}
+
+// FindGroup finds a group by name or number. It is no error that there is none.
+func FindGroup(key string) (g Group, found bool, err error) {
+	r, err := group.find(key)
+	if r == nil {
+		return Group{}, false, err
+	}
+	return groupOf(r), true, nil
+}
+
+// LookupUser is FindUser for a user who must exist. One who does not is a fault.Missing.
 func LookupUser(key string) (User, error) {
-	if r := passwd.find(key); r != nil {
-		return userOf(r), nil
+	u, found, err := FindUser(key)
+	if err == nil && !found {
+		return u, fault.Missing.Errorf("User %s is not available", key)
 	}
-	return User{}, fault.Missing.Errorf("User %s is not available", key)
+	return u, err
 }
 
-// LookupGroup finds a group by name or number. Its only error is a missing one.
+// LookupGroup is FindGroup for a group that must exist. One that does not is a fault.Missing.
 func LookupGroup(key string) (Group, error) {
-	if r := group.find(key); r != nil {
-		return groupOf(r), nil
+	g, found, err := FindGroup(key)
+	if err == nil && !found {
+		return g, fault.Missing.Errorf("Group %s is not available", key)
 	}
-	return Group{}, fault.Missing.Errorf("Group %s is not available", key)
+	return g, err
 }
 
 // Current returns the user that the executor runs as, even one without an entry.
-func Current() User {
+func Current() (User, error) {
 	uid := strconv.Itoa(os.Geteuid())
-	if u, err := LookupUser(uid); err == nil {
-		return u
+	u, found, err := FindUser(uid)
+	if found || err != nil {
+		return u, err
 	}
-	return User{Name: uid, UID: os.Geteuid(), GID: os.Getegid(), Home: os.Getenv("HOME")}
+	return User{Name: uid, UID: os.Geteuid(), GID: os.Getegid(), Home: os.Getenv("HOME")}, nil
 }
 
 // Users returns every user that can be listed.
-func Users() []User {
+func Users() ([]User, error) {
+	records, err := passwd.all()
 	var users []User
-	for _, r := range passwd.all() {
+	for _, r := range records {
 		users = append(users, userOf(r))
 	}
-	return users
+	return users, err
 }
 
 // Groups returns every group that can be listed.
-func Groups() []Group {
+func Groups() ([]Group, error) {
+	records, err := group.all()
 	var groups []Group
-	for _, r := range group.all() {
+	for _, r := range records {
 		groups = append(groups, groupOf(r))
 	}
-	return groups
+	return groups, err
 }
 
 // UserName returns the name for a number, or the number when it has none.
-func UserName(uid int) string {
-	if u, err := LookupUser(strconv.Itoa(uid)); err == nil {
-		return u.Name
-	}
-	return strconv.Itoa(uid)
-}
+func UserName(uid int) (string, error) { return passwd.nameOf(uid) }
 
 // GroupName returns the name for a number, or the number when it has none.
-func GroupName(gid int) string {
-	if g, err := LookupGroup(strconv.Itoa(gid)); err == nil {
-		return g.Name
-	}
-	return strconv.Itoa(gid)
-}
+func GroupName(gid int) (string, error) { return group.nameOf(gid) }
 
 // GIDs returns the user's primary group and then the others.
-func (u User) GIDs() []int {
+func (u User) GIDs() ([]int, error) {
+	others, err := group.gidsOf(u.Name)
+	if err != nil {
+		return nil, err
+	}
 	gids := []int{u.GID}
-	add := func(gid int) {
+	for _, gid := range others {
 		if !slices.Contains(gids, gid) {
 			gids = append(gids, gid)
 		}
 	}
-	// id also knows the groups of a directory that cannot be listed.
-	if text, err := exec.Command("id", "-G", "--", u.Name).Output(); err == nil {
-		for field := range strings.FieldsSeq(string(text)) {
-			add(number(field))
-		}
-		return gids
-	}
-	for _, g := range Groups() {
-		if slices.Contains(g.Members, u.Name) {
-			add(g.GID)
-		}
-	}
-	return gids
+	return gids, nil
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -124,14 +125,18 @@ func lookup(env []string, name string) string {
 }
 
 func (c Command) become(ctx context.Context, cmd *exec.Cmd) error {
-	user, err := account.LookupUser(cmp.Or(c.User, account.Current().Name))
+	user, found, err := account.FindUser(cmp.Or(c.User, strconv.Itoa(os.Geteuid())))
 	if err != nil {
+		return err
+	} else if !found {
 		return fault.Missing.Errorf("User '%s' is not available", c.User)
 	}
 	gid := user.GID
 	if c.Group != "" {
-		group, err := account.LookupGroup(c.Group)
+		group, found, err := account.FindGroup(c.Group)
 		if err != nil {
+			return err
+		} else if !found {
 			return fault.Missing.Errorf("Group '%s' is not available", c.Group)
 		}
 		gid = group.GID
@@ -142,8 +147,12 @@ func (c Command) become(ctx context.Context, cmd *exec.Cmd) error {
 	if os.Geteuid() != 0 {
 		return fmt.Errorf("only root can run a command as %s; set sudo: True for this host", user.Name)
 	}
+	gids, err := user.GIDs()
+	if err != nil {
+		return err
+	}
 	as := &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(gid)}
-	for _, gid := range user.GIDs() {
+	for _, gid := range gids {
 		as.Groups = append(as.Groups, uint32(gid))
 	}
 	cmd.SysProcAttr.Credential = as

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/system/account"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/platform/selinux"
+	"pinch/internal/salt/bind"
 )
 
 type extraction struct {
@@ -48,7 +49,7 @@ func (a Archive) Extract(ctx context.Context, destination string) (written []Ent
 	// Folders come last, since one may be closed to writing.
 	for _, e := range slices.Backward(x.dirs) {
 		if err == nil {
-			err = errors.Join(x.stamp(e), x.perms(e).ApplyIn(root, e.Path))
+			err = errors.Join(x.stamp(e), x.applyPerms(e))
 		}
 	}
 	return written, err
@@ -63,38 +64,55 @@ func (x *extraction) keeps(e Entry) bool {
 	return err == nil
 }
 
-func (x *extraction) perms(e Entry) place.Perms {
-	var p place.Perms
+func (x *extraction) perms(e Entry) (p place.Perms, err error) {
 	if e.hasOwner && !x.ownOwner && os.Geteuid() == 0 {
-		p = x.owner(e)
+		p, err = x.owner(e)
 	}
+	return p.WithMode(x.mode(e)), err
+}
+
+func (x *extraction) applyPerms(e Entry) error {
+	perms, err := x.perms(e)
+	if err != nil {
+		return err
+	}
+	return perms.ApplyIn(x.root, e.Path)
+}
+
+func (x *extraction) mode(e Entry) bind.Mode {
 	switch {
 	case e.mode.Set && x.umask:
-		return p.WithMode(e.mode.Value & 0o777 &^ place.Umask())
+		return e.mode.Value & 0o777 &^ place.Umask()
 	case e.mode.Set && !x.IgnoreModes:
-		return p.With(e.mode)
+		return e.mode.Value
 	case e.Kind == Dir:
-		return p.WithMode(0o777 &^ place.Umask())
+		return 0o777 &^ place.Umask()
 	}
-	return p.WithMode(0o666 &^ place.Umask())
+	return 0o666 &^ place.Umask()
 }
 
 // owner prefers an entry's names to its numbers.
-func (x *extraction) owner(e Entry) place.Perms {
-	key := [4]string{e.user, e.group, strconv.Itoa(e.uid), strconv.Itoa(e.gid)}
-	p, known := x.owners[key]
-	if known {
-		return p
+func (x *extraction) owner(e Entry) (place.Perms, error) {
+	p := place.Perms{User: strconv.Itoa(e.uid), UID: e.uid, Group: strconv.Itoa(e.gid), GID: e.gid}
+	if x.numericOwner {
+		return p, nil
 	}
-	p = place.Perms{User: key[2], UID: e.uid, Group: key[3], GID: e.gid}
-	if u, err := account.LookupUser(e.user); err == nil && !x.numericOwner {
+	key := [4]string{e.user, e.group, p.User, p.Group}
+	if known, ok := x.owners[key]; ok {
+		return known, nil
+	}
+	if u, found, err := account.FindUser(e.user); err != nil {
+		return p, err
+	} else if found {
 		p.UID = u.UID
 	}
-	if g, err := account.LookupGroup(e.group); err == nil && !x.numericOwner {
+	if g, found, err := account.FindGroup(e.group); err != nil {
+		return p, err
+	} else if found {
 		p.GID = g.GID
 	}
 	x.owners[key] = p
-	return p
+	return p, nil
 }
 
 func (x *extraction) stamp(e Entry) error {
@@ -128,7 +146,7 @@ func (x *extraction) write(e Entry) error {
 	if err := x.root.Symlink(e.link, e.Path); err != nil {
 		return err
 	}
-	return errors.Join(x.label(e.Path), x.perms(e).ApplyIn(x.root, e.Path))
+	return errors.Join(x.label(e.Path), x.applyPerms(e))
 }
 
 func (x *extraction) label(name string) error {
@@ -156,7 +174,11 @@ func (x *extraction) writeFile(e Entry) error {
 	if err != nil {
 		return err
 	}
-	options := x.perms(e).Options(e.Path)
+	perms, err := x.perms(e)
+	if err != nil {
+		return err
+	}
+	options := perms.Options(e.Path)
 	options.Root, options.Fresh, options.Relabel, options.Check = x.root, true, true, nil
 	if old, err := x.root.Lstat(e.Path); err == nil {
 		// Two names of one old file are two files now, if the archive has content for each.
