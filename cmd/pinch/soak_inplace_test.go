@@ -22,7 +22,11 @@ import (
 func TestSoakInPlace(t *testing.T) {
 	t.Parallel()
 	strace := need.Program(t, "strace")
-	runs, _ := strconv.Atoi(cmp.Or(os.Getenv("PINCH_SOAK_RUNS"), "15"))
+	usualRuns := "5" // One for each fault.
+	if need.Full() {
+		usualRuns = "15"
+	}
+	runs, _ := strconv.Atoi(cmp.Or(os.Getenv("PINCH_SOAK_RUNS"), usualRuns))
 	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("PINCH_SOAK_SEED"), "1"), 10, 64)
 	s, random := newSite(t), rand.New(rand.NewPCG(seed, 1))
 	s.write(t, "minion", fmt.Sprintf("cachedir: %[1]s/cache\nfile_roots: {base: [%[1]s/salt]}\n", s.dir))
@@ -77,7 +81,8 @@ func TestSoakInPlace(t *testing.T) {
 		old = wanted
 	}
 	t.Log(tally)
-	if tally["torn"] == 0 && runs >= 15 {
+	mustTear := runs >= 15 || seed == 1 && runs >= len(faults)
+	if tally["torn"] == 0 && mustTear {
 		t.Error("no fault tore the file")
 	}
 }
