@@ -299,20 +299,30 @@ func (m *Manager) transact(ctx context.Context, act func(have Inventory) error) 
 	return Transaction{before, after}, errors.Join(err, readErr)
 }
 
+// HeldAmong names the items that are held. Unless they may move, that is an error.
+func (m *Manager) HeldAmong(ctx context.Context, items []Item, mayMove bool) ([]string, error) {
+	holds, _ := m.Holds(ctx) // Where holds cannot be listed, none can have been set.
+	var held []string
+	for _, item := range items {
+		if slices.Contains(holds, item.Name) {
+			held = append(held, item.Name)
+		}
+	}
+	if len(held) > 0 && !mayMove {
+		return nil, fmt.Errorf("The following packages are held, and update_holds is not set: %s", strings.Join(held, ", "))
+	}
+	return held, nil
+}
+
 // Install installs, upgrades or downgrades packages. With moveHeld, those that
 // are held are released for the while.
 func (m *Manager) Install(ctx context.Context, items []Item, moveHeld bool, o Options) (Transaction, error) {
 	return m.transact(ctx, func(have Inventory) (err error) {
-		holds, _ := m.Holds(ctx) // Where holds cannot be listed, none can have been set.
-		var held []string
-		for _, item := range items {
-			if slices.Contains(holds, item.Name) {
-				held = append(held, item.Name)
-			}
+		held, err := m.HeldAmong(ctx, items, moveHeld)
+		if err != nil {
+			return err
 		}
-		if len(held) > 0 && !moveHeld {
-			return fmt.Errorf("The following packages are held, and update_holds is not set: %s", strings.Join(held, ", "))
-		} else if len(held) > 0 {
+		if len(held) > 0 {
 			if err := m.SetHold(ctx, held, false); err != nil {
 				return err
 			}

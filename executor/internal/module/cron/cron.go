@@ -50,6 +50,9 @@ func (t *tab) plan(subject, name, status string) (state.Plan, error) {
 	case "removed":
 		where = " from " + t.user + "'s crontab"
 	}
+	if _, err := t.text(); err != nil {
+		return state.Plan{}, err
+	}
 	step := state.Action(value.DictOf(t.user, name), subject+" is set to be "+verb, subject+" "+verb+where, t.save)
 	return state.Plan{Steps: []state.Step{step}, Warnings: t.warnings}, nil
 }

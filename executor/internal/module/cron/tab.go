@@ -173,12 +173,16 @@ func parseJob(above []string, line string) *job {
 	return j
 }
 
-func (t *tab) save(ctx context.Context) error {
+func (t *tab) text() (string, error) {
 	lines := slices.Concat(t.before, []string{managedMark})
 	for _, e := range t.entries {
 		lines = append(lines, e.written...)
 	}
-	text, err := linefile.Join(lines)
+	return linefile.Join(lines)
+}
+
+func (t *tab) save(ctx context.Context) error {
+	text, err := t.text()
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -218,7 +219,7 @@ func (in *installation) run(ctx context.Context, refresh, downloadOnly bool) (*v
 	}
 	o := in.options()
 	o.Reinstall, o.OnlyUpgrade, o.DownloadOnly = in.Reinstall, in.OnlyUpgrade, downloadOnly
-	done, err := in.manager.Install(ctx, items, in.UpdateHolds || in.manager.Name == "apt", o)
+	done, err := in.manager.Install(ctx, items, in.movesHeld(), o)
 	changes := done.Changes()
 	if err != nil {
 		return changes, fmt.Errorf("Problem encountered installing package(s). %w", err)
@@ -235,6 +236,23 @@ func (in *installation) run(ctx context.Context, refresh, downloadOnly bool) (*v
 		return changes, fmt.Errorf("The following packages failed to install/update: %s", summary(failed))
 	}
 	return changes, nil
+}
+
+func (in *installation) movesHeld() bool { return in.UpdateHolds || in.manager.Name == "apt" }
+
+// checkHolds fails as run would on a held package, unless an earlier state that is still to run may release it.
+func (in *installation) checkHolds(ctx context.Context) error {
+	if len(in.targets) == 0 || in.movesHeld() || state.Current(ctx).EarlierPending {
+		return nil
+	}
+	var items []packager.Item
+	for _, t := range in.targets {
+		items = append(items, t.item)
+	}
+	if _, err := in.manager.HeldAmong(ctx, items, false); err != nil {
+		return fmt.Errorf("Problem encountered installing package(s). %w", err)
+	}
+	return nil
 }
 
 func (in *installation) reached(t target, versions []string) bool {

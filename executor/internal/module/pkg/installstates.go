@@ -46,6 +46,9 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	if err := in.resolve(ctx, all, s.Refresh); err != nil {
 		return state.Plan{}, err
 	}
+	if err := in.checkHolds(ctx); err != nil {
+		return state.Plan{}, err
+	}
 	toggled, err := s.holdsToChange(ctx, in, all)
 	if err != nil {
 		return state.Plan{}, err
@@ -153,6 +156,9 @@ func (s latestState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 		all[i].version = latest
 	}
 	if err := in.resolve(ctx, all, s.Refresh); err != nil {
+		return state.Plan{}, err
+	}
+	if err := in.checkHolds(ctx); err != nil {
 		return state.Plan{}, err
 	}
 	sorted := func(all []want) string { return strings.Join(slices.Sorted(slices.Values(namesOf(all))), ", ") }

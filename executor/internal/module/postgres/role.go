@@ -151,6 +151,11 @@ func (s userPresent) plan(ctx context.Context, h *host.Host, kind string, limit 
 	}
 	groups := slices.DeleteFunc(commaList(s.Groups), func(g string) bool { return value.Contains(value.OneOrMany(role.At("usable")), g) })
 	for _, group := range groups {
+		// An earlier state that is still to run may make the group. The server shortens a name that is too long.
+		isMissing := !all.Has(group) && len(group) <= maxNameBytes
+		if isMissing && !state.Current(ctx).EarlierPending {
+			return state.Plan{}, fmt.Errorf("role %q does not exist", group)
+		}
 		update.Set("groups", groups)
 		sql += "GRANT " + identifier(group) + " TO " + identifier(s.Name)
 		if value.Contains(value.OneOrMany(role.At("groups")), group) {

@@ -176,6 +176,12 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 	if system := (initsys.Systemd{}); len(plan.Steps) == 0 && (system.Masked(s.unit, false) || system.Masked(s.unit, true)) {
 		return state.Plan{}, fault.Missing.Errorf("Service %s cannot start, since it is masked", s.name)
 	}
+	if systemd, ok := s.system.(initsys.Systemd); ok && len(plan.Steps) == 0 {
+		// An earlier state could bring an init script.
+		if err := systemd.Check(initsys.Start, s.unit); err != nil {
+			return state.Plan{}, fault.Missing.Errorf("Service %s failed to start: %w", s.name, err)
+		}
+	}
 	plan.Steps = append(plan.Steps, st.bringUp(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
 	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "running")...)
 	return plan, nil

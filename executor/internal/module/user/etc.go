@@ -122,6 +122,14 @@ func primaryUserOf(gid int) (string, error) {
 	return "", err
 }
 
+func checkNotPrimary(g account.Group) error {
+	user, err := primaryUserOf(g.GID)
+	if user != "" {
+		return fmt.Errorf("%s is the primary group of the user %s", g.Name, user)
+	}
+	return err
+}
+
 func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUnique bool) error {
 	err := editRecords("group", func(groups records) (records, error) {
 		if gid != 0 && !nonUnique && groups.hasID(gid) || groups.named(name) != nil {
@@ -175,10 +183,8 @@ func (etcFiles) deleteGroup(_ context.Context, name string) error {
 		return err
 	}
 	if found {
-		if user, err := primaryUserOf(g.GID); err != nil {
+		if err := checkNotPrimary(g); err != nil {
 			return err
-		} else if user != "" {
-			return fmt.Errorf("%s is the primary group of the user %s", name, user)
 		}
 	}
 	return deleteRecord(name, "group", "gshadow")

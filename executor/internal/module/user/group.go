@@ -145,13 +145,19 @@ type groupAbsent struct {
 	_    bind.Lacking `arg:"root,local"`
 }
 
-func (s groupAbsent) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s groupAbsent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	g, exists, err := findGroup(s.Name)
 	if err != nil {
 		return state.Plan{}, err
 	}
 	if !exists {
 		return state.Unchanged("Group not present")
+	}
+	// An earlier state that is still to run may remove the user.
+	if !state.Current(ctx).EarlierPending {
+		if err := checkNotPrimary(g); err != nil {
+			return state.Plan{}, err
+		}
 	}
 	return state.Do(state.Action(value.DictOf(g.Name, ""), "Group "+g.Name+" is set for removal", "Removed group "+g.Name, func(ctx context.Context) error {
 		return chooseBackend().deleteGroup(ctx, g.Name)

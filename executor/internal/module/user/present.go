@@ -85,7 +85,26 @@ func (s present) wantedHash(current string, isNew bool) string {
 	return hash
 }
 
-func (s present) Plan(context.Context, *host.Host) (state.Plan, error) {
+// checkUID refuses a UID that is another user's, unless an earlier state that is still to run may free it.
+func (s present) checkUID(ctx context.Context) error {
+	if !s.UID.Set || !s.Unique || state.Current(ctx).EarlierPending {
+		return nil
+	}
+	other, found, err := account.FindUser(strconv.Itoa(s.UID.Value))
+	if found && other.UID == s.UID.Value {
+		return fmt.Errorf("the UID %d is taken by the user %s", other.UID, other.Name)
+	}
+	return err
+}
+
+func (s present) checkHash(hash string) error {
+	if strings.ContainsAny(hash, ":\n") {
+		return fmt.Errorf("the password of %s in /etc/shadow cannot hold a colon or a line break", s.Name)
+	}
+	return nil
+}
+
+func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	groups, err := s.wantedGroups(s.OptionalGroups)
 	if err != nil {
 		return state.Plan{}, err
@@ -93,11 +112,14 @@ func (s present) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if have, exists, err := findUser(s.Name); err != nil {
 		return state.Plan{}, err
 	} else if exists {
-		return s.planUpdate(have, groups)
+		return s.planUpdate(ctx, have, groups)
 	}
 	u, err := s.newUser()
 	if err != nil {
 		return state.Plan{}, err
+	}
+	if err := cmp.Or(s.checkUID(ctx), s.checkHash(s.wantedHash("", true))); err != nil {
+		return state.Plan{}, fmt.Errorf("Failed to create new user %s: %w", s.Name, err)
 	}
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: "User " + u.name + " set to be added"},
@@ -163,13 +185,18 @@ func (s present) wantedUser(have account.User) (account.User, error) {
 	return want, err
 }
 
-func (s present) planUpdate(have account.User, groups []account.Group) (state.Plan, error) {
+func (s present) planUpdate(ctx context.Context, have account.User, groups []account.Group) (state.Plan, error) {
 	want, err := s.wantedUser(have)
 	if err != nil {
 		return state.Plan{}, err
 	}
+	if want.UID != have.UID {
+		if err := s.checkUID(ctx); err != nil {
+			return state.Plan{}, err
+		}
+	}
 	shadow, err := s.shadowChanges(false)
-	if err != nil {
+	if err := cmp.Or(err, s.checkHash(shadow.StringAt("passwd"))); err != nil {
 		return state.Plan{}, err
 	}
 	namesGroups := s.Groups.Set || len(s.OptionalGroups) > 0

@@ -135,10 +135,18 @@ func (s *Status) readFileState(unit, word string) {
 	}
 }
 
-// Do implements System.
-func (s Systemd) Do(ctx context.Context, verb Verb, service string, o Options) error {
+// Check refuses a verb that needs a running systemd where there is none.
+func (s Systemd) Check(verb Verb, service string) error {
 	if s.offline && verb != Enable && verb != Disable {
 		return fmt.Errorf("cannot %s %s: it is a systemd unit, and systemd is not running", verb, service)
+	}
+	return nil
+}
+
+// Do implements System.
+func (s Systemd) Do(ctx context.Context, verb Verb, service string, o Options) error {
+	if err := s.Check(verb, service); err != nil {
+		return err
 	}
 	argv := []string{"systemctl", "--no-ask-password", string(verb)}
 	if o.NoBlock {
