@@ -16,13 +16,22 @@ package main
 //	  before: rm -rf $T/d          # optional shell
 //	  probe: stat -c %a $T/d       # shell that shows what the state manages; its status is ignored
 //	  want: '750'                  # optional: the probe's output after the run
-//	  predicts: {...}              # optional: part of the preview's changes
 //	  changes: {...}               # optional: part of the run's changes
 //	  comment: text                # optional: part of the run's comment
 //	  kind: changes                # the default; or always (acts on each run), unchanged, fails
 //
 // $T is an empty folder on the host. The probe's output must differ after a
 // state of kind `changes`, and must not after `unchanged`.
+//
+// The preview must fail exactly when the run does, and its changes must equal the
+// run's. Where that cannot be, the case says what the preview gives instead:
+//
+//	  predicts: {newfile: $T/f}    # all of its changes, where Salt gives them another shape than the run's
+//	  says: It would be made       # all of its comment, where it is pending without changes
+//	  unforeseen: why              # the reason why it is pending, although the run fails
+//
+// In `predicts`, SAME stands for what the run has at that place. In a text of
+// `predicts` or `says`, ANY stands for one word that differs from run to run.
 
 import (
 	"bytes"
@@ -32,6 +41,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +53,8 @@ import (
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/yaml"
 )
+
+const caseKeys = "state before probe want changes comment kind predicts says unforeseen"
 
 type contractFile struct {
 	*txtar.Archive
@@ -86,6 +98,11 @@ func (f contractFile) cases(t *testing.T, scratch string) []*value.Dict {
 	var cases []*value.Dict
 	for _, c := range value.OneOrMany(data) {
 		cases = append(cases, c.(*value.Dict))
+		for key := range c.(*value.Dict).All() {
+			if !slices.Contains(strings.Fields(caseKeys), value.Str(key)) {
+				t.Fatalf("%s: case %d has the unknown key %s", f.name, len(cases), value.Repr(key))
+			}
+		}
 	}
 	return cases
 }
@@ -249,21 +266,20 @@ func (s stage) check(t *testing.T, c *value.Dict) {
 	before := s.probe(c)
 	preview := s.apply(t, "test=True")
 	expect(s.probe(c) == before, "the preview changed the host", preview)
-	expect(isPartOf(c.At("predicts"), preview.At("changes")), "the preview's changes are not those of the case", preview)
 	run := s.apply(t)
 	after := s.probe(c)
 	expect(!c.Has("want") || after == strings.TrimSpace(c.StringAt("want")), fmt.Sprintf("the probe shows %q", after), run)
 	expect(isPartOf(c.At("changes"), run.At("changes")), "the run's changes are not those of the case", run)
 	expect(strings.Contains(run.StringAt("comment"), c.StringAt("comment")), "the comment is not that of the case", run)
+	if complaint := previewFault(c, preview, run); complaint != "" {
+		t.Fatalf("%s\npreview: %s\nrun: %s", complaint, value.Repr(preview), value.Repr(run))
+	}
 	switch kind {
 	case "fails":
-		expect(preview.At("result") != true, "the preview promised success", preview)
 		expect(run.At("result") == false, "the run did not fail", run)
 	case "unchanged":
-		expect(isUnchanged(preview), "the preview found something to do", preview)
 		expect(isUnchanged(run) && after == before, "the run did something", run)
 	case "", "changes", "always":
-		expect(preview.At("result") == nil, "the preview is not pending", preview)
 		expect(run.At("result") == true && value.Truth(run.At("changes")), "the run made no changes", run)
 		if kind != "always" {
 			expect(after != before, "the probe shows no change", run)

@@ -41,9 +41,9 @@ func goldenMessages() map[string]any {
 	ordered.Ordered = true
 	args := value.Args{Positional: []value.Value{"site"}, Keywords: value.DictOf("test", true)}
 	return map[string]any{
-		"hello":           hello{Protocol: Protocol},
+		"hello":       hello{Protocol: Protocol},
 		"pulse-terms": heartbeatTerms{MaxSilence: time.Minute},
-		"cancel":          cancel{Reason: "interrupted"},
+		"cancel":      cancel{Reason: "interrupted"},
 		"job": Job{
 			JID: "20260316190000123456", ID: "web1", Function: "state.apply", Args: args, Opts: value.DictOf("saltenv", nil),
 			Grains: value.DictOf("role", "web"), Saltenvs: []string{"base", "dev"}, LogLevel: slog.LevelDebug, Role: role.Local, Strict: true,
