@@ -23,7 +23,7 @@ import (
 )
 
 // knownAs returns the server's name in known_hosts, and the user's own files.
-func knownAs(r *route.Route) (host hostkey.Host, own []string) {
+func knownAs(r *route.Route) (host hostkey.Server, own []string) {
 	paths := func(key string, defaults ...string) []string {
 		if r.Settings.Get(key) != "" {
 			return r.Settings.Paths(key)
@@ -31,9 +31,9 @@ func knownAs(r *route.Route) (host hostkey.Host, own []string) {
 		return defaults
 	}
 	own = paths("userknownhostsfile", homedir.ExpandLikeSSH("~/.ssh/known_hosts"), homedir.ExpandLikeSSH("~/.ssh/known_hosts2"))
-	host = hostkey.Host{Name: r.Settings.HostName(), Port: r.Port}
+	host = hostkey.Server{Name: r.Settings.HostName(), Port: r.Port}
 	if alias := r.Settings.Get("hostkeyalias"); alias != "" {
-		host = hostkey.Host{Name: alias}
+		host = hostkey.Server{Name: alias}
 	}
 	host.Files = slices.Concat(own, paths("globalknownhostsfile", "/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"))
 	return host, own

@@ -50,8 +50,8 @@ type line struct {
 	keyType        string
 }
 
-// Host is a server, and the files that may list its key.
-type Host struct {
+// Server is a server, and the files that may list its key.
+type Server struct {
 	Name string
 	// Port is 0 for a HostKeyAlias, which stands alone.
 	Port  int
@@ -59,7 +59,7 @@ type Host struct {
 }
 
 // String is the host's name in known_hosts.
-func (h Host) String() string { return withPort(strings.ToLower(address.Normal(h.Name)), h.Port) }
+func (h Server) String() string { return withPort(strings.ToLower(address.Normal(h.Name)), h.Port) }
 
 func withPort(name string, port int) string {
 	if port == 0 || port == 22 {
@@ -126,7 +126,7 @@ func (f *file) add(text, origin string) {
 	}
 	for _, name := range l.names {
 		if e, err := address.ParseEndpoint(name); err == nil {
-			name = Host{Name: e.Host, Port: e.Port}.String()
+			name = Server{Name: e.Host, Port: e.Port}.String()
 		}
 		f.named[name] = append(f.named[name], l)
 	}
@@ -154,7 +154,7 @@ func (f *file) find(name string) []*line {
 	return slices.Concat(f.named[name], seen.hits)
 }
 
-func (s *Store) lines(h Host) ([]*line, error) {
+func (s *Store) lines(h Server) ([]*line, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var found []*line
@@ -175,7 +175,7 @@ func (s *Store) lines(h Host) ([]*line, error) {
 
 // Prefer orders the host key algorithms so that the server shows a key that we
 // can check. Otherwise a host known only by another type would look changed.
-func (s *Store) Prefer(h Host, algorithms []string) []string {
+func (s *Store) Prefer(h Server, algorithms []string) []string {
 	lines, _ := s.lines(h) // Check reports the error.
 	rank := func(algorithm string) int {
 		isCert := strings.Contains(algorithm, "-cert-")
@@ -206,7 +206,7 @@ func Plain(key ssh.PublicKey) ssh.PublicKey {
 
 // Check returns nil for a trusted key, ErrUnknown for a host that no
 // file mentions, and otherwise a *ChangedError or what else is wrong.
-func (s *Store) Check(h Host, key ssh.PublicKey) error {
+func (s *Store) Check(h Server, key ssh.PublicKey) error {
 	lines, err := s.lines(h)
 	if err != nil {
 		return err
@@ -222,7 +222,7 @@ func (s *Store) Check(h Host, key ssh.PublicKey) error {
 	// As in ssh, a host that is not listed under its port may be listed without one.
 	withBare := lines
 	if h.Port != 0 && h.Port != 22 {
-		bare, _ := s.lines(Host{Name: h.Name, Files: h.Files})
+		bare, _ := s.lines(Server{Name: h.Name, Files: h.Files})
 		withBare = slices.Concat(lines, bare)
 	}
 	cert, isCert := key.(*ssh.Certificate)
@@ -259,7 +259,7 @@ func (s *Store) Check(h Host, key ssh.PublicKey) error {
 }
 
 // Add appends a new key to the file at path. The key counts for the rest of the run even if that fails.
-func (s *Store) Add(h Host, key ssh.PublicKey, path string, hashed bool) error {
+func (s *Store) Add(h Server, key ssh.PublicKey, path string, hashed bool) error {
 	name := h.String()
 	if hashed {
 		name = knownhosts.HashHostname(name)

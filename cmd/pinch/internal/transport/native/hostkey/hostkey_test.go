@@ -34,7 +34,7 @@ func TestCheck(t *testing.T) {
 	store := &Store{}
 	check := func(name string, port int, want any) {
 		t.Helper()
-		if got := store.Check(Host{name, port, []string{path}}, key); fmt.Sprint(got) != fmt.Sprint(want) {
+		if got := store.Check(Server{name, port, []string{path}}, key); fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("%s port %d: got %v, want %v", name, port, got, want)
 		}
 	}
@@ -47,7 +47,7 @@ func TestCheck(t *testing.T) {
 	check("web", 23, "it differs from the key at "+path+":4")
 
 	// The file's last line has no line break.
-	if err := store.Add(Host{Name: "new"}, key, path, true); err != nil {
+	if err := store.Add(Server{Name: "new"}, key, path, true); err != nil {
 		t.Fatal(err)
 	}
 	check("new", 22, nil)
