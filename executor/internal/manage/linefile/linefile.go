@@ -31,7 +31,7 @@ func Open(path string) (*File, error) {
 		err = nil
 	}
 	lines := Split(text)
-	return &File{path, lines, slices.Clone(lines), err}, err
+	return &File{Path: path, Lines: lines, read: slices.Clone(lines), failure: err}, err
 }
 
 // Split cuts text into lines.

@@ -101,7 +101,13 @@ func (a *apt) offers(ctx context.Context, names []string, o Options) (map[string
 	return offers, nil
 }
 
-// parsePolicy reads apt-cache policy, where a version stands five columns in.
+// isVersionLine reports whether a line of apt-cache policy has a version, which stands five columns in.
+func isVersionLine(line string) bool {
+	isIndented := strings.HasPrefix(line, "     ") || strings.HasPrefix(line, " *** ")
+	return isIndented && len(line) > 5 && line[5] != ' '
+}
+
+// parsePolicy reads apt-cache policy.
 func parsePolicy(out string, normalize func(string) string) map[string]Offer {
 	offers, name := map[string]Offer{}, ""
 	for _, line := range lines(out) {
@@ -110,7 +116,7 @@ func parsePolicy(out string, normalize func(string) string) map[string]Offer {
 			offer.Candidate = candidate
 		} else if line[0] != ' ' {
 			name, offer = normalize(strings.TrimSuffix(line, ":")), Offer{}
-		} else if len(line) > 5 && (line[:5] == "     " || line[:5] == " *** ") && line[5] != ' ' {
+		} else if isVersionLine(line) {
 			version, _, _ := strings.Cut(line[5:], " ")
 			offer.Versions = append(offer.Versions, version)
 		}
@@ -150,7 +156,8 @@ func (a *apt) orphans(ctx context.Context) ([]string, error) {
 
 func (a *apt) install(ctx context.Context, items []Item, have Inventory, o Options) error {
 	for _, item := range items {
-		o.AllowDowngrades = o.AllowDowngrades || item.Version != "" && a.compare(item.Version, have.Version(item.Name)) < 0
+		isDowngrade := item.Version != "" && a.compare(item.Version, have.Version(item.Name)) < 0
+		o.AllowDowngrades = o.AllowDowngrades || isDowngrade
 	}
 	return a.withSuffix(items, ".deb", func(items []Item) error {
 		return a.change(ctx, o, a.transaction(o, "install", arguments(items, "=")...))

@@ -115,13 +115,13 @@ func Of(h *host.Host) (*Manager, error) {
 	}
 	t := Tool{h}
 	kinds := slices.DeleteFunc([]kind{
-		{"apt", "apt-get", "Debian", &apt{Tool: t}},
-		{"dnf", "dnf", "RedHat", &dnf{rpm{Tool: t}, "dnf"}},
-		{"dnf", "dnf5", "RedHat", &dnf{rpm{Tool: t}, "dnf5"}},
-		{"yum", "yum", "RedHat", &dnf{rpm{Tool: t}, "yum"}},
-		{"zypper", "zypper", "Suse", &zypper{rpm{Tool: t}}},
-		{"pacman", "pacman", "Arch", pacman{t}},
-		{"apk", "apk", "Alpine", apk{t}},
+		{name: "apt", program: "apt-get", family: "Debian", backend: &apt{Tool: t}},
+		{name: "dnf", program: "dnf", family: "RedHat", backend: &dnf{rpm{Tool: t}, "dnf"}},
+		{name: "dnf", program: "dnf5", family: "RedHat", backend: &dnf{rpm{Tool: t}, "dnf5"}},
+		{name: "yum", program: "yum", family: "RedHat", backend: &dnf{rpm{Tool: t}, "yum"}},
+		{name: "zypper", program: "zypper", family: "Suse", backend: &zypper{rpm{Tool: t}}},
+		{name: "pacman", program: "pacman", family: "Arch", backend: pacman{t}},
+		{name: "apk", program: "apk", family: "Alpine", backend: apk{t}},
 	}, func(k kind) bool { return proc.Which(k.program) == "" })
 	if len(kinds) == 0 {
 		return nil, errors.New("this host has none of the supported package managers: apt, dnf, yum, zypper, pacman and apk")

@@ -41,7 +41,7 @@ var quiet = []string{
 type Tool struct{ Host *host.Host }
 
 // Run runs a command, again and again while another program holds its lock. A
-// status that is neither 0 nor among fine is an error.
+// status that is neither 0 nor among okStatuses is an error.
 func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, fine ...int) (proc.Result, error) {
 	c.Env = slices.Concat(quiet, c.Env)
 	for start, told := time.Now(), false; ; told = true {
@@ -49,7 +49,8 @@ func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, fine ...int
 			c.Stdin = strings.NewReader(stdin)
 		}
 		r, err := c.Run(ctx)
-		if err != nil || r.Retcode == 0 || slices.Contains(fine, r.Retcode) && !isLocked(r) {
+		accepted := r.Retcode == 0 || (slices.Contains(fine, r.Retcode) && !isLocked(r))
+		if err != nil || accepted {
 			return r, err
 		}
 		said := strings.TrimSpace(excerpt.Of(strings.TrimSpace(r.Stdout), maxQuotedBytes) + "\n" + excerpt.Of(r.Stderr, maxQuotedBytes))

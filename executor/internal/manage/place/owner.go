@@ -106,7 +106,7 @@ func OwnedBy(u account.User) Perms {
 // Of returns the owner and mode that a file has.
 func Of(info fs.FileInfo) Perms {
 	uid, gid := IDs(info)
-	return Perms{strconv.Itoa(uid), strconv.Itoa(gid), uid, gid, bind.Some(bind.ModeOf(info.Mode()))}
+	return Perms{User: strconv.Itoa(uid), Group: strconv.Itoa(gid), UID: uid, GID: gid, Mode: bind.Some(bind.ModeOf(info.Mode()))}
 }
 
 // IDs returns the owner and group of a file.

@@ -20,7 +20,7 @@ type Verification struct {
 }
 
 // Locate finds the first of sources that exists, for the file called name, and
-// refuses a download that nothing vouches for.
+// refuses a download that cannot be verified.
 func (v Verification) Locate(ctx context.Context, h *host.Host, sources value.Value, name string) (*fileclient.File, error) {
 	like := fileclient.Source{Saltenv: state.Current(ctx).Saltenv, Hash: v.SourceHash, HashName: v.SourceHashName, FileName: name, Insecure: !v.VerifySSL}
 	if v.SkipVerify {

@@ -56,7 +56,8 @@ func (j *job) release() {
 
 // unreadable drops a download that may be damaged, so that the next run fetches it again.
 func (j *job) unreadable(err error) error {
-	j.discard = j.discard || fileclient.IsRemote(j.source.URL) && j.source.Wanted.Hex == ""
+	isUnverified := fileclient.IsRemote(j.source.URL) && j.source.Wanted.Hex == ""
+	j.discard = j.discard || isUnverified
 	return fmt.Errorf("Failed to extract %s: %w", j.url(), err)
 }
 
@@ -104,15 +105,19 @@ func (j *job) plan(ctx context.Context) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	unfinished := exists(j.marker())
-	if j.SkipFilesListVerify && j.SourceHash != "" && last.hash == j.index.hash && !unfinished {
+	sameArchive := last.hash == j.index.hash
+	trustsHash := j.SkipFilesListVerify && j.SourceHash != ""
+	if trustsHash && sameArchive && !unfinished {
 		return state.Unchanged("Archive %s existing source sum is the same as the expected one and skip_files_list_verify argument was set to True. Extraction is not needed", j.url())
 	}
 	var err error
 	if j.found, err = j.survey(); err != nil {
 		return state.Plan{}, err
 	}
+	mayRemove := j.Force || j.Clean || j.CleanParent
+	hashChanged := j.SourceHash != "" && last.hash != "" && !sameArchive
 	switch {
-	case j.found.mismatched != nil && !j.Force && !j.Clean && !j.CleanParent:
+	case j.found.mismatched != nil && !mayRemove:
 		return state.Plan{}, fmt.Errorf("The below paths (relative to %s) exist, but are the incorrect type (file instead of directory, symlink instead of file, etc.). "+
 			"To proceed with extraction, set 'force' to True. Note that this will remove these paths before extracting.\n\n- %s", j.shownDir(), strings.Join(j.found.mismatched, "\n- "))
 	case j.found.absent:
@@ -121,10 +126,10 @@ func (j *job) plan(ctx context.Context) (state.Plan, error) {
 		return state.Do(j.extraction(last, ""))
 	case unfinished:
 		return state.Do(j.extraction(last, ", since an earlier extraction did not finish"))
-	case j.SourceHashUpdate && j.SourceHash != "" && last.hash != "" && last.hash != j.index.hash:
+	case j.SourceHashUpdate && hashChanged:
 		return state.Do(j.extraction(last, ", due to source_hash update"))
 	}
-	if last.hash != j.index.hash {
+	if !sameArchive {
 		if err := j.index.write(j.h, indexPath); err != nil {
 			return state.Plan{}, err
 		}

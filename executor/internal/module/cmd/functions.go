@@ -45,7 +45,7 @@ type positioned struct {
 }
 
 func (p positioned) options() options {
-	return options{p.folder, p.input, p.identity, p.environment, p.tuning}
+	return options{folder: p.folder, input: p.input, identity: p.identity, environment: p.environment, tuning: p.tuning}
 }
 
 type invocation struct {
@@ -115,7 +115,8 @@ type runBackground struct {
 
 func (f runBackground) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	f.Background = true
-	r, err := options{f.folder, f.input, f.identity, f.environment, f.tuning}.run(ctx, h, f.Cmd, shellByDefault(ctx, h))
+	o := options{folder: f.folder, input: f.input, identity: f.identity, environment: f.environment, tuning: f.tuning}
+	r, err := o.run(ctx, h, f.Cmd, shellByDefault(ctx, h))
 	return value.DictOf("pid", r.PID), err
 }
 

@@ -247,7 +247,8 @@ func (r ran) data() *value.Dict {
 
 // outcome makes the command's exit status the job's, while v is what the caller sees.
 func (t tuning) outcome(r ran, v value.Value, err error) (value.Value, error) {
-	if err != nil || r.Retcode == 0 || t.IgnoreRetcode && !r.TimedOut {
+	ignored := t.IgnoreRetcode && !r.TimedOut
+	if err != nil || r.Retcode == 0 || ignored {
 		return v, err
 	}
 	return &host.Outcome{Value: v, Retcode: r.Retcode, Reason: fmt.Sprintf("the command exited with status %d", r.Retcode)}, nil

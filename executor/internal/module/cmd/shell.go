@@ -28,7 +28,8 @@ func shellByDefault(ctx context.Context, h *host.Host) bool {
 	}
 	overSSH := h.Role == role.Remote
 	inState := state.Current(ctx).Low != nil
-	return h.CalledDirectly() || overSSH && !inState && rendersOnController(h.Function)
+	fromSLS := overSSH && !inState && rendersOnController(h.Function)
+	return h.CalledDirectly() || fromSLS
 }
 
 func rendersOnController(function string) bool {

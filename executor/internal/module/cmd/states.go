@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
@@ -38,7 +38,9 @@ type reporting struct {
 
 // plan makes the step that runs a command. quote is how Salt's comment quotes it.
 func (p reporting) plan(ctx context.Context, o options, name, quote string, predicted *value.Dict, execute func(ctx context.Context, name string) (ran, error)) (state.Plan, error) {
-	if info, err := os.Stat(o.Root + string(o.Cwd)); o.Cwd != "" && o.Template == "" && (err != nil || !info.IsDir()) {
+	// A cwd that is a template is known only once it has been rendered.
+	cwdIsKnown := o.Cwd != "" && o.Template == ""
+	if cwdIsKnown && !place.IsDir(o.Root+string(o.Cwd)) {
 		return state.Plan{}, fault.Missing.Errorf(`Desired working directory "%s" is not available`, o.Cwd)
 	}
 	if user := proc.UserFor(ctx, string(o.RunAs)); user != "" {

@@ -184,7 +184,7 @@ func (f option) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		}
 	}
 	switch {
-	case matches.Len() > 0 || f.Wildcard && f.Default == nil:
+	case matches.Len() > 0 || (f.Wildcard && f.Default == nil):
 		return matches, nil
 	case f.Default == nil:
 		return "", nil
@@ -204,8 +204,10 @@ type merge struct {
 
 func (f merge) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	var all value.Value
+	omitted := map[layer]bool{opts: f.OmitOpts, master: f.OmitMaster, pillar: f.OmitPillar}
+	// As in Salt, the grains are left out here, and the key "master" wins over the rest of the pillar.
 	for _, l := range []layer{opts, master, pillar, builtIn} {
-		if l == opts && f.OmitOpts || l == master && f.OmitMaster || l == pillar && f.OmitPillar {
+		if omitted[l] {
 			continue
 		}
 		data, err := l.read(ctx, h)

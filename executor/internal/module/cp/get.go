@@ -24,7 +24,7 @@ import (
 
 // destination resolves dest, which may be a folder, and makes the folders above it if that is allowed.
 func destination(dest, source string, makeDirs bool) (string, error) {
-	if info, err := os.Stat(dest); strings.HasSuffix(dest, "/") || err == nil && info.IsDir() {
+	if info, err := os.Stat(dest); strings.HasSuffix(dest, "/") || (err == nil && info.IsDir()) {
 		name, _, _ := strings.Cut(source, "?")
 		dest = filepath.Join(dest, path.Base(name))
 	}

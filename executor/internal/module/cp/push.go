@@ -77,7 +77,7 @@ func (f pushDir) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	}
 	sent := 0
 	err = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || path != dir && !fnmatch.Match(f.Glob, d.Name()) {
+		if err != nil || (path != dir && !fnmatch.Match(f.Glob, d.Name())) {
 			return err
 		}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {

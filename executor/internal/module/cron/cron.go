@@ -165,8 +165,12 @@ func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	}
 	text = strings.TrimSuffix(text, "\n") + "\n"
 	t, err := readTab(ctx, s.User)
-	if err != nil || t.raw == text || t.raw != "" && !s.Replace {
-		return state.Plan{Comment: "Crontab for user " + s.User + " is in the correct state"}, err
+	if err != nil {
+		return state.Plan{}, err
+	}
+	keepsOld := t.raw != "" && !s.Replace
+	if t.raw == text || keepsOld {
+		return state.Unchanged("Crontab for user %s is in the correct state", s.User)
 	}
 	return state.Do(state.Action(value.DictOf("diff", place.Diff(t.raw, text)), "Crontab for user "+s.User+" is set to be updated",
 		"Crontab for user "+s.User+" was updated", func(ctx context.Context) error {

@@ -30,7 +30,7 @@ func (t times) fields(current []string) []string {
 		}
 		low, high := min(span[0], span[1]), max(span[0], span[1])
 		if len(current) == len(fields) && current[i] != "*" {
-			if n, _ := strconv.Atoi(current[i]); fields[i] == "random" || low <= n && n <= high {
+			if n, _ := strconv.Atoi(current[i]); fields[i] == "random" || (low <= n && n <= high) {
 				fields[i] = current[i]
 				continue
 			}
@@ -49,7 +49,8 @@ type labels struct {
 // set puts a job into the tab, and returns new, updated or present.
 func (t *tab) set(command, identifier, special string, when times, l labels) string {
 	succeeding := func(old job) job {
-		j := job{when.fields(old.when), command, strings.TrimRight(l.Comment.Or(old.comment), "\n "), identifier, l.Commented}
+		comment := strings.TrimRight(l.Comment.Or(old.comment), "\n ")
+		j := job{when: when.fields(old.when), command: command, comment: comment, identifier: identifier, disabled: l.Commented}
 		if special != "" {
 			j.when = []string{special}
 		}
@@ -65,8 +66,9 @@ func (t *tab) set(command, identifier, special string, when times, l labels) str
 			return "present"
 		}
 		// To cron, one command at two times is two jobs. Only an identifier of the user's makes them one.
-		isAnothers := t.claims[e.job.claim()] && (identifier == command || identifier == "") && !slices.Equal(succeeding(*e.job).when, e.job.when)
-		if at < 0 && !isAnothers {
+		unnamed := identifier == command || identifier == ""
+		isAnotherJob := t.claims[e.job.claim()] && unnamed && !slices.Equal(succeeding(*e.job).when, e.job.when)
+		if at < 0 && !isAnotherJob {
 			at = i
 		}
 	}
@@ -110,7 +112,13 @@ func after(entries []entry, fits func(entry) bool) int {
 
 // add keeps Salt's order: variables, jobs with five fields, and then those with a word such as @daily.
 func (t *tab) add(j job) {
-	at := after(t.entries, func(e entry) bool { return e.isVariable() || e.job != nil && (j.isSpecial() || !e.job.isSpecial()) })
+	comesFirst := func(e entry) bool {
+		if e.job == nil {
+			return e.isVariable()
+		}
+		return j.isSpecial() || !e.job.isSpecial()
+	}
+	at := after(t.entries, comesFirst)
 	t.entries = slices.Insert(t.entries, at, t.claimed(j))
 }
 

@@ -99,7 +99,7 @@ func readTab(ctx context.Context, user string) (*tab, error) {
 	}
 	text, err := crontab(ctx, user, "-l", nil)
 	// Any other failure must not pass for an empty crontab, which would then replace the real one.
-	if failed := new(proc.ExitError); errors.As(err, &failed) && (strings.Contains(failed.Stderr, "no crontab") || strings.Contains(failed.Stderr, "No such file")) {
+	if saysNoCrontab(err) {
 		err = nil
 	}
 	lines := linefile.Split(text)
@@ -115,6 +115,11 @@ func readTab(ctx context.Context, user string) (*tab, error) {
 	return t, err
 }
 
+func saysNoCrontab(err error) bool {
+	failed, ok := errors.AsType[*proc.ExitError](err)
+	return ok && (strings.Contains(failed.Stderr, "no crontab") || strings.Contains(failed.Stderr, "No such file"))
+}
+
 // assignment is a line that sets a variable, as crontab(5) allows it.
 var assignment = regexp.MustCompile(`^\s*([^\s#=@*][^\s=]*)\s*=\s*(.*)`)
 
@@ -126,9 +131,10 @@ func (t *tab) parse(lines []string) {
 		}
 	}
 	for _, line := range lines {
-		isComment := line != managedMark && (line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "#"+identifierMark))
+		looksLikeComment := line == "#" || strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "#"+identifierMark)
+		isComment := looksLikeComment && line != managedMark
 		identified := strings.Contains(strings.Join(above, ""), identifierMark)
-		if isComment || identified && strings.TrimSpace(line) == "" {
+		if isComment || (identified && strings.TrimSpace(line) == "") {
 			above = append(above, line)
 			continue
 		}

@@ -40,7 +40,7 @@ type answer struct{ owner, question, kind, text string }
 // records reads one of debconf's files: paragraphs of "Field: text".
 func records(name string) ([]map[string]string, error) {
 	text, err := os.ReadFile(databaseDir + name)
-	if os.IsNotExist(err) || os.IsPermission(err) && name == "passwords.dat" {
+	if os.IsNotExist(err) || (os.IsPermission(err) && name == "passwords.dat") {
 		err = nil
 	}
 	var all []map[string]string
@@ -74,8 +74,8 @@ func stored() ([]answer, error) {
 		}
 		for owner := range strings.SplitSeq(q["Owners"], ", ") {
 			if owner != "" {
-				all = append(all, answer{owner, q["Name"], byName[q["Template"]]["Type"], text},
-					answer{owner, q["Name"], "seen", fmt.Sprint(strings.Contains(q["Flags"], "seen"))})
+				all = append(all, answer{owner: owner, question: q["Name"], kind: byName[q["Template"]]["Type"], text: text},
+					answer{owner: owner, question: q["Name"], kind: "seen", text: fmt.Sprint(strings.Contains(q["Flags"], "seen"))})
 			}
 		}
 	}
@@ -88,7 +88,9 @@ func unmet(wanted []answer) ([]answer, error) {
 	return slices.DeleteFunc(slices.Clone(wanted), func(w answer) bool {
 		return slices.ContainsFunc(have, func(a answer) bool {
 			owner, _, _ := strings.Cut(a.owner, ":")
-			return (a.owner == w.owner || owner == w.owner) && a.question == w.question && a.text == w.text && (a.kind == "seen") == (w.kind == "seen")
+			sameOwner := a.owner == w.owner || owner == w.owner
+			sameQuestion := a.question == w.question && (a.kind == "seen") == (w.kind == "seen")
+			return sameOwner && sameQuestion && a.text == w.text
 		})
 	}), err
 }
@@ -96,7 +98,10 @@ func unmet(wanted []answer) ([]answer, error) {
 func (a answer) check() error {
 	if !slices.Contains([]string{"select", "boolean", "string", "multiselect", "note", "password", "text", "title", "error", "seen"}, a.kind) {
 		return fmt.Errorf("%s: '%s' is not a type of debconf's", a.question, a.kind)
-	} else if a.owner == "" || a.question == "" || strings.ContainsAny(a.owner+a.question, " \t\n") || strings.Contains(a.text, "\n") || strings.HasSuffix(a.text, `\`) {
+	}
+	isWord := func(text string) bool { return text != "" && !strings.ContainsAny(text, " \t\n") }
+	isOneLine := !strings.Contains(a.text, "\n") && !strings.HasSuffix(a.text, `\`)
+	if !isWord(a.owner) || !isWord(a.question) || !isOneLine {
 		return fmt.Errorf("%q: a package and a question are one word each, and a value is one line that does not end in a backslash", a.question)
 	}
 	return nil
@@ -134,7 +139,7 @@ func parse(text, origin string) ([]answer, error) {
 			end := strings.IndexAny(rest, " \t")
 			words[w], rest = rest[:end], strings.TrimSuffix(rest[end+1:], " ")
 		}
-		a := answer{words[0], words[1], words[2], strings.TrimSpace(rest)}
+		a := answer{owner: words[0], question: words[1], kind: words[2], text: strings.TrimSpace(rest)}
 		if a.check() != nil {
 			return nil, fmt.Errorf("%s:%d: expected a package, a question, one of debconf's types and a value", origin, i+1)
 		}
@@ -198,7 +203,7 @@ type set struct {
 
 func (f set) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	text := strings.Join(append([]string{answerText(f.Type, f.Value)}, value.Strings(f.Extra)...), " ")
-	return true, store(ctx, h, []answer{{f.Package, f.Question, f.Type, text}})
+	return true, store(ctx, h, []answer{{owner: f.Package, question: f.Question, kind: f.Type, text: text}})
 }
 
 type templating struct {
@@ -302,7 +307,8 @@ func (s setState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 		if !given.Has("type") || !given.Has("value") {
 			return state.Plan{}, fmt.Errorf("data: %s needs a type and a value", value.Str(question))
 		}
-		a := answer{s.Name, value.Str(question), given.StringAt("type"), answerText(given.StringAt("type"), given.At("value"))}
+		kind := given.StringAt("type")
+		a := answer{owner: s.Name, question: value.Str(question), kind: kind, text: answerText(kind, given.At("value"))}
 		if err := a.check(); err != nil {
 			return state.Plan{}, err
 		}

@@ -36,7 +36,8 @@ type modeOrKeep struct {
 
 // UnmarshalArg implements bind.Unmarshaler.
 func (m *modeOrKeep) UnmarshalArg(v value.Value) error {
-	if m.keep = strings.EqualFold(value.Str(v), "keep"); m.keep || v == "" {
+	m.keep = strings.EqualFold(value.Str(v), "keep")
+	if m.keep || v == "" {
 		return nil
 	}
 	m.mode.Set = true

@@ -76,7 +76,8 @@ func (s spared) addManaged(ctx context.Context, h *host.Host, root string) error
 			name = low.StringAt("target")
 		}
 		path := filepath.Clean(homedir.Expand(name))
-		if low == current.Low || !filepath.IsAbs(path) || path != root && !isBelow(root, path) {
+		isInRoot := filepath.IsAbs(path) && (path == root || isBelow(root, path))
+		if low == current.Low || !isInRoot {
 			continue
 		}
 		switch {

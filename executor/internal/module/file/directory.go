@@ -78,7 +78,8 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 		}
 		return state.Do(createDirectory(name, perms))
 	}
-	if !place.IsDir(name) || place.IsLink(info) && (s.Force || !s.AllowSymlink) {
+	isUnwantedLink := place.IsLink(info) && (s.Force || !s.AllowSymlink)
+	if !place.IsDir(name) || isUnwantedLink {
 		step, err := s.makeWay(name)
 		return state.Plan{Steps: []state.Step{step, createDirectory(name, perms)}}, err
 	}
@@ -266,7 +267,7 @@ func (s directoryState) mendsBelow(name string, perms place.Perms) ([]mend, erro
 	}
 	var mends []mend
 	err := walkBelow(name, func(path string, entry fs.DirEntry) error {
-		isDir := entry.IsDir() || entry.Type() == fs.ModeSymlink && place.IsDir(path)
+		isDir := entry.IsDir() || (entry.Type() == fs.ModeSymlink && place.IsDir(path))
 		if isDir && s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
 			return skip(entry)
 		}

@@ -90,7 +90,8 @@ func (d document) save(text string) error {
 // saveWithBackup first keeps the old text beside the file or, for a user who
 // cannot make a file there, under file_backup in the cache.
 func (d document) saveWithBackup(h *host.Host, text string, backup suffix) error {
-	if backup == "" || d.info == nil || text == d.text || atomicfile.IsKernelFile(d.path, d.info) {
+	losesText := d.info != nil && text != d.text
+	if backup == "" || !losesText || atomicfile.IsKernelFile(d.path, d.info) {
 		return d.save(text)
 	}
 	err := d.backUp(d.path + string(backup))

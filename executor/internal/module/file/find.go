@@ -102,7 +102,7 @@ func (f find) conditions(h *host.Host) (all []condition) {
 	add(f.IRegex, matching(f.IRegex, pyre.IgnoreCase))
 	add(f.Type, func(path string, stat unix.Stat_t) (bool, error) {
 		_, notLink := os.Readlink(path)
-		return hasType(f.Type, stat) || notLink == nil && strings.Contains(f.Type, "l"), nil
+		return hasType(f.Type, stat) || (notLink == nil && strings.Contains(f.Type, "l")), nil
 	})
 	add(f.Owner, func(_ string, stat unix.Stat_t) (bool, error) {
 		for _, user := range items(f.Owner) {
@@ -123,7 +123,13 @@ func (f find) conditions(h *host.Host) (all []condition) {
 	add(f.Size, func(_ string, stat unix.Stat_t) (bool, error) {
 		amount, unit, sign, err := bounds(f.Size, map[byte]float64{'b': 1, 'k': 1 << 10, 'm': 1 << 20, 'g': 1 << 30, 't': 1 << 40}, 'b')
 		size := float64(stat.Size)
-		return sign == '-' && size <= amount || sign != '-' && size >= amount && (sign == '+' || size < amount+unit), err
+		switch sign {
+		case '-':
+			return size <= amount, err
+		case '+':
+			return size >= amount, err
+		}
+		return amount <= size && size < amount+unit, err
 	})
 	add(f.MTime, func(_ string, stat unix.Stat_t) (bool, error) {
 		amount, _, sign, err := bounds(f.MTime, map[byte]float64{'s': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 7 * 86400}, 'd')

@@ -59,7 +59,9 @@ func (s recurseState) layout(ctx context.Context, h *host.Host, name, saltenv st
 	for _, e := range entries {
 		relative := below(dir.Path, e.Path)
 		to := filepath.Join(name, relative)
-		if s.MaxDepth.Set && strings.Count(relative, "/") > s.MaxDepth.Value || len(links) > 0 && underAny(links, to) {
+		tooDeep := s.MaxDepth.Set && strings.Count(relative, "/") > s.MaxDepth.Value
+		belowLink := len(links) > 0 && underAny(links, to)
+		if tooDeep || belowLink {
 			continue
 		}
 		selected, err := fileclient.Selected(relative, s.IncludePat, s.ExcludePat)

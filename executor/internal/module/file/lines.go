@@ -93,7 +93,7 @@ type line struct {
 
 func (f line) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	d, err := load(f.Path)
-	if err != nil || d.info == nil && f.Quiet {
+	if err != nil || (d.info == nil && f.Quiet) {
 		return false, err
 	}
 	text, err := d.edited(f.apply)

@@ -96,7 +96,9 @@ func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error
 		name: name, perms: perms.With(s.Mode.mode), makeDirs: s.MakeDirs, dirMode: s.DirMode.mode, hideDiff: s.hidden(),
 		noFollow: !s.FollowSymlinks, backup: s.Backup, check: s.checker(), labels: labels{s.Attrs, s.SELinux},
 	}
-	if hasContent := s.count() > 0 || value.Truth(s.Source); (!s.Replace || !hasContent) && exists(name) {
+	hasContent := s.count() > 0 || value.Truth(s.Source)
+	keepsContent := !s.Replace || !hasContent
+	if keepsContent && exists(name) {
 		step, err := p.plan(ctx, h)
 		return planOf(step, err, "File "+name+" exists with proper permissions. No changes made.")
 	}
@@ -127,7 +129,8 @@ func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placem
 	}
 	if step == nil {
 		discard()
-	} else if run := step.Run; download {
+	} else if download {
+		run := step.Run
 		step.Run = func(ctx context.Context) (state.Outcome, error) {
 			defer discard()
 			if s.KeepSource && p.content.source != nil && !exists(p.name) {
@@ -168,7 +171,9 @@ func (p *placement) overwrites(path string) bool {
 }
 
 func (s managedState) Prefetch(ctx context.Context, h *host.Host) {
-	if name := string(s.Name); !s.Replace && exists(name) || !s.Create && !exists(name) {
+	isThere := exists(string(s.Name))
+	staysAsItIs := (isThere && !s.Replace) || (!isThere && !s.Create)
+	if staysAsItIs {
 		return
 	}
 	for _, candidate := range fileclient.Candidates(s.Source, fileclient.Source{}) {

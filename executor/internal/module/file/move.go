@@ -35,7 +35,7 @@ func clearFor(from, to string) error {
 		return fmt.Errorf("cannot put %s in the place of %s: one holds the other", from, to)
 	}
 	old, err := place.Look(to)
-	if old == nil || !old.IsDir() && !source.IsDir() {
+	if old == nil || (!old.IsDir() && !source.IsDir()) {
 		return err
 	}
 	return removeTree(to)

@@ -25,7 +25,9 @@ func glob(pattern string) []string {
 	for _, match := range matches {
 		hidden := false
 		for i, part := range strings.Split(filepath.Clean(match), "/") {
-			hidden = hidden || i < len(wanted) && strings.HasPrefix(part, ".") && !strings.HasPrefix(wanted[i], ".")
+			if i < len(wanted) && strings.HasPrefix(part, ".") && !strings.HasPrefix(wanted[i], ".") {
+				hidden = true
+			}
 		}
 		if !hidden {
 			visible = append(visible, match)

@@ -44,7 +44,7 @@ type replaceState struct {
 
 func (s replaceState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	d, err := loadNamed(s.Name)
-	if err != nil || d.info == nil && s.IgnoreIfMissing {
+	if err != nil || (d.info == nil && s.IgnoreIfMissing) {
 		return planOf(nil, err, "No changes needed to be made")
 	}
 	text, err := s.apply(d, s.BackslashLiteral)
@@ -71,7 +71,7 @@ func (f replace) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return search{onePath: f.onePath, Pattern: f.Pattern, Flags: f.Flags, IgnoreIfMissing: f.IgnoreIfMissing}.Run(ctx, h)
 	}
 	d, err := load(f.Path)
-	if err != nil || d.info == nil && f.IgnoreIfMissing {
+	if err != nil || (d.info == nil && f.IgnoreIfMissing) {
 		return false, err
 	}
 	text, err := f.apply(d, f.BackslashLiteral)
@@ -101,8 +101,9 @@ func (b block) apply(d document, at blockPlace, newline value.Value) (string, er
 	if b.MarkerStart == "" || b.MarkerEnd == "" {
 		return "", errors.New("marker_start and marker_end must not be empty")
 	}
+	addsNewline := value.Truth(newline) || (newline == nil && !strings.HasSuffix(b.Content, "\n"))
 	return d.edited(textedit.Block{
-		Start: b.MarkerStart, End: b.MarkerEnd, Content: b.Content, Newline: value.Truth(newline) || newline == nil && !strings.HasSuffix(b.Content, "\n"),
+		Start: b.MarkerStart, End: b.MarkerEnd, Content: b.Content, Newline: addsNewline,
 		Append: b.AppendIfNotFound, Prepend: b.PrependIfNotFound, Before: at.InsertBeforeMatch, After: at.InsertAfterMatch,
 	}.Apply)
 }
@@ -252,12 +253,12 @@ type comment struct {
 }
 
 func (f comment) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return commentLine{f.onePath, f.commenting, true, f.withBackup}.Run(ctx, h)
+	return commentLine{onePath: f.onePath, commenting: f.commenting, Comment: true, withBackup: f.withBackup}.Run(ctx, h)
 }
 
 // uncomment takes the comment character off the lines that match, and returns their diff or false.
 type uncomment struct{ comment }
 
 func (f uncomment) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return commentLine{f.onePath, f.commenting, false, f.withBackup}.Run(ctx, h)
+	return commentLine{onePath: f.onePath, commenting: f.commenting, Comment: false, withBackup: f.withBackup}.Run(ctx, h)
 }

@@ -188,7 +188,7 @@ func (s decodeState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err == nil {
 		err = place.NeedParent(d.path)
 	}
-	if err != nil || d.info != nil && d.text == string(data) {
+	if err != nil || (d.info != nil && d.text == string(data)) {
 		return planOf(nil, err, "File is in the correct state.")
 	}
 	sum, err := digest.Text(s.Checksum, string(data))

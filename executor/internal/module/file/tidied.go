@@ -104,8 +104,10 @@ func (s tidiedState) isDue(stat unix.Stat_t) bool {
 	}
 	old, large := max(days, -days) >= s.Age, stat.Size >= int64(s.Size)
 	switch {
-	case s.Only != "":
-		return s.Only == "age" && old || s.Only == "size" && large
+	case s.Only == "age":
+		return old
+	case s.Only == "size":
+		return large
 	case s.Operator == "and":
 		return old && large
 	}
@@ -130,7 +132,8 @@ func (s tidiedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	var doomed []string
 	err = walkBelow(filepath.Clean(name), func(path string, entry fs.DirEntry) error {
 		var stat unix.Stat_t
-		if entry.IsDir() && !s.RmDirs || entry.Type() == fs.ModeSymlink && !s.RmLinks || unix.Lstat(path, &stat) != nil || !s.isDue(stat) {
+		typeStays := (entry.IsDir() && !s.RmDirs) || (entry.Type() == fs.ModeSymlink && !s.RmLinks)
+		if typeStays || unix.Lstat(path, &stat) != nil || !s.isDue(stat) {
 			return nil
 		}
 		subject := entry.Name()

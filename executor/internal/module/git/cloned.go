@@ -51,7 +51,8 @@ func (s cloned) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	}
 	current := r.branch(ctx)
 	// The branch may be a tag, which leaves no branch checked out.
-	if s.Branch == "" || s.Branch == current || current == "" && r.commit(ctx, "refs/tags/"+s.Branch) == r.head(ctx) {
+	isAtTag := func() bool { return current == "" && r.commit(ctx, "refs/tags/"+s.Branch) == r.head(ctx) }
+	if s.Branch == "" || s.Branch == current || isAtTag() {
 		return state.Unchanged("Repository already exists at %s", s.Target)
 	}
 	return state.Do(state.Action(value.DictOf("branch", value.DictOf("old", current, "new", s.Branch)),

@@ -53,14 +53,17 @@ func (u *update) plan(ctx context.Context) (state.Plan, error) {
 func (u *update) compareRefs(ctx context.Context) {
 	s := u.latest
 	local := parseRefs(u.repository.ask(ctx, "show-ref"))
+	fetchesAllTags := s.FetchTags && s.Depth == 0 && s.RefspecTag == "*"
 	var fresh []string
 	for _, ref := range slices.Sorted(maps.Keys(u.goal.refs)) {
 		tag, isTag := strings.CutPrefix(ref, "refs/tags/")
+		branch, isBranch := strings.CutPrefix(ref, "refs/heads/")
+		isFetchedBranch := isBranch && (s.RefspecBranch == "*" || branch == s.RefspecBranch)
 		switch {
 		case strings.HasSuffix(ref, "^{}") || local[ref] == u.goal.refs[ref]:
-		case isTag && s.FetchTags && s.Depth == 0 && s.RefspecTag == "*":
+		case isTag && fetchesAllTags:
 			fresh = append(fresh, tag)
-		case s.Bare && strings.HasPrefix(ref, "refs/heads/") && (s.RefspecBranch == "*" || ref == "refs/heads/"+s.RefspecBranch):
+		case s.Bare && isFetchedBranch:
 			u.changes.Set(ref, value.DictOf("old", local[ref], "new", u.goal.refs[ref]))
 		}
 	}
@@ -115,7 +118,8 @@ func (u *update) compareCheckout(ctx context.Context) (err error) {
 	case u.dirty && s.ForceReset == true:
 		u.changes.Set("forced update", true)
 	}
-	if old := u.upstream(ctx); branch != "" && !g.tracks && old != g.upstream && !moves && !switches {
+	staysOnBranch := branch != "" && !moves && !switches
+	if old := u.upstream(ctx); staysOnBranch && !g.tracks && old != g.upstream {
 		u.changes.Set("upstream", value.DictOf("old", optional(old), "new", optional(g.upstream)))
 	}
 	return nil
@@ -144,7 +148,9 @@ func (u *update) checkForce(ctx context.Context) error {
 		base = u.repository.commit(ctx, "refs/heads/"+s.Branch)
 	}
 	losesChanges := u.dirty && !switches
-	if _, notAncestor := u.repository.git(ctx, "merge-base", "--is-ancestor", base, u.goal.commit); !losesChanges && (base == "" || notAncestor == nil) {
+	_, notAncestor := u.repository.git(ctx, "merge-base", "--is-ancestor", base, u.goal.commit)
+	losesCommits := base != "" && notAncestor != nil
+	if !losesChanges && !losesCommits {
 		return nil
 	}
 	if value.Truth(s.ForceReset) {

@@ -39,7 +39,7 @@ func change(h *host.Host, grains *value.Dict, f set, predicted state.Outcome, do
 		return state.Plan{Comment: "Grain is already set"}, err
 	}
 	return state.Do(state.Step{Predicted: predicted, Run: func(ctx context.Context) (state.Outcome, error) {
-		if _, err := (setvals{value.DeepCopy(update), f.Destructive, true}).Run(ctx, h); err != nil {
+		if _, err := (setvals{Grains: value.DeepCopy(update), Destructive: f.Destructive, RefreshPillar: true}).Run(ctx, h); err != nil {
 			return state.Outcome{}, err
 		}
 		return done(update), nil
@@ -47,7 +47,7 @@ func change(h *host.Host, grains *value.Dict, f set, predicted state.Outcome, do
 }
 
 func (p path) changeList(h *host.Host, grains *value.Dict, items []value.Value, changes *value.Dict, would, did string) (state.Plan, error) {
-	return change(h, grains, set{p.Name, &value.List{Items: items}, true, false, p.Delimiter}, state.Outcome{Changes: changes, Comment: would},
+	return change(h, grains, setList(p.Name, p.Delimiter, items), state.Outcome{Changes: changes, Comment: would},
 		func(*value.Dict) state.Outcome { return state.Outcome{Changes: changes, Comment: did} })
 }
 
@@ -85,7 +85,8 @@ func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if _, ok := s.lookup(grains); ok {
 		predicted = state.Outcome{Changes: value.DictOf("changed", value.DictOf(s.Name, s.Value)), Comment: "Grain " + s.Name + " is set to be changed"}
 	}
-	return change(h, grains, set{s.Name, s.Value, s.Force, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
+	f := set{Key: s.Name, Val: s.Value, Force: s.Force, Delimiter: s.Delimiter}
+	return change(h, grains, f, predicted, func(update *value.Dict) state.Outcome {
 		return state.Outcome{Changes: update, Comment: "Set grain " + s.Name + " to " + value.Str(s.Value)}
 	})
 }
@@ -109,7 +110,8 @@ func (s absent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if s.Destructive {
 		changes, would, did = value.DictOf("deleted", s.Name), "Grain %s is set to be deleted", "Grain %s was deleted"
 	}
-	return change(h, grains, set{s.Name, nil, s.Force, s.Destructive, s.Delimiter}, state.Outcome{Changes: changes, Comment: fmt.Sprintf(would, s.Name)},
+	f := set{Key: s.Name, Val: nil, Force: s.Force, Destructive: s.Destructive, Delimiter: s.Delimiter}
+	return change(h, grains, f, state.Outcome{Changes: changes, Comment: fmt.Sprintf(would, s.Name)},
 		func(*value.Dict) state.Outcome {
 			return state.Outcome{Changes: changes, Comment: fmt.Sprintf(did, s.Name)}
 		})
@@ -141,7 +143,7 @@ func (s listPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 		return state.Unchanged("Value %s is already in grain %s", text, s.Name)
 	}
 	predicted := state.Outcome{Changes: value.DictOf("new", items), Comment: "Value " + text + " is set to be appended to grain " + s.Name}
-	return change(h, grains, set{s.Name, &value.List{Items: items}, true, false, s.Delimiter}, predicted, func(update *value.Dict) state.Outcome {
+	return change(h, grains, setList(s.Name, s.Delimiter, items), predicted, func(update *value.Dict) state.Outcome {
 		return state.Outcome{Changes: value.DictOf("new", update), Comment: "Append value " + text + " to grain " + s.Name}
 	})
 }
@@ -167,7 +169,8 @@ func (s listAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 	var deleted []value.Value
 	var would, did []string
 	for _, v := range each(s.Value) {
-		if text := value.Str(v); value.Contains(held, v) {
+		text := value.Str(v)
+		if value.Contains(held, v) {
 			deleted = append(deleted, v)
 			would = append(would, "Value "+text+" in grain "+s.Name+" is set to be deleted")
 			did = append(did, "Value "+text+" was deleted from grain "+s.Name)

@@ -101,8 +101,9 @@ func isContainer(v value.Value) bool {
 // plan returns the top-level grain as it is to be, or nil if it is so already. It changes nothing.
 func (f set) plan(grains *value.Dict) (*value.Dict, error) {
 	old, exists := nested.Traverse(grains, f.Key, f.Delimiter)
+	deletes := f.Val == nil && f.Destructive
 	switch {
-	case exists && value.Equal(old, f.Val) && (f.Val != nil || !f.Destructive):
+	case exists && value.Equal(old, f.Val) && !deletes:
 		return nil, nil
 	case f.Force || old == nil:
 	case isContainer(old):
@@ -169,7 +170,7 @@ func (f set) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		result.Set("comment", "Grain is already set")
 		return result, nil
 	}
-	_, err = setvals{update, f.Destructive, true}.Run(ctx, h)
+	_, err = setvals{Grains: update, Destructive: f.Destructive, RefreshPillar: true}.Run(ctx, h)
 	return result, err
 }
 
@@ -181,7 +182,7 @@ type delval struct {
 }
 
 func (f delval) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return set{f.Key, nil, f.Force, f.Destructive, nested.DefaultDelimiter}.Run(ctx, h)
+	return set{Key: f.Key, Val: nil, Force: f.Force, Destructive: f.Destructive, Delimiter: nested.DefaultDelimiter}.Run(ctx, h)
 }
 
 // delkey deletes a grain.
@@ -191,7 +192,7 @@ type delkey struct {
 }
 
 func (f delkey) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return delval{f.Key, true, f.Force}.Run(ctx, h)
+	return delval{Key: f.Key, Destructive: true, Force: f.Force}.Run(ctx, h)
 }
 
 // listAt returns a copy of the items of a list grain. A missing one has none.
@@ -201,16 +202,21 @@ func listAt(grains *value.Dict, key, delimiter string, convert bool) ([]value.Va
 	return slices.Clone(value.OneOrMany(v)), isList || convert || !exists
 }
 
+// setList is the call of grains.set that gives a list grain these items.
+func setList(key, delimiter string, items []value.Value) set {
+	return set{Key: key, Val: &value.List{Items: items}, Force: true, Delimiter: delimiter}
+}
+
 func storeList(ctx context.Context, h *host.Host, key, delimiter string, items []value.Value) (value.Value, error) {
 	grains, err := h.Grains(ctx)
 	if err != nil {
 		return nil, err
 	}
-	update, err := set{key, &value.List{Items: items}, true, false, delimiter}.plan(grains)
+	update, err := setList(key, delimiter, items).plan(grains)
 	if err != nil {
 		return nil, err
 	}
-	return setvals{update, false, true}.Run(ctx, h)
+	return setvals{Grains: update, RefreshPillar: true}.Run(ctx, h)
 }
 
 func notAList(key string) (value.Value, error) {

@@ -56,7 +56,8 @@ func parse(line string) entry {
 func (e entry) isFor(address string) bool {
 	own, err := netip.ParseAddr(e.address)
 	other, _ := netip.ParseAddr(address)
-	return e.address != "" && e.address == address || err == nil && own == other
+	sameText := e.address != "" && e.address == address
+	return sameText || (err == nil && own == other)
 }
 
 // has ignores case, as the resolver does.

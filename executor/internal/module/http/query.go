@@ -119,7 +119,7 @@ func (r request) build(ctx context.Context, address string) (*http.Request, erro
 
 func (r request) client(ctx context.Context, h *host.Host) (*http.Client, error) {
 	client, err := h.Files.HTTP(ctx, !r.VerifySSL)
-	if err != nil || r.CABundle == "" && len(r.Cert) == 0 {
+	if err != nil || (r.CABundle == "" && len(r.Cert) == 0) {
 		return client, err
 	}
 	transport := client.Transport.(*http.Transport).Clone()
@@ -129,7 +129,8 @@ func (r request) client(ctx context.Context, h *host.Host) (*http.Client, error)
 		if err != nil {
 			return nil, err
 		}
-		if transport.TLSClientConfig.RootCAs = x509.NewCertPool(); !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", r.CABundle)
 		}
 	}
@@ -169,7 +170,7 @@ func (r request) send(ctx context.Context, h *host.Host, address string) (answer
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes+1))
-	a := answer{response.StatusCode, response.Header, string(body), err}
+	a := answer{status: response.StatusCode, header: response.Header, body: string(body), fault: err}
 	switch {
 	case len(body) > maxBodyBytes:
 		return answer{}, fmt.Errorf("the answer is longer than the limit of %d bytes", maxBodyBytes)
@@ -211,7 +212,7 @@ func (f query) report(a answer) (value.Value, error) {
 	if a.status != 0 {
 		result.Set("body", body)
 	}
-	if f.Status || a.fault != nil && a.status != 0 {
+	if f.Status || (a.fault != nil && a.status != 0) {
 		result.Set("status", a.status)
 	}
 	if a.fault != nil {

@@ -27,6 +27,14 @@ type block struct {
 	items         []item
 }
 
+// endsInText reports whether the block has a last line, and that is not blank.
+func (b *block) endsInText() bool {
+	if len(b.items) == 0 {
+		return b.heading != ""
+	}
+	return !b.items[len(b.items)-1].isBlank()
+}
+
 // A section is all the blocks of one name. To some programs each is an entry
 // of its own, as [Peer] is to WireGuard, so they are never joined.
 type section []*block
@@ -112,7 +120,7 @@ func (d *document) top() section { return d.find("") }
 func (d *document) ensure(name string) section {
 	if d.find(name) == nil {
 		last := d.blocks[len(d.blocks)-1]
-		if n := len(last.items); n > 0 && !last.items[n-1].isBlank() || n == 0 && last.heading != "" {
+		if last.endsInText() {
 			last.items = append(last.items, item{written: d.newline})
 		}
 		d.blocks = append(d.blocks, &block{name: name, heading: "[" + name + "]" + d.newline})

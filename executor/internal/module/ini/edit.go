@@ -95,7 +95,8 @@ func (d *document) removeSection(name string) *value.Dict {
 		at := slices.Index(d.blocks, b)
 		above, tail := d.blocks[at-1], b.items[d.end(b):]
 		// One gap between the neighbours is enough.
-		for n := len(above.items); n > 0 && above.items[n-1].isBlank() && (len(tail) > 0 || at == len(d.blocks)-1); n-- {
+		dropsGap := len(tail) > 0 || at == len(d.blocks)-1
+		for n := len(above.items); dropsGap && n > 0 && above.items[n-1].isBlank(); n-- {
 			above.items = above.items[:n-1]
 		}
 		above.items = append(above.items, tail...)

@@ -79,8 +79,9 @@ func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, erro
 		}
 		changes.Update(d.top().keepOnly(s.Sections))
 		for key := range s.Sections.All() {
-			if name := value.Str(key); s.Sections.DictAt(key) != nil {
-				removed := d.find(name).keepOnly(s.Sections.DictAt(key))
+			if options := s.Sections.DictAt(key); options != nil {
+				name := value.Str(key)
+				removed := d.find(name).keepOnly(options)
 				removed.Update(changes.DictAt(name))
 				if removed.Len() > 0 {
 					changes.Set(name, removed)

@@ -67,7 +67,9 @@ func buildRule(keywords *value.Dict) (string, error) {
 	if left.At("match") != "policy" {
 		rename("proto", "protocol")
 	}
-	if !left.Has("protocol") && !left.Has("p") && (left.Has("dports") || left.Has("sports")) {
+	hasProtocol := left.Has("protocol") || left.Has("p")
+	hasPortList := left.Has("dports") || left.Has("sports")
+	if hasPortList && !hasProtocol {
 		return "", errors.New("protocol must be specified with dports and sports")
 	}
 	option("if", "-i")

@@ -64,7 +64,8 @@ type versioned struct {
 // run gives iptables a command such as "A" for the chain.
 func (c chain) run(ctx context.Context, f family, verb string, args ...string) (string, error) {
 	argv := []string{f.program(), "--wait", "-t", c.Table, "-" + verb}
-	if strings.HasPrefix(c.Chain, "-") || c.Chain == "" && verb != "F" && verb != "S" {
+	needsChain := verb != "F" && verb != "S"
+	if strings.HasPrefix(c.Chain, "-") || (needsChain && c.Chain == "") {
 		return "", errors.New("a chain needs to be specified, by a name without a leading dash")
 	}
 	if c.Chain != "" {
@@ -310,7 +311,7 @@ func (s ruleState) planEach(ctx context.Context, h *host.Host) (state.Plan, erro
 		if err != nil {
 			return all, err
 		}
-		if len(plan.Steps) > 0 || len(all.Steps) > 0 && value.Truth(one.Save) {
+		if len(plan.Steps) > 0 || (len(all.Steps) > 0 && value.Truth(one.Save)) {
 			all.Steps = append(all.Steps, state.Step{Predicted: state.Outcome{Comment: "iptables rule for " + one.Name + " needs to be applied"}, Run: func(ctx context.Context) (state.Outcome, error) {
 				changes, err := h.Apply(ctx, one)
 				if changes.Len() == 0 {

@@ -130,7 +130,7 @@ func (s sysctlPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if !kept {
 		f.Lines = append(f.Lines, s.Name+" = "+wanted)
 	}
-	if err != nil || !f.Changed() && sameWords(current, wanted) {
+	if err != nil || (!f.Changed() && sameWords(current, wanted)) {
 		return state.Plan{Comment: fmt.Sprintf("Sysctl value %s = %s is already set", s.Name, wanted)}, err
 	}
 	return state.Do(state.Action(value.DictOf(s.Name, s.Value), fmt.Sprintf("Sysctl option %s set to be changed to %s", s.Name, wanted),

@@ -139,7 +139,9 @@ func (s localeSystem) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 		return state.Plan{Comment: "System locale " + s.Name + " already set"}, err
 	}
 	// A host without the locale program, as with musl, has every locale.
-	if present, err := has(ctx, s.Name); strings.ContainsAny(s.Name, " $`\"'\\;") || !present && err == nil {
+	present, err := has(ctx, s.Name)
+	isLacking := err == nil && !present
+	if isLacking || strings.ContainsAny(s.Name, " $`\"'\\;") {
 		return state.Plan{}, fault.Missing.Errorf("Failed to set system locale to %s: it is not generated; see locale.present", s.Name)
 	}
 	setLang(f, s.Name)

@@ -39,7 +39,8 @@ type question struct{ kind, id, delimiter string }
 
 func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (bool, error) {
 	separator := " "
-	if q.kind = strings.TrimSuffix(q.kind, "_"); q.kind == "list" {
+	q.kind = strings.TrimSuffix(q.kind, "_")
+	if q.kind == "list" {
 		separator = ","
 	}
 	expression := strings.Join(value.Strings(value.OneOrMany(target)), separator)

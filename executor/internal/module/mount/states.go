@@ -140,7 +140,9 @@ func (s isMounted) isOtherDevice(m *mounted) bool {
 		info, err := os.Stat(path)
 		return err == nil && info.Mode()&os.ModeDevice != 0
 	}
-	return wanted != current && (isBlock(wanted) && isBlock(current) || strings.Contains(wanted, ":/") && strings.Contains(current, ":/"))
+	bothBlock := isBlock(wanted) && isBlock(current)
+	bothRemote := strings.Contains(wanted, ":/") && strings.Contains(current, ":/")
+	return wanted != current && (bothBlock || bothRemote)
 }
 
 func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {

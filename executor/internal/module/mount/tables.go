@@ -50,7 +50,8 @@ func (e entry) agrees(other entry, fields ...string) bool {
 		a, b := strings.Split(e[field], ","), strings.Split(other[field], ",")
 		slices.Sort(a)
 		slices.Sort(b)
-		return slices.Equal(a, b) || strings.HasPrefix(e[field], "/") && filepath.Clean(e[field]) == filepath.Clean(other[field])
+		samePath := strings.HasPrefix(e[field], "/") && filepath.Clean(e[field]) == filepath.Clean(other[field])
+		return slices.Equal(a, b) || samePath
 	}
 	return other != nil && !slices.ContainsFunc(fields, func(field string) bool { return !same(field) })
 }
@@ -108,8 +109,8 @@ func activeMounts() ([]mounted, error) {
 	for _, line := range f.Lines {
 		words := strings.Split(line, " ")
 		if at := slices.Index(words, "-"); at >= 6 && len(words) > at+3 {
-			all = append(all, mounted{unescapes.Replace(words[4]), unescapes.Replace(words[at+2]), words[at+1], words[3],
-				strings.Split(words[5], ","), strings.Split(words[at+3], ",")})
+			all = append(all, mounted{point: unescapes.Replace(words[4]), device: unescapes.Replace(words[at+2]), fstype: words[at+1], root: words[3],
+				options: strings.Split(words[5], ","), superOptions: strings.Split(words[at+3], ",")})
 		}
 	}
 	return all, err
@@ -150,6 +151,7 @@ func (m mounted) lacks(wanted []string) []string {
 		key, text, hasValue := strings.Cut(option, "=")
 		shown := slices.Concat(m.options, m.superOptions)
 		at := slices.IndexFunc(shown, func(o string) bool { return strings.HasPrefix(o, key+"=") })
+		isQuantity := hasValue && (key == "size" || key == "mode")
 		differs := false
 		switch {
 		case option == "ro" || option == "rw":
@@ -158,7 +160,7 @@ func (m mounted) lacks(wanted []string) []string {
 			differs = !slices.Contains(shown, option)
 		case slices.Contains(shownFlags, "no"+option):
 			differs = option != "atime" && slices.Contains(shown, "no"+option)
-		case hasValue && at >= 0 && (key == "size" || key == "mode"):
+		case isQuantity && at >= 0:
 			want, ok := quantity(text)
 			have, _ := quantity(shown[at][len(key)+1:])
 			differs = ok && want != have

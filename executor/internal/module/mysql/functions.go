@@ -160,7 +160,8 @@ type userExists struct {
 
 func (f userExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	row, err := f.read(ctx, h, f.connection)
-	if row == nil || f.Password+f.PasswordHash == "" && !f.Passwordless && !f.UnixSocket {
+	asksForLogin := f.Password+f.PasswordHash != "" || f.Passwordless || f.UnixSocket
+	if row == nil || !asksForLogin {
 		return row != nil, err
 	}
 	wanted := userPresent{

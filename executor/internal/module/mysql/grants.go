@@ -101,7 +101,8 @@ func (g grant) compare(ctx context.Context, h *host.Host) (held, have, lack []st
 	everything := holds(all) || !slices.ContainsFunc([]string{"SELECT", "DROP", "SUPER", "SHUTDOWN", "FILE", "CREATE USER", "CREATE TABLESPACE", "CREATE ROLE"}, func(p string) bool { return !holds(p) })
 	renamed := map[string]string{"REPLICATION CLIENT": "BINLOG MONITOR", "REPLICATION REPLICA": "REPLICATION SLAVE", "REPLICA MONITOR": "SLAVE MONITOR"}
 	for _, p := range wanted {
-		if holds(p) || holds(renamed[p]) || p == "USAGE" || everything && p != grantOption {
+		isImplied := p == "USAGE" || (everything && p != grantOption)
+		if holds(p) || holds(renamed[p]) || isImplied {
 			have = append(have, p)
 		} else {
 			lack = append(lack, p)

@@ -113,7 +113,8 @@ type userPresent struct {
 }
 
 func (s userPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	if s.Password == "" && s.PasswordHash == "" && !s.AllowPasswordless && !s.UnixSocket {
+	hasPassword := s.Password != "" || s.PasswordHash != ""
+	if !hasPassword && !s.AllowPasswordless && !s.UnixSocket {
 		return state.Plan{}, errors.New("either password or password_hash must be specified, unless allow_passwordless is True")
 	}
 	row, err := s.read(ctx, h, s.connection)

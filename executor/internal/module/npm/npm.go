@@ -60,7 +60,9 @@ func (p project) run(ctx context.Context, registry, verb string, pkgs ...string)
 func (p project) list(ctx context.Context, only ...string) (*value.Dict, error) {
 	answer, err := p.run(ctx, "", "ls --depth=0", only...)
 	// npm fails when nothing matches, when the tree has problems and before the first global install.
-	if code := answer.DictAt("error").At("code"); answer != nil && (code == nil || code == "ELSPROBLEMS" || code == "ENOENT") {
+	code := answer.DictAt("error").At("code")
+	isHarmless := code == nil || code == "ELSPROBLEMS" || code == "ENOENT"
+	if answer != nil && isHarmless {
 		err = nil
 	}
 	found := value.NewDict()
@@ -127,7 +129,7 @@ func (s installed) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 			return state.Outcome{}, err
 		}
 		// Only installing shows what a tag, a file or a URL stands for.
-		if after, err := s.list(ctx); err != nil || value.Equal(before, after) && !s.ForceReinstall {
+		if after, err := s.list(ctx); err != nil || (value.Equal(before, after) && !s.ForceReinstall) {
 			return state.Outcome{Comment: unchanged}, err
 		}
 		return state.Outcome{Changes: changes, Comment: "Package(s) '" + names + "' successfully installed"}, nil

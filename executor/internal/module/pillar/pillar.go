@@ -168,10 +168,7 @@ func (f items) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // ls lists the pillar's top-level keys.
-type ls struct {
-	host.Pure
-	items
-}
+type ls struct{ items }
 
 func (f ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	v, err := f.items.Run(ctx, h)
@@ -182,10 +179,7 @@ func (f ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // obfuscate is pillar.items with each value replaced by the name of its type.
-type obfuscate struct {
-	host.Pure
-	items
-}
+type obfuscate struct{ items }
 
 func (f obfuscate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	v, err := f.items.Run(ctx, h)
@@ -283,8 +277,11 @@ func (f fileExists) Run(_ context.Context, h *host.Host) (value.Value, error) {
 		return nil, errors.New("no pillar_roots here: they are on the controller")
 	}
 	for env, dirs := range roots.All() {
+		if f.Saltenv != "" && env != f.Saltenv {
+			continue
+		}
 		for _, dir := range value.Strings(value.OneOrMany(dirs)) {
-			if info, err := os.Stat(filepath.Join(dir, f.Path)); err == nil && info.Mode().IsRegular() && (f.Saltenv == "" || env == f.Saltenv) {
+			if info, err := os.Stat(filepath.Join(dir, f.Path)); err == nil && info.Mode().IsRegular() {
 				return true, nil
 			}
 		}

@@ -49,7 +49,7 @@ type install struct {
 }
 
 func (f install) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	o := options{common{f.files, tool{f.program, f.runner, f.variables}, f.network, f.Saltenv}, f.choices}
+	o := options{common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}, f.choices}
 	return ended(o.install(ctx, h, commaList(f.Pkgs)))
 }
 
@@ -65,7 +65,7 @@ type uninstall struct {
 }
 
 func (f uninstall) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	o := common{f.files, tool{f.program, f.runner, f.variables}, f.network, f.Saltenv}
+	o := common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}
 	return ended(o.run(ctx, h, o.command("uninstall", "--yes"), commaList(f.Pkgs)))
 }
 

@@ -168,7 +168,12 @@ func stage(ctx context.Context, h *host.Host, ref fileclient.Ref, dir string) er
 	for line := range strings.Lines(text) {
 		for _, option := range []string{"--requirement", "--constraint", "-r", "-c"} {
 			rest, ok := strings.CutPrefix(strings.TrimSpace(line), option)
-			if words := strings.Fields(strings.TrimPrefix(rest, "=")); err == nil && ok && len(words) > 0 && !path.IsAbs(words[0]) && !strings.Contains(words[0], "://") {
+			words := strings.Fields(strings.TrimPrefix(rest, "="))
+			if err != nil || !ok || len(words) == 0 {
+				continue
+			}
+			isRelative := !path.IsAbs(words[0]) && !strings.Contains(words[0], "://")
+			if isRelative {
 				err = stage(ctx, h, fileclient.Ref{Saltenv: ref.Saltenv, Path: path.Join(path.Dir(ref.Path), words[0])}, dir)
 			}
 		}
@@ -205,7 +210,7 @@ func commaList(items []string) (words []string) {
 	for _, item := range items {
 		for i, word := range strings.Split(item, ",") {
 			word = strings.TrimSpace(word)
-			if last := len(words) - 1; i > 0 && last >= 0 && (strings.IndexAny(word, "<>=!~") == 0 || strings.Count(words[last], "[") > strings.Count(words[last], "]")) {
+			if last := len(words) - 1; i > 0 && last >= 0 && continues(words[last], word) {
 				words[last] += "," + word
 			} else if word != "" {
 				words = append(words, word)
@@ -213,6 +218,12 @@ func commaList(items []string) (words []string) {
 		}
 	}
 	return words
+}
+
+// continues reports whether what follows a comma is another specifier or extra of the requirement before it.
+func continues(requirement, next string) bool {
+	inExtras := strings.Count(requirement, "[") > strings.Count(requirement, "]")
+	return inExtras || strings.IndexAny(next, "<>=!~") == 0
 }
 
 // options are the arguments of `pip install`.
@@ -292,7 +303,8 @@ func unmet(list *value.Dict, pkgs []string) (left []string, err error) {
 // cannot tell, pip is asked for a dry run; if it cannot give one, the answer is yes.
 func (o options) needed(ctx context.Context, h *host.Host, list *value.Dict, pkgs []string) (bool, error) {
 	left, err := unmet(list, pkgs)
-	if err != nil || o.ForceReinstall || o.IgnoreInstalled || len(o.Editable) > 0 {
+	alwaysInstalls := o.ForceReinstall || o.IgnoreInstalled || len(o.Editable) > 0
+	if err != nil || alwaysInstalls {
 		return true, err
 	}
 	for _, pkg := range left {

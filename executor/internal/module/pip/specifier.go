@@ -86,14 +86,16 @@ func satisfies(version, specifiers string) (bool, error) {
 		n, width := len(want.release), max(len(want.release), len(have.release))
 		release := slices.Compare(have.first(width), want.first(width))
 		order := cmp.Or(release, slices.Compare(have.suffix[:], want.suffix[:]))
-		equal := order == 0 && (want.local == "" || want.local == have.local) || wild && slices.Equal(have.first(n), want.release)
+		sameVersion := order == 0 && (want.local == "" || want.local == have.local)
+		fitsWildcard := wild && slices.Equal(have.first(n), want.release)
+		equal := sameVersion || fitsWildcard
 		holds, known := map[string]bool{
 			"==": equal, "!=": !equal, "<=": order <= 0, ">=": order >= 0, "===": version == text,
 			"<":  order < 0 && (release != 0 || want.early()),
 			">":  order > 0 && (release != 0 || want.suffix[2] >= 0 || have.suffix[2] < 0),
 			"~=": order >= 0 && n > 0 && slices.Equal(have.first(n-1), want.first(n-1)),
 		}[operator]
-		if !known || !valid && operator != "===" {
+		if !known || (!valid && operator != "===") {
 			return false, fmt.Errorf("invalid version specification '%s'; an exact version is written ==1.2", clause)
 		}
 		all = all && holds

@@ -58,7 +58,8 @@ func (a holding) resolve(ctx context.Context, h *host.Host, held bool) (m *packa
 	}
 	for _, w := range all {
 		// Only zypper's locks also keep a package from being installed.
-		if held && (m.Name != "zypper" || w.version != "") && !(matcher{compare: m.Compare}).matchesAny(w.version, have.Versions(w.name)) {
+		mustBeInstalled := m.Name != "zypper" || w.version != ""
+		if held && mustBeInstalled && !(matcher{compare: m.Compare}).matchesAny(w.version, have.Versions(w.name)) {
 			return nil, nil, nil, fault.Missing.Errorf("Package %s cannot be held, since it is not installed", w)
 		}
 	}

@@ -167,7 +167,9 @@ func wants(m *packager.Manager, name, version string, pkgs, sources value.Value)
 	var all []want
 	for _, item := range value.OneOrMany(list) {
 		entries, isDict := item.(*value.Dict)
-		if _, isList := value.Items(item); isList || item == nil || !isDict && argument == "sources" {
+		_, isList := value.Items(item)
+		lacksSource := argument == "sources" && !isDict
+		if isList || item == nil || lacksSource {
 			return nil, fmt.Errorf("Invalidly formatted '%s' parameter: %s", argument, value.Repr(item))
 		} else if !isDict {
 			entries = value.DictOf(value.Str(item), nil)

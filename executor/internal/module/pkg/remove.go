@@ -80,7 +80,10 @@ func (r *removal) verb() string {
 func (r *removal) run(ctx context.Context) (*value.Dict, error) {
 	done, err := r.manager.Remove(ctx, r.items, r.options)
 	changes := done.Before.Changes(done.After, remains(false)...)
-	if leftovers := done.Before.Changes(done.After, packager.ConfigFiles); r.options.Purge && r.manager.Name == "apt" && changes.Len()+leftovers.Len() > 0 {
+	leftovers := done.Before.Changes(done.After, packager.ConfigFiles)
+	// For a purge with apt, Salt lists apart the packages of which only configuration files were left.
+	isAptPurge := r.options.Purge && r.manager.Name == "apt"
+	if isAptPurge && changes.Len()+leftovers.Len() > 0 {
 		changes = value.DictOf("removed", leftovers, "installed", changes)
 	}
 	if err != nil {

@@ -40,7 +40,9 @@ func (u upgrading) options() packager.Options {
 
 // check refuses to upgrade more than was meant, as Salt would.
 func (u upgrading) check(m *packager.Manager) error {
-	if (len(u.Exclude) > 0 || u.Security) && m.Name != "dnf" && m.Name != "yum" {
+	isNarrowed := len(u.Exclude) > 0 || u.Security
+	canNarrow := m.Name == "dnf" || m.Name == "yum"
+	if isNarrowed && !canNarrow {
 		return fmt.Errorf("'exclude' and 'security' are not supported with %s, which would upgrade everything", m.Name)
 	}
 	return nil
@@ -55,7 +57,7 @@ func (u upgrading) pending(ctx context.Context, m *packager.Manager, refresh boo
 		return nil, err
 	}
 	o := u.options()
-	o.DistUpgrade = o.DistUpgrade || len(u.Pkgs) > 0 && m.Name == "apt" // A named package may bring new dependencies.
+	o.DistUpgrade = o.DistUpgrade || (len(u.Pkgs) > 0 && m.Name == "apt") // A named package may bring new dependencies.
 	versions, err := m.Upgrades(ctx, o)
 	maps.DeleteFunc(versions, func(name, _ string) bool {
 		return len(u.Pkgs) > 0 && !slices.ContainsFunc(u.Pkgs, func(asked string) bool { return m.Normalize(asked) == name })

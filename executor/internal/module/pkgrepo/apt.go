@@ -237,7 +237,9 @@ func (l lookup) removeEntries() (warnings []string, err error) {
 func (s aptStore) remove(ctx context.Context, d definition) (edit, error) {
 	e := edit{changes: value.NewDict(), activate: s.refresher(d)}
 	l, err := s.find(ctx, d)
-	if _, badLine := aptsource.ParseLine(d.name); err != nil && badLine != nil && d.PPA == "" && !strings.ContainsAny(d.name, " :") {
+	_, badLine := aptsource.ParseLine(d.name)
+	isBareID := badLine != nil && d.PPA == "" && !strings.ContainsAny(d.name, " :")
+	if err != nil && isBareID {
 		// Trees give hosts of every kind the ID of an RPM repository, which Salt finds absent.
 		return edit{warnings: []string{"'" + d.name + "' is not an apt entry, so nothing was looked for"}}, nil
 	}

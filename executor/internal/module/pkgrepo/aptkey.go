@@ -96,7 +96,7 @@ func (s aptStore) keyPlace(ctx context.Context, l lookup) (key *aptKey, err erro
 // keyToInstall returns nil if the host has the key.
 func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entry *aptsource.Change) (key *aptKey, warnings []string, err error) {
 	ids, err := keyIDs(d.KeyID)
-	if err != nil || !d.hasKey() && l.ppa == nil {
+	if err != nil || (!d.hasKey() && l.ppa == nil) {
 		return nil, nil, err
 	}
 	if key, err = s.keyPlace(ctx, l); err != nil {
@@ -138,7 +138,7 @@ func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entr
 			return read(text)
 		}
 		// A key that is needed in any case is not fetched for a preview, when HTTPS may not work yet.
-		if !source.isRemote() || entry == nil && len(key.have) > 0 {
+		if !source.isRemote() || (entry == nil && len(key.have) > 0) {
 			installed, warnings, err := source.check(ctx, isInstalled)
 			if installed || err != nil {
 				return nil, warnings, err
@@ -151,7 +151,8 @@ func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entr
 // shutOut warns of a common key that the entry's own signed-by keeps apt from using.
 func (l lookup) shutOut(key *aptKey) []string {
 	for _, e := range l.sources.Matches(l.wanted) {
-		if key.path == "" && !e.Disabled && (len(e.Keyrings()) > 0 || e.EmbeddedKey() != "") {
+		hasOwnKey := len(e.Keyrings()) > 0 || e.EmbeddedKey() != ""
+		if key.path == "" && !e.Disabled && hasOwnKey {
 			return []string{"the entry in " + e.File + " has a signed-by of its own, and apt uses no other key for it: name signed-by to replace that"}
 		}
 	}

@@ -141,7 +141,9 @@ func (s iniStore) wanted(d definition) (*value.Dict, error) {
 	wanted := value.NewDict()
 	for key, v := range d.Options.All() {
 		name := cmp.Or(names[value.Str(key)], value.Str(key))
-		if name == "" || strings.ContainsAny(name, "=[\n") || s.manager == "pacman" && strings.Contains(settingText(v), "\n") {
+		isBadName := name == "" || strings.ContainsAny(name, "=[\n")
+		isBadValue := s.manager == "pacman" && strings.Contains(settingText(v), "\n")
+		if isBadName || isBadValue {
 			return nil, fmt.Errorf("%s cannot be written as a setting", value.Repr(key))
 		} else if s.manager == "pacman" && !slices.Contains([]string{"Server", "CacheServer", "Include", "SigLevel", "Usage"}, name) {
 			return nil, fmt.Errorf("argument '%s' is not supported with pacman", name)
@@ -186,7 +188,8 @@ func (s iniStore) check(d definition) error {
 
 func (s iniStore) ignored(d definition) map[string]bool {
 	ignored := d.aptArguments()
-	ignored["copr"], ignored["basedir"] = d.Copr != "", len(d.BaseDir) > 0 && s.manager != "dnf" && s.manager != "yum"
+	ignored["copr"] = d.Copr != ""
+	ignored["basedir"] = len(d.BaseDir) > 0 && s.manager != "dnf" && s.manager != "yum"
 	return ignored
 }
 
@@ -239,11 +242,14 @@ func (s iniStore) set(_ context.Context, d definition) (edit, error) {
 	if s.manager != "pacman" && isNew && !wanted.Has("name") {
 		wanted.Set("name", d.name)
 	}
-	if s.manager != "pacman" && (isNew || !r.has("enabled", nil) || !d.enabled()) {
+	// A section that does not say is enabled, and gets no line for that.
+	writesEnabled := isNew || !r.has("enabled", nil) || !d.enabled()
+	if s.manager != "pacman" && writesEnabled {
 		wanted.Set("enabled", d.enabled())
 	}
 	ignored := s.ignored(d)
-	ignored["file"], ignored["gpgautoimport"] = d.File != "" && d.File != r.files[0].path, s.manager != "zypper" && d.Options.Has("gpgautoimport")
+	ignored["file"] = d.File != "" && d.File != r.files[0].path
+	ignored["gpgautoimport"] = s.manager != "zypper" && d.Options.Has("gpgautoimport")
 	e := edit{warnings: noEffect(s.manager, ignored), write: func(context.Context) error { return r.save() }}
 	if e.changes, err = r.apply(wanted); err != nil {
 		return edit{}, err

@@ -66,7 +66,7 @@ func (f *iniFile) sections() []section {
 			continue
 		case isSetting:
 			c := &all[len(all)-1]
-			c.settings = append(c.settings, setting{f, strings.TrimSpace(name), strings.TrimSpace(text), i, i + 1})
+			c.settings = append(c.settings, setting{file: f, name: strings.TrimSpace(name), text: strings.TrimSpace(text), start: i, end: i + 1})
 			last = &c.settings[len(c.settings)-1]
 		}
 		all[len(all)-1].end = i + 1

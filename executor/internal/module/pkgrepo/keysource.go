@@ -51,7 +51,8 @@ func (k keySource) check(ctx context.Context, isInstalled func(text string) (boo
 	}
 	_, unrecorded := os.Stat(filepath.Dir(k.record()))
 	text, err := k.text(ctx)
-	if err != nil && k.isRemote() && unrecorded != nil && ctx.Err() == nil {
+	isFirstFetch := k.isRemote() && unrecorded != nil
+	if err != nil && isFirstFetch && ctx.Err() == nil {
 		// Nothing says that the URL has changed, and Salt leaves such a host alone.
 		return true, []string{"the host's key was not compared with key_url: " + err.Error()}, nil
 	} else if err != nil {

@@ -306,7 +306,8 @@ func (f modRepo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	// Unlike the state, the function leaves a repository switched off unless it is told otherwise.
-	if now, err := s.get(ctx, f.definition); err == nil && !f.Enabled.Set && !f.Disabled.Set && now.Has("enabled") {
+	isTold := f.Enabled.Set || f.Disabled.Set
+	if now, err := s.get(ctx, f.definition); err == nil && !isTold && now.Has("enabled") {
 		f.Enabled = bind.Some(isTrue(now.StringAt("enabled")))
 	}
 	_, e, err := f.edit(ctx, h)

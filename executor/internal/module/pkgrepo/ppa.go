@@ -35,7 +35,7 @@ func ppaOf(h *host.Host, d definition) (*ppa, error) {
 	if owner == "" || strings.ContainsAny(owner+name, "/ \t\n?#") {
 		return nil, fmt.Errorf("'%s' is not a PPA of the form owner/name", short)
 	}
-	return &ppa{owner, cmp.Or(name, "ppa"), d.PPAAuth, h.Grain("oscodename")}, nil
+	return &ppa{owner: owner, name: cmp.Or(name, "ppa"), auth: d.PPAAuth, codename: h.Grain("oscodename")}, nil
 }
 
 func (p *ppa) String() string { return "ppa:" + p.owner + "/" + p.name }
@@ -48,7 +48,8 @@ func (p *ppa) keyring() string { return fmt.Sprintf("%s/keyrings/%s-%s.gpg", apt
 func (p *ppa) entry(dist string, sources *aptsource.Sources) aptsource.Entry {
 	var found *aptsource.Entry
 	for _, e := range sources.Entries() {
-		if p.covers(*e) && e.Type == "deb" && e.Dist == dist && (found == nil || found.Disabled) {
+		fits := p.covers(*e) && e.Type == "deb" && e.Dist == dist
+		if fits && (found == nil || found.Disabled) {
 			found = e
 		}
 	}

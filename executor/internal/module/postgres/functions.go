@@ -124,7 +124,7 @@ type remove struct {
 }
 
 func (f remove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.applyIf(ctx, h, true, f.catalog, f.Name, objectAbsent{f.Name, f.access(), f.catalog, f.kind})
+	return f.applyIf(ctx, h, true, f.catalog, f.Name, objectAbsent{Name: f.Name, access: f.access(), catalog: f.catalog, kind: f.kind})
 }
 
 // userList returns each role by name, with its attributes.
@@ -164,7 +164,8 @@ type setRole struct {
 
 func (f setRole) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	c := connection{f.login, f.runner}
-	s := userPresent{groupPresent{f.Name, f.Password, f.Password != nil, f.attributes, c.access()}, nil, f.ValidUntil}
+	role := groupPresent{Name: f.Name, Password: f.Password, RefreshPassword: f.Password != nil, attributes: f.attributes, access: c.access()}
+	s := userPresent{groupPresent: role, ValidUntil: f.ValidUntil}
 	return c.applyIf(ctx, h, f.update, roleNames, f.Name, planned(func() (state.Plan, error) { return s.plan(ctx, h, f.kind, f.Limit) }))
 }
 
@@ -178,7 +179,8 @@ type dbCreate struct {
 
 func (f dbCreate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	c := connection{f.login, f.runner}
-	return c.applyIf(ctx, h, false, databases, f.Name, databasePresent{f.Name, f.databaseOptions, false, c.access()})
+	s := databasePresent{Name: f.Name, databaseOptions: f.databaseOptions, access: c.access()}
+	return c.applyIf(ctx, h, false, databases, f.Name, s)
 }
 
 // dbAlter changes the owner or the tablespace of a database.
@@ -193,7 +195,8 @@ type dbAlter struct {
 
 func (f dbAlter) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	c, options := connection{f.login, f.runner}, databaseOptions{Tablespace: f.Tablespace, Owner: f.Owner}
-	return c.applyIf(ctx, h, true, databases, f.Name, databasePresent{f.Name, options, f.OwnerRecurse, c.access()})
+	s := databasePresent{Name: f.Name, databaseOptions: options, OwnerRecurse: f.OwnerRecurse, access: c.access()}
+	return c.applyIf(ctx, h, true, databases, f.Name, s)
 }
 
 // tablespaceCreate creates a tablespace.
@@ -236,7 +239,7 @@ type schemaAccess struct {
 }
 
 func (a schemaAccess) to(db string) connection {
-	return connection{login{a.DBUser, a.Host, a.Port, db, a.DBPassword}, runner{a.RunAs}}
+	return connection{login{DBUser: a.DBUser, Host: a.Host, Port: a.Port, DB: db, DBPassword: a.DBPassword}, runner{a.RunAs}}
 }
 
 // schemaList returns each schema of a database by name, with its owner and access list.
@@ -264,7 +267,7 @@ func (f schemaExists) Run(ctx context.Context, h *host.Host) (value.Value, error
 type schemaRemove struct{ schemaExists }
 
 func (f schemaRemove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return remove{f.Name, f.to(f.Database), schemas, "Schema"}.Run(ctx, h)
+	return remove{Name: f.Name, connection: f.to(f.Database), catalog: schemas, kind: "Schema"}.Run(ctx, h)
 }
 
 // schemaCreate creates a schema.
@@ -277,7 +280,7 @@ type schemaCreate struct {
 
 func (f schemaCreate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	c := f.to(f.Database)
-	return c.applyIf(ctx, h, false, schemas, f.Name, schemaPresent{f.Database, f.Name, f.Owner, c.access()})
+	return c.applyIf(ctx, h, false, schemas, f.Name, schemaPresent{Database: f.Database, Name: f.Name, Owner: f.Owner, access: c.access()})
 }
 
 // hasPrivileges reports whether a role has been granted privileges on an object.

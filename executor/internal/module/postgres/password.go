@@ -38,8 +38,8 @@ func (s groupPresent) passwordClause(ctx context.Context, h *host.Host, stored s
 		password = ""
 	}
 	digest := fmt.Sprintf("md5%x", md5.Sum([]byte(password+s.Name)))
-	isHash := strings.HasPrefix(password, scramPrefix) || strings.HasPrefix(password, "md5") && len(password) == len(digest)
-	useSCRAM := s.Encrypted == scramMethod || s.Encrypted != "md5" && server.StringAt("method") == scramMethod
+	isHash := strings.HasPrefix(password, scramPrefix) || (strings.HasPrefix(password, "md5") && len(password) == len(digest))
+	useSCRAM := s.Encrypted == scramMethod || (s.Encrypted != "md5" && server.StringAt("method") == scramMethod)
 	keep := false
 	switch {
 	case s.RefreshPassword:

@@ -79,7 +79,7 @@ func (g grant) membership(ctx context.Context, h *host.Host, a access, revoke bo
 		" CASE WHEN row_to_json(m)->>'set_option' IS NOT NULL THEN pg_get_userbyid(grantor) END AS grantor"+
 		" FROM pg_roles r LEFT JOIN pg_roles u ON u.rolname = "+literal(g.Name)+
 		" LEFT JOIN pg_auth_members m ON m.roleid = r.oid AND m.member = u.oid WHERE r.rolname = "+literal(g.Object))
-	if err != nil || len(rows) == 0 && revoke {
+	if err != nil || (len(rows) == 0 && revoke) {
 		return "", err
 	} else if len(rows) == 0 {
 		return "", fault.Missing.Errorf("there is no group %s", g.Object)
@@ -140,7 +140,8 @@ func (g grant) statements(ctx context.Context, h *host.Host, a access, revoke bo
 		" WHERE grantee = %s AND (is_grantable OR grantee = owner OR %t)) AS held,"+
 		" (SELECT string_agg(privilege_type, ',') FROM aclexplode(acldefault('%s', owner)) WHERE grantee = owner) AS every"+
 		" FROM (%s) o (name, acl, owner)", role, revoke || !g.GrantOption, aclCodes[g.Type], objects))
-	if err == nil && len(rows) == 0 && !revoke && !g.everyRelation() {
+	needsObject := !revoke && !g.everyRelation()
+	if err == nil && len(rows) == 0 && needsObject {
 		err = fault.Missing.Errorf("there is no %s %s", g.Type, g.Object)
 	}
 	option := ""

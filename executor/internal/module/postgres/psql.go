@@ -39,7 +39,7 @@ type runner struct {
 }
 
 func (c connection) access() access {
-	return access{c.DBUser, c.Host, c.Port, c.DB, c.DBPassword, c.RunAs}
+	return access{DBUser: c.DBUser, Host: c.Host, Port: c.Port, DB: c.DB, DBPassword: c.DBPassword, RunAs: c.RunAs}
 }
 
 // access is connection under the names that states give its arguments.

@@ -156,7 +156,10 @@ func (a assertion) holds(returned value.Value) (bool, error) {
 	}
 	// As in Salt, it is the expected value that must be greater or less.
 	order, err := value.Compare(asTypeOf(returned, a.Expected.Value), returned)
-	return order == 0 && strings.HasSuffix(a.Kind, "Equal") || order != 0 && order > 0 == strings.Contains(a.Kind, "Greater"), err
+	if order == 0 {
+		return strings.HasSuffix(a.Kind, "Equal"), err
+	}
+	return (order > 0) == strings.Contains(a.Kind, "Greater"), err
 }
 
 // asTypeOf converts what was written in a test to the type that the function returned, where it can.

@@ -68,7 +68,7 @@ type suite struct {
 func newSuite(ctx context.Context, h *host.Host, saltenv string) (suite, error) {
 	s := suite{host: h, saltenv: h.Saltenv(saltenv)}
 	renderer, err := h.Renderer(ctx)
-	s.Tree = (&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs})
+	s.Tree = &compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs}
 	if err == nil {
 		s.listing, err = h.Files.Listing(ctx, s.saltenv)
 	}
@@ -104,7 +104,7 @@ func (s suite) files(ctx context.Context, sls string, all bool) ([]string, error
 		top, rest, _ := strings.Cut(own, "/")
 		for _, place := range [][2]string{{own, "init"}, {path.Dir(own), path.Base(own)}, {top, rest}} {
 			for _, e := range s.listing.Under(path.Join(place[0], folder)) {
-				wanted := e.Path == path.Join(place[0], folder, place[1]+".tst") || all && strings.HasSuffix(e.Path, ".tst")
+				wanted := e.Path == path.Join(place[0], folder, place[1]+".tst") || (all && strings.HasSuffix(e.Path, ".tst"))
 				if wanted && e.Kind == wire.File && !slices.Contains(found, e.Path) {
 					found = append(found, e.Path)
 				}
@@ -123,7 +123,7 @@ func (s suite) run(ctx context.Context, sls string, all bool) (*value.Dict, erro
 	for _, file := range files {
 		rendered, err := s.Render(ctx, fileclient.Ref{Saltenv: s.saltenv, Path: file}, "")
 		tests, isDict := rendered.(*value.Dict)
-		if err != nil || !isDict && value.Truth(rendered) {
+		if err != nil || (!isDict && value.Truth(rendered)) {
 			return nil, cmp.Or(err, fmt.Errorf("%s does not render to a dictionary", file))
 		}
 		for name := range tests.All() {

@@ -76,7 +76,8 @@ func (s selection) check(ctx context.Context, h *host.Host, kinds string) error 
 			skipped, _ := namesIn(s.Blacklist, kind)
 			for _, entry := range listing.Under("_" + kind) {
 				name, isPython := strings.CutSuffix(path.Base(entry.Path), ".py")
-				if isPython && (!limited || slices.Contains(only, name)) && !slices.Contains(skipped, name) {
+				isSelected := (!limited || slices.Contains(only, name)) && !slices.Contains(skipped, name)
+				if isPython && isSelected {
 					return fmt.Errorf("salt://%s cannot be synced: it needs Python", entry.Path)
 				}
 			}

@@ -78,7 +78,7 @@ func (s *service) settled(enabled bool, runlevels []string) bool {
 		in := initsys.Runlevels(s.name)
 		return !slices.ContainsFunc(runlevels, func(level string) bool { return slices.Contains(in, level) != enabled })
 	}
-	return s.Enabled == enabled && !s.UntilReboot || s.Fixed != ""
+	return (s.Enabled == enabled && !s.UntilReboot) || s.Fixed != ""
 }
 
 func (s *service) fixedWarning(enable bind.Optional[bool]) []string {
@@ -140,7 +140,8 @@ func (p process) bringUp(s *service, verb initsys.Verb, would, did string) state
 			if err := errors.Join(pause(ctx, max(p.InitDelay.Duration, settleTime)), s.look(ctx)); err != nil {
 				return state.Outcome{}, err
 			}
-			if queued := p.NoBlock && s.Busy; !s.Running && !queued || s.Restarts != restarts {
+			isUp := s.Running || (p.NoBlock && s.Busy)
+			if !isUp || s.Restarts != restarts {
 				return state.Outcome{}, s.explain(ctx, fmt.Errorf("Service %s failed to %s: it did not stay running", s.name, verb))
 			}
 			return state.Outcome{Changes: s.changed(), Comment: did}, nil
@@ -173,7 +174,9 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 		plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "in the desired state")...)
 		return plan, nil
 	}
-	if system := (initsys.Systemd{}); len(plan.Steps) == 0 && (system.Masked(s.unit, false) || system.Masked(s.unit, true)) {
+	var system initsys.Systemd
+	masked := system.Masked(s.unit, false) || system.Masked(s.unit, true)
+	if masked && len(plan.Steps) == 0 {
 		return state.Plan{}, fault.Missing.Errorf("Service %s cannot start, since it is masked", s.name)
 	}
 	if systemd, ok := s.system.(initsys.Systemd); ok && len(plan.Steps) == 0 {

@@ -222,7 +222,7 @@ func (a setAuthKey) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	status, err := f.set(authKey{strings.Join(a.Options, ","), keyType(a.Enc), a.Key, a.Comment})
+	status, err := f.set(authKey{options: strings.Join(a.Options, ","), enc: keyType(a.Enc), key: a.Key, comment: a.Comment})
 	if err != nil || status == "" {
 		return "no change", err
 	}

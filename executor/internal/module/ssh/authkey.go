@@ -32,7 +32,7 @@ func parseAuthKey(line string) (authKey, bool) {
 	if at < 0 || at+1 == len(words) || strings.HasPrefix(words[0], "#") {
 		return authKey{}, false
 	}
-	return authKey{strings.Join(words[:at], " "), words[at], words[at+1], strings.Join(words[at+2:], " ")}, true
+	return authKey{options: strings.Join(words[:at], " "), enc: words[at], key: words[at+1], comment: strings.Join(words[at+2:], " ")}, true
 }
 
 func holds(key string) func(line string) bool {
@@ -64,7 +64,8 @@ func (k authKey) isAuthority() bool {
 func (k authKey) sameEntry(other authKey) bool {
 	principals, _ := k.option("principals")
 	otherPrincipals, _ := other.option("principals")
-	return k.key == other.key && k.isAuthority() == other.isAuthority() && (!k.isAuthority() || principals == otherPrincipals)
+	sameKey := k.key == other.key && k.isAuthority() == other.isAuthority()
+	return sameKey && (!k.isAuthority() || principals == otherPrincipals)
 }
 
 // fromElsewhere reports whether two lines hold for different clients, so that sshd may use either.
@@ -97,7 +98,7 @@ func (f *keyFile) set(k authKey) (string, error) {
 	for _, line := range lines {
 		old, _ := parseAuthKey(line)
 		claimed := f.claims[old.String()]
-		if !k.sameEntry(old) || claimed && k.fromElsewhere(old) {
+		if !k.sameEntry(old) || (claimed && k.fromElsewhere(old)) {
 			f.lines = append(f.lines, line)
 			continue
 		}

@@ -44,7 +44,7 @@ type server struct {
 // each returns a server for each name of a list such as "host,192.0.2.1".
 func (s server) each() (servers []server) {
 	for name := range strings.SplitSeq(s.hostname, ",") {
-		servers = append(servers, server{name, s.user, s.config, s.port})
+		servers = append(servers, server{hostname: name, user: s.user, config: s.config, port: s.port})
 	}
 	return servers
 }
@@ -142,7 +142,7 @@ func (t trust) vouchesFor(k hostKey) bool {
 		raw, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(digest, "="))
 		return fmt.Sprintf("%x", raw) == strings.ReplaceAll(fingerprints{}.of(k.key), ":", "")
 	}
-	return string(t.Key) == k.key || t.Fingerprint != "" && strings.EqualFold(string(t.Fingerprint), t.of(k.key))
+	return string(t.Key) == k.key || (t.Fingerprint != "" && strings.EqualFold(string(t.Fingerprint), t.of(k.key)))
 }
 
 // update puts the server's keys into the file, and returns them; none if it has them already.
@@ -179,7 +179,7 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 		}
 	}
 	if t.Fingerprint != "" {
-		// A key that the fingerprint does not vouch for could be anyone's.
+		// A key that does not have the fingerprint could be anyone's.
 		if keys = slices.DeleteFunc(keys, func(k hostKey) bool { return !t.vouchesFor(k) }); len(keys) == 0 {
 			return nil, errors.New("Remote host public keys found but none of their fingerprints match the one you have provided")
 		}
@@ -207,7 +207,7 @@ type hostPresent struct {
 }
 
 func (s hostPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	target := server{s.Name, string(s.User), s.Config, s.Port}
+	target := server{hostname: s.Name, user: string(s.User), config: s.Config, port: s.Port}
 	f, stored, err := target.open(h)
 	if err != nil {
 		return state.Plan{}, err
@@ -232,7 +232,7 @@ type hostAbsent struct {
 func (s hostAbsent) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	target := server{hostname: s.Name, user: string(s.User), config: s.Config}
 	f, stored, err := target.open(h)
-	if errors.Is(err, fault.Missing) || err == nil && len(stored) == 0 {
+	if errors.Is(err, fault.Missing) || (err == nil && len(stored) == 0) {
 		return state.Unchanged("Host is already absent")
 	} else if err != nil {
 		return state.Plan{}, err
@@ -256,7 +256,7 @@ type knownHostEntries struct {
 }
 
 func (k knownHostEntries) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	_, stored, err := server{k.Hostname, string(k.User), k.Config, k.Port}.open(h)
+	_, stored, err := server{hostname: k.Hostname, user: string(k.User), config: k.Config, port: k.Port}.open(h)
 	return k.describe(stored), err
 }
 
@@ -264,7 +264,7 @@ func (k knownHostEntries) Run(_ context.Context, h *host.Host) (value.Value, err
 type removeKnownHost struct{ knownHostEntries }
 
 func (k removeKnownHost) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	target := server{k.Hostname, string(k.User), k.Config, k.Port}
+	target := server{hostname: k.Hostname, user: string(k.User), config: k.Config, port: k.Port}
 	f, stored, err := target.open(h)
 	if err == nil && len(stored) > 0 {
 		target.removeFrom(f)
@@ -295,7 +295,7 @@ type setKnownHost struct {
 }
 
 func (k setKnownHost) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	target := server{k.Hostname, string(k.User), k.Config, k.Port}
+	target := server{hostname: k.Hostname, user: string(k.User), config: k.Config, port: k.Port}
 	f, stored, err := target.open(h)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ type details struct {
 func (d details) gecos(current string) (string, error) {
 	parts := gecosParts(current)
 	for i, given := range []bind.Optional[string]{d.FullName, d.RoomNumber, d.WorkPhone, d.HomePhone, d.Other} {
-		if strings.ContainsAny(given.Value, ":\n") || i < 4 && strings.Contains(given.Value, ",") {
+		if strings.ContainsAny(given.Value, ":\n") || (i < 4 && strings.Contains(given.Value, ",")) {
 			return "", fmt.Errorf("Unsupported char in %s: it cannot hold a comma, a colon or a line break", given.Value)
 		}
 		parts[i] = given.Or(parts[i])

@@ -28,7 +28,7 @@ func (b etcFiles) addUser(ctx context.Context, u newUser) error {
 		return err
 	}
 	uid, err := strconv.Atoi(cmp.Or(u.uid, strconv.Itoa(users.freeID(u.system))))
-	if err != nil || u.unique && users.hasID(uid) {
+	if err != nil || (u.unique && users.hasID(uid)) {
 		return fmt.Errorf("the UID %s is taken", u.uid)
 	}
 	if u.gid == "" && u.noOwnGroup {
@@ -132,7 +132,8 @@ func checkNotPrimary(g account.Group) error {
 
 func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUnique bool) error {
 	err := editRecords("group", func(groups records) (records, error) {
-		if gid != 0 && !nonUnique && groups.hasID(gid) || groups.named(name) != nil {
+		gidIsTaken := gid != 0 && !nonUnique && groups.hasID(gid)
+		if gidIsTaken || groups.named(name) != nil {
 			return nil, fmt.Errorf("the group %s, or its GID, is taken", name)
 		}
 		return append(groups, []string{name, "x", strconv.Itoa(cmp.Or(gid, groups.freeID(system))), ""}), nil
@@ -145,7 +146,7 @@ func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUni
 
 func (etcFiles) setGID(_ context.Context, name string, gid int, nonUnique bool) error {
 	groups, err := readRecords("group")
-	if err != nil || !nonUnique && groups.hasID(gid) {
+	if err != nil || (!nonUnique && groups.hasID(gid)) {
 		return errors.Join(err, fmt.Errorf("the GID %d is taken", gid))
 	}
 	old, _, err := account.FindGroup(name) // setFields reports a group that is not there.

@@ -63,7 +63,7 @@ func (s groupPresent) moves(current []string) (shift, error) {
 		}
 	}
 	for _, user := range current {
-		if slices.Contains(s.DelUsers, user) || s.Members.Set && !slices.Contains(wanted, user) {
+		if slices.Contains(s.DelUsers, user) || (s.Members.Set && !slices.Contains(wanted, user)) {
 			moves.leave = append(moves.leave, user)
 		}
 	}

@@ -52,7 +52,8 @@ func (s present) shadowChanges(isNew bool) (*value.Dict, error) {
 	if s.Expire != 0 {
 		wanted.Set("expire", days(s.Expire))
 	}
-	if wanted.Len() == 0 && s.Password == "" && !s.EmptyPassword && !s.PasswordLock.Set {
+	managesPassword := s.Password != "" || s.EmptyPassword || s.PasswordLock.Set
+	if wanted.Len() == 0 && !managesPassword {
 		return wanted, nil
 	}
 	entry, err := readShadow(string(s.Name))
@@ -67,10 +68,11 @@ func (s present) shadowChanges(isNew bool) (*value.Dict, error) {
 
 func (s present) wantedHash(current string, isNew bool) string {
 	hash := current
+	keepsOwn := !s.EnforcePassword && !isNew && unlocked(current) != ""
 	switch {
 	case s.EmptyPassword:
 		hash = ""
-	case s.Password == "" || !s.EnforcePassword && !isNew && unlocked(current) != "":
+	case s.Password == "" || keepsOwn:
 	case s.HashPassword:
 		hash = hashLike(string(s.Password), current)
 	default:

@@ -70,7 +70,8 @@ type name string
 // UnmarshalArg implements bind.Unmarshaler.
 func (n *name) UnmarshalArg(v value.Value) error {
 	text := value.Str(v)
-	if text == "" || text[0] == '-' || strings.ContainsAny(text, ":,/") || strings.ContainsFunc(text, unicode.IsControl) {
+	hasBadCharacter := strings.ContainsAny(text, ":,/") || strings.ContainsFunc(text, unicode.IsControl)
+	if text == "" || text[0] == '-' || hasBadCharacter {
 		return fmt.Errorf("cannot be the name of a user or group: %s", value.Repr(v))
 	}
 	*n = name(text)

@@ -120,7 +120,9 @@ func (c *collector) lsbRelease(release map[string]string, hasLSB bool) string {
 		codename = inParentheses(codename)
 		c.set("lsb_distrib_codename", codename)
 	}
-	if _, stated := release["VERSION_CODENAME"]; codename == "" && !stated || strings.Contains(codename, "Red Hat") {
+	_, stated := release["VERSION_CODENAME"]
+	isUnknown := codename == "" && !stated
+	if isUnknown || strings.Contains(codename, "Red Hat") {
 		codename = inParentheses(release["VERSION"])
 	}
 	c.set("oscodename", codename)

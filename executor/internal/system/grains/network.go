@@ -91,7 +91,7 @@ func defaultGateway(table string, at routeColumns) value.Value {
 		}
 		flags, _ := strconv.ParseUint(fields[at.flags], 16, 32)
 		metric, _ := strconv.ParseUint(fields[at.metric], at.metricBase, 32)
-		if flags&rejects != 0 || best != false && metric >= lowest {
+		if flags&rejects != 0 || (best != false && metric >= lowest) {
 			continue
 		}
 		raw, _ := hex.DecodeString(fields[at.gateway])

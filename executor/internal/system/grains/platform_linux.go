@@ -27,7 +27,7 @@ func addressesByIndex([]net.Interface) map[int][]netip.Addr {
 		attributes, _ := syscall.ParseNetlinkRouteAttr(&m)
 		for _, a := range attributes {
 			// On a point-to-point link, IFA_ADDRESS is the other end's.
-			if a.Attr.Type == syscall.IFA_LOCAL || a.Attr.Type == syscall.IFA_ADDRESS && raw == nil {
+			if a.Attr.Type == syscall.IFA_LOCAL || (a.Attr.Type == syscall.IFA_ADDRESS && raw == nil) {
 				raw = a.Value
 			}
 		}

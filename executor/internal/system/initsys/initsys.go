@@ -82,7 +82,8 @@ func For(service string) (System, error) {
 		return nil, fmt.Errorf("%q is not the name of a service", service)
 	}
 	system := Detect()
-	if system == (sysV{}) && !isScript(service) && proc.Which("systemctl") != "" && hasUnitFile(UnitName(service)) {
+	lacksScript := system == (sysV{}) && !isScript(service)
+	if lacksScript && proc.Which("systemctl") != "" && hasUnitFile(UnitName(service)) {
 		return Systemd{offline: true}, nil
 	}
 	return system, nil

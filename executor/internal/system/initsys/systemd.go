@@ -93,10 +93,11 @@ func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 // compareWithDisk returns Status.Stale and Status.Doubtful for a unit with these properties.
 func compareWithDisk(unit string, p map[string]string) (stale, doubtful bool) {
 	file := unitFile(unit)
+	loadedAnotherFile := file != "" && p["FragmentPath"] != "" && !isSameFile(file, p["FragmentPath"])
 	switch {
 	case p["NeedDaemonReload"] == "yes", file != "" && p["LoadState"] == "not-found":
 		return true, false
-	case file != "" && p["FragmentPath"] != "" && !isSameFile(file, p["FragmentPath"]) && (p["Id"] == unit || isRegular(file)):
+	case loadedAnotherFile && (p["Id"] == unit || isRegular(file)):
 		return true, false
 	case p["LoadState"] != "loaded":
 		// A unit that systemd refused may have been mended by a drop-in.

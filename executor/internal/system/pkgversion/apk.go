@@ -46,6 +46,7 @@ func APK(a, b string) int {
 	for kind, first := apkNumber, true; ; first = false {
 		aKind, x, aRest := apkToken(a, kind)
 		bKind, y, bRest := apkToken(b, kind)
+		hasLeadingZero := strings.HasPrefix(x, "0") || strings.HasPrefix(y, "0")
 		order := 0
 		switch {
 		case aKind != bKind && aKind == apkSuffix && suffixRank(x) < 0:
@@ -56,7 +57,7 @@ func APK(a, b string) int {
 			return cmp.Compare(bKind, aKind)
 		case aKind == apkSuffix:
 			order = cmp.Compare(suffixRank(x), suffixRank(y))
-		case aKind == apkLetter, aKind == apkNumber && !first && (strings.HasPrefix(x, "0") || strings.HasPrefix(y, "0")):
+		case aKind == apkLetter, aKind == apkNumber && !first && hasLeadingZero:
 			order = strings.Compare(x, y)
 		default:
 			order = numbers(x, y)

@@ -55,7 +55,11 @@ func Which(name string) string { return which(name, os.Getenv("PATH"), "") }
 
 func which(name, path, dir string) string {
 	if strings.Contains(name, "/") {
-		if !filepath.IsAbs(name) && isProgram(filepath.Join(dir, name)) || filepath.IsAbs(name) && isProgram(name) {
+		file := name
+		if !filepath.IsAbs(name) {
+			file = filepath.Join(dir, name)
+		}
+		if isProgram(file) {
 			return name
 		}
 		return ""
@@ -87,7 +91,8 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	if !c.KeepLocale {
 		cmd.Env = slices.DeleteFunc(cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "LC_ALL=") })
 	}
-	if c.User = UserFor(ctx, c.User); c.User != "" || c.Group != "" {
+	c.User = UserFor(ctx, c.User)
+	if c.User != "" || c.Group != "" {
 		if err := c.become(ctx, cmd); err != nil {
 			return nil, err
 		}

@@ -99,10 +99,10 @@ func covers(pattern, name string) bool {
 
 func (o Options) selects(e Entry) bool {
 	excludes := func(pattern string) bool {
-		return covers(pattern, e.Name) || !o.anchored && covers("*/"+pattern, e.Name)
+		return covers(pattern, e.Name) || (!o.anchored && covers("*/"+pattern, e.Name))
 	}
 	includes := func(pattern string) bool { return covers(pattern, e.Name) }
-	skipped := o.flatten && e.Kind == Dir || slices.Contains(o.Omit, e.Name) || slices.ContainsFunc(o.exclude, excludes)
+	skipped := (o.flatten && e.Kind == Dir) || slices.Contains(o.Omit, e.Name) || slices.ContainsFunc(o.exclude, excludes)
 	return !skipped && (o.members == nil || slices.ContainsFunc(o.members, includes))
 }
 

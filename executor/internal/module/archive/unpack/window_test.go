@@ -46,7 +46,9 @@ func TestEveryXZBlockIsLimited(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := io.ReadAll(r)
-		if refused && (err == nil || !strings.Contains(err.Error(), "limit")) || !refused && string(got) != string(noise)+"end" {
+		namesLimit := err != nil && strings.Contains(err.Error(), "limit")
+		isWhole := string(got) == string(noise)+"end"
+		if (refused && !namesLimit) || (!refused && !isWhole) {
 			t.Errorf("a later dictionary of %s: %d bytes, %v", dictionary, len(got), err)
 		}
 	}

@@ -25,7 +25,7 @@ func (g *xzGuard) Read(p []byte) (int, error) {
 	const stride, longestHeader = 64 << 10, 1 << 10
 	if g.cleared == 0 {
 		ahead, err := g.source.Peek(stride + longestHeader)
-		if len(ahead) == 0 || err != nil && !errors.Is(err, io.EOF) {
+		if len(ahead) == 0 || (err != nil && !errors.Is(err, io.EOF)) {
 			return 0, err
 		}
 		length := min(len(ahead), stride)

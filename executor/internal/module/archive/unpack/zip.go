@@ -86,7 +86,9 @@ type checked struct {
 func (c *checked) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.size, c.sum = c.size+uint64(n), crc32.Update(c.sum, crc32.IEEETable, p[:n])
-	if c.size > c.member.UncompressedSize64 || errors.Is(err, io.EOF) && (c.size != c.member.UncompressedSize64 || c.sum != c.member.CRC32) {
+	tooLong := c.size > c.member.UncompressedSize64
+	isWhole := c.size == c.member.UncompressedSize64 && c.sum == c.member.CRC32
+	if tooLong || (errors.Is(err, io.EOF) && !isWhole) {
 		return 0, zip.ErrChecksum
 	}
 	return n, err

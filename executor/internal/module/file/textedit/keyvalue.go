@@ -75,4 +75,4 @@ func (k KeyValues) Apply(text string) (edited string, summary []string, changed 
 	return out.String(), summary, changed
 }
 
-func equal(a, b string, fold bool) bool { return a == b || fold && strings.EqualFold(a, b) }
+func equal(a, b string, fold bool) bool { return a == b || (fold && strings.EqualFold(a, b)) }

@@ -136,7 +136,8 @@ func (l Line) add(lines []string) ([]string, error) {
 func (l Line) addBeside(lines []string, at, neighbour int, model string) []string {
 	if neighbour >= 0 && neighbour < len(lines) {
 		there := strings.TrimRight(lines[neighbour], "\r\n")
-		if there == strings.TrimRight(l.Content, "\r\n") || l.Indent && strings.TrimSpace(there) == strings.TrimSpace(l.Content) {
+		sameButForIndent := l.Indent && strings.TrimSpace(there) == strings.TrimSpace(l.Content)
+		if there == strings.TrimRight(l.Content, "\r\n") || sameButForIndent {
 			return lines
 		}
 	}

@@ -51,7 +51,8 @@ func (r Replacement) Apply(text string) (string, error) {
 		repl = strings.ReplaceAll(repl, `\`, `\\`)
 	}
 	edited, n, err := re.Sub(repl, text, max(r.Count, 0))
-	if err != nil || n > 0 || !r.Append && !r.Prepend {
+	addsLine := n == 0 && (r.Append || r.Prepend)
+	if err != nil || !addsLine {
 		return edited, err
 	}
 	added := cmp.Or(r.NotFound, r.Repl)
@@ -159,8 +160,10 @@ func (c Commenting) Toggle(text string, comment bool) (edited, before, after str
 
 // leadingFlags splits off a start such as (?i), which cannot stay where it is in a longer pattern.
 func leadingFlags(regex string) (flags, rest string) {
-	if len(regex) > 4 && strings.HasPrefix(regex, "(?") && strings.Contains("imsx", regex[2:3]) && regex[3] == ')' {
-		return regex[2:3], regex[4:]
+	for _, flag := range []string{"i", "m", "s", "x"} {
+		if rest, ok := strings.CutPrefix(regex, "(?"+flag+")"); ok && rest != "" {
+			return flag, rest
+		}
 	}
 	return "", regex
 }
@@ -187,8 +190,9 @@ func (c Commenting) Comment(text string, ignoreMissing bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	mayBeAbsent := !active && ignoreMissing
 	switch done, err := Search(c.Char+bare, text); {
-	case err != nil || done || !active && ignoreMissing:
+	case err != nil || done || mayBeAbsent:
 		return text, err
 	case active:
 		return "", fault.Missing.Errorf("Expected commented lines not found")

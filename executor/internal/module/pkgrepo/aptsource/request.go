@@ -52,7 +52,7 @@ func (r Request) concerns(e Entry) bool {
 func (r Request) ownsFile(e Entry) bool { return r.CleanFile && e.File == r.File }
 
 func (r Request) owns(e Entry) bool {
-	return r.ownsFile(e) || !IsDeb822(e.File) && isSubset(e.Comps, r.Comps)
+	return r.ownsFile(e) || (!IsDeb822(e.File) && isSubset(e.Comps, r.Comps))
 }
 
 // Matches returns the entries that a request concerns, the enabled ones first.
@@ -153,7 +153,8 @@ func (s *Sources) switchOn(r Request) []Change {
 		isFirst := i == 0
 		old := s.adjust(e, r, shared, isFirst)
 		// What is lacking goes into the request's file, not into another's.
-		if len(lacking) > 0 && (r.File == "" || r.File == e.File || r.owns(*e)) {
+		mayExtend := r.File == "" || r.File == e.File || r.owns(*e)
+		if len(lacking) > 0 && mayExtend {
 			e.Comps = slices.Concat(e.Comps, lacking)
 			if sameSet(e.Comps, r.Comps) && !IsDeb822(e.File) {
 				e.Comps = r.Comps
@@ -218,7 +219,8 @@ func (s *Sources) adjust(e *Entry, r Request, shared Entry, isFirst bool) (old E
 		}
 		e.Options, e.Disabled = wanted.Options, false
 	}
-	if isFirst && r.SetComment && !IsDeb822(e.File) && strings.TrimSpace(e.Comment) != r.Comment {
+	takesComment := isFirst && r.SetComment && !IsDeb822(e.File)
+	if takesComment && strings.TrimSpace(e.Comment) != r.Comment {
 		e.Comment = r.Comment
 	}
 	return old

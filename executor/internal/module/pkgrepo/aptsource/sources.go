@@ -70,7 +70,8 @@ func (f *file) parse() {
 	f.blocks = nil
 	ended := true
 	for line := range strings.Lines(f.text) {
-		if !IsDeb822(f.path) || ended && !isBlank(line) || len(f.blocks) == 0 {
+		startsStanza := len(f.blocks) == 0 || (ended && !isBlank(line))
+		if !IsDeb822(f.path) || startsStanza {
 			f.blocks = append(f.blocks, &block{})
 		}
 		f.blocks[len(f.blocks)-1].text += line
@@ -171,7 +172,8 @@ func (f *file) render() string {
 		if text != "" && !strings.HasSuffix(text, "\n") {
 			text += "\n"
 		}
-		if text != "" && IsDeb822(f.path) && !strings.HasSuffix(text, "\n\n") && !strings.HasSuffix(text, "\n\r\n") && !isBlank(text) {
+		stanzaEnded := isBlank(text) || strings.HasSuffix(text, "\n\n") || strings.HasSuffix(text, "\n\r\n")
+		if IsDeb822(f.path) && !stanzaEnded {
 			text += "\n"
 		}
 		text += next

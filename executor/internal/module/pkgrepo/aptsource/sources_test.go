@@ -17,7 +17,7 @@ func TestParseLine(t *testing.T) {
 		"deb [arch=amd64 http://a s main":                              "",
 		"deb http://a s main\ndeb http://b s main":                     "",
 	} {
-		if e, err := ParseLine(line); (err != nil) != (want == "") || err == nil && e.Line() != want {
+		if e, err := ParseLine(line); (err != nil) != (want == "") || (err == nil && e.Line() != want) {
 			t.Errorf("%q gives %q, %v", line, e.Line(), err)
 		}
 	}

@@ -35,7 +35,7 @@ type Key struct {
 func (k Key) Is(id string) bool {
 	return slices.ContainsFunc(k.Fingerprints, func(fingerprint string) bool {
 		const version4Digits = 40 // Later versions take the ID from the front.
-		return strings.HasSuffix(fingerprint, id) || len(fingerprint) > version4Digits && strings.HasPrefix(fingerprint, id)
+		return strings.HasSuffix(fingerprint, id) || (len(fingerprint) > version4Digits && strings.HasPrefix(fingerprint, id))
 	})
 }
 
@@ -130,7 +130,7 @@ func dearmor(text string) ([]byte, error) {
 
 // IsText tells armoured keys from binary ones.
 func IsText(data []byte) bool {
-	return len(data) > 0 && data[0]&0x80 == 0 || bytes.HasPrefix(data, []byte("\uFEFF"))
+	return (len(data) > 0 && data[0]&0x80 == 0) || bytes.HasPrefix(data, []byte("\uFEFF"))
 }
 
 // Parse reads binary or armoured keys.
@@ -144,7 +144,9 @@ func Parse(data []byte) (Ring, error) {
 	var ring Ring
 	for len(data) > 0 {
 		tag, header, length := packetHeader(data)
-		if header == 0 || length > uint64(len(data)-header) || tag == tagSecretKey || tag != tagPublicKey && len(ring) == 0 {
+		isMalformed := header == 0 || length > uint64(len(data)-header)
+		belongsToNoKey := tag != tagPublicKey && len(ring) == 0
+		if isMalformed || belongsToNoKey || tag == tagSecretKey {
 			return nil, errNoKey
 		}
 		packet := data[:header+int(length)]

@@ -13,7 +13,8 @@ func TestParse(t *testing.T) {
 		t.Fatal(err)
 	}
 	ring, err := Parse(bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")))
-	if err != nil || len(ring) != 2 || !ring[0].Is("7F8BB3C61587D654271C75A0F11E6F08D736390B") || !ring[1].Is("E3D7924B24B7955A") || ring.Has("00000000") {
+	hasBoth := len(ring) == 2 && ring[0].Is("7F8BB3C61587D654271C75A0F11E6F08D736390B") && ring[1].Is("E3D7924B24B7955A")
+	if err != nil || !hasBoth || ring.Has("00000000") {
 		t.Fatalf("got %v, %v", ring, err)
 	}
 	if got := append(ring[:1].Armored(), ring[1:].Armored()...); !bytes.Equal(got, text) {
