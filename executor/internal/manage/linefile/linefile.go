@@ -1,4 +1,5 @@
 // Package linefile edits the small configuration files that have one entry a line.
+// It reads and writes the file that its caller names, and makes the folders above it.
 package linefile
 
 import (

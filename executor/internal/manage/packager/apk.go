@@ -118,7 +118,7 @@ func (a apk) offers(ctx context.Context, names []string, _ Options) (map[string]
 		} else if !strings.HasPrefix(line, "    ") {
 			p.Version = strings.Trim(line, " :")
 		} else if !strings.HasPrefix(line, "    @") {
-			offer(offers, p)
+			addOffer(offers, p)
 		}
 	}
 	return offers, findProviders(offers, names, func(name string) ([]string, error) {

@@ -64,13 +64,13 @@ func (d *dnf) refresh(ctx context.Context, o Options) (*value.Dict, error) {
 	return nil, err
 }
 
-// listed reads rows of name.arch, version and repository, which long names wrap over two lines.
-func (d *dnf) listed(out string) []Package {
+// parseList reads rows of name.arch, version and repository, which long names wrap over two lines.
+func (d *dnf) parseList(out string) []Package {
 	var packages []Package
 	words := strings.Fields(out)
 	for i := 0; i+2 < len(words); i++ {
 		if name, arch := splitArch(words[i]); arch != "" && strings.Contains(words[i+1], "-") {
-			packages = append(packages, d.pack(name, words[i+1], arch))
+			packages = append(packages, d.newPackage(name, words[i+1], arch))
 			i += 2
 		}
 	}
@@ -83,8 +83,8 @@ func (d *dnf) list(ctx context.Context, o Options, args ...string) (string, erro
 	// plugin, and when it is quiet it does not say that it fails for lack of a match.
 	options := proc.Flag(!d.is5(), "--quiet", "--disableplugin=versionlock")
 	r, err := d.Run(ctx, proc.Command{Argv: d.command(o, slices.Concat(options, []string{"list"}, args)...)}, "")
-	said := strings.ToLower(r.Stderr + r.Stdout)
-	if strings.Contains(said, "no matching packages") || strings.Contains(said, "no matches found.") {
+	output := strings.ToLower(r.Stderr + r.Stdout)
+	if strings.Contains(output, "no matching packages") || strings.Contains(output, "no matches found.") {
 		return "", nil
 	}
 	return r.Stdout, err
@@ -94,21 +94,21 @@ func (d *dnf) list(ctx context.Context, o Options, args ...string) (string, erro
 func (d *dnf) preferByPriority(ctx context.Context, offers map[string]Offer, listing string, o Options) error {
 	installed, _, _ := strings.Cut(listing, "Available ")
 	have := Inventory{}
-	for _, p := range d.listed(installed) {
+	for _, p := range d.parseList(installed) {
 		have.add(p)
 	}
-	var contested []string
+	var ambiguous []string
 	for name, offer := range offers {
 		newest := slices.MaxFunc(offer.Versions, d.compare)
 		if slices.MinFunc(offer.Versions, d.compare) != newest && !slices.Contains(have.Versions(name), newest) {
-			contested = append(contested, name)
+			ambiguous = append(ambiguous, name)
 		}
 	}
-	if len(contested) == 0 {
+	if len(ambiguous) == 0 {
 		return nil
 	}
-	out, err := d.list(ctx, o, contested...)
-	for _, p := range d.listed(out) {
+	out, err := d.list(ctx, o, ambiguous...)
+	for _, p := range d.parseList(out) {
 		offer, asked := offers[p.Name]
 		if asked && (offer.Candidate == "" || d.compare(p.Version, offer.Candidate) > 0) {
 			offer.Candidate = p.Version
@@ -124,8 +124,8 @@ func (d *dnf) offers(ctx context.Context, names []string, o Options) (map[string
 		return nil, err
 	}
 	offers := map[string]Offer{}
-	for _, p := range d.listed(listing) {
-		offer(offers, p)
+	for _, p := range d.parseList(listing) {
+		addOffer(offers, p)
 	}
 	if err := d.preferByPriority(ctx, offers, listing, o); err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func (d *dnf) upgrades(ctx context.Context, o Options) (map[string]string, error
 	out, err := d.query(ctx, append(d.command(o, "--quiet", "check-update"), proc.Flag(o.SecurityOnly, "--security")...), updatesWaiting)
 	out, _, _ = strings.Cut(out, "Obsoleting ")
 	versions := map[string]string{}
-	for _, p := range d.listed(out) {
+	for _, p := range d.parseList(out) {
 		versions[p.Name] = p.Version
 	}
 	return versions, err

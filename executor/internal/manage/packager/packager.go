@@ -1,6 +1,7 @@
 // Package packager drives the host's package manager: apt, dnf, yum, zypper,
 // pacman or apk. It never prompts, waits for a held lock, and takes what has
 // changed from the package database rather than from a command's output.
+// It runs that manager's programs, which may reach the network, and reads its database and configuration.
 package packager
 
 import (
@@ -95,10 +96,10 @@ type Manager struct {
 
 	inventory      Inventory
 	inventoryStamp string
-	refreshed      map[string]refresh // By the repositories that were asked for.
+	refreshed      map[string]lastRefresh // By the repositories that were asked for.
 }
 
-type refresh struct {
+type lastRefresh struct {
 	stamp string
 	epoch int
 }
@@ -130,7 +131,7 @@ func Of(h *host.Host) (*Manager, error) {
 	if len(kinds) > 1 {
 		chosen = kinds[max(0, slices.IndexFunc(kinds, func(k kind) bool { return k.family == h.Grain("os_family") }))]
 	}
-	*m = Manager{Name: chosen.name, backend: chosen.backend, host: h, refreshed: map[string]refresh{}}
+	*m = Manager{Name: chosen.name, backend: chosen.backend, host: h, refreshed: map[string]lastRefresh{}}
 	return m, nil
 }
 
@@ -203,7 +204,7 @@ func (m *Manager) Refresh(ctx context.Context, o Options) (*value.Dict, error) {
 		// A key, or a transport such as HTTPS, may be yet to come.
 		return result, fault.Missing.Errorf("cannot refresh the package index: %v", err)
 	}
-	m.refreshed[o.repositories()] = refresh{stamp(m.backend.configuration()), m.host.Epoch()}
+	m.refreshed[o.repositories()] = lastRefresh{stamp(m.backend.configuration()), m.host.Epoch()}
 	return result, nil
 }
 

@@ -67,8 +67,8 @@ func (r *rpm) normalize(name string) string {
 	return name
 }
 
-// pack makes a Package as Salt names it: without an epoch of 0, or the host's own architecture.
-func (r *rpm) pack(name, version, arch string) Package {
+// newPackage makes a Package as Salt names it: without an epoch of 0, or the host's own architecture.
+func (r *rpm) newPackage(name, version, arch string) Package {
 	if !r.isNative(arch) {
 		name += "." + arch
 	}
@@ -91,7 +91,7 @@ func (r *rpm) inventory(ctx context.Context) (Inventory, error) {
 	}
 	inv := Inventory{}
 	for _, words := range rows {
-		p := r.pack(words[0], words[1], words[2])
+		p := r.newPackage(words[0], words[1], words[2])
 		p.Provides = words[3:]
 		inv.add(p)
 	}
@@ -134,7 +134,7 @@ func (r *rpm) info(ctx context.Context, p Package) (*value.Dict, error) {
 func (r *rpm) inspect(ctx context.Context, file string) (Package, error) {
 	out, err := r.query(ctx, []string{"rpm", "--query", "--nosignature", "--queryformat", rpmFormat, "--package", "--", file})
 	words := append(strings.Fields(out), "", "", "")
-	return r.pack(words[0], words[1], words[2]), err
+	return r.newPackage(words[0], words[1], words[2]), err
 }
 
 func (r *rpm) owner(ctx context.Context, path string) (string, error) {
@@ -151,8 +151,8 @@ func (r *rpm) files(ctx context.Context, name string) ([]string, error) {
 	return slices.DeleteFunc(lines(out), func(line string) bool { return line[0] != '/' }), err
 }
 
-// offer adds a version to what is offered under a package's name.
-func offer(offers map[string]Offer, p Package) {
+// addOffer adds a version to what is offered under a package's name.
+func addOffer(offers map[string]Offer, p Package) {
 	o := offers[p.Name]
 	o.Versions = append(o.Versions, p.Version)
 	offers[p.Name] = o

@@ -32,8 +32,8 @@ var lockMessages = []string{
 	"Failed to obtain rpm transaction lock", "System management is locked", "unable to lock database", "Unable to lock database",
 }
 
-// quiet keeps maintainer scripts and apt's hooks from asking.
-var quiet = []string{
+// noninteractiveEnv keeps maintainer scripts and apt's hooks from asking.
+var noninteractiveEnv = []string{
 	"DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none", "UCF_FORCE_CONFFOLD=1",
 }
 
@@ -42,24 +42,24 @@ type Tool struct{ Host *host.Host }
 
 // Run runs a command, again and again while another program holds its lock. A
 // status that is neither 0 nor among okStatuses is an error.
-func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, fine ...int) (proc.Result, error) {
-	c.Env = slices.Concat(quiet, c.Env)
-	for start, told := time.Now(), false; ; told = true {
+func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, okStatuses ...int) (proc.Result, error) {
+	c.Env = slices.Concat(noninteractiveEnv, c.Env)
+	for start, warned := time.Now(), false; ; warned = true {
 		if stdin != "" {
 			c.Stdin = strings.NewReader(stdin)
 		}
 		r, err := c.Run(ctx)
-		accepted := r.Retcode == 0 || (slices.Contains(fine, r.Retcode) && !isLocked(r))
+		accepted := r.Retcode == 0 || (slices.Contains(okStatuses, r.Retcode) && !isLocked(r))
 		if err != nil || accepted {
 			return r, err
 		}
-		said := strings.TrimSpace(excerpt.Of(strings.TrimSpace(r.Stdout), maxQuotedBytes) + "\n" + excerpt.Of(r.Stderr, maxQuotedBytes))
-		failure := fmt.Errorf("%s exited with status %d:\n%s", c.Argv[0], r.Retcode, cmp.Or(said, "`"+strings.Join(c.Argv, " ")+"` printed nothing"))
+		output := strings.TrimSpace(excerpt.Of(strings.TrimSpace(r.Stdout), maxQuotedBytes) + "\n" + excerpt.Of(r.Stderr, maxQuotedBytes))
+		failure := fmt.Errorf("%s exited with status %d:\n%s", c.Argv[0], r.Retcode, cmp.Or(output, "`"+strings.Join(c.Argv, " ")+"` printed nothing"))
 		if !isLocked(r) {
 			return r, failure
 		} else if time.Since(start) > MaxLockWait {
 			return r, fmt.Errorf("the lock was not released within %v: %w", MaxLockWait, failure)
-		} else if !told {
+		} else if !warned {
 			t.Host.Logf(slog.LevelWarn, "%s waits up to %v for a lock: %s", c.Argv[0], MaxLockWait, strings.TrimSpace(r.Stderr))
 		}
 		if err := t.Host.Sleep(ctx, lockPoll); err != nil {
@@ -71,8 +71,8 @@ func (t Tool) Run(ctx context.Context, c proc.Command, stdin string, fine ...int
 // isLocked tells a held lock from one that we may not take, and from a package
 // whose own script met a lock after the transaction had begun.
 func isLocked(r proc.Result) bool {
-	said := r.Stderr + r.Stdout
-	has := func(text string) bool { return strings.Contains(said, text) }
+	output := r.Stderr + r.Stdout
+	has := func(text string) bool { return strings.Contains(output, text) }
 	return slices.ContainsFunc(lockMessages, has) && !has("Permission denied") && !has("Errors were encountered while processing")
 }
 
@@ -82,14 +82,14 @@ func lines(text string) []string {
 }
 
 // query returns the output of a command that changes no package.
-func (t Tool) query(ctx context.Context, argv []string, fine ...int) (string, error) {
-	r, err := t.Run(ctx, proc.Command{Argv: argv}, "", fine...)
+func (t Tool) query(ctx context.Context, argv []string, okStatuses ...int) (string, error) {
+	r, err := t.Run(ctx, proc.Command{Argv: argv}, "", okStatuses...)
 	return r.Stdout, err
 }
 
 // change runs a transaction, which an interrupt does not cut short.
-func (t Tool) change(ctx context.Context, o Options, argv []string, fine ...int) error {
-	_, err := t.Run(ctx, proc.Command{Argv: argv, Env: o.Env, Dir: "/", Transaction: true}, "", fine...)
+func (t Tool) change(ctx context.Context, o Options, argv []string, okStatuses ...int) error {
+	_, err := t.Run(ctx, proc.Command{Argv: argv, Env: o.Env, Dir: "/", Transaction: true}, "", okStatuses...)
 	return err
 }
 

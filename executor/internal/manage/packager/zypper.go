@@ -67,7 +67,7 @@ func (z *zypper) offers(ctx context.Context, names []string, o Options) (map[str
 	}
 	offers := map[string]Offer{}
 	for _, row := range rows {
-		offer(offers, z.pack(row["Name"], row["Version"], row["Arch"]))
+		addOffer(offers, z.newPackage(row["Name"], row["Version"], row["Arch"]))
 	}
 	if err := z.preferByPriority(ctx, offers, rows); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (z *zypper) preferByPriority(ctx context.Context, offers map[string]Offer, 
 	best := map[string]int{}
 	for _, row := range rows {
 		priority, known := priorities[row["Repository"]]
-		p := z.pack(row["Name"], row["Version"], row["Arch"])
+		p := z.newPackage(row["Name"], row["Version"], row["Arch"])
 		offer := offers[p.Name]
 		if known && (offer.Candidate == "" || cmp.Or(best[p.Name]-priority, z.compare(p.Version, offer.Candidate)) > 0) {
 			offer.Candidate, best[p.Name] = p.Version, priority
@@ -109,7 +109,7 @@ func (z *zypper) upgrades(ctx context.Context, o Options) (map[string]string, er
 	rows, err := z.table(ctx, z.command(o, "list-updates", "--repo"))
 	versions := map[string]string{}
 	for _, row := range rows {
-		p := z.pack(row["Name"], row["Available Version"], row["Arch"])
+		p := z.newPackage(row["Name"], row["Available Version"], row["Arch"])
 		versions[p.Name] = p.Version
 	}
 	return versions, err

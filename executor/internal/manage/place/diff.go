@@ -69,7 +69,7 @@ func unified(a, b []string, aName, bName string) string {
 	write := func(mark byte, lines []string) {
 		for _, line := range lines {
 			out.WriteByte(mark)
-			out.WriteString(readable(line))
+			out.WriteString(toUTF8(line))
 		}
 	}
 	for edits := lcs.DiffLines(a, b); len(edits) > 0; {
@@ -103,8 +103,8 @@ func span(start, end int) string {
 	return fmt.Sprintf("%d,%d", start+1, end-start)
 }
 
-// readable takes a line that is not UTF-8 for Latin-1.
-func readable(line string) string {
+// toUTF8 takes a line that is not UTF-8 for Latin-1.
+func toUTF8(line string) string {
 	if utf8.ValidString(line) {
 		return line
 	}

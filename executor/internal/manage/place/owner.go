@@ -1,5 +1,7 @@
 // Package place puts files and folders on the host with an owner and a mode, and
 // says how they differ from what is wanted, in the terms of Salt's changes.
+// It writes where its caller says, keeps notes in the work folder, looks up accounts, and fetches sources
+// through the file client.
 package place
 
 import (
@@ -39,7 +41,7 @@ func accountsOf(h *host.Host) *accounts {
 	return a
 }
 
-func remembered[T any](known map[string]T, key string, find func(string) (T, error)) (T, error) {
+func cachedLookup[T any](known map[string]T, key string, find func(string) (T, error)) (T, error) {
 	if found, ok := known[key]; ok {
 		return found, nil
 	}
@@ -52,12 +54,12 @@ func remembered[T any](known map[string]T, key string, find func(string) (T, err
 
 // User is account.LookupUser, remembered until the host changes.
 func User(h *host.Host, key string) (account.User, error) {
-	return remembered(accountsOf(h).users, key, account.LookupUser)
+	return cachedLookup(accountsOf(h).users, key, account.LookupUser)
 }
 
 // Group is account.LookupGroup, remembered until the host changes.
 func Group(h *host.Host, key string) (account.Group, error) {
-	return remembered(accountsOf(h).groups, key, account.LookupGroup)
+	return cachedLookup(accountsOf(h).groups, key, account.LookupGroup)
 }
 
 // Resolve looks up a user and a group, either of which may be empty. A number
@@ -192,14 +194,14 @@ type FS interface {
 	Chmod(name string, mode fs.FileMode) error
 }
 
-type anywhere struct{}
+type osFS struct{}
 
-func (anywhere) Lstat(name string) (fs.FileInfo, error)    { return os.Lstat(name) }
-func (anywhere) Lchown(name string, uid, gid int) error    { return os.Lchown(name, uid, gid) }
-func (anywhere) Chmod(name string, mode fs.FileMode) error { return os.Chmod(name, mode) }
+func (osFS) Lstat(name string) (fs.FileInfo, error)    { return os.Lstat(name) }
+func (osFS) Lchown(name string, uid, gid int) error    { return os.Lchown(name, uid, gid) }
+func (osFS) Chmod(name string, mode fs.FileMode) error { return os.Chmod(name, mode) }
 
 // Apply gives path the owner and mode. A symlink is not followed.
-func (p Perms) Apply(path string) error { return p.ApplyIn(anywhere{}, path) }
+func (p Perms) Apply(path string) error { return p.ApplyIn(osFS{}, path) }
 
 // ApplyIn is Apply within fsys.
 func (p Perms) ApplyIn(fsys FS, path string) error {

@@ -21,8 +21,8 @@ import (
 // Umask returns the process's umask.
 func Umask() bind.Mode { return bind.Mode(umask.Get()) }
 
-// Look is os.Lstat, but gives nil and no error for what is not there.
-func Look(path string) (fs.FileInfo, error) {
+// LstatIfExists is os.Lstat, but gives nil and no error for what is not there.
+func LstatIfExists(path string) (fs.FileInfo, error) {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil

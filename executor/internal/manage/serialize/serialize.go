@@ -1,4 +1,5 @@
 // Package serialize writes and reads data as Salt's serializers do.
+// It turns values into text and back, and touches nothing.
 package serialize
 
 import (

@@ -1,4 +1,5 @@
 // Package aliases manages the mail aliases in /etc/aliases.
+// It edits that file, or the one that aliases.file names, and runs newaliases.
 package aliases
 
 import (
@@ -69,17 +70,17 @@ func (list) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	return all, err
 }
 
-type named struct {
+type aliasArg struct {
 	Alias string `arg:"alias,required"`
 }
 
-type targeted struct {
-	named
+type targetArgs struct {
+	aliasArg
 	Target []string `arg:"target,required"`
 }
 
 // getTarget returns an alias's target, or an empty string.
-type getTarget struct{ named }
+type getTarget struct{ aliasArg }
 
 func (f getTarget) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
@@ -87,7 +88,7 @@ func (f getTarget) Run(_ context.Context, h *host.Host) (value.Value, error) {
 }
 
 // hasTarget reports whether an alias has this target.
-type hasTarget struct{ targeted }
+type hasTarget struct{ targetArgs }
 
 func (f hasTarget) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
@@ -95,7 +96,7 @@ func (f hasTarget) Run(_ context.Context, h *host.Host) (value.Value, error) {
 }
 
 // setTarget adds or changes an alias.
-type setTarget struct{ targeted }
+type setTarget struct{ targetArgs }
 
 func (f setTarget) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	t, err := open(h)
@@ -106,8 +107,8 @@ func (f setTarget) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // remove removes an alias.
-type remove struct{ named }
+type remove struct{ aliasArg }
 
 func (f remove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return setTarget{targeted{named: f.named}}.Run(ctx, h)
+	return setTarget{targetArgs{aliasArg: f.aliasArg}}.Run(ctx, h)
 }

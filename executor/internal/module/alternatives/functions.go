@@ -1,4 +1,5 @@
 // Package alternatives manages the links in /etc/alternatives.
+// It reads the records of update-alternatives, and changes them only by running it.
 package alternatives
 
 import (
@@ -37,11 +38,11 @@ func tool(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimRight(out, "\n"), err
 }
 
-type named struct {
+type nameArg struct {
 	Name string `arg:"name,required"` // The name of the group, such as editor.
 }
 
-func (n named) current() string {
+func (n nameArg) current() string {
 	target, _ := os.Readlink(filepath.Join("/etc/alternatives", n.Name)) // No link, no choice.
 	return target
 }
@@ -55,7 +56,7 @@ type group struct {
 	priorities map[string]string
 }
 
-func (n named) read() (group, error) {
+func (n nameArg) read() (group, error) {
 	if n.Name == "" || n.Name[0] == '-' || strings.ContainsAny(n.Name, "/ \t\n") {
 		return group{}, fmt.Errorf("%q is not the name of an alternative", n.Name)
 	}
@@ -86,20 +87,20 @@ func parseGroup(text string) group {
 
 func (g group) has(path string) bool { return g.priorities[path] != "" }
 
-func (n named) change(ctx context.Context, args ...string) (string, error) {
+func (n nameArg) change(ctx context.Context, args ...string) (string, error) {
 	if _, err := n.read(); err != nil {
 		return "", err
 	}
 	return tool(ctx, args...)
 }
 
-type choice struct {
-	named
+type choiceArgs struct {
+	nameArg
 	Path string `arg:"path,required"` // What the link can point to.
 }
 
 // display returns what update-alternatives says about a group.
-type display struct{ named }
+type display struct{ nameArg }
 
 func (f display) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	out, err := f.change(ctx, "--display", f.Name)
@@ -110,7 +111,7 @@ func (f display) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // showLink returns the link that a group manages, or False.
-type showLink struct{ named }
+type showLink struct{ nameArg }
 
 func (f showLink) Run(context.Context, *host.Host) (value.Value, error) {
 	g, err := f.read()
@@ -118,7 +119,7 @@ func (f showLink) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // showCurrent returns the path that a group points to, or False.
-type showCurrent struct{ named }
+type showCurrent struct{ nameArg }
 
 func (f showCurrent) Run(context.Context, *host.Host) (value.Value, error) {
 	return orFalse(f.current()), nil
@@ -132,7 +133,7 @@ func orFalse(text string) value.Value {
 }
 
 // checkExists reports whether a path is one of a group's choices.
-type checkExists struct{ choice }
+type checkExists struct{ choiceArgs }
 
 func (f checkExists) Run(context.Context, *host.Host) (value.Value, error) {
 	g, err := f.read()
@@ -140,7 +141,7 @@ func (f checkExists) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // checkInstalled reports whether a group points to a path.
-type checkInstalled struct{ choice }
+type checkInstalled struct{ choiceArgs }
 
 func (f checkInstalled) Run(context.Context, *host.Host) (value.Value, error) {
 	return f.current() == f.Path, nil
@@ -148,7 +149,7 @@ func (f checkInstalled) Run(context.Context, *host.Host) (value.Value, error) {
 
 // install adds a choice to a group.
 type install struct {
-	named
+	nameArg
 	Link     string `arg:"link,required"`     // The link that users run, such as /usr/bin/editor.
 	Path     string `arg:"path,required"`     // What the link can point to.
 	Priority int    `arg:"priority,required"` // In automatic mode the highest wins.
@@ -159,21 +160,21 @@ func (f install) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // remove takes a choice out of a group.
-type remove struct{ choice }
+type remove struct{ choiceArgs }
 
 func (f remove) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return f.change(ctx, "--remove", f.Name, f.Path)
 }
 
 // auto has a group follow the highest priority.
-type auto struct{ named }
+type auto struct{ nameArg }
 
 func (f auto) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return f.change(ctx, "--auto", f.Name)
 }
 
 // set points a group to one of its choices.
-type set struct{ choice }
+type set struct{ choiceArgs }
 
 func (f set) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return f.change(ctx, "--set", f.Name, f.Path)

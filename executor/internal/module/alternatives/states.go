@@ -21,19 +21,19 @@ var States = host.States{
 }
 
 // step calls a function, and then has report judge the group as it has become.
-func (n named) step(h *host.Host, f host.Function, would string, report func(g group, said value.Value) (state.Outcome, bool)) (state.Plan, error) {
+func (n nameArg) step(h *host.Host, f host.Function, would string, report func(g group, output value.Value) (state.Outcome, bool)) (state.Plan, error) {
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: would},
 		Run: func(ctx context.Context) (state.Outcome, error) {
-			said, err := f.Run(ctx, h)
+			output, err := f.Run(ctx, h)
 			if err != nil {
 				return state.Outcome{}, err
 			}
 			g, err := n.read()
-			if outcome, reached := report(g, said); err != nil || reached {
+			if outcome, reached := report(g, output); err != nil || reached {
 				return outcome, err
 			}
-			return state.Outcome{}, fmt.Errorf("Alternative for %s not updated: %s", n.Name, value.Str(said))
+			return state.Outcome{}, fmt.Errorf("Alternative for %s not updated: %s", n.Name, value.Str(output))
 		},
 	})
 }
@@ -112,7 +112,7 @@ func (s autoState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	case g.auto:
 		return state.Unchanged("%s already in auto mode", s.Name)
 	}
-	return s.step(h, s.auto, s.Name+" will be put in auto mode", func(g group, said value.Value) (state.Outcome, bool) {
-		return state.Outcome{Changes: value.DictOf("result", said)}, g.auto
+	return s.step(h, s.auto, s.Name+" will be put in auto mode", func(g group, output value.Value) (state.Outcome, bool) {
+		return state.Outcome{Changes: value.DictOf("result", output)}, g.auto
 	})
 }

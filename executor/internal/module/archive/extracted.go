@@ -1,4 +1,6 @@
 // Package archive extracts, lists and makes archives.
+// It fetches through the file client, writes where it is told to and in the cache, and for archive.tar, gzip and
+// gunzip runs those programs.
 package archive
 
 import (
@@ -25,13 +27,13 @@ var States = host.States{
 	"archive.extracted": extractedState{},
 }
 
-// trimming is how much of a list of files is returned.
-type trimming struct {
+// trimArg is how much of a list of files is returned.
+type trimArg struct {
 	TrimOutput value.Value `arg:"trim_output"` // List only this many files; True is 100.
 }
 
 // limit returns 0 for no limit.
-func (t trimming) limit() (int, error) {
+func (t trimArg) limit() (int, error) {
 	if n, ok := t.TrimOutput.(int64); ok && n >= 0 {
 		return int(n), nil
 	} else if t.TrimOutput == true {
@@ -67,7 +69,7 @@ type extractedState struct {
 	User               blank.Text `arg:"user"`                            // The owner of what is extracted.
 	Group              blank.Text `arg:"group"`                           // The group of what is extracted.
 	EnforceOwnershipOn bind.Path  `arg:"enforce_ownership_on"`            // The path that user and group apply to instead.
-	trimming
+	trimArg
 	_ bind.Inert   `arg:"list_options,use_cmd_unzip"`
 	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
 	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
@@ -145,8 +147,8 @@ func (s extractedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	return plan, err
 }
 
-func (s extractedState) prepare(ctx context.Context, h *host.Host) (j *job, err error) {
-	j = &job{extractedState: s, h: h}
+func (s extractedState) prepare(ctx context.Context, h *host.Host) (j *extractor, err error) {
+	j = &extractor{extractedState: s, h: h}
 	if j.owner, err = place.Resolve(h, string(s.User), string(s.Group)); err != nil {
 		return nil, err
 	}

@@ -34,17 +34,17 @@ var Functions = host.Functions{
 	"archive.list":         list{},
 	"archive.tar":          tar{},
 	"archive.unzip":        unzip{},
-	"archive.zip":          zipUp{},
+	"archive.zip":          zipFiles{},
 }
 
-// fetching is how an archive that may be a URL is got.
-type fetching struct {
+// fetchArgs is how an archive that may be a URL is got.
+type fetchArgs struct {
 	Saltenv    string     `arg:"saltenv"`
 	SourceHash string     `arg:"source_hash"` // The hash that a download must have.
 	_          bind.Inert `arg:"use_etag"`
 }
 
-func (f fetching) list(ctx context.Context, h *host.Host, name string, a unpack.Archive, clean bool) ([]unpack.Entry, error) {
+func (f fetchArgs) list(ctx context.Context, h *host.Host, name string, a unpack.Archive, clean bool) ([]unpack.Entry, error) {
 	source, err := h.Files.Locate(ctx, fileclient.Source{URL: name, Saltenv: h.Saltenv(f.Saltenv), Hash: f.SourceHash})
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ type list struct {
 	StripComponents int        `arg:"strip_components"` // How many leading folders each name loses.
 	Clean           bool       `arg:"clean"`            // Remove a download from the cache afterwards.
 	Verbose         bool       `arg:"verbose"`          // Sort the names into folders, files and links, and name those at the top.
-	fetching
+	fetchArgs
 }
 
 func (f list) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -121,7 +121,7 @@ func (f list) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type isEncrypted struct {
 	Name  string `arg:"name,required"`
 	Clean bool   `arg:"clean"` // Remove a download from the cache afterwards.
-	fetching
+	fetchArgs
 }
 
 func (f isEncrypted) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -172,7 +172,7 @@ type unzip struct {
 	Excludes paths        `arg:"excludes"` // The names to leave out.
 	Options  string       `arg:"options"`  // -o, -n, -q, -j or -D, as unzip has them.
 	_        bind.Lacking `arg:"template,runas"`
-	trimming
+	trimArg
 	Password     string `arg:"password"`
 	ExtractPerms bool   `arg:"extract_perms" default:"true"` // Take the modes of files from the zip.
 }
@@ -198,8 +198,8 @@ func (f unzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return trimmed(names, limit), nil
 }
 
-// zipUp packs files and folders into a zip, and returns their names.
-type zipUp struct {
+// zipFiles packs files and folders into a zip, and returns their names.
+type zipFiles struct {
 	ZipFile bind.Path    `arg:"zip_file,required"`
 	Sources paths        `arg:"sources,required"` // Paths or globs.
 	_       bind.Lacking `arg:"template"`
@@ -208,7 +208,7 @@ type zipUp struct {
 	_       bind.Inert   `arg:"zip64"`
 }
 
-func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
+func (f zipFiles) Run(context.Context, *host.Host) (value.Value, error) {
 	packed, out := io.Pipe()
 	written := make(chan error)
 	go func() {
@@ -224,7 +224,7 @@ func (f zipUp) Run(context.Context, *host.Host) (value.Value, error) {
 	return names, nil
 }
 
-func (f zipUp) pack(out io.Writer) ([]string, error) {
+func (f zipFiles) pack(out io.Writer) ([]string, error) {
 	w, top := zip.NewWriter(out), cmp.Or(string(f.Cwd), "/")
 	var names []string
 	for _, source := range f.Sources.expanded(string(f.Cwd)) {
@@ -312,8 +312,8 @@ func (f tar) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return runProgram(ctx, proc.Command{Argv: []string{"tar"}, Dir: string(f.Cwd), User: f.RunAs}, f.Options, rest...)
 }
 
-// compressing is how gzip or gunzip is run.
-type compressing struct {
+// gzipArgs is how gzip or gunzip is run.
+type gzipArgs struct {
 	_       bind.Lacking `arg:"template"`
 	RunAs   string       `arg:"runas"`
 	Options string       `arg:"options"` // Options of the program.
@@ -322,7 +322,7 @@ type compressing struct {
 // gzip runs the host's gzip on a file.
 type gzip struct {
 	SourceFile bind.Path `arg:"sourcefile,required"`
-	compressing
+	gzipArgs
 }
 
 func (f gzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -332,7 +332,7 @@ func (f gzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // gunzip runs the host's gunzip on a file.
 type gunzip struct {
 	GzipFile bind.Path `arg:"gzipfile,required"`
-	compressing
+	gzipArgs
 }
 
 func (f gunzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {

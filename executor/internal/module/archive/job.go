@@ -17,8 +17,8 @@ import (
 	"pinch/internal/lang/value"
 )
 
-// A job is one archive.extracted being planned and run.
-type job struct {
+// An extractor is one archive.extracted being planned and run.
+type extractor struct {
 	extractedState
 	h       *host.Host
 	dir     string // With symlinks followed.
@@ -26,16 +26,16 @@ type job struct {
 	source  *fileclient.File
 	archive unpack.Archive // Its Path is set once the archive is on the host.
 	index   index
-	found   survey
+	found   comparison
 	discard bool // Whether the cached archive goes afterwards.
 }
 
-func (j *job) url() string { return fileclient.Redact(j.source.URL) }
+func (j *extractor) url() string { return fileclient.Redact(j.source.URL) }
 
 // shownDir ends in a slash, as in Salt's results.
-func (j *job) shownDir() string { return strings.TrimRight(string(j.Name), "/") + "/" }
+func (j *extractor) shownDir() string { return strings.TrimRight(string(j.Name), "/") + "/" }
 
-func (j *job) fetch(ctx context.Context) (err error) {
+func (j *extractor) fetch(ctx context.Context) (err error) {
 	if j.archive.Path != "" {
 		return nil
 	}
@@ -48,21 +48,21 @@ func (j *job) fetch(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *job) release() {
+func (j *extractor) release() {
 	if j.discard {
 		_ = os.Remove(j.source.CachePath()) // The download may have failed.
 	}
 }
 
-// unreadable drops a download that may be damaged, so that the next run fetches it again.
-func (j *job) unreadable(err error) error {
+// extractError drops a download that may be damaged, so that the next run fetches it again.
+func (j *extractor) extractError(err error) error {
 	isUnverified := fileclient.IsRemote(j.source.URL) && j.source.Wanted.Hex == ""
 	j.discard = j.discard || isUnverified
 	return fmt.Errorf("Failed to extract %s: %w", j.url(), err)
 }
 
-// learn finds out what the archive holds: from the last index if it is the same archive.
-func (j *job) learn(ctx context.Context, last index) error {
+// loadIndex finds out what the archive holds: from the last index if it is the same archive.
+func (j *extractor) loadIndex(ctx context.Context, last index) error {
 	if !j.source.OnServer() && j.source.Wanted.Hex == "" {
 		if err := j.fetch(ctx); err != nil {
 			return err
@@ -79,7 +79,7 @@ func (j *job) learn(ctx context.Context, last index) error {
 		}
 		j.index.hash = sum.Hex
 		if j.index.entries, err = j.archive.List(ctx); err != nil {
-			return j.unreadable(err)
+			return j.extractError(err)
 		}
 	}
 	if len(j.index.entries) == 0 {
@@ -93,15 +93,15 @@ func (j *job) learn(ctx context.Context, last index) error {
 	return nil
 }
 
-func (j *job) plan(ctx context.Context) (state.Plan, error) {
+func (j *extractor) plan(ctx context.Context) (state.Plan, error) {
 	indexPath := j.indexPath(j.h, j.source.URL)
 	last := readIndex(indexPath)
 	// Extraction is certain then, so a preview is spared the download.
 	if !exists(j.dir) && j.source.Local == "" {
 		j.found.absent = true
-		return state.Do(j.extraction(last, ", due to absence of one or more files/dirs"))
+		return state.Do(j.step(last, ", due to absence of one or more files/dirs"))
 	}
-	if err := j.learn(ctx, last); err != nil {
+	if err := j.loadIndex(ctx, last); err != nil {
 		return state.Plan{}, err
 	}
 	unfinished := exists(j.marker())
@@ -111,7 +111,7 @@ func (j *job) plan(ctx context.Context) (state.Plan, error) {
 		return state.Unchanged("Archive %s existing source sum is the same as the expected one and skip_files_list_verify argument was set to True. Extraction is not needed", j.url())
 	}
 	var err error
-	if j.found, err = j.survey(); err != nil {
+	if j.found, err = j.compare(); err != nil {
 		return state.Plan{}, err
 	}
 	mayRemove := j.Force || j.Clean || j.CleanParent
@@ -121,13 +121,13 @@ func (j *job) plan(ctx context.Context) (state.Plan, error) {
 		return state.Plan{}, fmt.Errorf("The below paths (relative to %s) exist, but are the incorrect type (file instead of directory, symlink instead of file, etc.). "+
 			"To proceed with extraction, set 'force' to True. Note that this will remove these paths before extracting.\n\n- %s", j.shownDir(), strings.Join(j.found.mismatched, "\n- "))
 	case j.found.absent:
-		return state.Do(j.extraction(last, ", due to absence of one or more files/dirs"))
+		return state.Do(j.step(last, ", due to absence of one or more files/dirs"))
 	case j.Overwrite || j.found.mismatched != nil:
-		return state.Do(j.extraction(last, ""))
+		return state.Do(j.step(last, ""))
 	case unfinished:
-		return state.Do(j.extraction(last, ", since an earlier extraction did not finish"))
+		return state.Do(j.step(last, ", since an earlier extraction did not finish"))
 	case j.SourceHashUpdate && hashChanged:
-		return state.Do(j.extraction(last, ", due to source_hash update"))
+		return state.Do(j.step(last, ", due to source_hash update"))
 	}
 	if !sameArchive {
 		if err := j.index.write(j.h, indexPath); err != nil {
@@ -135,17 +135,17 @@ func (j *job) plan(ctx context.Context) (state.Plan, error) {
 		}
 	}
 	const present = "All files in archive are already present"
-	if strays, err := j.strays(); err != nil || strays == nil {
+	if paths, err := j.wronglyOwned(); err != nil || paths == nil {
 		return state.Plan{Comment: present}, err
 	}
 	j.release()
 	return state.Do(state.Action(value.DictOf("updated ownership", true), present+". Ownership would be updated on one or more files/directories.", present, func(context.Context) error {
-		_, err := j.own()
+		_, err := j.setOwners()
 		return err
 	}))
 }
 
-func (j *job) extraction(last index, why string) state.Step {
+func (j *extractor) step(last index, why string) state.Step {
 	would := "Archive " + j.url() + " would be extracted to " + j.shownDir()
 	if j.Clean {
 		would += ", after cleaning destination path(s)"
@@ -154,7 +154,7 @@ func (j *job) extraction(last index, why string) state.Step {
 		defer j.release()
 		outcome := state.Outcome{Changes: value.NewDict()}
 		if j.index.entries == nil {
-			if err := j.learn(ctx, last); err != nil {
+			if err := j.loadIndex(ctx, last); err != nil {
 				return outcome, err
 			}
 		}
@@ -169,7 +169,7 @@ func (j *job) extraction(last index, why string) state.Step {
 	}}
 }
 
-func (j *job) extract(ctx context.Context, changes *value.Dict) error {
+func (j *extractor) extract(ctx context.Context, changes *value.Dict) error {
 	if j.CleanParent && exists(j.dir) {
 		if err := os.RemoveAll(j.dir); err != nil {
 			return err
@@ -191,7 +191,7 @@ func (j *job) extract(ctx context.Context, changes *value.Dict) error {
 	written, err := j.archive.Extract(ctx, j.dir)
 	if err != nil && isNew {
 		// Left there, the folder could satisfy a guard such as `creates`.
-		return errors.Join(j.unreadable(err), os.RemoveAll(j.dir))
+		return errors.Join(j.extractError(err), os.RemoveAll(j.dir))
 	}
 	if isNew {
 		changes.Set("directories_created", []string{j.shownDir()})
@@ -200,9 +200,9 @@ func (j *job) extract(ctx context.Context, changes *value.Dict) error {
 		changes.Set("extracted_files", j.names(written))
 	}
 	if err != nil {
-		return j.unreadable(err)
+		return j.extractError(err)
 	}
-	if changed, err := j.own(); err != nil {
+	if changed, err := j.setOwners(); err != nil {
 		return err
 	} else if changed {
 		changes.Set("updated ownership", true)
@@ -211,12 +211,12 @@ func (j *job) extract(ctx context.Context, changes *value.Dict) error {
 }
 
 // clear removes what force and clean ask for.
-func (j *job) clear(changes *value.Dict) error {
-	doomed := j.found.mismatched
+func (j *extractor) clear(changes *value.Dict) error {
+	toRemove := j.found.mismatched
 	if j.Clean {
 		for _, top := range j.tops() {
 			if top.Path != "." {
-				doomed = append(doomed, top.Path)
+				toRemove = append(toRemove, top.Path)
 			}
 		}
 	}
@@ -226,7 +226,7 @@ func (j *job) clear(changes *value.Dict) error {
 	}
 	defer root.Close()
 	var removed []string
-	for _, path := range doomed {
+	for _, path := range toRemove {
 		info, err := root.Lstat(path)
 		if err != nil {
 			continue
@@ -245,7 +245,7 @@ func (j *job) clear(changes *value.Dict) error {
 }
 
 // names lists entries as Salt does, which differs with the tool that it uses.
-func (j *job) names(entries []unpack.Entry) []string {
+func (j *extractor) names(entries []unpack.Entry) []string {
 	var names []string
 	for _, e := range entries {
 		if j.archive.Format == "tar" && j.Options == "" {

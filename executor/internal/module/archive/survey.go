@@ -13,13 +13,13 @@ import (
 	"pinch/executor/internal/module/archive/unpack"
 )
 
-// A survey is how the folder differs from the archive. Contents are not compared.
-type survey struct {
+// A comparison is how the folder differs from the archive. Contents are not compared.
+type comparison struct {
 	absent     bool
 	mismatched []string // Paths that are of another type.
 }
 
-func (j *job) survey() (s survey, err error) {
+func (j *extractor) compare() (s comparison, err error) {
 	// Of two entries for one path, the later is what gets extracted.
 	kinds := map[string]unpack.Kind{}
 	for _, e := range j.index.entries {
@@ -27,7 +27,7 @@ func (j *job) survey() (s survey, err error) {
 	}
 	for _, e := range j.index.entries {
 		path := filepath.Join(j.dir, e.Path)
-		info, err := place.Look(path)
+		info, err := place.LstatIfExists(path)
 		switch kind := kinds[e.Path]; {
 		case err != nil:
 			return s, err
@@ -45,7 +45,7 @@ func (j *job) survey() (s survey, err error) {
 }
 
 // isDir also accepts a symlink to a folder within the destination, as /lib often is.
-func (j *job) isDir(path string, info fs.FileInfo) bool {
+func (j *extractor) isDir(path string, info fs.FileInfo) bool {
 	if !place.IsLink(info) {
 		return info.IsDir()
 	}
@@ -58,7 +58,7 @@ func (j *job) isDir(path string, info fs.FileInfo) bool {
 	return err == nil && info.IsDir()
 }
 
-func (j *job) tops() []unpack.Entry { return topsOf(j.index.entries, j.archive) }
+func (j *extractor) tops() []unpack.Entry { return topsOf(j.index.entries, j.archive) }
 
 // topsOf returns the entries at the top of an archive. As in Salt, a folder
 // that is only implied counts in a zip, but not in a tar.
@@ -91,9 +91,9 @@ func hasOneTop(tops []unpack.Entry) bool {
 	return dirs <= 1 && files == 0
 }
 
-// strays returns the paths that lack the wanted owner: the entries, and all that
+// wronglyOwned returns the paths that lack the wanted owner: the entries, and all that
 // is in the archive's top folders.
-func (j *job) strays() (paths []string, err error) {
+func (j *extractor) wronglyOwned() (paths []string, err error) {
 	if j.User == "" && j.Group == "" {
 		return nil, nil
 	}
@@ -103,7 +103,7 @@ func (j *job) strays() (paths []string, err error) {
 			return err
 		}
 		seen[path] = true
-		info, err := place.Look(path)
+		info, err := place.LstatIfExists(path)
 		if info != nil && j.owner.Changes(info) != nil {
 			relative, _ := filepath.Rel(j.dir, path) // Both are absolute.
 			paths = append(paths, relative)
@@ -130,8 +130,8 @@ func (j *job) strays() (paths []string, err error) {
 	return paths, err
 }
 
-func (j *job) own() (changed bool, err error) {
-	paths, err := j.strays()
+func (j *extractor) setOwners() (changed bool, err error) {
+	paths, err := j.wronglyOwned()
 	if err != nil || paths == nil {
 		return false, err
 	}

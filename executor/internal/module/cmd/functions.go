@@ -1,4 +1,5 @@
 // Package cmd runs commands and scripts.
+// It runs whatever the user wrote, and a script from a temporary copy.
 package cmd
 
 import (
@@ -34,37 +35,37 @@ type commandLine struct {
 	Cmd value.Value `arg:"cmd,required"` // Text, or a list of words.
 }
 
-// positioned is options as most functions take them.
-type positioned struct {
+// commonArgs is options as most functions take them.
+type commonArgs struct {
 	folder
 	input
 	identity
 	environment
 	_ bind.Lacking `arg:"*args"`
-	tuning
+	otherArgs
 }
 
-func (p positioned) options() options {
-	return options{folder: p.folder, input: p.input, identity: p.identity, environment: p.environment, tuning: p.tuning}
+func (p commonArgs) options() options {
+	return options{folder: p.folder, input: p.input, identity: p.identity, environment: p.environment, otherArgs: p.otherArgs}
 }
 
 type invocation struct {
 	commandLine
-	positioned
+	commonArgs
 }
 
-func (i invocation) invoke(ctx context.Context, h *host.Host) (ran, error) {
+func (i invocation) invoke(ctx context.Context, h *host.Host) (commandResult, error) {
 	return i.options().run(ctx, h, i.Cmd, shellByDefault(ctx, h))
 }
 
-type raising struct {
+type raiseArg struct {
 	RaiseErr bool `arg:"raise_err"` // Make a failing command an error, even in a template.
 }
 
 // run runs a command and returns its output, with stderr in it.
 type run struct {
 	invocation
-	raising
+	raiseArg
 }
 
 func (f run) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -84,14 +85,14 @@ type shell struct {
 	identity
 	_ bind.Lacking `arg:"*args"`
 	environment
-	tuning
-	raising
+	otherArgs
+	raiseArg
 }
 
 func (f shell) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	f.PythonShell = bind.Some(f.PythonShell.Or(true))
-	p := positioned{folder: f.folder, input: f.input, identity: f.identity, environment: f.environment, tuning: f.tuning}
-	return run{invocation{f.commandLine, p}, f.raising}.Run(ctx, h)
+	p := commonArgs{folder: f.folder, input: f.input, identity: f.identity, environment: f.environment, otherArgs: f.otherArgs}
+	return run{invocation{f.commandLine, p}, f.raiseArg}.Run(ctx, h)
 }
 
 // runAll runs a command and returns its pid, retcode, stdout and stderr.
@@ -110,12 +111,12 @@ type runBackground struct {
 	environment
 	_ bind.Lacking `arg:"*args"`
 	input
-	tuning
+	otherArgs
 }
 
 func (f runBackground) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	f.Background = true
-	o := options{folder: f.folder, input: f.input, identity: f.identity, environment: f.environment, tuning: f.tuning}
+	o := options{folder: f.folder, input: f.input, identity: f.identity, environment: f.environment, otherArgs: f.otherArgs}
 	r, err := o.run(ctx, h, f.Cmd, shellByDefault(ctx, h))
 	return value.DictOf("pid", r.PID), err
 }

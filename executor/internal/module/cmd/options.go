@@ -28,7 +28,7 @@ type options struct {
 	input
 	identity
 	environment
-	tuning
+	otherArgs
 }
 
 // workingDir is a path, or "".
@@ -64,7 +64,7 @@ type environment struct {
 	Env         *value.Dict         `arg:"env"`          // Variables to add.
 }
 
-type tuning struct {
+type otherArgs struct {
 	CleanEnv    bool                     `arg:"clean_env"` // Start from no variables.
 	Template    blank.Text               `arg:"template"`  // An engine to render the command with, or the script.
 	Rstrip      bool                     `arg:"rstrip" default:"true"`
@@ -182,20 +182,20 @@ func (o options) home(ctx context.Context) (string, error) {
 	return home, nil
 }
 
-// ran is a command's result after the options have been applied to it.
-type ran struct {
+// commandResult is a command's result after the options have been applied to it.
+type commandResult struct {
 	proc.Result
 	background bool
 }
 
 // execute runs argv. shown is how a time-out names the command.
-func (o options) execute(ctx context.Context, argv []string, shown string) (ran, error) {
+func (o options) execute(ctx context.Context, argv []string, shown string) (commandResult, error) {
 	c, err := o.command(ctx, argv)
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	result, err := c.Run(ctx)
-	r := ran{result, o.Background}
+	r := commandResult{result, o.Background}
 	if o.countsAsSuccess(result) {
 		r.Retcode = 0
 	}
@@ -221,23 +221,23 @@ func (o options) countsAsSuccess(r proc.Result) bool {
 }
 
 // run renders and runs a command. useShell is the default of python_shell.
-func (o options) run(ctx context.Context, h *host.Host, command value.Value, useShell bool) (ran, error) {
+func (o options) run(ctx context.Context, h *host.Host, command value.Value, useShell bool) (commandResult, error) {
 	isJob := h.CalledDirectly() && strings.HasPrefix(h.Function, "cmd.")
 	if isJob && strings.TrimSpace(value.Str(command)) == "" {
-		return ran{}, errEmptyCommand
+		return commandResult{}, errEmptyCommand
 	}
 	command, err := o.rendered(ctx, h, command)
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	argv, err := o.argv(command, useShell)
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	return o.execute(ctx, argv, value.Str(command))
 }
 
-func (r ran) data() *value.Dict {
+func (r commandResult) data() *value.Dict {
 	d := value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", r.Stdout, "stderr", r.Stderr)
 	if r.background {
 		d.Set("retcode", nil)
@@ -246,7 +246,7 @@ func (r ran) data() *value.Dict {
 }
 
 // outcome makes the command's exit status the job's, while v is what the caller sees.
-func (t tuning) outcome(r ran, v value.Value, err error) (value.Value, error) {
+func (t otherArgs) outcome(r commandResult, v value.Value, err error) (value.Value, error) {
 	ignored := t.IgnoreRetcode && !r.TimedOut
 	if err != nil || r.Retcode == 0 || ignored {
 		return v, err

@@ -42,7 +42,7 @@ type variables struct {
 type script struct {
 	Source string `arg:"source,required"`
 	arguments
-	positioned
+	commonArgs
 	variables
 }
 
@@ -54,10 +54,10 @@ func (f script) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.outcome(r, r.data(), err)
 }
 
-func (f script) fetchAndRun(ctx context.Context, h *host.Host) (ran, error) {
+func (f script) fetchAndRun(ctx context.Context, h *host.Host) (commandResult, error) {
 	source, err := h.Files.Locate(ctx, fileclient.Source{URL: f.Source, Saltenv: h.Saltenv(f.Saltenv)})
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	return scriptOptions{f.arguments, f.options(), f.variables}.runScript(ctx, h, source, shellByDefault(ctx, h))
 }
@@ -87,16 +87,16 @@ func (o scriptOptions) content(ctx context.Context, h *host.Host, source *filecl
 	return io.NopCloser(strings.NewReader(text)), err
 }
 
-func (o scriptOptions) runScript(ctx context.Context, h *host.Host, source *fileclient.File, useShell bool) (ran, error) {
+func (o scriptOptions) runScript(ctx context.Context, h *host.Host, source *fileclient.File, useShell bool) (commandResult, error) {
 	content, err := o.content(ctx, h, source)
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	defer content.Close()
 	name, _, _ := strings.Cut(source.URL, "?")
 	copied, err := o.stage(ctx, h, content, path.Ext(name))
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	var args string
 	if words, isList := value.Items(o.Args); isList {
@@ -109,7 +109,7 @@ func (o scriptOptions) runScript(ctx context.Context, h *host.Host, source *file
 		words, err := shlex.Split(command)
 		if err != nil {
 			copied.Remove()
-			return ran{}, fmt.Errorf("args cannot be split into words: %w", err)
+			return commandResult{}, fmt.Errorf("args cannot be split into words: %w", err)
 		}
 		command = shlex.Join(words)
 	}
@@ -123,7 +123,7 @@ func (o scriptOptions) runScript(ctx context.Context, h *host.Host, source *file
 	o.PythonShell.Set = false
 	argv, err := o.argv(command, true)
 	if err != nil {
-		return ran{}, err
+		return commandResult{}, err
 	}
 	return o.execute(ctx, argv, fileclient.Redact(source.URL))
 }

@@ -28,8 +28,8 @@ var States = host.States{
 	"cmd.wait_script": waitScriptState{},
 }
 
-// reporting says how a command's result becomes a state's.
-type reporting struct {
+// reportArgs says how a command's result becomes a state's.
+type reportArgs struct {
 	// Stateful has the command say what it changed, as JSON or as a last line of
 	// name=value pairs. With [{test_name: COMMAND}], a preview runs that command.
 	Stateful      value.Value `arg:"stateful"`
@@ -37,7 +37,7 @@ type reporting struct {
 }
 
 // plan makes the step that runs a command. quote is how Salt's comment quotes it.
-func (p reporting) plan(ctx context.Context, o options, name, quote string, predicted *value.Dict, execute func(ctx context.Context, name string) (ran, error)) (state.Plan, error) {
+func (p reportArgs) plan(ctx context.Context, o options, name, quote string, predicted *value.Dict, execute func(ctx context.Context, name string) (commandResult, error)) (state.Plan, error) {
 	// A cwd that is a template is known only once it has been rendered.
 	cwdIsKnown := o.Cwd != "" && o.Template == ""
 	if cwdIsKnown && !place.IsDir(o.Root+string(o.Cwd)) {
@@ -60,7 +60,7 @@ func (p reporting) plan(ctx context.Context, o options, name, quote string, pred
 				} else if err != nil {
 					return state.Outcome{Changes: r.data()}, err
 				}
-				return p.judge(r, "Command "+quote+name+quote+" run")
+				return p.toOutcome(r, "Command "+quote+name+quote+" run")
 			},
 		}
 	}
@@ -74,7 +74,7 @@ func (p reporting) plan(ctx context.Context, o options, name, quote string, pred
 	return plan, nil
 }
 
-func (p reporting) judge(r ran, comment string) (state.Outcome, error) {
+func (p reportArgs) toOutcome(r commandResult, comment string) (state.Outcome, error) {
 	if r.TimedOut && p.IgnoreTimeout {
 		r.Retcode = 0
 	}
@@ -88,22 +88,22 @@ func (p reporting) judge(r ran, comment string) (state.Outcome, error) {
 	return statefulOutcome(r)
 }
 
-func statefulOutcome(r ran) (state.Outcome, error) {
+func statefulOutcome(r commandResult) (state.Outcome, error) {
 	if r.Stdout == "" {
 		return state.Outcome{Comment: r.Stderr}, nil
 	}
-	said, earlier, err := parseStateful(r.Stdout)
+	reported, earlier, err := parseStateful(r.Stdout)
 	if err != nil {
 		return state.Outcome{Changes: r.data()}, err
 	}
-	outcome := state.Outcome{Comment: said.StringAt("comment")}
-	said.Delete("comment")
-	switch changed := strings.ToLower(said.StringAt("changed")); changed {
+	outcome := state.Outcome{Comment: reported.StringAt("comment")}
+	reported.Delete("comment")
+	switch changed := strings.ToLower(reported.StringAt("changed")); changed {
 	case "", "false", "no", "0":
 		return outcome, nil
 	case "true", "yes", "1":
 		outcome.Changes = r.data()
-		outcome.Changes.Update(said)
+		outcome.Changes.Update(reported)
 		outcome.Changes.Set("stdout", earlier)
 		return outcome, nil
 	default:
@@ -112,25 +112,25 @@ func statefulOutcome(r ran) (state.Outcome, error) {
 }
 
 // parseStateful returns what a stateful command said, and its output before that.
-func parseStateful(stdout string) (said *value.Dict, earlier string, err error) {
+func parseStateful(stdout string) (reported *value.Dict, earlier string, err error) {
 	if data, err := pyjson.Load(stdout); err == nil {
-		if said, ok := data.(*value.Dict); ok {
-			return said, "", nil
+		if reported, ok := data.(*value.Dict); ok {
+			return reported, "", nil
 		}
 		return nil, "", errors.New("script JSON output must be a JSON object (e.g., {})!")
 	}
 	start := strings.LastIndexByte(strings.TrimRight(stdout, "\n"), '\n')
 	words, err := shlex.Split(stdout[start+1:])
-	said, valid := value.NewDict(), err == nil
+	reported, valid := value.NewDict(), err == nil
 	for _, word := range words {
 		key, text, isPair := strings.Cut(word, "=")
-		said.Set(key, text)
+		reported.Set(key, text)
 		valid = valid && isPair
 	}
 	if !valid {
 		return nil, "", errors.New("Failed parsing script output! Stdout must be JSON or a line of name=value pairs.")
 	}
-	return said, stdout[:max(start, 0)], nil
+	return reported, stdout[:max(start, 0)], nil
 }
 
 // runState runs a command through a shell, every time. Use unless, onlyif,
@@ -138,7 +138,7 @@ func parseStateful(stdout string) (said *value.Dict, earlier string, err error) 
 type runState struct {
 	Name string `arg:"name,required"` // The command.
 	options
-	reporting
+	reportArgs
 }
 
 func (s runState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -146,7 +146,7 @@ func (s runState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		return state.Plan{}, errEmptyCommand
 	}
 	s.onlyShown = true
-	return s.plan(ctx, s.options, s.Name, `"`, value.DictOf("cmd", s.Name), func(ctx context.Context, command string) (ran, error) {
+	return s.plan(ctx, s.options, s.Name, `"`, value.DictOf("cmd", s.Name), func(ctx context.Context, command string) (commandResult, error) {
 		return s.run(ctx, h, command, true)
 	})
 }
@@ -165,7 +165,7 @@ type scriptState struct {
 	Name   string `arg:"name,required"` // The source, unless that is given. Words after the first are the arguments.
 	Source string `arg:"source"`
 	scriptOptions
-	reporting
+	reportArgs
 }
 
 func (s scriptState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -177,7 +177,7 @@ func (s scriptState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	return s.plan(ctx, s.options, s.Name, "'", nil, func(ctx context.Context, name string) (ran, error) {
+	return s.plan(ctx, s.options, s.Name, "'", nil, func(ctx context.Context, name string) (commandResult, error) {
 		o := s.scriptOptions
 		o.onlyShown = true
 		if _, args, found := strings.Cut(name, " "); found && !value.Truth(o.Args) && name != source.URL {

@@ -1,4 +1,5 @@
 // Package config looks a setting up in the options, the grains and the pillar.
+// It changes nothing.
 package config
 
 import (

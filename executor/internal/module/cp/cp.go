@@ -1,4 +1,5 @@
 // Package cp moves files: from the file server or a URL to this host, and from this host to the controller.
+// It writes to the cache and to the destination that is named, and reaches the network through the file client.
 package cp
 
 import (

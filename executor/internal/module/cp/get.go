@@ -67,14 +67,14 @@ func fetch(ctx context.Context, f *fileclient.File, dest bind.Path, makeDirs boo
 	return target, copyTo(ctx, f, target)
 }
 
-// transfer is a source and a destination, each of which may be a template.
-type transfer struct {
+// transferArgs is a source and a destination, each of which may be a template.
+type transferArgs struct {
 	Path    string    `arg:"path,required"`
 	Dest    bind.Path `arg:"dest,required"`
 	Saltenv string    `arg:"saltenv"`
 }
 
-func (t *transfer) renderNames(ctx context.Context, h *host.Host, engine string) error {
+func (t *transferArgs) renderNames(ctx context.Context, h *host.Host, engine string) error {
 	if engine == "" {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (t *transfer) renderNames(ctx context.Context, h *host.Host, engine string)
 
 // getFile copies a file from the file server to dest, and returns where it is.
 type getFile struct {
-	transfer
+	transferArgs
 	MakeDirs bool       `arg:"makedirs"`
 	Template string     `arg:"template"` // An engine to render path and dest with.
 	_        bind.Inert `arg:"gzip"`
@@ -112,7 +112,7 @@ func (f getFile) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // getDir copies a folder from the file server into dest, and lists what it placed.
 type getDir struct {
-	transfer
+	transferArgs
 	Template string     `arg:"template"` // An engine to render path and dest with.
 	_        bind.Inert `arg:"gzip"`
 }

@@ -17,12 +17,12 @@ type settings struct {
 	HashType string `setting:"hash_type"`
 }
 
-type listing struct {
+type listArgs struct {
 	Saltenv string `arg:"saltenv"`
 	Prefix  string `arg:"prefix"` // Only paths that start with this.
 }
 
-func (l listing) entries(ctx context.Context, h *host.Host) ([]wire.Entry, error) {
+func (l listArgs) entries(ctx context.Context, h *host.Host) ([]wire.Entry, error) {
 	all, err := h.Files.Listing(ctx, h.Saltenv(l.Saltenv))
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (l listing) entries(ctx context.Context, h *host.Host) ([]wire.Entry, error
 	return all.WithPrefix(strings.Trim(l.Prefix, "/")), nil
 }
 
-func (l listing) paths(ctx context.Context, h *host.Host, folders bool) (value.Value, error) {
+func (l listArgs) paths(ctx context.Context, h *host.Host, folders bool) (value.Value, error) {
 	entries, err := l.entries(ctx, h)
 	paths := value.NewList()
 	for _, e := range entries {
@@ -44,7 +44,7 @@ func (l listing) paths(ctx context.Context, h *host.Host, folders bool) (value.V
 // listMaster lists the files on the file server.
 type listMaster struct {
 	host.Pure
-	listing
+	listArgs
 }
 
 func (f listMaster) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -54,7 +54,7 @@ func (f listMaster) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 // listMasterDirs lists the folders on the file server.
 type listMasterDirs struct {
 	host.Pure
-	listing
+	listArgs
 }
 
 func (f listMasterDirs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -64,7 +64,7 @@ func (f listMasterDirs) Run(ctx context.Context, h *host.Host) (value.Value, err
 // listMasterSymlinks maps the symlinks on the file server to what they hold.
 type listMasterSymlinks struct {
 	host.Pure
-	listing
+	listArgs
 }
 
 func (f listMasterSymlinks) Run(ctx context.Context, h *host.Host) (value.Value, error) {

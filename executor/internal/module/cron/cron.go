@@ -1,4 +1,5 @@
 // Package cron manages users' crontabs, in the layout that Salt gives them.
+// It reads and writes them only through the crontab program, and may keep a backup in the cache.
 package cron
 
 import (
@@ -57,14 +58,14 @@ func (t *tab) plan(subject, name, status string) (state.Plan, error) {
 	return state.Plan{Steps: []state.Step{step}, Warnings: t.warnings}, nil
 }
 
-// identified names a job.
-type identified struct {
+// identityArgs names a job.
+type identityArgs struct {
 	Name       string      `arg:"name,required"` // The command.
 	User       string      `arg:"user" default:"root"`
 	Identifier value.Value `arg:"identifier" default:"false"` // What the job is known by; its command when unset.
 }
 
-func (i identified) names() (command, identifier string) {
+func (i identityArgs) names() (command, identifier string) {
 	command = strings.TrimSpace(i.Name)
 	switch i.Identifier {
 	case nil:
@@ -77,7 +78,7 @@ func (i identified) names() (command, identifier string) {
 
 // present makes sure that a user's crontab has a job.
 type present struct {
-	identified
+	identityArgs
 	times
 	labels
 	Special string `arg:"special"` // Such as @daily, in place of the times.
@@ -95,7 +96,7 @@ func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 
 // absent makes sure that a user's crontab does not have a job, whatever its times.
 type absent struct {
-	identified
+	identityArgs
 	_ bind.Inert `arg:"special,minute,hour,daymonth,month,dayweek,comment,commented"`
 }
 

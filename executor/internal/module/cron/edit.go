@@ -48,7 +48,7 @@ type labels struct {
 
 // set puts a job into the tab, and returns new, updated or present.
 func (t *tab) set(command, identifier, special string, when times, l labels) string {
-	succeeding := func(old job) job {
+	updated := func(old job) job {
 		comment := strings.TrimRight(l.Comment.Or(old.comment), "\n ")
 		j := job{when: when.fields(old.when), command: command, comment: comment, identifier: identifier, disabled: l.Commented}
 		if special != "" {
@@ -61,26 +61,26 @@ func (t *tab) set(command, identifier, special string, when times, l labels) str
 		if e.job == nil || !e.job.is(command, identifier) {
 			continue
 		}
-		if slices.Equal(succeeding(*e.job).lines(), e.job.lines()) {
+		if slices.Equal(updated(*e.job).lines(), e.job.lines()) {
 			t.claims.Add(e.job.claim())
 			return "present"
 		}
 		// To cron, one command at two times is two jobs. Only an identifier of the user's makes them one.
 		unnamed := identifier == command || identifier == ""
-		isAnotherJob := t.claims[e.job.claim()] && unnamed && !slices.Equal(succeeding(*e.job).when, e.job.when)
+		isAnotherJob := t.claims[e.job.claim()] && unnamed && !slices.Equal(updated(*e.job).when, e.job.when)
 		if at < 0 && !isAnotherJob {
 			at = i
 		}
 	}
 	if at < 0 {
-		t.add(succeeding(job{}))
+		t.add(updated(job{}))
 		return "new"
 	}
 	old := *t.entries[at].job
 	if t.claims[old.claim()] && identifier != command {
 		t.warnings = append(t.warnings, "This run also gives the identifier "+identifier+" to another job, which is replaced")
 	}
-	j := succeeding(old)
+	j := updated(old)
 	// Salt moves a job that changes to the end, but past a variable it would run differently.
 	if slices.ContainsFunc(t.entries[at:], entry.isVariable) {
 		t.entries[at] = t.claimed(j)

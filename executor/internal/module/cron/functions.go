@@ -7,12 +7,12 @@ import (
 	"pinch/internal/lang/value"
 )
 
-type owned struct {
+type userArg struct {
 	User string `arg:"user,required"`
 }
 
 // edit saves the tab if change, which returns Salt's word for what it did, did anything.
-func (o owned) edit(ctx context.Context, change func(*tab) string) (value.Value, error) {
+func (o userArg) edit(ctx context.Context, change func(*tab) string) (value.Value, error) {
 	t, err := readTab(ctx, o.User)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (o owned) edit(ctx context.Context, change func(*tab) string) (value.Value,
 }
 
 // rawCron returns a user's crontab as text.
-type rawCron struct{ owned }
+type rawCron struct{ userArg }
 
 func (f rawCron) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	t, err := readTab(ctx, f.User)
@@ -36,7 +36,7 @@ func (f rawCron) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // listTab returns a user's crontab as data.
-type listTab struct{ owned }
+type listTab struct{ userArg }
 
 func (f listTab) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	t, err := readTab(ctx, f.User)
@@ -73,7 +73,7 @@ func orNone(text string) value.Value {
 	return text
 }
 
-type described struct {
+type jobArgs struct {
 	Cmd string `arg:"cmd,required"`
 	labels
 	Identifier string `arg:"identifier"`
@@ -81,9 +81,9 @@ type described struct {
 
 // setJob adds or changes a job.
 type setJob struct {
-	owned
+	userArg
 	times
-	described
+	jobArgs
 }
 
 func (f setJob) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -92,9 +92,9 @@ func (f setJob) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 
 // setSpecial adds or changes a job whose time is a word such as @daily.
 type setSpecial struct {
-	owned
+	userArg
 	Special string `arg:"special,required"`
-	described
+	jobArgs
 }
 
 func (f setSpecial) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -103,7 +103,7 @@ func (f setSpecial) Run(ctx context.Context, _ *host.Host) (value.Value, error) 
 
 // removeJob removes a job, if it has the times that are given.
 type removeJob struct {
-	owned
+	userArg
 	Cmd        string `arg:"cmd,required"`
 	Minute     string `arg:"minute"`
 	Hour       string `arg:"hour"`
@@ -121,7 +121,7 @@ func (f removeJob) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 
 // removeSpecial removes a job whose time is a word such as @daily.
 type removeSpecial struct {
-	owned
+	userArg
 	Cmd        string `arg:"cmd,required"`
 	Special    string `arg:"special"`
 	Identifier string `arg:"identifier"`
@@ -133,7 +133,7 @@ func (f removeSpecial) Run(ctx context.Context, _ *host.Host) (value.Value, erro
 
 // removeEnv removes a variable.
 type removeEnv struct {
-	owned
+	userArg
 	Name string `arg:"name,required"`
 }
 

@@ -1,4 +1,5 @@
 // Package debconf answers the questions of Debian's packages in advance.
+// It reads /var/cache/debconf, fetches files of answers and runs debconf-set-selections.
 package debconf
 
 import (
@@ -206,13 +207,13 @@ func (f set) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return true, store(ctx, h, []answer{{owner: f.Package, question: f.Question, kind: f.Type, text: text}})
 }
 
-type templating struct {
+type templateArgs struct {
 	Template string      `arg:"template"` // The engine to render the file with, such as jinja.
 	Context  *value.Dict `arg:"context"`  // Variables for the template.
 	Defaults *value.Dict `arg:"defaults"` // Variables that context overrides.
 }
 
-func (t templating) read(ctx context.Context, h *host.Host, source, saltenv string) ([]answer, error) {
+func (t templateArgs) read(ctx context.Context, h *host.Host, source, saltenv string) ([]answer, error) {
 	file, err := h.Files.Locate(ctx, fileclient.Source{URL: source, Saltenv: saltenv})
 	if err != nil {
 		return nil, err
@@ -232,7 +233,7 @@ func (t templating) read(ctx context.Context, h *host.Host, source, saltenv stri
 // setTemplate renders a file in the format of debconf-set-selections, and loads it.
 type setTemplate struct {
 	Path string `arg:"path,required"`
-	templating
+	templateArgs
 	Saltenv string `arg:"saltenv"`
 }
 
@@ -321,7 +322,7 @@ func (s setState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 type setFileState struct {
 	Name   string `arg:"name,required"` // Not used.
 	Source string `arg:"source,required"`
-	templating
+	templateArgs
 }
 
 func (s setFileState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

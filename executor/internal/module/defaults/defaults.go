@@ -1,4 +1,5 @@
 // Package defaults reads a formula's defaults file and merges settings over defaults.
+// It reads from the file server, and changes nothing on the host.
 package defaults
 
 import (
@@ -76,12 +77,12 @@ func (f deepcopy) Run(context.Context, *host.Host) (value.Value, error) {
 	return value.DeepCopy(f.Source), nil
 }
 
-type manner struct {
+type mergeArgs struct {
 	InPlace     bool `arg:"in_place" default:"true"`     // False leaves dest as it is.
 	ConvertNone bool `arg:"convert_none" default:"true"` // None counts as an empty dict.
 }
 
-func (m manner) dict(name string, v value.Value) (*value.Dict, error) {
+func (m mergeArgs) dict(name string, v value.Value) (*value.Dict, error) {
 	if v == nil && m.ConvertNone {
 		return value.NewDict(), nil
 	}
@@ -91,7 +92,7 @@ func (m manner) dict(name string, v value.Value) (*value.Dict, error) {
 	return nil, fmt.Errorf("%s must be a dict, not %s", name, value.TypeName(v))
 }
 
-func (m manner) destination(v value.Value) (*value.Dict, error) {
+func (m mergeArgs) destination(v value.Value) (*value.Dict, error) {
 	if !m.InPlace {
 		v = value.DeepCopy(v)
 	} else if v == nil {
@@ -106,7 +107,7 @@ type merge struct {
 	Dest       value.Value `arg:"dest,required"`
 	Src        value.Value `arg:"src,required"`
 	MergeLists bool        `arg:"merge_lists"`
-	manner
+	mergeArgs
 }
 
 func (f merge) Run(context.Context, *host.Host) (value.Value, error) {
@@ -125,7 +126,7 @@ type update struct {
 	Dest       value.Value `arg:"dest,required"`
 	Defaults   value.Value `arg:"defaults,required"`
 	MergeLists bool        `arg:"merge_lists" default:"true"`
-	manner
+	mergeArgs
 }
 
 func (f update) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -134,7 +135,7 @@ func (f update) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	for key, own := range dest.All() {
-		merged, err := merge{Dest: f.Defaults, Src: own, MergeLists: f.MergeLists, manner: manner{ConvertNone: f.ConvertNone}}.Run(ctx, h)
+		merged, err := merge{Dest: f.Defaults, Src: own, MergeLists: f.MergeLists, mergeArgs: mergeArgs{ConvertNone: f.ConvertNone}}.Run(ctx, h)
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,5 @@
 // Package disk tells how full the file systems are, as df does.
+// It runs df, and changes nothing.
 package disk
 
 import (

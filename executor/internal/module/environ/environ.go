@@ -1,4 +1,5 @@
 // Package environ reads and sets the executor's environment, which the job's commands inherit.
+// It touches nothing else.
 package environ
 
 import (
@@ -25,7 +26,7 @@ var Functions = host.Functions{
 }
 
 // States are the environ states.
-var States = host.States{"environ.setenv": variables{}}
+var States = host.States{"environ.setenv": setenvState{}}
 
 func lookup(name string, fallback value.Value) value.Value {
 	if text, ok := os.LookupEnv(name); ok {
@@ -83,14 +84,14 @@ type items struct{}
 
 func (items) Run(context.Context, *host.Host) (value.Value, error) { return current(), nil }
 
-type manner struct {
+type setArgs struct {
 	FalseUnsets bool       `arg:"false_unsets"` // False removes a variable instead of emptying it.
 	ClearAll    bool       `arg:"clear_all"`    // Treat every other variable as False.
 	_           bind.Inert `arg:"update_minion,permanent"`
 }
 
 // wanted returns the text that each variable is to have, or None.
-func (m manner) wanted(given *value.Dict) (*value.Dict, error) {
+func (m setArgs) wanted(given *value.Dict) (*value.Dict, error) {
 	all := value.NewDict()
 	if m.ClearAll {
 		for _, name := range current().Keys() {
@@ -132,7 +133,7 @@ func apply(h *host.Host, wanted *value.Dict) error {
 // setenv sets several variables for the rest of the job.
 type setenv struct {
 	Environ *value.Dict `arg:"environ,required"`
-	manner
+	setArgs
 }
 
 func (f setenv) Run(_ context.Context, h *host.Host) (value.Value, error) {
@@ -152,21 +153,21 @@ type setval struct {
 }
 
 func (f setval) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	wanted, err := manner{FalseUnsets: f.FalseUnsets}.wanted(value.DictOf(f.Key, f.Val))
+	wanted, err := setArgs{FalseUnsets: f.FalseUnsets}.wanted(value.DictOf(f.Key, f.Val))
 	if err != nil {
 		return host.Unsuccessful(false, err)
 	}
 	return wanted.At(f.Key), apply(h, wanted)
 }
 
-// variables sets environment variables for the states that follow in the run.
-type variables struct {
+// setenvState sets environment variables for the states that follow in the run.
+type setenvState struct {
 	Name  string      `arg:"name,required"`
 	Value value.Value `arg:"value,required"` // A string or False for the variable in name, or a dict of them.
-	manner
+	setArgs
 }
 
-func (s variables) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+func (s setenvState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 	given, ok := s.Value.(*value.Dict)
 	if !ok {
 		given = value.DictOf(s.Name, s.Value)

@@ -44,25 +44,25 @@ func (m *modeOrKeep) UnmarshalArg(v value.Value) error {
 	return m.mode.Value.UnmarshalArg(v)
 }
 
-// A spareMode is a mode that a state often has no use for. As in Salt, a bad one is then no failure.
-type spareMode struct {
-	mode  bind.Optional[bind.Mode]
-	fault error
+// A lazyMode is a mode that a state often has no use for. As in Salt, a bad one is then no failure.
+type lazyMode struct {
+	mode bind.Optional[bind.Mode]
+	err  error
 }
 
 // UnmarshalArg implements bind.Unmarshaler.
-func (m *spareMode) UnmarshalArg(v value.Value) error {
-	m.fault = m.mode.Value.UnmarshalArg(v)
-	m.mode.Set = m.fault == nil
+func (m *lazyMode) UnmarshalArg(v value.Value) error {
+	m.err = m.mode.Value.UnmarshalArg(v)
+	m.mode.Set = m.err == nil
 	return nil
 }
 
 // guard fails a plan that would use a bad mode, and warns in one that would not.
-func (m spareMode) guard(argument string, isUsed func() bool, planner func() (state.Plan, error)) (state.Plan, error) {
-	if m.fault == nil {
+func (m lazyMode) guard(argument string, isUsed func() bool, planner func() (state.Plan, error)) (state.Plan, error) {
+	if m.err == nil {
 		return planner()
 	}
-	bad := fmt.Errorf("argument '%s' %w", argument, m.fault)
+	bad := fmt.Errorf("argument '%s' %w", argument, m.err)
 	if isUsed() {
 		return state.Plan{}, bad
 	}
@@ -75,18 +75,18 @@ func lacksParent(name bind.Path) bool {
 	return !place.IsDir(filepath.Dir(filepath.Clean(string(name))))
 }
 
-// templating is how a source is rendered.
-type templating struct {
+// templateArgs is how a source is rendered.
+type templateArgs struct {
 	Template blank.Text  `arg:"template"` // The engine to render with: jinja.
 	Context  *value.Dict `arg:"context"`  // Variables for the template.
 	Defaults *value.Dict `arg:"defaults"` // Variables for the template, which context overrides.
 }
 
 // engine is "" for a file that is not a template.
-func (t templating) engine() string { return string(t.Template) }
+func (t templateArgs) engine() string { return string(t.Template) }
 
 // variables lays defaults and context over base. A template may change what it is given.
-func (t templating) variables(base *value.Dict) *value.Dict {
+func (t templateArgs) variables(base *value.Dict) *value.Dict {
 	base.Update(value.DeepCopy(t.Defaults))
 	base.Update(value.DeepCopy(t.Context))
 	return base
@@ -94,7 +94,7 @@ func (t templating) variables(base *value.Dict) *value.Dict {
 
 // fileVariables are what Salt tells a template about the file that it is for. The
 // state's arguments that its declaration does not know come along, as in Salt.
-func (t templating) fileVariables(ctx context.Context, h *host.Host, declaration any, p placement, source string) *value.Dict {
+func (t templateArgs) fileVariables(ctx context.Context, h *host.Host, declaration any, p placement, source string) *value.Dict {
 	vars := value.NewDict()
 	for key, v := range state.Current(ctx).Low.All() {
 		if _, declared := bind.Of(declaration).Lookup(value.Str(key)); !declared && key != "saltenv" {

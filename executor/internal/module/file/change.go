@@ -180,7 +180,7 @@ func (f remove) Run(context.Context, *host.Host) (value.Value, error) {
 	if _, err := absolute(f.Path); err != nil {
 		return nil, err
 	}
-	if info, err := place.Look(f.path()); info == nil {
+	if info, err := place.LstatIfExists(f.path()); info == nil {
 		return false, err
 	}
 	return true, removeTree(f.path())

@@ -47,16 +47,16 @@ func isBelow(root, path string) bool {
 	return path != root && strings.HasPrefix(path, strings.TrimSuffix(root, "/")+"/")
 }
 
-// A sweep is what `clean` removes from a folder.
-type sweep struct {
+// A cleanup is what `clean` removes from a folder.
+type cleanup struct {
 	root string
 	all  []string // Parents come first.
 }
 
-// spared is the paths that a sweep leaves. True marks one that is left with all that it holds.
-type spared map[string]bool
+// keptPaths are the paths that a cleanup leaves. True marks one that is left with all that it holds.
+type keptPaths map[string]bool
 
-func (s spared) add(path string, whole bool) {
+func (s keptPaths) add(path string, whole bool) {
 	s[path] = s[path] || whole
 	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
 		if _, known := s[dir]; known {
@@ -67,7 +67,7 @@ func (s spared) add(path string, whole bool) {
 }
 
 // addManaged spares what the other states of the run put in root.
-func (s spared) addManaged(ctx context.Context, h *host.Host, root string) error {
+func (s keptPaths) addManaged(ctx context.Context, h *host.Host, root string) error {
 	makers := []string{"managed", "serialize", "directory", "symlink", "hardlink", "touch", "append", "prepend", "decode", "copy", "rename"}
 	current := state.Current(ctx)
 	for _, low := range current.All {
@@ -107,13 +107,13 @@ func (s spared) addManaged(ctx context.Context, h *host.Host, root string) error
 	return nil
 }
 
-func planSweep(ctx context.Context, h *host.Host, root string, keep, exclude []string) (sweep, error) {
-	kept := spared{}
+func planCleanup(ctx context.Context, h *host.Host, root string, keep, exclude []string) (cleanup, error) {
+	kept := keptPaths{}
 	for _, path := range keep {
 		kept.add(path, false)
 	}
 	if err := kept.addManaged(ctx, h, root); err != nil || kept[root] || !place.IsDir(root) {
-		return sweep{}, err
+		return cleanup{}, err
 	}
 	var found []string
 	err := walkBelow(root, func(path string, entry fs.DirEntry) error {
@@ -128,7 +128,7 @@ func planSweep(ctx context.Context, h *host.Host, root string, keep, exclude []s
 		}
 		return err
 	})
-	s := sweep{root: root}
+	s := cleanup{root: root}
 	for _, path := range found {
 		if _, stays := kept[path]; !stays {
 			s.all = append(s.all, path)
@@ -138,7 +138,7 @@ func planSweep(ctx context.Context, h *host.Host, root string, keep, exclude []s
 }
 
 // remove returns the topmost paths that it removed.
-func (s sweep) remove() (removed []string, err error) {
+func (s cleanup) remove() (removed []string, err error) {
 	if s.all == nil {
 		return nil, nil
 	}

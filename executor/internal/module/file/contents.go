@@ -52,20 +52,20 @@ func (c inlineContents) data(ctx context.Context, h *host.Host) (value.Value, st
 		if err != nil {
 			return nil, "", err
 		}
-		v, err := c.lookUp(pillar, c.ContentsPillar, "Pillar")
+		v, err := c.lookup(pillar, c.ContentsPillar, "Pillar")
 		return v, "contents_pillar " + value.Str(c.ContentsPillar), err
 	case c.ContentsGrains != nil:
 		grains, err := h.Grains(ctx)
 		if err != nil {
 			return nil, "", err
 		}
-		v, err := c.lookUp(grains, c.ContentsGrains, "Grain")
+		v, err := c.lookup(grains, c.ContentsGrains, "Grain")
 		return v, "contents_grains " + value.Str(c.ContentsGrains), err
 	}
 	return c.Contents, "'contents'", nil
 }
 
-func (c inlineContents) lookUp(data *value.Dict, keys value.Value, kind string) (value.Value, error) {
+func (c inlineContents) lookup(data *value.Dict, keys value.Value, kind string) (value.Value, error) {
 	var found []value.Value
 	for _, key := range value.OneOrMany(keys) {
 		v, ok := nested.Traverse(data, key, c.ContentsDelimiter)
@@ -81,7 +81,7 @@ func (c inlineContents) lookUp(data *value.Dict, keys value.Value, kind string) 
 }
 
 // content returns nil for a key that holds None.
-func (c inlineContents) content(ctx context.Context, h *host.Host, t templating, saltenv string) (*content, error) {
+func (c inlineContents) content(ctx context.Context, h *host.Host, t templateArgs, saltenv string) (*content, error) {
 	data, name, err := c.data(ctx, h)
 	if err != nil || data == nil {
 		return nil, err

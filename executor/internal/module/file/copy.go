@@ -98,7 +98,7 @@ func copyTree(from, to string, perms place.Perms) error {
 
 // keepsTarget returns a comment if what is at the target of a copy or move stays.
 func keepsTarget(name string, force, makeDirs bool) (string, error) {
-	info, err := place.Look(name)
+	info, err := place.LstatIfExists(name)
 	if info != nil && !force {
 		return `The target file "` + name + `" exists and will not be overwritten`, nil
 	}
@@ -136,7 +136,7 @@ func (s renameState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	if info, err := place.Look(source); err != nil || info == nil {
+	if info, err := place.LstatIfExists(source); err != nil || info == nil {
 		return planOf(nil, err, `Source file "`+source+`" has already been moved out of place`)
 	}
 	if stays, err := keepsTarget(name, s.Force, s.MakeDirs); stays != "" || err != nil {

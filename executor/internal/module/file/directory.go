@@ -27,7 +27,7 @@ type directoryState struct {
 	ownership
 	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`
 	Mode     bind.Optional[bind.Mode] `arg:"mode"`      // Stands for dir_mode when that is not given.
-	FileMode spareMode                `arg:"file_mode"` // The mode of files under recurse. By default it is dir_mode.
+	FileMode lazyMode                 `arg:"file_mode"` // The mode of files under recurse. By default it is dir_mode.
 	// Recurse lists what also holds for the content: user, group and mode. It may
 	// add ignore_files or ignore_dirs, and silent to leave out the list of changes.
 	Recurse        blank.List         `arg:"recurse"`
@@ -42,8 +42,8 @@ type directoryState struct {
 	BackupName     bind.Path          `arg:"backupname"`                   // Move what is in the way to this path.
 }
 
-// A mend is one file's owner and mode to be set.
-type mend struct {
+// A permsChange is one file's owner and mode to be set.
+type permsChange struct {
 	path, target string // target is set when a symlink at path is followed.
 	perms        place.Perms
 	changes      *value.Dict
@@ -68,7 +68,7 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 		return state.Plan{}, err
 	}
 	perms = perms.With(cmp.Or(s.DirMode, s.Mode))
-	info, err := place.Look(name)
+	info, err := place.LstatIfExists(name)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -80,7 +80,7 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 	}
 	isUnwantedLink := place.IsLink(info) && (s.Force || !s.AllowSymlink)
 	if !place.IsDir(name) || isUnwantedLink {
-		step, err := s.makeWay(name)
+		step, err := s.clearPath(name)
 		return state.Plan{Steps: []state.Step{step, createDirectory(name, perms)}}, err
 	}
 	step, err := s.update(ctx, h, name, info, perms)
@@ -105,13 +105,13 @@ func (s directoryState) validate(perms place.Perms) error {
 
 func (s directoryState) recurses(kind string) bool { return slices.Contains(s.Recurse, kind) }
 
-func (s directoryState) makeWay(name string) (state.Step, error) {
+func (s directoryState) clearPath(name string) (state.Step, error) {
 	kind := "Symlink"
 	if info, err := os.Stat(name); err == nil && !info.IsDir() {
 		kind = "File"
 	}
 	backup := string(s.BackupName)
-	switch old, err := place.Look(backup); {
+	switch old, err := place.LstatIfExists(backup); {
 	case backup == "" && !s.Force:
 		return state.Step{}, fmt.Errorf("Specified location %s exists and is a %s", name, strings.ToLower(kind))
 	case backup == "":
@@ -150,8 +150,8 @@ func listChanges(changes *value.Dict) string {
 
 // update returns nil when a folder that exists is as it should be.
 func (s directoryState) update(ctx context.Context, h *host.Host, name string, info fs.FileInfo, perms place.Perms) (*state.Step, error) {
-	var mends []mend
-	var doomed sweep
+	var permsChanges []permsChange
+	var toRemove cleanup
 	var err error
 	root := name
 	if len(s.Recurse) > 0 || s.Clean {
@@ -160,49 +160,49 @@ func (s directoryState) update(ctx context.Context, h *host.Host, name string, i
 		}
 	}
 	if s.Clean {
-		if doomed, err = planSweep(ctx, h, name, nil, s.ExcludePat); err != nil {
+		if toRemove, err = planCleanup(ctx, h, name, nil, s.ExcludePat); err != nil {
 			return nil, err
 		}
 	}
 	if len(s.Recurse) > 0 {
-		if mends, err = s.mendsBelow(name, perms); err != nil {
+		if permsChanges, err = s.permsChangesBelow(name, perms); err != nil {
 			return nil, err
 		}
 	}
 	if !s.ChildrenOnly {
-		own, err := s.mendOf(name, info, perms)
+		own, err := s.permsChangeOf(name, info, perms)
 		if err != nil {
 			return nil, err
 		}
 		if own.changes != nil {
 			own.target = cmp.Or(own.target, name)
-			mends = append(mends, own)
+			permsChanges = append(permsChanges, own)
 		}
 	}
-	if mends == nil && doomed.all == nil {
+	if permsChanges == nil && toRemove.all == nil {
 		return nil, nil
 	}
 	changes := value.NewDict()
-	for _, m := range mends {
+	for _, m := range permsChanges {
 		changes.Set(m.path, m.changes)
 	}
-	for _, path := range doomed.all {
+	for _, path := range toRemove.all {
 		changes.Set(path, value.DictOf("removed", "Removed due to clean"))
 	}
 	predicted := state.Outcome{Changes: changes, Comment: listChanges(changes)}
 	return &state.Step{Predicted: predicted, Run: func(context.Context) (state.Outcome, error) {
-		return s.apply(name, root, mends, doomed)
+		return s.apply(name, root, permsChanges, toRemove)
 	}}, nil
 }
 
-func (s directoryState) apply(name, root string, mends []mend, doomed sweep) (state.Outcome, error) {
+func (s directoryState) apply(name, root string, permsChanges []permsChange, toRemove cleanup) (state.Outcome, error) {
 	outcome := state.Outcome{Changes: value.NewDict(), Comment: "Directory " + name + " updated"}
 	if s.ChildrenOnly {
 		outcome.Comment = "Directory " + name + "/* updated"
 	}
 	var tree *os.Root
 	var errs []error
-	for _, m := range mends {
+	for _, m := range permsChanges {
 		var err error
 		if m.target == "" && tree == nil {
 			if tree, err = os.OpenRoot(root); err != nil {
@@ -226,9 +226,9 @@ func (s directoryState) apply(name, root string, mends []mend, doomed sweep) (st
 		}
 		outcome.Changes.Update(m.changes)
 	}
-	removed, err := doomed.remove()
+	removed, err := toRemove.remove()
 	if removed != nil {
-		for _, path := range doomed.all {
+		for _, path := range toRemove.all {
 			if err == nil && !s.recurses("silent") {
 				outcome.Changes.Set(path, value.DictOf("removed", "Removed due to clean"))
 			}
@@ -242,8 +242,8 @@ func (s directoryState) apply(name, root string, mends []mend, doomed sweep) (st
 	return outcome, err
 }
 
-func (s directoryState) mendOf(path string, info fs.FileInfo, perms place.Perms) (mend, error) {
-	m := mend{path: path, perms: perms}
+func (s directoryState) permsChangeOf(path string, info fs.FileInfo, perms place.Perms) (permsChange, error) {
+	m := permsChange{path: path, perms: perms}
 	if s.FollowSymlinks && place.IsLink(info) {
 		var err error
 		if m.target, info, err = place.Follow(path); err != nil || info == nil {
@@ -254,7 +254,7 @@ func (s directoryState) mendOf(path string, info fs.FileInfo, perms place.Perms)
 	return m, nil
 }
 
-func (s directoryState) mendsBelow(name string, perms place.Perms) ([]mend, error) {
+func (s directoryState) permsChangesBelow(name string, perms place.Perms) ([]permsChange, error) {
 	dirPerms, filePerms := perms, perms.With(cmp.Or(s.FileMode.mode, perms.Mode))
 	for _, p := range []*place.Perms{&dirPerms, &filePerms} {
 		if !s.recurses("user") {
@@ -265,7 +265,7 @@ func (s directoryState) mendsBelow(name string, perms place.Perms) ([]mend, erro
 		}
 		p.Mode.Set = p.Mode.Set && s.recurses("mode")
 	}
-	var mends []mend
+	var permsChanges []permsChange
 	err := walkBelow(name, func(path string, entry fs.DirEntry) error {
 		isDir := entry.IsDir() || (entry.Type() == fs.ModeSymlink && place.IsDir(path))
 		if isDir && s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
@@ -275,15 +275,15 @@ func (s directoryState) mendsBelow(name string, perms place.Perms) ([]mend, erro
 		if isDir {
 			wanted, ignored = dirPerms, s.recurses("ignore_dirs")
 		}
-		info, err := place.Look(path)
+		info, err := place.LstatIfExists(path)
 		if ignored || info == nil {
 			return err
 		}
-		m, err := s.mendOf(path, info, wanted)
+		m, err := s.permsChangeOf(path, info, wanted)
 		if m.changes != nil {
-			mends = append(mends, m)
+			permsChanges = append(permsChanges, m)
 		}
 		return err
 	})
-	return mends, err
+	return permsChanges, err
 }

@@ -97,7 +97,7 @@ func (c selinuxContext) set(ctx context.Context, path string) error {
 	return err
 }
 
-// attrChanges returns the flags that path has and chattr's arguments to mend them.
+// attrChanges returns the flags that path has and chattr's arguments to change them.
 func (l labels) attrChanges(ctx context.Context, path string) (old string, args []string, err error) {
 	if !l.attrs.Set {
 		return "", nil, nil

@@ -31,7 +31,7 @@ type symlinkState struct {
 	BackupName            bind.Path `arg:"backupname"`               // Move what is in the way to this path or file name.
 	DisallowCopyAndUnlink bool      `arg:"disallow_copy_and_unlink"` // Fail rather than copy that backup to another file system.
 	MakeDirs              bool      `arg:"makedirs"`                 // Make the folders above the link.
-	Mode                  spareMode `arg:"mode"`                     // The mode of those folders.
+	Mode                  lazyMode  `arg:"mode"`                     // The mode of those folders.
 
 	_ bind.Inert `arg:"follow_symlinks"` // Whether a link in the way points anywhere makes no difference.
 }
@@ -76,7 +76,7 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	name = filepath.Clean(name)
-	info, err := place.Look(name)
+	info, err := place.LstatIfExists(name)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -105,7 +105,7 @@ func (s symlinkState) plan(h *host.Host) (state.Plan, error) {
 		}
 		predicted = state.Outcome{Changes: value.DictOf("change", name), Comment: "Link " + name + " target is set to be changed to " + s.Target}
 	case info != nil:
-		if prepare, err = s.makeWay(name, info); err != nil {
+		if prepare, err = s.clearPath(name, info); err != nil {
 			return state.Plan{}, err
 		}
 		predicted.Comment = "The file or directory " + name + " is set for removal to make way for a new symlink targeting " + s.Target
@@ -140,8 +140,8 @@ func chownLink(name string, info fs.FileInfo, perms place.Perms) (*state.Step, e
 	return &step, nil
 }
 
-// makeWay returns what clears the link's place of a file or folder.
-func (s symlinkState) makeWay(name string, info fs.FileInfo) (func() error, error) {
+// clearPath returns what clears the link's place of a file or folder.
+func (s symlinkState) clearPath(name string, info fs.FileInfo) (func() error, error) {
 	backup := string(s.BackupName)
 	switch {
 	case backup == "" && info.IsDir() && s.Force:
@@ -157,7 +157,7 @@ func (s symlinkState) makeWay(name string, info fs.FileInfo) (func() error, erro
 	case !filepath.IsAbs(backup):
 		return nil, fmt.Errorf("Backupname must be an absolute path or a file name: %s", backup)
 	}
-	if old, _ := place.Look(backup); old != nil && !s.Force {
+	if old, _ := place.LstatIfExists(backup); old != nil && !s.Force {
 		return nil, fmt.Errorf("Symlink & backup dest exists and Force not set. %s -> %s - backup: %s", name, s.Target, backup)
 	}
 	return func() error {
@@ -194,8 +194,8 @@ func (s hardlinkState) Plan(_ context.Context, h *host.Host) (state.Plan, error)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	wanted, _ := place.Look(target)
-	info, err := place.Look(name)
+	wanted, _ := place.LstatIfExists(target)
+	info, err := place.LstatIfExists(name)
 	did := "Created new hard link " + name + " -> " + target
 	switch {
 	case err != nil:

@@ -24,19 +24,19 @@ type managedState struct {
 	place.Verification
 	KeepSource bool `arg:"keep_source" default:"true"` // Keep a download in the cache.
 	inlineContents
-	templating
+	templateArgs
 	ownership
 	Mode           modeOrKeep            `arg:"mode"`                           // Octal digits, or keep for the mode of the source.
 	Attrs          bind.Optional[string] `arg:"attrs"`                          // The flags of chattr that the file has, such as i.
 	SELinux        selinuxContext        `arg:"selinux"`                        // Any of seuser, serole, setype and serange.
 	MakeDirs       bool                  `arg:"makedirs"`                       // Make the folders above the file.
-	DirMode        spareMode             `arg:"dir_mode"`                       // The mode of those folders. By default it follows mode.
+	DirMode        lazyMode              `arg:"dir_mode"`                       // The mode of those folders. By default it follows mode.
 	Replace        bool                  `arg:"replace" default:"true"`         // When false, a file that exists keeps its content.
 	Create         bool                  `arg:"create" default:"true"`          // When false, a file that does not exist is left so.
 	FollowSymlinks bool                  `arg:"follow_symlinks" default:"true"` // When false, a symlink is replaced by the file.
 	Backup         string                `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
 	diffDisplay
-	checking
+	checkArgs
 	_ bind.Inert   `arg:"env"`
 	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
 	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
@@ -50,14 +50,14 @@ type diffDisplay struct {
 
 func (d diffDisplay) hidden() bool { return !d.ShowChanges || !d.ShowDiff }
 
-// checking is how new content is tried out.
-type checking struct {
+// checkArgs is how new content is tried out.
+type checkArgs struct {
 	CheckCmd blank.List `arg:"check_cmd"` // A command that is given the path of a copy of the new content. If it fails, nothing is replaced.
 	TmpDir   bind.Path  `arg:"tmp_dir"`   // Where that copy is made.
 	TmpExt   string     `arg:"tmp_ext"`   // How the name of that copy ends.
 }
 
-func (c checking) checker() checker { return checker{c.CheckCmd, string(c.TmpDir), c.TmpExt} }
+func (c checkArgs) checker() checker { return checker{c.CheckCmd, string(c.TmpDir), c.TmpExt} }
 
 func (s managedState) validate() error {
 	const kinds = "'contents', 'contents_pillar', or 'contents_grains'"
@@ -105,7 +105,7 @@ func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error
 	if value.Truth(s.Source) {
 		return s.planFromSource(ctx, h, p)
 	}
-	if p.content, err = s.content(ctx, h, s.templating, state.Current(ctx).Saltenv); err != nil {
+	if p.content, err = s.content(ctx, h, s.templateArgs, state.Current(ctx).Saltenv); err != nil {
 		return state.Plan{}, err
 	}
 	step, err := p.plan(ctx, h)
@@ -118,7 +118,7 @@ func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placem
 		return state.Plan{}, err
 	}
 	download := fileclient.IsRemote(source.URL)
-	if err := p.take(ctx, h, source, s.templating, s, s.Mode.keep && !download); err != nil {
+	if err := p.setSource(ctx, h, source, s.templateArgs, s, s.Mode.keep && !download); err != nil {
 		return state.Plan{}, err
 	}
 	step, err := p.plan(ctx, h)
@@ -144,8 +144,8 @@ func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placem
 	return planOf(step, err, "File "+p.name+" is in the correct state")
 }
 
-// take makes a source the content, rendered if it is a template.
-func (p *placement) take(ctx context.Context, h *host.Host, source *fileclient.File, t templating, declaration any, keepMode bool) error {
+// setSource makes a source the content, rendered if it is a template.
+func (p *placement) setSource(ctx context.Context, h *host.Host, source *fileclient.File, t templateArgs, declaration any, keepMode bool) error {
 	p.content = &content{source: source}
 	if t.engine() != "" {
 		if source.Local != "" && p.overwrites(source.Local) {
@@ -166,7 +166,7 @@ func (p *placement) take(ctx context.Context, h *host.Host, source *fileclient.F
 // overwrites reports whether writing the file would change what is at path, by whatever name.
 func (p *placement) overwrites(path string) bool {
 	other, err := os.Stat(path)
-	_, own, _ := p.look() // Its error is plan's to report.
+	_, own, _ := p.stat() // Its error is plan's to report.
 	return err == nil && own != nil && (os.SameFile(own, other) || filepath.Clean(path) == filepath.Clean(p.name))
 }
 
@@ -189,7 +189,7 @@ func (s managedState) Prefetch(ctx context.Context, h *host.Host) {
 }
 
 // want asks ahead for a file that will be needed to manage path.
-func (t templating) want(ctx context.Context, h *host.Host, ref fileclient.Ref, path string) {
+func (t templateArgs) want(ctx context.Context, h *host.Host, ref fileclient.Ref, path string) {
 	if t.engine() != "" {
 		h.Files.WantCached(ctx, ref)
 	} else {

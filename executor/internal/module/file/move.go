@@ -34,7 +34,7 @@ func clearFor(from, to string) error {
 	if from, to = filepath.Clean(from), filepath.Clean(to); from == to || isBelow(to, from) || isBelow(from, to) {
 		return fmt.Errorf("cannot put %s in the place of %s: one holds the other", from, to)
 	}
-	old, err := place.Look(to)
+	old, err := place.LstatIfExists(to)
 	if old == nil || (!old.IsDir() && !source.IsDir()) {
 		return err
 	}

@@ -136,10 +136,10 @@ type placement struct {
 	labels   labels
 }
 
-// look returns the path that will be written and what is there now, or nil.
-func (p placement) look() (path string, info fs.FileInfo, err error) {
+// stat returns the path that will be written and what is there now, or nil.
+func (p placement) stat() (path string, info fs.FileInfo, err error) {
 	if p.noFollow {
-		info, err = place.Look(p.name)
+		info, err = place.LstatIfExists(p.name)
 		return p.name, info, err
 	}
 	return place.Follow(p.name)
@@ -147,7 +147,7 @@ func (p placement) look() (path string, info fs.FileInfo, err error) {
 
 // plan returns nil when the file is as it should be.
 func (p placement) plan(ctx context.Context, h *host.Host) (*state.Step, error) {
-	path, info, err := p.look()
+	path, info, err := p.stat()
 	switch {
 	case err != nil:
 		return nil, err

@@ -30,7 +30,7 @@ func (s absentState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if filepath.Clean(name) == "/" {
 		return state.Plan{}, errors.New(`Refusing to make "/" absent`)
 	}
-	info, err := place.Look(filepath.Clean(name))
+	info, err := place.LstatIfExists(filepath.Clean(name))
 	if err != nil || info == nil {
 		return planOf(nil, err, "File "+name+" is not present")
 	}

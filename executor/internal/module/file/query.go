@@ -51,7 +51,7 @@ func (f pathExistsGlob) Run(context.Context, *host.Host) (value.Value, error) {
 type isLink struct{ onePath }
 
 func (f isLink) Run(context.Context, *host.Host) (value.Value, error) {
-	info, _ := place.Look(f.path())
+	info, _ := place.LstatIfExists(f.path())
 	return place.IsLink(info), nil
 }
 
@@ -59,7 +59,7 @@ func (f isLink) Run(context.Context, *host.Host) (value.Value, error) {
 type isHardlink struct{ onePath }
 
 func (f isHardlink) Run(context.Context, *host.Host) (value.Value, error) {
-	info, _ := place.Look(f.path())
+	info, _ := place.LstatIfExists(f.path())
 	return info != nil && linkCount(info) > 1, nil
 }
 
@@ -177,8 +177,8 @@ func (f access) Run(context.Context, *host.Host) (value.Value, error) {
 	return unix.Access(f.path(), mode) == nil, nil
 }
 
-// followed is a path that may be a symlink.
-type followed struct {
+// followArgs is a path that may be a symlink.
+type followArgs struct {
 	onePath
 	FollowSymlinks bool `arg:"follow_symlinks" default:"true"` // When false, a symlink itself is looked at.
 }
@@ -210,7 +210,7 @@ func kindOf(stat unix.Stat_t) string {
 func nameValue(name string, err error) (value.Value, error) { return place.AsWritten(name), err }
 
 // getUser returns the name of a file's owner.
-type getUser struct{ followed }
+type getUser struct{ followArgs }
 
 func (f getUser) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
@@ -221,7 +221,7 @@ func (f getUser) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // getGroup returns the name of a file's group.
-type getGroup struct{ followed }
+type getGroup struct{ followArgs }
 
 func (f getGroup) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
@@ -232,7 +232,7 @@ func (f getGroup) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // getUID returns the number of a file's owner.
-type getUID struct{ followed }
+type getUID struct{ followArgs }
 
 func (f getUID) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
@@ -240,7 +240,7 @@ func (f getUID) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // getGID returns the number of a file's group.
-type getGID struct{ followed }
+type getGID struct{ followArgs }
 
 func (f getGID) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)
@@ -248,7 +248,7 @@ func (f getGID) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // getMode returns a file's mode as four octal digits.
-type getMode struct{ followed }
+type getMode struct{ followArgs }
 
 func (f getMode) Run(context.Context, *host.Host) (value.Value, error) {
 	stat, err := statOf(f.path(), f.FollowSymlinks)

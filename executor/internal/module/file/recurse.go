@@ -31,7 +31,7 @@ type recurseState struct {
 	FileMode modeOrKeep               `arg:"file_mode"` // Octal digits, or keep for the mode of each source.
 	SymMode  bind.Optional[bind.Mode] `arg:"sym_mode"`  // The mode of folders that are made only to hold a symlink.
 	Mode     value.Value              `arg:"mode"`      // Refused, since it could mean file_mode or dir_mode.
-	templating
+	templateArgs
 	Clean          bool               `arg:"clean"`                          // Remove what is neither in the source nor managed by another state of the run.
 	IncludePat     blank.List         `arg:"include_pat"`                    // Copy only these: globs, or regular expressions after E@.
 	ExcludePat     blank.List         `arg:"exclude_pat"`                    // Neither copy nor clean these.
@@ -45,7 +45,7 @@ type recurseState struct {
 	SELinux        selinuxContext     `arg:"selinux"`                        // As in file.managed, for each file.
 	Backup         string             `arg:"backup"`                         // With minion, old files are copied to file_backup in the cache.
 	diffDisplay
-	checking
+	checkArgs
 	_ bind.Inert `arg:"keep_source,makedirs,skip_verify,env"`
 }
 
@@ -101,7 +101,7 @@ func (s recurseState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 	if top == nil && r.parts == nil {
 		r.parts = []part{{name, createDirectory(name, perms.With(s.DirMode))}}
 	}
-	if r.parts == nil && r.doomed.all == nil {
+	if r.parts == nil && r.toRemove.all == nil {
 		return state.Unchanged("The directory %s is in the correct state", name)
 	}
 	return state.Do(state.Step{Predicted: r.predicted(), Run: r.run})
@@ -110,14 +110,14 @@ func (s recurseState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 // A recursion is one file.recurse being planned and run.
 type recursion struct {
 	recurseState
-	h      *host.Host
-	name   string
-	layout layout
-	perms  place.Perms
-	parts  []part
-	doomed sweep
-	held   int
-	asked  bool
+	h        *host.Host
+	name     string
+	layout   layout
+	perms    place.Perms
+	parts    []part
+	toRemove cleanup
+	held     int
+	asked    bool
 }
 
 func (r *recursion) plan(ctx context.Context) (err error) {
@@ -130,7 +130,7 @@ func (r *recursion) plan(ctx context.Context) (err error) {
 		}
 	}
 	for _, c := range r.layout.links {
-		link := symlinkState{Name: bind.Path(c.to), Target: c.Link, ownership: r.ownership, MakeDirs: true, Force: r.ForceSymlinks, Mode: spareMode{mode: r.SymMode}}
+		link := symlinkState{Name: bind.Path(c.to), Target: c.Link, ownership: r.ownership, MakeDirs: true, Force: r.ForceSymlinks, Mode: lazyMode{mode: r.SymMode}}
 		plan, err := link.Plan(ctx, r.h)
 		if err != nil {
 			return err
@@ -145,7 +145,7 @@ func (r *recursion) plan(ctx context.Context) (err error) {
 		}
 	}
 	if r.Clean {
-		r.doomed, err = planSweep(ctx, r.h, r.name, r.layout.paths(), r.ExcludePat)
+		r.toRemove, err = planCleanup(ctx, r.h, r.name, r.layout.paths(), r.ExcludePat)
 	}
 	return err
 }
@@ -178,7 +178,7 @@ func replacing(path string, step state.Step) state.Step {
 
 func (r *recursion) planDirectory(dir string) error {
 	perms := r.perms.With(r.DirMode)
-	info, err := place.Look(dir)
+	info, err := place.LstatIfExists(dir)
 	switch {
 	case err != nil:
 		return err
@@ -256,7 +256,7 @@ func (r *recursion) compare(ctx context.Context, p *placement, source *fileclien
 		r.asked = true
 		r.wantAll(ctx, r.h, r.layout)
 	}
-	return p.take(ctx, r.h, source, r.templating, r.recurseState, false)
+	return p.setSource(ctx, r.h, source, r.templateArgs, r.recurseState, false)
 }
 
 func (r *recursion) predicted() state.Outcome {
@@ -266,9 +266,9 @@ func (r *recursion) predicted() state.Outcome {
 		changes.Set(p.path, p.Predicted.Changes)
 		comments = append(comments, "#### "+p.path+" ####\n"+p.Predicted.Comment)
 	}
-	if r.doomed.all != nil {
-		changes.Set("removed", r.doomed.all)
-		comments = append(comments, "#### removed ####\n"+strings.Join(r.doomed.all, "\n"))
+	if r.toRemove.all != nil {
+		changes.Set("removed", r.toRemove.all)
+		comments = append(comments, "#### removed ####\n"+strings.Join(r.toRemove.all, "\n"))
 	}
 	return state.Outcome{Changes: changes, Comment: strings.TrimSpace(strings.Join(comments, "\n\n"))}
 }
@@ -292,7 +292,7 @@ func (r *recursion) run(ctx context.Context) (state.Outcome, error) {
 			outcome.Changes.Set(p.path, done.Changes)
 		}
 	}
-	removed, err := r.doomed.remove()
+	removed, err := r.toRemove.remove()
 	if removed != nil {
 		outcome.Changes.Set("removed", removed)
 	}

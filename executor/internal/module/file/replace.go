@@ -164,13 +164,13 @@ func (f blockreplace) Run(_ context.Context, h *host.Host) (value.Value, error) 
 	return d.diffOrTrue(text, f.ShowChanges), err
 }
 
-// commenting is which lines are commented, and how.
-type commenting struct {
+// commentArgs is which lines are commented, and how.
+type commentArgs struct {
 	Regex string `arg:"regex,required"`   // Matches the lines from their start, without the comment character.
 	Char  string `arg:"char" default:"#"` // The comment character.
 }
 
-func (c commenting) edit() textedit.Commenting {
+func (c commentArgs) edit() textedit.Commenting {
 	return textedit.Commenting{Regex: c.Regex, Char: c.Char}
 }
 
@@ -198,7 +198,7 @@ func (b withBackup) plan(h *host.Host, name bind.Path, edit func(string) (string
 // commentState comments out the lines of a file that match.
 type commentState struct {
 	Name bind.Path `arg:"name,required"`
-	commenting
+	commentArgs
 	withBackup
 	IgnoreMissing bool `arg:"ignore_missing"` // Succeed if no line matches, commented or not.
 }
@@ -214,7 +214,7 @@ func (s commentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) 
 // uncommentState takes the comment character off the lines of a file that match.
 type uncommentState struct {
 	Name bind.Path `arg:"name,required"`
-	commenting
+	commentArgs
 	withBackup
 }
 
@@ -225,7 +225,7 @@ func (s uncommentState) Plan(_ context.Context, h *host.Host) (state.Plan, error
 // commentLine comments or uncomments the lines that match, and returns their diff or false.
 type commentLine struct {
 	onePath
-	commenting
+	commentArgs
 	Comment bool `arg:"cmnt" default:"true"` // When false, uncomment.
 	withBackup
 }
@@ -248,17 +248,17 @@ func (f commentLine) Run(_ context.Context, h *host.Host) (value.Value, error) {
 // comment comments out the lines that match, and returns their diff or false.
 type comment struct {
 	onePath
-	commenting
+	commentArgs
 	withBackup
 }
 
 func (f comment) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return commentLine{onePath: f.onePath, commenting: f.commenting, Comment: true, withBackup: f.withBackup}.Run(ctx, h)
+	return commentLine{onePath: f.onePath, commentArgs: f.commentArgs, Comment: true, withBackup: f.withBackup}.Run(ctx, h)
 }
 
 // uncomment takes the comment character off the lines that match, and returns their diff or false.
 type uncomment struct{ comment }
 
 func (f uncomment) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return commentLine{onePath: f.onePath, commenting: f.commenting, Comment: false, withBackup: f.withBackup}.Run(ctx, h)
+	return commentLine{onePath: f.onePath, commentArgs: f.commentArgs, Comment: false, withBackup: f.withBackup}.Run(ctx, h)
 }

@@ -49,8 +49,8 @@ func (c checker) run(ctx context.Context, h *host.Host, content io.Reader, perms
 			return nil, fmt.Errorf("check_cmd execution failed\n%w", err)
 		}
 		if result.Retcode != 0 {
-			said := strings.TrimSpace(strings.TrimSpace(result.Stdout) + "\n" + result.Stderr)
-			return nil, errors.New(strings.TrimSpace("check_cmd execution failed\n" + said))
+			output := strings.TrimSpace(strings.TrimSpace(result.Stdout) + "\n" + result.Stderr)
+			return nil, errors.New(strings.TrimSpace("check_cmd execution failed\n" + output))
 		}
 	}
 	// Once it is handed over, its owner could swap the copy for a link.
@@ -63,7 +63,7 @@ func keepBackup(h *host.Host, mode, path string) error {
 	if mode != "minion" && mode != "both" {
 		return nil
 	}
-	info, err := place.Look(path)
+	info, err := place.LstatIfExists(path)
 	if err != nil || info == nil || !info.Mode().IsRegular() {
 		return err
 	}

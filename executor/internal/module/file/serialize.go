@@ -37,7 +37,7 @@ type serializeState struct {
 	Backup   string                   `arg:"backup"`                // With minion, the old file is copied to file_backup in the cache.
 	encoding
 	diffDisplay
-	checking
+	checkArgs
 	_ bind.Inert `arg:"env"`
 }
 

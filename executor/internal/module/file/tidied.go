@@ -92,8 +92,8 @@ func matchesAny(patterns []string, name string) (bool, error) {
 	return false, nil
 }
 
-// isDue compares ages by the calendar, not by the hour.
-func (s tidiedState) isDue(stat unix.Stat_t) bool {
+// meetsLimits compares ages by the calendar, not by the hour.
+func (s tidiedState) meetsLimits(stat unix.Stat_t) bool {
 	day := func(t time.Time) int {
 		return int(time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC).Unix() / (24 * 60 * 60))
 	}
@@ -129,11 +129,11 @@ func (s tidiedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if s.Matches == nil {
 		s.Matches = []string{""}
 	}
-	var doomed []string
+	var toRemove []string
 	err = walkBelow(filepath.Clean(name), func(path string, entry fs.DirEntry) error {
 		var stat unix.Stat_t
 		typeStays := (entry.IsDir() && !s.RmDirs) || (entry.Type() == fs.ModeSymlink && !s.RmLinks)
-		if typeStays || unix.Lstat(path, &stat) != nil || !s.isDue(stat) {
+		if typeStays || unix.Lstat(path, &stat) != nil || !s.meetsLimits(stat) {
 			return nil
 		}
 		subject := entry.Name()
@@ -145,22 +145,22 @@ func (s tidiedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 		}
 		wanted, err := matchesAny(s.Matches, subject)
 		if wanted {
-			doomed = append(doomed, path)
+			toRemove = append(toRemove, path)
 		}
 		return err
 	})
-	if err != nil || doomed == nil {
+	if err != nil || toRemove == nil {
 		return planOf(nil, err, "Nothing to remove from directory "+name)
 	}
-	slices.Reverse(doomed)
-	did := fmt.Sprintf("Removed %d files or directories from directory %s", len(doomed), name)
-	return state.Do(state.Action(value.DictOf("removed", doomed), name+" is set for tidy", did, func(context.Context) error {
+	slices.Reverse(toRemove)
+	did := fmt.Sprintf("Removed %d files or directories from directory %s", len(toRemove), name)
+	return state.Do(state.Action(value.DictOf("removed", toRemove), name+" is set for tidy", did, func(context.Context) error {
 		tree, err := os.OpenRoot(root)
 		if err != nil {
 			return err
 		}
 		defer tree.Close()
-		for _, path := range doomed {
+		for _, path := range toRemove {
 			if err := tree.RemoveAll(below(filepath.Clean(name), path)); err != nil {
 				return err
 			}

@@ -1,4 +1,5 @@
 // Package gem manages Ruby gems.
+// It runs the gem program, which may reach the network.
 package gem
 
 import (

@@ -36,7 +36,7 @@ func (s cloned) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		}
 		return state.Do(state.Action(value.DictOf("new", shown+" => "+s.Target), shown+" would be cloned to "+s.Target, shown+" cloned to "+s.Target,
 			func(ctx context.Context) error {
-				if _, err := s.in(h, "").reach(ctx, append(words, "--", s.Name, s.Target)...); err != nil {
+				if _, err := s.in(h, "").gitRemote(ctx, append(words, "--", s.Name, s.Target)...); err != nil {
 					return err
 				}
 				return selinux.Label(s.Target, s.Target)
@@ -82,7 +82,7 @@ func (r *repository) planClone(remote string, force bool, options []string, key 
 					return state.Outcome{}, err
 				}
 			}
-			if _, err := r.in(r.host, "").reach(ctx, slices.Concat([]string{"clone", "-q"}, options, []string{"--", remote, r.dir})...); err != nil {
+			if _, err := r.in(r.host, "").gitRemote(ctx, slices.Concat([]string{"clone", "-q"}, options, []string{"--", remote, r.dir})...); err != nil {
 				return state.Outcome{}, fmt.Errorf("Clone failed: %w", err)
 			}
 			outcome := state.Outcome{Changes: changes.Copy(), Comment: shown + " cloned to " + r.dir}

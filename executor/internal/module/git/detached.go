@@ -92,5 +92,5 @@ func (s *detached) checkOut(ctx context.Context, r *repository, commit string) e
 		commands = append(commands, []string{"fetch", s.Remote, "+refs/heads/*:refs/remotes/" + s.Remote + "/*", "+refs/tags/*:refs/tags/*"})
 	}
 	commands = append(commands, slices.Concat([]string{"checkout", "-q", "--detach"}, proc.Flag(s.ForceCheckout, "-f"), []string{commit}))
-	return r.reachAll(ctx, commands, s.Submodules)
+	return r.gitRemoteAll(ctx, commands, s.Submodules)
 }

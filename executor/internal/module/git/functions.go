@@ -17,7 +17,7 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-type located struct {
+type cwdArg struct {
 	Cwd string `arg:"cwd,required"` // The repository's folder.
 }
 
@@ -34,12 +34,12 @@ func (o *options) UnmarshalArg(v value.Value) (err error) {
 	return nil
 }
 
-type tuning struct {
+type optionArgs struct {
 	Options    options `arg:"opts"`     // Options for the command.
 	GitOptions options `arg:"git_opts"` // Options for git itself.
 }
 
-func (t tuning) words(verb string, rest ...string) []string {
+func (t optionArgs) words(verb string, rest ...string) []string {
 	return slices.Concat(t.GitOptions, []string{verb}, t.Options, rest)
 }
 
@@ -75,7 +75,7 @@ func (f version) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // currentBranch returns the branch that is checked out, or HEAD.
 type currentBranch struct {
-	located
+	cwdArg
 	runner
 	_ bind.Inert `arg:"ignore_retcode"`
 	_ bind.Inert `arg:"output_encoding"`
@@ -87,7 +87,7 @@ func (f currentBranch) Run(ctx context.Context, h *host.Host) (value.Value, erro
 
 // describe names a revision by the nearest tag.
 type describe struct {
-	located
+	cwdArg
 	Rev string `arg:"rev" default:"HEAD"`
 	runner
 	_ bind.Inert `arg:"ignore_retcode"`
@@ -100,7 +100,7 @@ func (f describe) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // revision returns the commit that a revision names.
 type revision struct {
-	located
+	cwdArg
 	Rev   string `arg:"rev" default:"HEAD"`
 	Short bool   `arg:"short"`
 	runner
@@ -126,7 +126,7 @@ func (r *repository) names(ctx context.Context, prefix string) (value.Value, err
 
 // listBranches lists a repository's branches.
 type listBranches struct {
-	located
+	cwdArg
 	Remote bool `arg:"remote"` // Those of its remotes instead.
 	runner
 	_ bind.Inert `arg:"ignore_retcode"`
@@ -165,10 +165,10 @@ func (f remoteRefs) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 
 // clone clones a repository into cwd or, with name, into that folder within it.
 type clone struct {
-	located
+	cwdArg
 	URL  string `arg:"url,required"`
 	Name string `arg:"name"`
-	tuning
+	optionArgs
 	access
 	_ bind.Inert `arg:"ignore_retcode"`
 	identityEnv
@@ -180,18 +180,18 @@ func (f clone) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if f.Name != "" {
 		dir, target = f.Cwd, f.Name
 	}
-	_, err := f.in(h, dir).reach(f.within(ctx), f.words("clone", "--", f.URL, target)...)
+	_, err := f.in(h, dir).gitRemote(f.within(ctx), f.words("clone", "--", f.URL, target)...)
 	return true, err
 }
 
 // fetch runs git fetch, and returns the new tags and the new and updated branches.
 type fetch struct {
-	located
+	cwdArg
 	Remote   string   `arg:"remote"`
 	Force    bool     `arg:"force"`
 	Refspecs []string `arg:"refspecs"` // A list, or text with commas.
-	tuning
-	keyed
+	optionArgs
+	keyArgs
 	_ bind.Inert `arg:"ignore_retcode"`
 	identityEnv
 	_ bind.Inert `arg:"output_encoding"`
@@ -202,7 +202,7 @@ func (f fetch) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	words := slices.Concat(proc.Flag(f.Force, "--force"), proc.Flag(f.Remote != "", "--", f.Remote), refspecs)
 	r := f.in(h, f.Cwd)
 	r.mergeStderr = true
-	output, err := r.reach(f.within(ctx), f.words("fetch", words...)...)
+	output, err := r.gitRemote(f.within(ctx), f.words("fetch", words...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -235,29 +235,29 @@ func fetchedRefs(report string) *value.Dict {
 
 // pull runs git pull, and returns its output.
 type pull struct {
-	located
-	tuning
-	keyed
+	cwdArg
+	optionArgs
+	keyArgs
 	_ bind.Inert `arg:"ignore_retcode"`
 	identityEnv
 	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f pull) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.in(h, f.Cwd).reach(f.within(ctx), f.words("pull")...)
+	return f.in(h, f.Cwd).gitRemote(f.within(ctx), f.words("pull")...)
 }
 
 // reset runs git reset, and returns its output.
 type reset struct {
-	located
-	tuning
-	keyed
+	cwdArg
+	optionArgs
+	keyArgs
 	_ bind.Inert `arg:"ignore_retcode"`
 	_ bind.Inert `arg:"output_encoding"`
 }
 
 func (f reset) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.in(h, f.Cwd).reach(ctx, f.words("reset")...)
+	return f.in(h, f.Cwd).gitRemote(ctx, f.words("reset")...)
 }
 
 // layout is how a new repository is made.
@@ -274,10 +274,10 @@ func (l layout) options(bare bool) []string {
 
 // initialize runs git init, and returns its output.
 type initialize struct {
-	located
+	cwdArg
 	Bare bool `arg:"bare"`
 	layout
-	tuning
+	optionArgs
 	runner
 	_ bind.Inert `arg:"ignore_retcode"`
 	_ bind.Inert `arg:"output_encoding"`
@@ -289,10 +289,10 @@ func (f initialize) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 
 // checkout checks out a revision.
 type checkout struct {
-	located
+	cwdArg
 	Rev   string `arg:"rev"`
 	Force bool   `arg:"force"`
-	tuning
+	optionArgs
 	runner
 	_ bind.Inert `arg:"ignore_retcode"`
 	_ bind.Inert `arg:"output_encoding"`

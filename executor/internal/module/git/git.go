@@ -1,4 +1,6 @@
 // Package git manages checkouts and git's configuration, through the git program.
+// That may reach remotes. The package itself empties a target when it is forced to, and writes a temporary copy
+// of an identity.
 package git
 
 import (
@@ -79,15 +81,15 @@ func (r runner) folder(cwd string) string {
 	return filepath.Join(r.expand("~"), cwd)
 }
 
-// keyed is access for a function that takes no HTTPS login.
-type keyed struct {
+// keyArgs is access for a function that takes no HTTPS login.
+type keyArgs struct {
 	runner
 	Identity blank.List `arg:"identity"` // SSH keys: paths or salt:// URLs.
 }
 
 // access is runner for a command that reaches a remote.
 type access struct {
-	keyed
+	keyArgs
 	HTTPSUser string `arg:"https_user"`
 	HTTPSPass string `arg:"https_pass"`
 }
@@ -101,9 +103,9 @@ type repository struct {
 	mergeStderr bool
 }
 
-func (r runner) in(h *host.Host, dir string) *repository { return keyed{runner: r}.in(h, dir) }
+func (r runner) in(h *host.Host, dir string) *repository { return keyArgs{runner: r}.in(h, dir) }
 
-func (k keyed) in(h *host.Host, dir string) *repository { return access{keyed: k}.in(h, dir) }
+func (k keyArgs) in(h *host.Host, dir string) *repository { return access{keyArgs: k}.in(h, dir) }
 
 func (a access) in(h *host.Host, dir string) *repository {
 	return &repository{access: a, host: h, dir: a.folder(dir)}
@@ -124,8 +126,8 @@ func (r *repository) run(ctx context.Context, env, words []string) (string, erro
 	return strings.TrimSpace(output), err
 }
 
-// ask runs a command whose failure is an answer: it gives "".
-func (r *repository) ask(ctx context.Context, words ...string) string {
+// gitOrEmpty runs a command whose failure is an answer: it gives "".
+func (r *repository) gitOrEmpty(ctx context.Context, words ...string) string {
 	output, err := r.git(ctx, words...)
 	if err != nil {
 		return ""
@@ -133,8 +135,8 @@ func (r *repository) ask(ctx context.Context, words ...string) string {
 	return output
 }
 
-// reach runs a command that may reach a remote.
-func (r *repository) reach(ctx context.Context, words ...string) (string, error) {
+// gitRemote runs a command that may reach a remote.
+func (r *repository) gitRemote(ctx context.Context, words ...string) (string, error) {
 	var env []string
 	if r.HTTPSUser != "" || r.HTTPSPass != "" {
 		env = []string{"PINCH_GIT_USER=" + r.HTTPSUser, "PINCH_GIT_PASS=" + r.HTTPSPass}
@@ -155,13 +157,13 @@ func (r *repository) reach(ctx context.Context, words ...string) (string, error)
 	return r.run(ctx, env, words)
 }
 
-// reachAll runs commands in turn and then, if asked, updates the submodules.
-func (r *repository) reachAll(ctx context.Context, commands [][]string, submodules bool) error {
+// gitRemoteAll runs commands in turn and then, if asked, updates the submodules.
+func (r *repository) gitRemoteAll(ctx context.Context, commands [][]string, submodules bool) error {
 	if submodules {
 		commands = append(commands, []string{"submodule", "update", "--init", "--recursive"})
 	}
 	for _, words := range commands {
-		if _, err := r.reach(ctx, words...); err != nil {
+		if _, err := r.gitRemote(ctx, words...); err != nil {
 			return err
 		}
 	}
@@ -196,7 +198,7 @@ func (r *repository) identityFile(ctx context.Context, identity string) (path st
 
 // refs lists a remote's refs. A remote that cannot be reached may be one that an earlier state sets up.
 func (r *repository) refs(ctx context.Context, remote, pattern string, options ...string) (map[string]string, error) {
-	output, err := r.in(r.host, "").reach(ctx, slices.Concat([]string{"ls-remote"}, options, []string{"--", remote}, proc.Flag(pattern != "", pattern))...)
+	output, err := r.in(r.host, "").gitRemote(ctx, slices.Concat([]string{"ls-remote"}, options, []string{"--", remote}, proc.Flag(pattern != "", pattern))...)
 	if err != nil {
 		return nil, fault.Missing.Errorf("Failed to check remote refs: %w", err)
 	}
@@ -271,13 +273,13 @@ func empty(dir string) error {
 
 // commit returns the commit that a revision names, or "".
 func (r *repository) commit(ctx context.Context, revision string) string {
-	return r.ask(ctx, "rev-parse", "-q", "--verify", revision+"^{commit}")
+	return r.gitOrEmpty(ctx, "rev-parse", "-q", "--verify", revision+"^{commit}")
 }
 
 func (r *repository) head(ctx context.Context) string { return r.commit(ctx, "HEAD") }
 
 func (r *repository) url(ctx context.Context, remote string) string {
-	return r.ask(ctx, "config", "--get", "remote."+remote+".url")
+	return r.gitOrEmpty(ctx, "config", "--get", "remote."+remote+".url")
 }
 
 func (r *repository) setURL(ctx context.Context, remote, address string) error {
@@ -296,7 +298,7 @@ func (r *repository) isDirty(ctx context.Context) (bool, error) {
 }
 
 func (r *repository) branch(ctx context.Context) string {
-	return r.ask(ctx, "symbolic-ref", "-q", "--short", "HEAD")
+	return r.gitOrEmpty(ctx, "symbolic-ref", "-q", "--short", "HEAD")
 }
 
 func short(commit string) string { return commit[:min(len(commit), 7)] }

@@ -105,7 +105,7 @@ func (s *latest) planClone(r *repository, g goal) (state.Plan, error) {
 			return nil
 		}
 		u := update{latest: s, repository: r, goal: g}
-		return u.settle(ctx, hardReset)
+		return u.moveBranch(ctx, hardReset)
 	})
 }
 

@@ -24,7 +24,7 @@ type update struct {
 	head      string
 	dirty     bool
 	staleTags []string
-	remark    string // What the comment ends with.
+	note      string // What the comment ends with.
 }
 
 func (u *update) plan(ctx context.Context) (state.Plan, error) {
@@ -52,7 +52,7 @@ func (u *update) plan(ctx context.Context) (state.Plan, error) {
 // compareRefs notes the tags, and for a bare repository the branches, that differ from the remote's.
 func (u *update) compareRefs(ctx context.Context) {
 	s := u.latest
-	local := parseRefs(u.repository.ask(ctx, "show-ref"))
+	local := parseRefs(u.repository.gitOrEmpty(ctx, "show-ref"))
 	fetchesAllTags := s.FetchTags && s.Depth == 0 && s.RefspecTag == "*"
 	var fresh []string
 	for _, ref := range slices.Sorted(maps.Keys(u.goal.refs)) {
@@ -137,7 +137,7 @@ func (u *update) has(ctx context.Context, commit string) bool {
 }
 
 func (u *update) upstream(ctx context.Context) string {
-	return u.repository.ask(ctx, "rev-parse", "--abbrev-ref", "@{upstream}")
+	return u.repository.gitOrEmpty(ctx, "rev-parse", "--abbrev-ref", "@{upstream}")
 }
 
 // checkForce fails if reaching the goal would lose commits or changes, and that is not allowed.
@@ -187,7 +187,7 @@ func (u *update) run(ctx context.Context) (state.Outcome, error) {
 	default:
 		outcome.Comment = "Repository " + s.Target + " was updated"
 	}
-	outcome.Comment = strings.TrimSpace(outcome.Comment + u.remark)
+	outcome.Comment = strings.TrimSpace(outcome.Comment + u.note)
 	return outcome, err
 }
 
@@ -207,13 +207,13 @@ func (u *update) checkOut(ctx context.Context) error {
 			return err
 		}
 		if value.Truth(u.latest.ForceReset) {
-			return u.settle(ctx, hardReset)
+			return u.moveBranch(ctx, hardReset)
 		}
-		return u.settle(ctx, fastForward)
+		return u.moveBranch(ctx, fastForward)
 	case u.changes.Has("forced update"):
-		return u.settle(ctx, hardReset)
+		return u.moveBranch(ctx, hardReset)
 	case u.changes.Has("local branch"), u.changes.Has("upstream"):
-		return u.settle(ctx, nil)
+		return u.moveBranch(ctx, nil)
 	}
 	return nil
 }
@@ -245,11 +245,11 @@ func (u *update) fetch(ctx context.Context) error {
 	} else if u.goal.refs["refs/tags/"+s.Rev] != "" {
 		words = append(words, "+refs/tags/"+s.Rev+":refs/tags/"+s.Rev)
 	}
-	if _, err := r.reach(ctx, words...); err != nil {
+	if _, err := r.gitRemote(ctx, words...); err != nil {
 		if !u.fetchedEnough(ctx, err) {
 			return fmt.Errorf("Fetch failed. If the remote's history was rewritten, set 'force_fetch' to True: %w", err)
 		}
-		u.remark = "\nOther branches were not fetched; 'force_fetch' takes those that were rewritten. " + err.Error()
+		u.note = "\nOther branches were not fetched; 'force_fetch' takes those that were rewritten. " + err.Error()
 	}
 	if !s.Bare && u.goal.commit != "" && !u.has(ctx, u.goal.commit) {
 		return fmt.Errorf("Fetch did not successfully retrieve rev '%s' from %s", s.Rev, fileclient.Redact(s.Name))
@@ -264,7 +264,7 @@ func (u *update) fetchedEnough(ctx context.Context, failure error) bool {
 	if exit, ok := errors.AsType[*proc.ExitError](failure); !ok || exit.Retcode != 1 || s.Bare {
 		return false
 	}
-	local := parseRefs(u.repository.ask(ctx, "show-ref"))
+	local := parseRefs(u.repository.gitOrEmpty(ctx, "show-ref"))
 	for _, tag := range value.Strings(value.OneOrMany(u.changes.At("new_tags"))) {
 		if local["refs/tags/"+tag] != g.refs["refs/tags/"+tag] {
 			return false
@@ -274,13 +274,13 @@ func (u *update) fetchedEnough(ctx context.Context, failure error) bool {
 	case g.upstream != "":
 		return local["refs/remotes/"+g.upstream] == g.commit
 	case g.tracks:
-		return u.repository.ask(ctx, "for-each-ref", "--points-at", g.commit, "refs/remotes/"+s.Remote+"/") != ""
+		return u.repository.gitOrEmpty(ctx, "for-each-ref", "--points-at", g.commit, "refs/remotes/"+s.Remote+"/") != ""
 	}
 	return u.has(ctx, g.commit)
 }
 
-// settle checks out the branch, takes it to the goal if there is a move, and sets what it tracks.
-func (u *update) settle(ctx context.Context, how move) error {
+// moveBranch checks out the branch, takes it to the goal if there is a move, and sets what it tracks.
+func (u *update) moveBranch(ctx context.Context, how move) error {
 	s, r, g := u.latest, u.repository, u.goal
 	var commands [][]string
 	if s.Branch != "" && s.Branch != r.branch(ctx) {
@@ -288,7 +288,7 @@ func (u *update) settle(ctx context.Context, how move) error {
 	} else if how != nil {
 		commands = append(commands, slices.Concat(how, []string{g.commit}))
 	}
-	if err := r.reachAll(ctx, commands, s.Submodules); err != nil {
+	if err := r.gitRemoteAll(ctx, commands, s.Submodules); err != nil {
 		return err
 	}
 	if branch := r.branch(ctx); branch == "" || g.tracks || u.upstream(ctx) == g.upstream {

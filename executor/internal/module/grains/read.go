@@ -1,4 +1,5 @@
 // Package grains reads the host's grains, and keeps static ones for later jobs.
+// It writes only the file of static grains.
 package grains
 
 import (
@@ -12,7 +13,7 @@ import (
 
 // Functions are the grains functions.
 var Functions = host.Functions{
-	"grains.append":    appendTo{},
+	"grains.append":    appendFunction{},
 	"grains.delkey":    delkey{},
 	"grains.delval":    delval{},
 	"grains.equals":    equals{},
@@ -121,12 +122,12 @@ func sanitized(grains *value.Dict, wanted bool) *value.Dict {
 	}
 	serial := grains.StringAt("serialnumber")
 	kept := len(serial) * 3 / 4
-	for name, stand := range map[string]string{
+	for name, placeholder := range map[string]string{
 		"serialnumber": serial[:kept] + strings.Repeat("X", len(serial)-kept), "domain": "DOMAINNAME",
 		"fqdn": "MINION.DOMAINNAME", "id": "MINION.DOMAINNAME", "host": "MINION", "localhost": "MINION", "nodename": "MINION",
 	} {
 		if grains.Has(name) {
-			grains.Set(name, stand)
+			grains.Set(name, placeholder)
 		}
 	}
 	return grains

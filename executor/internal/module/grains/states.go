@@ -16,7 +16,7 @@ import (
 // States are the grains states.
 var States = host.States{
 	"grains.absent":       absent{},
-	"grains.append":       appended{},
+	"grains.append":       appendState{},
 	"grains.exists":       exists{},
 	"grains.list_absent":  listAbsent{},
 	"grains.list_present": listPresent{},
@@ -186,14 +186,14 @@ func (s listAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 	return s.changeList(h, grains, kept, value.DictOf("deleted", deleted), strings.Join(would, "\n"), strings.Join(did, "\n"))
 }
 
-// appended makes sure that a list grain, which must exist, holds a value.
-type appended struct {
+// appendState makes sure that a list grain, which must exist, holds a value.
+type appendState struct {
 	path
 	Value   value.Value `arg:"value,required"`
 	Convert bool        `arg:"convert"` // Make a list of a grain that is none.
 }
 
-func (s appended) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+func (s appendState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	grains, err := h.Grains(ctx)
 	if err != nil {
 		return state.Plan{}, err

@@ -224,15 +224,15 @@ func notAList(key string) (value.Value, error) {
 	return host.Unsuccessful(err.Error(), err)
 }
 
-// appendTo adds a value, or each of a list of values, to a list grain.
-type appendTo struct {
+// appendFunction adds a value, or each of a list of values, to a list grain.
+type appendFunction struct {
 	Key       string      `arg:"key,required"`
 	Val       value.Value `arg:"val,required"`
 	Convert   bool        `arg:"convert"` // Make a list of a grain that is none.
 	Delimiter string      `arg:"delimiter" default:":"`
 }
 
-func (f appendTo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+func (f appendFunction) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	grains, err := h.Grains(ctx)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,5 @@
 // Package hashutil hashes and encodes texts and files.
+// It reads the files that it is given, and base64_decodefile writes one.
 package hashutil
 
 import (
@@ -126,7 +127,7 @@ func (f decodeFile) Run(context.Context, *host.Host) (value.Value, error) {
 	return true, atomicfile.Edit(homedir.Expand(f.Path), bytes.NewReader(data), 0o666)
 }
 
-type signed struct {
+type hmacArgs struct {
 	Text   string `arg:"string,required"`
 	Secret string `arg:"shared_secret,required"`
 }
@@ -134,7 +135,7 @@ type signed struct {
 // hmacCompute returns the HMAC-SHA256 of a text, in hex.
 type hmacCompute struct {
 	host.Pure
-	signed
+	hmacArgs
 }
 
 func (f hmacCompute) Run(context.Context, *host.Host) (value.Value, error) {
@@ -144,7 +145,7 @@ func (f hmacCompute) Run(context.Context, *host.Host) (value.Value, error) {
 // hmacSignature tells whether a signature is the HMAC-SHA256 of a text.
 type hmacSignature struct {
 	host.Pure
-	signed
+	hmacArgs
 	Challenge string `arg:"challenge_hmac,required"` // In Base64.
 }
 
@@ -155,7 +156,7 @@ func (f hmacSignature) Run(context.Context, *host.Host) (value.Value, error) {
 // githubSignature checks a webhook's signature.
 type githubSignature struct {
 	host.Pure
-	signed
+	hmacArgs
 	Challenge string `arg:"challenge_hmac,required"` // HASH=HEX, such as sha1=c655...
 }
 

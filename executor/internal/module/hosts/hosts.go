@@ -1,4 +1,5 @@
 // Package hosts manages /etc/hosts. It rewrites only the lines that it has to change.
+// The setting hosts.file may name another file.
 package hosts
 
 import (

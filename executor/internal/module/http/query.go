@@ -1,4 +1,5 @@
 // Package http makes web requests from the host.
+// It reaches the URL that it is given, reads the files that a request names and writes text_out.
 package http
 
 import (
@@ -144,40 +145,40 @@ func (r request) client(ctx context.Context, h *host.Host) (*http.Client, error)
 	return &http.Client{Transport: transport}, nil
 }
 
-// An answer with a status of 0 never came.
-type answer struct {
+// A response with a status of 0 never came.
+type response struct {
 	status int
 	header http.Header
 	body   string
-	fault  error
+	err    error
 }
 
 // send fails only if the request cannot be made. What goes wrong after that is in the answer.
-func (r request) send(ctx context.Context, h *host.Host, address string) (answer, error) {
+func (r request) send(ctx context.Context, h *host.Host, address string) (response, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	req, err := r.build(ctx, address)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	client, err := r.client(ctx, h)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
-	response, err := client.Do(req)
+	received, err := client.Do(req)
 	if err != nil {
-		return answer{fault: errors.Unwrap(err)}, nil // Without the URL, which may hold a token.
+		return response{err: errors.Unwrap(err)}, nil // Without the URL, which may hold a token.
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes+1))
-	a := answer{status: response.StatusCode, header: response.Header, body: string(body), fault: err}
+	defer received.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(received.Body, maxBodyBytes+1))
+	a := response{status: received.StatusCode, header: received.Header, body: string(body), err: err}
 	switch {
 	case len(body) > maxBodyBytes:
-		return answer{}, fmt.Errorf("the answer is longer than the limit of %d bytes", maxBodyBytes)
+		return response{}, fmt.Errorf("the answer is longer than the limit of %d bytes", maxBodyBytes)
 	case err != nil:
 		a.status = 0
 	case a.status/100 != 2 && r.RaiseError:
-		a.fault = fmt.Errorf("HTTP %d: %s", a.status, http.StatusText(a.status))
+		a.err = fmt.Errorf("HTTP %d: %s", a.status, http.StatusText(a.status))
 	case r.TextOut != "":
 		return a, atomicfile.Edit(string(r.TextOut), strings.NewReader(a.body), 0o666)
 	}
@@ -187,11 +188,11 @@ func (r request) send(ctx context.Context, h *host.Host, address string) (answer
 // query makes a request and returns the body. If it fails, the result has an "error".
 type query struct {
 	URL string `arg:"url,required"`
-	shown
+	resultArgs
 	request
 }
 
-type shown struct {
+type resultArgs struct {
 	Status bool `arg:"status"` // Return the status code.
 	Text   bool `arg:"text"`   // Return the body under "text" as well.
 }
@@ -204,7 +205,7 @@ func (f query) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.report(a)
 }
 
-func (f query) report(a answer) (value.Value, error) {
+func (f query) report(a response) (value.Value, error) {
 	result, body := value.NewDict(), value.Value(a.body)
 	if !f.DecodeBody {
 		body = value.Bytes(a.body)
@@ -212,12 +213,12 @@ func (f query) report(a answer) (value.Value, error) {
 	if a.status != 0 {
 		result.Set("body", body)
 	}
-	if f.Status || (a.fault != nil && a.status != 0) {
+	if f.Status || (a.err != nil && a.status != 0) {
 		result.Set("status", a.status)
 	}
-	if a.fault != nil {
-		result.Set("error", a.fault.Error())
-		return host.Unsuccessful(result, a.fault)
+	if a.err != nil {
+		result.Set("error", a.err.Error())
+		return host.Unsuccessful(result, a.err)
 	}
 	if f.Headers {
 		headers := value.NewDict()
@@ -245,7 +246,7 @@ func (f query) report(a answer) (value.Value, error) {
 	return result, nil
 }
 
-func (r request) format(a answer) string {
+func (r request) format(a response) string {
 	if r.DecodeType != "auto" {
 		return r.DecodeType
 	}
@@ -257,12 +258,12 @@ func (r request) format(a answer) string {
 	return "plain"
 }
 
-type patience struct {
+type retryArgs struct {
 	Interval bind.Optional[time.Duration] `arg:"request_interval"` // Seconds between tries; a quarter unless given.
 }
 
 // repeat sends a request until its answer is good or the time is up, and returns the last answer.
-func (p patience) repeat(ctx context.Context, h *host.Host, r request, address string, limit time.Duration, good func(answer) bool) (answer, error) {
+func (p retryArgs) repeat(ctx context.Context, h *host.Host, r request, address string, limit time.Duration, good func(response) bool) (response, error) {
 	deadline := time.Now().Add(limit)
 	for {
 		if limit > 0 {
@@ -282,15 +283,15 @@ func (p patience) repeat(ctx context.Context, h *host.Host, r request, address s
 type waitFor struct {
 	URL     string        `arg:"url,required"`
 	WaitFor time.Duration `arg:"wait_for" default:"300"` // Seconds to keep trying.
-	shown
+	resultArgs
 	request
-	patience
+	retryArgs
 }
 
 func (f waitFor) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	a, err := f.repeat(ctx, h, f.request, f.URL, f.WaitFor, func(a answer) bool { return a.fault == nil })
+	a, err := f.repeat(ctx, h, f.request, f.URL, f.WaitFor, func(a response) bool { return a.err == nil })
 	if err != nil {
 		return nil, err
 	}
-	return query{f.URL, f.shown, f.request}.report(a)
+	return query{f.URL, f.resultArgs, f.request}.report(a)
 }

@@ -19,8 +19,8 @@ import (
 
 // States are the http states.
 var States = host.States{
-	"http.query":                     queried{},
-	"http.wait_for_successful_query": awaited{},
+	"http.query":                     queryState{},
+	"http.wait_for_successful_query": waitState{},
 }
 
 type expectation struct {
@@ -30,7 +30,7 @@ type expectation struct {
 	Status     value.Value           `arg:"status"`                       // The status that the answer must have.
 	StatusType string                `arg:"status_type" default:"string"` // string, pcre or list.
 	request
-	patience
+	retryArgs
 	_ bind.Inert   `arg:"text"`
 	_ bind.Lacking `arg:"test_url"`
 }
@@ -44,19 +44,19 @@ func search(pattern, text string) (bool, error) {
 	return found != nil, err
 }
 
-// judge words what was found in an answer. Its error is a fault in the expectation.
-func (e expectation) judge(a answer) (comment string, good bool, err error) {
+// check says what was found in a response. Its error is a mistake in the expectation.
+func (e expectation) check(a response) (comment string, good bool, err error) {
 	var notes []string
 	good = a.status != 0
-	note := func(subject string, found bool, fault error) {
+	note := func(subject string, found bool, searchErr error) {
 		if found {
 			notes = append(notes, subject+" was found.")
 		} else {
 			notes = append(notes, subject+" was not found.")
 		}
-		good, err = good && found, errors.Join(err, fault)
+		good, err = good && found, errors.Join(err, searchErr)
 	}
-	if a.fault != nil {
+	if a.err != nil {
 		a.body = ""
 	}
 	switch {
@@ -81,18 +81,18 @@ func (e expectation) judge(a answer) (comment string, good bool, err error) {
 	default:
 		note("Status "+value.Str(e.Status), false, nil)
 	}
-	if !good && a.fault != nil {
-		notes = append(notes, "("+a.fault.Error()+")")
+	if !good && a.err != nil {
+		notes = append(notes, "("+a.err.Error()+")")
 	}
 	return strings.Join(notes, " "), good, err
 }
 
 // plan makes the request a step, so that a preview does not send it.
-func (e expectation) plan(h *host.Host, limit time.Duration, settled func(answer) bool) (state.Plan, error) {
+func (e expectation) plan(h *host.Host, limit time.Duration, settled func(response) bool) (state.Plan, error) {
 	if !e.Match.Set && e.Status == nil {
 		return state.Plan{}, errors.New("Either match text (match) or a status code (status) is required.")
 	}
-	if _, _, err := e.judge(answer{}); err != nil {
+	if _, _, err := e.check(response{}); err != nil {
 		return state.Plan{}, err
 	}
 	step := state.Step{
@@ -102,7 +102,7 @@ func (e expectation) plan(h *host.Host, limit time.Duration, settled func(answer
 			if err != nil {
 				return state.Outcome{}, err
 			}
-			comment, good, err := e.judge(a)
+			comment, good, err := e.check(a)
 			if !good {
 				return state.Outcome{}, errors.Join(errors.New(comment), err)
 			}
@@ -113,25 +113,25 @@ func (e expectation) plan(h *host.Host, limit time.Duration, settled func(answer
 	return state.Plan{Steps: []state.Step{step}, Observes: onlyReads}, nil
 }
 
-// queried makes a request, and fails unless the answer has the given text and status.
-type queried struct {
+// queryState makes a request, and fails unless the answer has the given text and status.
+type queryState struct {
 	expectation
 	WaitFor time.Duration `arg:"wait_for"` // Seconds to keep trying until there is an answer that is no error.
 }
 
-func (s queried) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	return s.plan(h, s.WaitFor, func(a answer) bool { return a.fault == nil })
+func (s queryState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+	return s.plan(h, s.WaitFor, func(a response) bool { return a.err == nil })
 }
 
-// awaited makes a request again and again, until the answer has the given text and status.
-type awaited struct {
+// waitState makes a request again and again, until the answer has the given text and status.
+type waitState struct {
 	expectation
 	WaitFor time.Duration `arg:"wait_for" default:"300"` // Seconds to keep trying.
 }
 
-func (s awaited) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	return s.plan(h, s.WaitFor, func(a answer) bool {
-		_, good, _ := s.judge(a) // A fault shows when the last answer is judged.
+func (s waitState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
+	return s.plan(h, s.WaitFor, func(a response) bool {
+		_, good, _ := s.check(a) // An error shows when the last response is checked.
 		return good
 	})
 }

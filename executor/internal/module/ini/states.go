@@ -1,4 +1,5 @@
 // Package ini reads and changes the options and sections of INI files.
+// It touches only the file that it is given.
 package ini
 
 import (

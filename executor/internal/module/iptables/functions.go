@@ -15,11 +15,11 @@ var Functions = host.Functions{
 	"iptables.build_rule":   build{},
 	"iptables.check":        ruleFunction{verb: "C"},
 	"iptables.check_chain":  checkChain{},
-	"iptables.delete":       positioned{verb: "D"},
+	"iptables.delete":       positionFunction{verb: "D"},
 	"iptables.delete_chain": chainFunction{verb: "X", done: true},
 	"iptables.flush":        chainFunction{verb: "F", done: ""},
 	"iptables.get_policy":   getPolicy{},
-	"iptables.insert":       positioned{verb: "I"},
+	"iptables.insert":       positionFunction{verb: "I"},
 	"iptables.new_chain":    chainFunction{verb: "N", done: true},
 	"iptables.save":         save{},
 	"iptables.set_policy":   setPolicy{},
@@ -31,7 +31,7 @@ type build struct {
 	Command  string `arg:"command"`  // With full, a command such as A or I.
 	Position string `arg:"position"` // With full, the rule's number.
 	Full     bool   `arg:"full"`     // Return a whole command line.
-	versioned
+	familyArg
 	Keywords *value.Dict `arg:"**kwargs"` // Options of iptables without their dashes. A value that starts with ! or not is negated. connstate stands for --state, if and of for the interfaces.
 }
 
@@ -50,7 +50,7 @@ func (f build) Run(context.Context, *host.Host) (value.Value, error) {
 type ruleFunction struct {
 	chain
 	Rule string `arg:"rule,required"` // The rule, as on a command line.
-	versioned
+	familyArg
 	verb string
 }
 
@@ -65,16 +65,16 @@ func (f ruleFunction) Run(ctx context.Context, _ *host.Host) (value.Value, error
 	return args != nil, err
 }
 
-// positioned inserts a rule at a position (insert), or deletes one by its position or its text (delete).
-type positioned struct {
+// positionFunction inserts a rule at a position (insert), or deletes one by its position or its text (delete).
+type positionFunction struct {
 	chain
 	Position int    `arg:"position"` // The rule's number.
 	Rule     string `arg:"rule"`     // The rule, as on a command line.
-	versioned
+	familyArg
 	verb string
 }
 
-func (f positioned) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f positionFunction) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if f.verb == "D" && f.Position != 0 && f.Rule != "" {
 		return nil, errors.New("only specify a position or a rule, not both")
 	}
@@ -88,7 +88,7 @@ func (f positioned) Run(ctx context.Context, _ *host.Host) (value.Value, error) 
 // chainFunction makes (new_chain), removes (delete_chain) or empties (flush) a chain.
 type chainFunction struct {
 	chain
-	versioned
+	familyArg
 	verb string
 	done value.Value
 }
@@ -101,7 +101,7 @@ func (f chainFunction) Run(ctx context.Context, _ *host.Host) (value.Value, erro
 // checkChain reports whether a chain exists.
 type checkChain struct {
 	chain
-	versioned
+	familyArg
 }
 
 func (f checkChain) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -124,7 +124,7 @@ func (f getPolicy) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 type setPolicy struct {
 	chain
 	Policy string `arg:"policy,required"` // ACCEPT or DROP.
-	versioned
+	familyArg
 }
 
 func (f setPolicy) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -134,7 +134,7 @@ func (f setPolicy) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // save writes the current rules to a file.
 type save struct {
 	Filename string `arg:"filename"` // By default the file that the distribution loads at boot.
-	versioned
+	familyArg
 }
 
 func (f save) Run(ctx context.Context, h *host.Host) (_ value.Value, err error) {

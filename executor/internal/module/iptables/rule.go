@@ -1,4 +1,5 @@
 // Package iptables manages the rules of iptables and ip6tables.
+// It runs those programs and their -save forms, and writes the file of saved rules.
 package iptables
 
 import (

@@ -29,7 +29,7 @@ var States = host.States{
 	"iptables.chain_absent":  chainState{},
 	"iptables.chain_present": chainState{present: true},
 	"iptables.delete":        ruleState{verb: "D"},
-	"iptables.flush":         flushed{},
+	"iptables.flush":         flushState{},
 	"iptables.insert":        ruleState{verb: "I"},
 	"iptables.set_policy":    policyState{},
 }
@@ -57,7 +57,7 @@ type chain struct {
 	Chain string `arg:"chain"`                  // The chain.
 }
 
-type versioned struct {
+type familyArg struct {
 	Family family `arg:"family" default:"ipv4"` // ipv4 or ipv6.
 }
 
@@ -194,8 +194,8 @@ func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
 	return errors.Join(place.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
 }
 
-// essence leaves out of saved rules their comments and counters.
-func essence(text string) (lines []string) {
+// withoutCommentsAndCounters leaves out of saved rules their comments and counters.
+func withoutCommentsAndCounters(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if line[0] == ':' {
 			line, _, _ = strings.Cut(line, " [")
@@ -207,24 +207,24 @@ func essence(text string) (lines []string) {
 	return lines
 }
 
-// saving is what the states that can save have in common.
-type saving struct {
+// stateArgs is what the states that can save have in common.
+type stateArgs struct {
 	Name string `arg:"name,required"`
 	chain
-	versioned
+	familyArg
 	Save value.Value `arg:"save"` // True to write the rules to the distribution's file, or the name of a file.
 }
 
 // step runs a command. Salt's key for every change is "locale".
-func (s saving) step(would, did, verb string, args ...string) state.Step {
+func (s stateArgs) step(would, did, verb string, args ...string) state.Step {
 	return state.Action(value.DictOf("locale", s.Name), would, did, func(ctx context.Context) error {
 		_, err := s.run(ctx, s.Family, verb, args...)
 		return err
 	})
 }
 
-// saved adds a step that saves the rules, if they are to change or the file is behind.
-func (s saving) saved(ctx context.Context, h *host.Host, plan state.Plan) (_ state.Plan, err error) {
+// withSave adds a step that saves the rules, if they are to change or the file is behind.
+func (s stateArgs) withSave(ctx context.Context, h *host.Host, plan state.Plan) (_ state.Plan, err error) {
 	if !value.Truth(s.Save) {
 		return plan, nil
 	}
@@ -236,7 +236,7 @@ func (s saving) saved(ctx context.Context, h *host.Host, plan state.Plan) (_ sta
 	}
 	if len(plan.Steps) == 0 {
 		old, _ := os.ReadFile(homedir.Expand(file))
-		if text, err := dump(ctx, h, s.Family); err != nil || slices.Equal(essence(text), essence(string(old))) {
+		if text, err := dump(ctx, h, s.Family); err != nil || slices.Equal(withoutCommentsAndCounters(text), withoutCommentsAndCounters(string(old))) {
 			return plan, err
 		}
 	}
@@ -247,7 +247,7 @@ func (s saving) saved(ctx context.Context, h *host.Host, plan state.Plan) (_ sta
 
 // ruleState appends, inserts or deletes a rule, unless `iptables -C` shows that there is no need.
 type ruleState struct {
-	saving
+	stateArgs
 	Position position      `arg:"position"` // Where to insert, counted from the end if negative. For delete, the number of the rule, whatever it is. For append it has no effect.
 	Rules    []value.Value `arg:"rules"`    // Several rules, each a dict of this state's arguments.
 	Keywords *value.Dict   `arg:"**kwargs"` // The rule, as for iptables.build_rule.
@@ -291,7 +291,7 @@ func (s ruleState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if args != nil {
 		plan.Steps = []state.Step{s.step(subject+" needs to be "+would+detail, did+" "+subject+detail, s.verb, args...)}
 	}
-	return s.saved(ctx, h, plan)
+	return s.withSave(ctx, h, plan)
 }
 
 // planEach plans each rule again when its turn comes, since those before it change the chain.
@@ -322,12 +322,12 @@ func (s ruleState) planEach(ctx context.Context, h *host.Host) (state.Plan, erro
 			}})
 		}
 	}
-	return s.saved(ctx, h, all)
+	return s.withSave(ctx, h, all)
 }
 
 // policyState sets the policy of a built-in chain.
 type policyState struct {
-	saving
+	stateArgs
 	Policy string `arg:"policy,required"` // ACCEPT or DROP.
 }
 
@@ -338,17 +338,17 @@ func (s policyState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	}
 	subject := fmt.Sprintf("iptables default policy for chain %s on table %s for %s", s.Chain, s.Table, s.Family)
 	if policy == s.Policy && s.Chain != "" {
-		return s.saved(ctx, h, state.Plan{Comment: subject + " already set to " + policy})
+		return s.withSave(ctx, h, state.Plan{Comment: subject + " already set to " + policy})
 	}
-	return s.saved(ctx, h, state.Plan{Steps: []state.Step{
+	return s.withSave(ctx, h, state.Plan{Steps: []state.Step{
 		s.step(subject+" needs to be set to "+s.Policy, fmt.Sprintf("Set default policy for %s to %s family %s", s.Chain, s.Policy, s.Family), "P", s.Policy),
 	}})
 }
 
-// flushed removes every rule of a chain, or of a table if no chain is given.
-type flushed struct{ saving }
+// flushState removes every rule of a chain, or of a table if no chain is given.
+type flushState struct{ stateArgs }
 
-func (s flushed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+func (s flushState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	exists, _, count, err := s.read(ctx, s.Family)
 	if err == nil && !exists {
 		err = fault.Missing.Errorf("table %s has no chain %s", s.Table, s.Chain)
@@ -357,19 +357,19 @@ func (s flushed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if err != nil || count == 0 {
 		return state.Plan{Comment: "There are no " + subject}, err
 	}
-	return s.saved(ctx, h, state.Plan{Steps: []state.Step{s.step(subject+" needs to be flushed", "Flush "+subject, "F")}})
+	return s.withSave(ctx, h, state.Plan{Steps: []state.Step{s.step(subject+" needs to be flushed", "Flush "+subject, "F")}})
 }
 
 // chainState makes a chain (chain_present), or empties and removes it (chain_absent).
 type chainState struct {
 	Name  string `arg:"name,required"`
 	Table string `arg:"table" default:"filter"` // The table.
-	versioned
+	familyArg
 	present bool
 }
 
 func (s chainState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	c := saving{Name: s.Name, chain: chain{s.Table, s.Name}, versioned: s.versioned}
+	c := stateArgs{Name: s.Name, chain: chain{s.Table, s.Name}, familyArg: s.familyArg}
 	exists, policy, count, err := c.read(ctx, s.Family)
 	subject := fmt.Sprintf("iptables %s chain in %s table for %s", s.Name, s.Table, s.Family)
 	switch {

@@ -1,4 +1,6 @@
 // Package kernel manages the kernel's parameters and modules.
+// It reads and writes /proc/sys and the files that keep parameters and modules for the next boot, and runs
+// modprobe.
 package kernel
 
 import (
@@ -43,12 +45,12 @@ var Functions = host.Functions{
 
 const parameters = "/proc/sys"
 
-// swapped turns a parameter's name into its path, and back: a dot within a part is written as a slash.
-var swapped = strings.NewReplacer(".", "/", "/", ".")
+// swapDotsAndSlashes turns a parameter's name into its path, and back: a dot within a part is written as a slash.
+var swapDotsAndSlashes = strings.NewReplacer(".", "/", "/", ".")
 
 func parameterPath(name string) string {
 	if first := strings.IndexAny(name, "./"); first >= 0 && name[first] == '.' {
-		name = swapped.Replace(name)
+		name = swapDotsAndSlashes.Replace(name)
 	}
 	return filepath.Join(parameters, filepath.Clean("/"+name))
 }
@@ -199,7 +201,7 @@ func (f sysctlShow) Run(context.Context, *host.Host) (value.Value, error) {
 	return all, fs.WalkDir(os.DirFS(parameters), ".", func(path string, _ fs.DirEntry, _ error) error {
 		// Some can only be written, and some only read by root.
 		if text, err := os.ReadFile(filepath.Join(parameters, path)); err == nil {
-			all.Set(swapped.Replace(path), strings.TrimSpace(string(text)))
+			all.Set(swapDotsAndSlashes.Replace(path), strings.TrimSpace(string(text)))
 		}
 		return nil
 	})

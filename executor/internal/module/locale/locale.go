@@ -23,8 +23,8 @@ const (
 	localeGen        = "/etc/locale.gen"
 )
 
-// normalised spells a locale as `locale -a` does: en_US.UTF-8 UTF-8 is en_US.utf8.
-func normalised(locale string) string {
+// normalized spells a locale as `locale -a` does: en_US.UTF-8 UTF-8 is en_US.utf8.
+func normalized(locale string) string {
 	locale, _, _ = strings.Cut(strings.TrimSpace(locale), " ")
 	locale, modifier, modified := strings.Cut(locale, "@")
 	if name, codeset, found := strings.Cut(locale, "."); found {
@@ -43,7 +43,7 @@ func available(ctx context.Context) ([]string, error) {
 
 func has(ctx context.Context, locale string) (bool, error) {
 	names, err := available(ctx)
-	return slices.ContainsFunc(names, func(name string) bool { return normalised(name) == normalised(locale) }), err
+	return slices.ContainsFunc(names, func(name string) bool { return normalized(name) == normalized(locale) }), err
 }
 
 // localePresent makes sure that a locale is generated.
@@ -56,11 +56,11 @@ func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 		return state.Plan{Comment: "Locale " + s.Name + " is already present"}, err
 	}
 	supported, err := linefile.Open(supportedLocales)
-	at := slices.IndexFunc(supported.Lines, func(line string) bool { return normalised(line) == normalised(s.Name) })
+	at := slices.IndexFunc(supported.Lines, func(line string) bool { return normalized(line) == normalized(s.Name) })
 	generate := s.define
 	if place.IsFile(localeGen) && at >= 0 {
 		generate = func(ctx context.Context) error { return enable(ctx, strings.TrimSpace(supported.Lines[at])) }
-	} else if source, _, _ := strings.Cut(normalised(s.Name), "."); !place.IsFile("/usr/share/i18n/locales/" + source) {
+	} else if source, _, _ := strings.Cut(normalized(s.Name), "."); !place.IsFile("/usr/share/i18n/locales/" + source) {
 		return state.Plan{}, fault.Missing.Errorf("Failed to generate locale %s: this host has no definition of it", s.Name)
 	}
 	return state.Plan{Steps: []state.Step{state.Action(value.DictOf("locale", s.Name), "Locale "+s.Name+" needs to be generated", "Generated locale "+s.Name,

@@ -1,4 +1,5 @@
 // Package locale manages the system's language and time zone.
+// It edits their files under /etc, and runs locale, locale-gen and localedef.
 package locale
 
 import (

@@ -1,4 +1,5 @@
 // Package log lets a template write to the controller's log.
+// It touches nothing else.
 package log
 
 import (

@@ -1,4 +1,5 @@
 // Package match tells whether this host fits a target expression.
+// It reads the grains and the pillar, and changes nothing.
 package match
 
 import (
@@ -35,9 +36,9 @@ var Functions = host.Functions{
 	"match.search_by":   searchBy{},
 }
 
-type question struct{ kind, id, delimiter string }
+type query struct{ kind, id, delimiter string }
 
-func (q question) fits(ctx context.Context, h *host.Host, target value.Value) (bool, error) {
+func (q query) matches(ctx context.Context, h *host.Host, target value.Value) (bool, error) {
 	separator := " "
 	q.kind = strings.TrimSuffix(q.kind, "_")
 	if q.kind == "list" {
@@ -73,7 +74,7 @@ type byID struct {
 }
 
 func (f byID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return question{kind: f.kind, id: f.ID}.fits(ctx, h, f.Target)
+	return query{kind: f.kind, id: f.ID}.matches(ctx, h, f.Target)
 }
 
 // byData tells whether a grain or a pillar value fits PATH:PATTERN.
@@ -85,7 +86,7 @@ type byData struct {
 }
 
 func (f byData) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return question{kind: f.kind, delimiter: f.Delimiter}.fits(ctx, h, f.Target)
+	return query{kind: f.kind, delimiter: f.Delimiter}.matches(ctx, h, f.Target)
 }
 
 // ipcidr tells whether the host has an address, or one in a network.
@@ -95,20 +96,20 @@ type ipcidr struct {
 }
 
 func (f ipcidr) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return question{kind: "ipcidr"}.fits(ctx, h, f.Target)
+	return query{kind: "ipcidr"}.matches(ctx, h, f.Target)
 }
 
-type matching struct {
+type matchArgs struct {
 	Kind string `arg:"tgt_type" default:"compound"`
 	ID   string `arg:"minion_id"` // Stands for the host's ID.
 }
 
-type merging struct {
+type mergeArgs struct {
 	Merge      *value.Dict `arg:"merge"` // Merged into the entry that matches, in place.
 	MergeLists bool        `arg:"merge_lists"`
 }
 
-func (m merging) into(entry value.Value) (value.Value, error) {
+func (m mergeArgs) into(entry value.Value) (value.Value, error) {
 	dict, isDict := entry.(*value.Dict)
 	switch {
 	case m.Merge.Len() == 0:
@@ -126,14 +127,14 @@ func (m merging) into(entry value.Value) (value.Value, error) {
 type filterBy struct {
 	host.Pure
 	Table *value.Dict `arg:"lookup,required"`
-	matching
-	merging
+	matchArgs
+	mergeArgs
 	Default string `arg:"default" default:"default"` // The key to use when none matches.
 }
 
 func (f filterBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	for target, entry := range f.Table.All() {
-		fits, err := question{kind: f.Kind, id: f.ID}.fits(ctx, h, target)
+		fits, err := query{kind: f.Kind, id: f.ID}.matches(ctx, h, target)
 		// The fallback's key is tried as well, but need not be an expression.
 		if err != nil && !value.Equal(target, f.Default) {
 			return nil, err
@@ -148,8 +149,8 @@ func (f filterBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type ifElse struct {
 	host.Pure
 	Args []value.Value `arg:"*args"`
-	matching
-	merging
+	matchArgs
+	mergeArgs
 }
 
 func (f ifElse) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -160,7 +161,7 @@ func (f ifElse) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		fits, decided := f.Args[0].(bool)
 		if !decided {
 			var err error
-			if fits, err = (question{kind: f.Kind, id: f.ID}).fits(ctx, h, f.Args[0]); err != nil {
+			if fits, err = (query{kind: f.Kind, id: f.ID}).matches(ctx, h, f.Args[0]); err != nil {
 				return nil, err
 			}
 		}
@@ -175,14 +176,14 @@ func (f ifElse) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type searchBy struct {
 	host.Pure
 	Table *value.Dict `arg:"lookup,required"`
-	matching
+	matchArgs
 }
 
 func (f searchBy) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	var keys []value.Value
 	for key, targets := range f.Table.All() {
 		for _, target := range value.OneOrMany(targets) {
-			if fits, err := (question{kind: f.Kind, id: f.ID}).fits(ctx, h, target); err != nil {
+			if fits, err := (query{kind: f.Kind, id: f.ID}).matches(ctx, h, target); err != nil {
 				return nil, err
 			} else if fits {
 				keys = append(keys, key)

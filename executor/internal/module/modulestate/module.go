@@ -1,4 +1,5 @@
 // Package modulestate is Salt's `module` state, which calls execution functions.
+// It touches whatever those functions do.
 package modulestate
 
 import (
@@ -51,10 +52,10 @@ func (s run) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 			}
 		}
 		step, err := call(ctx, h, function, args, key, "Function "+function+" to be executed.", func(returned value.Value) string {
-			if said, ok := returned.(*value.Dict); ok && !said.Has("comment") {
+			if dict, ok := returned.(*value.Dict); ok && !dict.Has("comment") {
 				returned = "Success"
 			} else if ok {
-				returned = said.At("comment")
+				returned = dict.At("comment")
 			}
 			return key + ": " + value.Str(returned)
 		})
@@ -135,14 +136,14 @@ func call(ctx context.Context, h *host.Host, function string, args value.Args, k
 }
 
 func reportsFailure(returned value.Value) bool {
-	said, _ := returned.(*value.Dict)
-	if value.Truth(said.At("retcode")) {
+	dict, _ := returned.(*value.Dict)
+	if value.Truth(dict.At("retcode")) {
 		return true
 	}
-	if result, ok := said.At("result").(bool); ok {
+	if result, ok := dict.At("result").(bool); ok {
 		return !result
 	}
-	return slices.ContainsFunc(said.Values(), func(v value.Value) bool {
+	return slices.ContainsFunc(dict.Values(), func(v value.Value) bool {
 		inner, _ := v.(*value.Dict)
 		return inner.At("result") == false
 	})

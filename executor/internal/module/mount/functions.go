@@ -56,12 +56,12 @@ func allOptions(ofMount, ofFilesystem []string) []string {
 	return all
 }
 
-// mountedNow reports whether something is mounted on a folder.
-type mountedNow struct {
+// mountedFunction reports whether something is mounted on a folder.
+type mountedFunction struct {
 	Name string `arg:"name,required"`
 }
 
-func (f mountedNow) Run(context.Context, *host.Host) (value.Value, error) {
+func (f mountedFunction) Run(context.Context, *host.Host) (value.Value, error) {
 	m, err := mountAt(f.Name)
 	return m != nil, err
 }
@@ -86,7 +86,7 @@ func (f fstab) Run(context.Context, *host.Host) (value.Value, error) {
 type setFstab struct {
 	filesystem
 	Test bool `arg:"test"` // Only tell what would be done.
-	matching
+	matchArg
 	NotChange bool `arg:"not_change"` // Leave a line that is there as it is.
 }
 
@@ -113,7 +113,7 @@ type removeFstab struct {
 }
 
 func (f removeFstab) Run(context.Context, *host.Host) (value.Value, error) {
-	file, err := isUnmounted{Name: f.Name, Device: f.Device, Config: f.Config}.withoutEntry()
+	file, err := unmountedState{Name: f.Name, Device: f.Device, Config: f.Config}.withoutEntry()
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ type mount struct {
 }
 
 func (f mount) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return true, isMounted{filesystem: filesystem{Name: f.Name, Device: f.Device, FSType: f.FSType, Options: f.Options}, MakePoint: f.MakePoint, User: f.User}.mount(ctx)
+	return true, mountedState{filesystem: filesystem{Name: f.Name, Device: f.Device, FSType: f.FSType, Options: f.Options}, MakePoint: f.MakePoint, User: f.User}.mount(ctx)
 }
 
 // unmount unmounts a file system.
@@ -146,7 +146,7 @@ type unmount struct {
 
 func (f unmount) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if f.Lazy {
-		return true, running(f.User, "umount", "-l", "--", f.Name)(ctx)
+		return true, runAs(f.User, "umount", "-l", "--", f.Name)(ctx)
 	}
-	return true, running(f.User, "umount", "--", f.Name)(ctx)
+	return true, runAs(f.User, "umount", "--", f.Name)(ctx)
 }

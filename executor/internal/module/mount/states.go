@@ -1,4 +1,5 @@
 // Package mount manages mounts, swap and /etc/fstab.
+// It reads /proc, edits fstab, makes mount points, and runs mount, umount and swapon.
 package mount
 
 import (
@@ -22,15 +23,15 @@ import (
 
 // States are the mount states.
 var States = host.States{
-	"mount.mounted":   isMounted{},
-	"mount.unmounted": isUnmounted{},
-	"mount.swap":      swap{},
+	"mount.mounted":   mountedState{},
+	"mount.unmounted": unmountedState{},
+	"mount.swap":      swapState{},
 }
 
 // Functions are the mount functions.
 var Functions = host.Functions{
 	"mount.active":     active{},
-	"mount.is_mounted": mountedNow{},
+	"mount.is_mounted": mountedFunction{},
 	"mount.fstab":      fstab{},
 	"mount.set_fstab":  setFstab{},
 	"mount.rm_fstab":   removeFstab{},
@@ -39,15 +40,15 @@ var Functions = host.Functions{
 	"mount.swaps":      swaps{},
 }
 
-func running(user string, argv ...string) func(context.Context) error {
+func runAs(user string, argv ...string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		_, err := proc.Command{Argv: argv, User: user}.Output(ctx)
 		return err
 	}
 }
 
-// persisting adds the step that brings an entry into fstab, if one is needed.
-func persisting(plan state.Plan, e entry, config bind.Path, matchOn []string) (state.Plan, error) {
+// withFstabEntry adds the step that brings an entry into fstab, if one is needed.
+func withFstabEntry(plan state.Plan, e entry, config bind.Path, matchOn []string) (state.Plan, error) {
 	f, err := linefile.Open(string(config))
 	if err != nil {
 		return plan, err
@@ -72,7 +73,7 @@ type filesystem struct {
 	Config  bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
-type matching struct {
+type matchArg struct {
 	MatchOn []string `arg:"match_on" default:"auto"` // The fields by which the line in fstab is known.
 }
 
@@ -82,10 +83,10 @@ func (f filesystem) entry() entry {
 	return entry{"device": unescapes.Replace(f.Device), "name": unescapes.Replace(f.Name), "fstype": cmp.Or(f.FSType, "auto"), "opts": f.options(), "dump": f.Dump, "pass_num": f.PassNum}
 }
 
-// isMounted makes sure that a file system is mounted, and is in fstab.
-type isMounted struct {
+// mountedState makes sure that a file system is mounted, and is in fstab.
+type mountedState struct {
 	filesystem
-	matching
+	matchArg
 	MakePoint       bool     `arg:"mkmnt"` // Make the mount point.
 	Persist         bool     `arg:"persist" default:"true"`
 	Mount           bool     `arg:"mount" default:"true"` // Otherwise only fstab is written.
@@ -96,13 +97,13 @@ type isMounted struct {
 	_ bind.Inert `arg:"extra_mount_invisible_keys,extra_mount_ignore_fs_keys,extra_mount_translate_options,bind_mount_copy_active_opts"`
 }
 
-func (s isMounted) mount(ctx context.Context) error {
+func (s mountedState) mount(ctx context.Context) error {
 	if s.MakePoint {
 		if err := place.MkdirAll(s.Name, 0o755); err != nil {
 			return err
 		}
 	}
-	if err := running(s.User, "mount", "-o", s.options(), "-t", cmp.Or(s.FSType, "auto"), "--", s.entry()["device"], s.Name)(ctx); err != nil {
+	if err := runAs(s.User, "mount", "-o", s.options(), "-t", cmp.Or(s.FSType, "auto"), "--", s.entry()["device"], s.Name)(ctx); err != nil {
 		return err
 	}
 	if !s.entry().has("nofail") || s.entry().has("bg") {
@@ -116,13 +117,13 @@ func (s isMounted) mount(ctx context.Context) error {
 	return err
 }
 
-func (s isMounted) remounting(why string) state.Step {
+func (s mountedState) remountStep(why string) state.Step {
 	return state.Action(value.DictOf("umount", "Forced remount because "+why), "Remount would be forced because "+why, "Target was remounted",
-		running(s.User, "mount", "-o", "remount,"+s.options(), "--", s.Name))
+		runAs(s.User, "mount", "-o", "remount,"+s.options(), "--", s.Name))
 }
 
 // isOtherDevice is true only when both devices are known, and differ: a wrong guess would unmount a live file system.
-func (s isMounted) isOtherDevice(m *mounted) bool {
+func (s mountedState) isOtherDevice(m *activeMount) bool {
 	for _, pattern := range s.DeviceNameRegex {
 		if re, err := pyre.Compile(pattern, 0); err == nil {
 			if match, _ := re.Search(m.device); match != nil {
@@ -145,7 +146,7 @@ func (s isMounted) isOtherDevice(m *mounted) bool {
 	return wanted != current && (bothBlock || bothRemote)
 }
 
-func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s mountedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	plan := state.Plan{Comment: "Target was already mounted"}
 	m, err := mountAt(s.Name)
 	switch {
@@ -163,30 +164,30 @@ func (s isMounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 		}
 		if m != nil {
 			plan.Steps = append(plan.Steps, state.Action(value.DictOf("umount", "Forced unmount because devices don't match. Wanted: "+s.Device+", current: "+m.device),
-				"An umount would have been forced because devices do not match", "", running(s.User, "umount", "--", s.Name)))
+				"An umount would have been forced because devices do not match", "", runAs(s.User, "umount", "--", s.Name)))
 		}
 		plan.Steps = append(plan.Steps, state.Action(value.DictOf("mount", true), s.Name+" would be mounted", "Target was successfully mounted", s.mount))
 	default:
 		lacking := slices.DeleteFunc(m.lacks(strings.Split(s.options(), ",")), func(option string) bool { return slices.Contains(s.HiddenOptions, option) })
 		if len(lacking) > 0 {
-			plan.Steps = append(plan.Steps, s.remounting("options ("+strings.Join(lacking, ",")+") changed"))
+			plan.Steps = append(plan.Steps, s.remountStep("options ("+strings.Join(lacking, ",")+") changed"))
 		}
 	}
 	if !s.Persist {
 		return plan, nil
 	}
-	return persisting(plan, s.entry(), s.Config, s.MatchOn)
+	return withFstabEntry(plan, s.entry(), s.Config, s.MatchOn)
 }
 
-func (s isMounted) OnWatch(context.Context, *host.Host) (state.Plan, error) {
+func (s mountedState) OnWatch(context.Context, *host.Host) (state.Plan, error) {
 	if !s.Mount {
 		return state.Unchanged("%s not mounted", s.Name)
 	}
-	return state.Do(s.remounting("a watched state changed"))
+	return state.Do(s.remountStep("a watched state changed"))
 }
 
-// isUnmounted makes sure that nothing is mounted on a folder.
-type isUnmounted struct {
+// unmountedState makes sure that nothing is mounted on a folder.
+type unmountedState struct {
 	Name    string    `arg:"name,required"`
 	Device  string    `arg:"device"` // Only this device's line in fstab.
 	Config  bind.Path `arg:"config" default:"/etc/fstab"`
@@ -194,7 +195,7 @@ type isUnmounted struct {
 	User    string    `arg:"user"`
 }
 
-func (s isUnmounted) withoutEntry() (*linefile.File, error) {
+func (s unmountedState) withoutEntry() (*linefile.File, error) {
 	f, err := linefile.Open(string(s.Config))
 	own := entry{"name": s.Name, "device": s.Device}
 	f.Drop(func(line string) bool {
@@ -203,12 +204,12 @@ func (s isUnmounted) withoutEntry() (*linefile.File, error) {
 	return f, err
 }
 
-func (s isUnmounted) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s unmountedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	plan := state.Plan{Comment: "Target was already unmounted"}
 	m, err := mountAt(s.Name)
 	if m != nil {
 		plan.Steps = append(plan.Steps, state.Action(value.DictOf("umount", true), "Mount point "+s.Name+" is mounted but should not be",
-			"Target was successfully unmounted", running(s.User, "umount", "--", s.Name)))
+			"Target was successfully unmounted", runAs(s.User, "umount", "--", s.Name)))
 	}
 	if err != nil || !s.Persist {
 		return plan, err
@@ -221,14 +222,14 @@ func (s isUnmounted) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return plan, err
 }
 
-// swap makes sure that a device or file is used as swap, and is in fstab.
-type swap struct {
+// swapState makes sure that a device or file is used as swap, and is in fstab.
+type swapState struct {
 	Name    string    `arg:"name,required"`
 	Persist bool      `arg:"persist" default:"true"`
 	Config  bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
-func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
+func (s swapState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	plan := state.Plan{Comment: "Swap " + s.Name + " already active"}
 	on, err := activeSwaps()
 	if path := devicePath(s.Name); !on.Has(path) {
@@ -238,7 +239,7 @@ func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
 		plan.Steps = append(plan.Steps, state.Step{
 			Predicted: state.Outcome{Comment: "Swap " + s.Name + " is set to be activated"},
 			Run: func(ctx context.Context) (state.Outcome, error) {
-				if err := running("", "swapon", "--", s.Name)(ctx); err != nil {
+				if err := runAs("", "swapon", "--", s.Name)(ctx); err != nil {
 					return state.Outcome{}, err
 				}
 				on, err := activeSwaps()
@@ -254,5 +255,5 @@ func (s swap) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err = cmp.Or(err, openErr); err != nil || listed || !s.Persist {
 		return plan, err
 	}
-	return persisting(plan, entry{"device": s.Name, "name": "none", "fstype": "swap", "opts": "defaults", "dump": "0", "pass_num": "0"}, s.Config, nil)
+	return withFstabEntry(plan, entry{"device": s.Name, "name": "none", "fstype": "swap", "opts": "defaults", "dump": "0", "pass_num": "0"}, s.Config, nil)
 }

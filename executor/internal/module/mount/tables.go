@@ -97,19 +97,19 @@ func (e entry) put(f *linefile.File, matchOn []string) (string, error) {
 	return "change", nil
 }
 
-// A mounted is a file system that is mounted now.
-type mounted struct {
+// An activeMount is a file system that is mounted now.
+type activeMount struct {
 	point, device, fstype, root string
 	options, superOptions       []string
 }
 
-func activeMounts() ([]mounted, error) {
+func activeMounts() ([]activeMount, error) {
 	f, err := linefile.Open("/proc/self/mountinfo")
-	var all []mounted
+	var all []activeMount
 	for _, line := range f.Lines {
 		words := strings.Split(line, " ")
 		if at := slices.Index(words, "-"); at >= 6 && len(words) > at+3 {
-			all = append(all, mounted{point: unescapes.Replace(words[4]), device: unescapes.Replace(words[at+2]), fstype: words[at+1], root: words[3],
+			all = append(all, activeMount{point: unescapes.Replace(words[4]), device: unescapes.Replace(words[at+2]), fstype: words[at+1], root: words[3],
 				options: strings.Split(words[5], ","), superOptions: strings.Split(words[at+3], ",")})
 		}
 	}
@@ -122,7 +122,7 @@ func resolved(path string) string {
 }
 
 // mountAt returns the topmost mount on a folder, or nil.
-func mountAt(point string) (*mounted, error) {
+func mountAt(point string) (*activeMount, error) {
 	all, err := activeMounts()
 	for _, m := range slices.Backward(all) {
 		if m.point == resolved(point) {
@@ -145,7 +145,7 @@ var shownFlags = []string{"ro", "rw", "noexec", "nosuid", "nodev", "noatime", "n
 
 // lacks returns the wanted options that are known not to be in force. Many
 // options are never shown by the kernel, and cannot be judged.
-func (m mounted) lacks(wanted []string) []string {
+func (m activeMount) lacks(wanted []string) []string {
 	var lacking []string
 	for _, option := range wanted {
 		key, text, hasValue := strings.Cut(option, "=")

@@ -1,5 +1,6 @@
 // Package mysql manages MySQL and MariaDB through their client. SQL goes by
 // standard input and the login by a private file, so neither shows in a process list.
+// It runs only that client, which may reach the network.
 package mysql
 
 import (
@@ -67,8 +68,8 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 	return text, nil
 }
 
-// notYet are the errors that an earlier state could mend: no server, no login, no database, no such user.
-var notYet = []string{"2002", "2003", "1045", "1698", "1049", "1141"}
+// missingCodes are the errors that an earlier state could mend: no server, no login, no database, no such user.
+var missingCodes = []string{"2002", "2003", "1045", "1698", "1049", "1141"}
 
 // run returns the lines of output, column names first, as fields.
 func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]string, error) {
@@ -95,7 +96,7 @@ func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]stri
 			if strings.Contains(strings.ToUpper(sql), "IDENTIFIED") {
 				message, _, _ = strings.Cut(message, " near '")
 			}
-			if code, _, _ := strings.Cut(message, " "); slices.Contains(notYet, code) {
+			if code, _, _ := strings.Cut(message, " "); slices.Contains(missingCodes, code) {
 				return nil, fault.Missing.Errorf("MySQL Error %s", message)
 			}
 			return nil, fmt.Errorf("MySQL Error %s", message)

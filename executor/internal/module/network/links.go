@@ -86,12 +86,12 @@ type interfaces struct{}
 
 func (interfaces) Run(context.Context, *host.Host) (value.Value, error) { return describeLinks() }
 
-type named struct {
+type ifaceArg struct {
 	Name string `arg:"iface,required"`
 }
 
 // field returns one part of an interface's description, or "".
-func (n named) field(h *host.Host, key string) (value.Value, error) {
+func (n ifaceArg) field(h *host.Host, key string) (value.Value, error) {
 	all, err := describeLinks()
 	if err != nil {
 		return nil, err
@@ -111,19 +111,19 @@ func (n named) field(h *host.Host, key string) (value.Value, error) {
 }
 
 // hwAddr returns the hardware address of an interface.
-type hwAddr struct{ named }
+type hwAddr struct{ ifaceArg }
 
 func (f hwAddr) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	return f.field(h, "hwaddr")
 }
 
 // inet describes the IPv4 addresses of an interface.
-type inet struct{ named }
+type inet struct{ ifaceArg }
 
 func (f inet) Run(_ context.Context, h *host.Host) (value.Value, error) { return f.field(h, "inet") }
 
 // interfaceIP returns the first IPv4 address of an interface.
-type interfaceIP struct{ named }
+type interfaceIP struct{ ifaceArg }
 
 func (f interfaceIP) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	v, err := f.field(h, "inet")

@@ -1,4 +1,6 @@
 // Package network tells about the host's interfaces and routes, calculates with addresses, and looks names up.
+// It asks the kernel and DNS, connects where it is told to, and runs ping and ip. Only dnsutil.serial changes
+// anything: a grain.
 package network
 
 import (

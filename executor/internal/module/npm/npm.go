@@ -1,4 +1,5 @@
 // Package npm manages Node.js packages.
+// It runs npm, which may reach the network.
 package npm
 
 import (

@@ -1,4 +1,5 @@
 // Package pillar reads the host's pillar.
+// It may have the controller render it again, and changes nothing.
 package pillar
 
 import (

@@ -23,8 +23,8 @@ var Functions = host.Functions{
 	"virtualenv.create": create{},
 }
 
-// ended gives a command's end as cmd.run_all does.
-func ended(r proc.Result, err error) (value.Value, error) {
+// commandResult gives a command's end as cmd.run_all does.
+func commandResult(r proc.Result, err error) (value.Value, error) {
 	if _, exited := errors.AsType[*proc.ExitError](err); err != nil && !exited {
 		return nil, err
 	}
@@ -45,12 +45,12 @@ type install struct {
 	runner
 	Saltenv string `arg:"saltenv"` // Where salt:// requirements come from.
 	variables
-	choices
+	installArgs
 }
 
 func (f install) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	o := options{common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}, f.choices}
-	return ended(o.install(ctx, h, commaList(f.Pkgs)))
+	o := options{common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}, f.installArgs}
+	return commandResult(o.install(ctx, h, commaList(f.Pkgs)))
 }
 
 // uninstall runs `pip uninstall`, and returns its status and output.
@@ -66,7 +66,7 @@ type uninstall struct {
 
 func (f uninstall) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	o := common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}
-	return ended(o.run(ctx, h, o.command("uninstall", "--yes"), commaList(f.Pkgs)))
+	return commandResult(o.run(ctx, h, o.command("uninstall", "--yes"), commaList(f.Pkgs)))
 }
 
 // list returns the version of each installed package.
@@ -140,5 +140,5 @@ func (f create) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ended(c.Run(ctx))
+	return commandResult(c.Run(ctx))
 }

@@ -1,4 +1,6 @@
 // Package pip manages Python packages and virtual environments.
+// It runs pip, python and virtualenv, which may reach the network, and copies salt:// requirements to a
+// temporary folder.
 package pip
 
 import (
@@ -138,7 +140,7 @@ func (o common) run(ctx context.Context, h *host.Host, c proc.Command, pkgs []st
 				return proc.Result{}, err
 			}
 			defer os.RemoveAll(dir)
-			if err := errors.Join(stage(ctx, h, ref, dir), handOver(h, dir, proc.UserFor(ctx, o.User))); err != nil {
+			if err := errors.Join(stage(ctx, h, ref, dir), chownTree(h, dir, proc.UserFor(ctx, o.User))); err != nil {
 				return proc.Result{}, err
 			}
 			file = filepath.Join(dir, ref.Path)
@@ -181,8 +183,8 @@ func stage(ctx context.Context, h *host.Host, ref fileclient.Ref, dir string) er
 	return err
 }
 
-// handOver gives a private folder to a user, the folder itself last so that they cannot meddle meanwhile.
-func handOver(h *host.Host, dir, user string) error {
+// chownTree gives a private folder to a user, the folder itself last so that they cannot meddle meanwhile.
+func chownTree(h *host.Host, dir, user string) error {
 	owner, err := place.Resolve(h, user, "")
 	if err != nil || user == "" {
 		return err
@@ -229,10 +231,10 @@ func continues(requirement, next string) bool {
 // options are the arguments of `pip install`.
 type options struct {
 	common
-	choices
+	installArgs
 }
 
-type choices struct {
+type installArgs struct {
 	Editable        blank.List    `arg:"editable"`                                    // Folders or repositories to install in editable mode.
 	FindLinks       blank.List    `arg:"find_links"`                                  // Folders or pages that hold packages.
 	IndexURL        string        `arg:"index_url"`                                   // The package index.
@@ -286,7 +288,7 @@ func (o options) installedNow(ctx context.Context, h *host.Host) (*value.Dict, e
 // unmet returns the packages that the installed list does not show to be there.
 func unmet(list *value.Dict, pkgs []string) (left []string, err error) {
 	for _, pkg := range pkgs {
-		name, specifiers := named(pkg)
+		name, specifiers := splitRequirement(pkg)
 		version := versionIn(list, name)
 		ok, err := satisfies(version, specifiers)
 		if err != nil {
@@ -308,7 +310,7 @@ func (o options) needed(ctx context.Context, h *host.Host, list *value.Dict, pkg
 		return true, err
 	}
 	for _, pkg := range left {
-		if name, _ := named(pkg); name != "" {
+		if name, _ := splitRequirement(pkg); name != "" {
 			return true, nil
 		}
 	}

@@ -25,9 +25,9 @@ func canonical(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune("-_.", r) }), "-")
 }
 
-// named splits a requirement that the installed list can judge. For a URL, a
+// splitRequirement splits a requirement that the installed list can judge. For a URL, a
 // file or a requirement with a marker, name is "".
-func named(requirement string) (name, specifiers string) {
+func splitRequirement(requirement string) (name, specifiers string) {
 	m := namedPattern().FindStringSubmatch(strings.TrimSpace(requirement))
 	if m == nil || slices.ContainsFunc([]string{".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2"}, func(s string) bool { return strings.HasSuffix(m[1], s) }) {
 		return "", ""
@@ -72,7 +72,7 @@ func parseVersion(text string) (pep440, bool) {
 // first returns the first n release numbers, filled up with zeros.
 func (v pep440) first(n int) []int { return append(slices.Clone(v.release), make([]int, n)...)[:n] }
 
-func (v pep440) early() bool { return v.suffix[0] != final || v.suffix[3] != math.MaxInt }
+func (v pep440) isPrerelease() bool { return v.suffix[0] != final || v.suffix[3] != math.MaxInt }
 
 // satisfies judges a version by PEP 440 specifiers such as ">= 1.2, != 1.4.*".
 func satisfies(version, specifiers string) (bool, error) {
@@ -91,7 +91,7 @@ func satisfies(version, specifiers string) (bool, error) {
 		equal := sameVersion || fitsWildcard
 		holds, known := map[string]bool{
 			"==": equal, "!=": !equal, "<=": order <= 0, ">=": order >= 0, "===": version == text,
-			"<":  order < 0 && (release != 0 || want.early()),
+			"<":  order < 0 && (release != 0 || want.isPrerelease()),
 			">":  order > 0 && (release != 0 || want.suffix[2] >= 0 || have.suffix[2] < 0),
 			"~=": order >= 0 && n > 0 && slices.Equal(have.first(n-1), want.first(n-1)),
 		}[operator]

@@ -78,7 +78,7 @@ func (s installed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		after, err := s.installedNow(ctx, h)
 		changes, acted := value.NewDict(), strings.Contains(result.Stdout, "Successfully installed") || !value.Equal(before, after)
 		for _, pkg := range pkgs {
-			name, specifiers := named(pkg)
+			name, specifiers := splitRequirement(pkg)
 			version := versionIn(after, name)
 			switch ok, _ := satisfies(version, specifiers); {
 			case name == "" && acted:
@@ -154,7 +154,7 @@ func (s uptodate) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	before, err := s.list(ctx, h)
-	o, pkgs, needed := options{common: common{tool: s.tool}, choices: choices{Upgrade: true}}, value.Strings(outdated.Keys()), false
+	o, pkgs, needed := options{common: common{tool: s.tool}, installArgs: installArgs{Upgrade: true}}, value.Strings(outdated.Keys()), false
 	if err == nil && len(pkgs) > 0 {
 		needed, err = o.needed(ctx, h, before, pkgs)
 	}

@@ -41,7 +41,7 @@ type matcher struct {
 }
 
 func (m matcher) matches(wanted, version string) bool {
-	conditions, _ := parseConditions(wanted) // wants has checked it.
+	conditions, _ := parseConditions(wanted) // parseRequests has checked it.
 	for _, c := range conditions {
 		have, goal := version, c.version
 		// As in Salt, an equality that names no epoch is met by any.

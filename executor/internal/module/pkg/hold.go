@@ -39,7 +39,7 @@ func holdReport(name string, changes *value.Dict, comment string) *value.Dict {
 	return value.DictOf("name", name, "changes", changes, "result", true, "comment", comment)
 }
 
-type holding struct {
+type holdArgs struct {
 	Name    string      `arg:"name"`    // The package, unless pkgs or sources is given.
 	Pkgs    value.Value `arg:"pkgs"`    // A list of names or of {name: version}.
 	Sources value.Value `arg:"sources"` // A list of {name: source}, of which only the names count.
@@ -47,12 +47,12 @@ type holding struct {
 }
 
 // resolve returns the packages that were named, and all that are held.
-func (a holding) resolve(ctx context.Context, h *host.Host, held bool) (m *packager.Manager, named, holds []string, err error) {
+func (a holdArgs) resolve(ctx context.Context, h *host.Host, held bool) (m *packager.Manager, named, holds []string, err error) {
 	m, have, err := open(ctx, h)
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	all, err := wants(m, a.Name, string(a.Version), a.Pkgs, a.Sources)
+	all, err := parseRequests(m, a.Name, string(a.Version), a.Pkgs, a.Sources)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -72,7 +72,7 @@ func among(names, list []string, in bool) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(list, name) != in })
 }
 
-func (a holding) call(ctx context.Context, h *host.Host, held bool) (value.Value, error) {
+func (a holdArgs) call(ctx context.Context, h *host.Host, held bool) (value.Value, error) {
 	m, named, holds, err := a.resolve(ctx, h, held)
 	if err != nil {
 		return nil, err
@@ -107,14 +107,14 @@ func holdSteps(m *packager.Manager, names []string, held bool) []state.Step {
 }
 
 // hold keeps packages at their versions. dnf and yum need the versionlock plugin for it.
-type hold struct{ holding }
+type hold struct{ holdArgs }
 
 func (f hold) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.call(ctx, h, true)
 }
 
 // unhold releases packages that are held.
-type unhold struct{ holding }
+type unhold struct{ holdArgs }
 
 func (f unhold) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.call(ctx, h, false)
@@ -135,7 +135,7 @@ func (listHolds) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // heldState makes sure that packages are kept at their versions.
 type heldState struct {
-	holding
+	holdArgs
 	Replace bool `arg:"replace"` // Release all other packages.
 }
 
@@ -150,7 +150,7 @@ func (s heldState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 
 // unheldState makes sure that packages are not held.
 type unheldState struct {
-	holding
+	holdArgs
 	All bool `arg:"all"` // Release every package.
 }
 

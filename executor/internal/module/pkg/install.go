@@ -19,9 +19,9 @@ import (
 
 const latest = "latest"
 
-// installing is what the ways to install have in common.
-type installing struct {
-	settings
+// installArgs is what the ways to install have in common.
+type installArgs struct {
+	transactionArgs
 	Reinstall   bool                `arg:"reinstall"`    // Install packages again that are already there.
 	IgnoreEpoch bind.Optional[bool] `arg:"ignore_epoch"` // Compare versions without their epochs. By default, only an equality that names none does.
 	// UpdateHolds lets a held package move to the version that is asked for, and
@@ -36,7 +36,7 @@ type installing struct {
 
 // An installation works out and carries out what brings some packages to the wanted versions.
 type installation struct {
-	installing
+	installArgs
 	matcher
 	host    *host.Host
 	manager *packager.Manager
@@ -44,30 +44,30 @@ type installation struct {
 	saltenv string
 
 	targets []target
-	present []want
-	skipped []want // For only_upgrade.
+	present []request
+	skipped []request // For only_upgrade.
 }
 
 // A target is a package that must be installed.
 type target struct {
-	want
+	request
 	item    packager.Item
 	expects string // The version that it will have, if that is known.
 	file    *fileclient.File
 }
 
-func (i installing) begin(ctx context.Context, h *host.Host, saltenv string) (*installation, error) {
+func (i installArgs) begin(ctx context.Context, h *host.Host, saltenv string) (*installation, error) {
 	m, have, err := open(ctx, h)
 	if err != nil {
 		return nil, err
 	}
-	return &installation{installing: i, matcher: matcher{compare: m.Compare, ignoreEpoch: i.IgnoreEpoch}, host: h, manager: m, have: have, saltenv: saltenv}, nil
+	return &installation{installArgs: i, matcher: matcher{compare: m.Compare, ignoreEpoch: i.IgnoreEpoch}, host: h, manager: m, have: have, saltenv: saltenv}, nil
 }
 
 // resolve sorts packages into targets and present. The repositories are asked
 // only about those that the installed list does not settle.
-func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Optional[bool]) error {
-	var open []want
+func (in *installation) resolve(ctx context.Context, all []request, refresh bind.Optional[bool]) error {
+	var open []request
 	for _, w := range all {
 		versions := in.have.Versions(w.name)
 		switch {
@@ -92,11 +92,11 @@ func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Op
 	if err := in.refresh(ctx, in.manager, refresh.Or(true)); err != nil {
 		return err
 	}
-	unchosen := *in
+	saved := *in
 	err := in.choose(ctx, open)
 	// An earlier state may have published the package, which no file on this host shows.
 	if errors.Is(err, fault.Missing) && refresh.Value && in.manager.ActedSinceRefresh(in.options()) {
-		*in = unchosen
+		*in = saved
 		if _, err = in.manager.Refresh(ctx, in.options()); err == nil {
 			err = in.choose(ctx, open)
 		}
@@ -104,7 +104,7 @@ func (in *installation) resolve(ctx context.Context, all []want, refresh bind.Op
 	return err
 }
 
-func (in *installation) choose(ctx context.Context, open []want) error {
+func (in *installation) choose(ctx context.Context, open []request) error {
 	offers, err := in.manager.Offers(ctx, namesOf(open), in.options())
 	if err != nil {
 		return fault.Missing.Errorf("%v", err) // The repository or release may be yet to come.
@@ -112,7 +112,7 @@ func (in *installation) choose(ctx context.Context, open []want) error {
 	var problems []string
 	for _, w := range open {
 		offer, versions := offers[w.name], in.have.Versions(w.name)
-		t := target{want: w, item: packager.Item{Name: w.name}, expects: offer.Candidate}
+		t := target{request: w, item: packager.Item{Name: w.name}, expects: offer.Candidate}
 		unpinned := w.version == "" || w.version == latest
 		switch virtual := offer.Candidate == "" && len(versions) == 0 && unpinned; {
 		case virtual && len(in.have.Providers(w.name)) > 0:
@@ -143,12 +143,12 @@ func (in *installation) choose(ctx context.Context, open []want) error {
 }
 
 // resolveFile fetches a package file only if its version is needed for the decision.
-func (in *installation) resolveFile(ctx context.Context, w want) error {
+func (in *installation) resolveFile(ctx context.Context, w request) error {
 	file, err := in.host.Files.Locate(ctx, fileclient.Source{URL: w.source, Saltenv: in.saltenv, Insecure: !in.VerifySSL})
 	if err != nil {
 		return err
 	}
-	t := target{want: w, file: file}
+	t := target{request: w, file: file}
 	if versions := in.have.Versions(w.name); len(versions) > 0 {
 		if err := in.fetch(ctx, &t); err != nil {
 			return err
@@ -180,10 +180,10 @@ func (in *installation) fetch(ctx context.Context, t *target) error {
 	return nil
 }
 
-func (in *installation) wanted() []want {
-	var all []want
+func (in *installation) wanted() []request {
+	var all []request
 	for _, t := range in.targets {
-		all = append(all, t.want)
+		all = append(all, t.request)
 	}
 	return all
 }
@@ -224,10 +224,10 @@ func (in *installation) run(ctx context.Context, refresh, downloadOnly bool) (*v
 	if err != nil {
 		return changes, fmt.Errorf("Problem encountered installing package(s). %w", err)
 	}
-	var failed []want
+	var failed []request
 	for _, t := range in.targets {
 		if !in.reached(t, done.After.Versions(t.item.Name)) {
-			failed = append(failed, t.want)
+			failed = append(failed, t.request)
 		} else if in.Reinstall && !changes.Has(t.name) {
 			changes.Set(t.name, packager.Change(done.Before.Version(t.name), done.After.Version(t.name)))
 		}
@@ -270,7 +270,7 @@ type install struct {
 	Name    string       `arg:"name"` // One package, or several separated by commas.
 	Refresh bool         `arg:"refresh"`
 	_       bind.Lacking `arg:"*args"`
-	installing
+	installArgs
 	Version      versionText `arg:"version"`      // A version, a glob, or comparisons such as ">=1.2,<2".
 	Pkgs         value.Value `arg:"pkgs"`         // A list of names or of {name: version}.
 	Sources      value.Value `arg:"sources"`      // A list of {name: the URL or path of a package file}.
@@ -283,7 +283,7 @@ func (f install) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := wants(in.manager, f.Name, string(f.Version), commaList(f.Name, f.Pkgs, f.Sources), f.Sources)
+	all, err := parseRequests(in.manager, f.Name, string(f.Version), commaList(f.Name, f.Pkgs, f.Sources), f.Sources)
 	if err != nil {
 		return nil, err
 	}

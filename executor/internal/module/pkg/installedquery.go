@@ -24,14 +24,14 @@ func open(ctx context.Context, h *host.Host) (*packager.Manager, packager.Invent
 	return m, inv, err
 }
 
-type listing struct {
+type listArgs struct {
 	VersionsAsList bool       `arg:"versions_as_list"` // Give lists of versions instead of joining them with commas.
 	Removed        bool       `arg:"removed"`          // Look at packages that were removed but not purged.
 	PurgeDesired   bool       `arg:"purge_desired"`    // Look at installed packages that are marked for purging.
 	_              bind.Inert `arg:"use_context,saltenv"`
 }
 
-func (l listing) versions(inv packager.Inventory, name string) value.Value {
+func (l listArgs) versions(inv packager.Inventory, name string) value.Value {
 	versions := inv.Versions(name)
 	if l.Removed {
 		versions = inv.VersionsIn(name, packager.ConfigFiles)
@@ -44,7 +44,7 @@ func (l listing) versions(inv packager.Inventory, name string) value.Value {
 	return strings.Join(versions, ",")
 }
 
-func (l listing) matching(inv packager.Inventory, glob string) *value.Dict {
+func (l listArgs) matching(inv packager.Inventory, glob string) *value.Dict {
 	found := value.NewDict()
 	for _, name := range inv.Names(glob) {
 		if versions := l.versions(inv, name); value.Truth(versions) {
@@ -56,7 +56,7 @@ func (l listing) matching(inv packager.Inventory, glob string) *value.Dict {
 
 // listPkgs returns the installed packages and their versions.
 type listPkgs struct {
-	listing
+	listArgs
 	_ bind.Lacking `arg:"attr,root"`
 }
 
@@ -69,7 +69,7 @@ func (f listPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // several names, or a glob, it returns a dict.
 type version struct {
 	Names []value.Value `arg:"*args"`
-	listing
+	listArgs
 }
 
 func (f version) Run(ctx context.Context, h *host.Host) (value.Value, error) {

@@ -27,7 +27,7 @@ type installedState struct {
 	AllowUpdates bool                `arg:"allow_updates"` // A newer version than the one named will do.
 	Hold         bind.Optional[bool] `arg:"hold"`          // Hold the packages, or release them.
 	_            bind.Lacking        `arg:"pkg_verify"`
-	installing
+	installArgs
 	_ bind.Lacking `arg:"downloadonly"`
 }
 
@@ -37,7 +37,7 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 		return state.Plan{}, err
 	}
 	in.allowUpdates = s.AllowUpdates
-	all, err := wants(in.manager, s.Name, string(s.Version), s.Pkgs, s.Sources)
+	all, err := parseRequests(in.manager, s.Name, string(s.Version), s.Pkgs, s.Sources)
 	if err != nil {
 		return state.Plan{}, err
 	} else if len(all) == 0 {
@@ -54,7 +54,7 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 		return state.Plan{}, err
 	}
 	plan := state.Plan{Comment: "All specified packages are already installed"}
-	if slices.ContainsFunc(all, func(w want) bool { return w.version != "" }) {
+	if slices.ContainsFunc(all, func(w request) bool { return w.version != "" }) {
 		plan.Comment += " and are at the desired version"
 	}
 	if len(in.targets)+len(toggled) > 0 {
@@ -67,7 +67,7 @@ func (s installedState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, 
 	return s.Plan(ctx, h)
 }
 
-func (s installedState) holdsToChange(ctx context.Context, in *installation, all []want) ([]string, error) {
+func (s installedState) holdsToChange(ctx context.Context, in *installation, all []request) ([]string, error) {
 	if !s.Hold.Set {
 		return nil, nil
 	}
@@ -77,13 +77,13 @@ func (s installedState) holdsToChange(ctx context.Context, in *installation, all
 	}
 	var names []string
 	for _, w := range all {
-		real := []string{w.name}
+		actual := []string{w.name}
 		if i := slices.IndexFunc(in.targets, func(t target) bool { return t.name == w.name }); i >= 0 && w.source == "" {
-			real = []string{in.targets[i].item.Name}
+			actual = []string{in.targets[i].item.Name}
 		} else if i < 0 && len(in.have.Versions(w.name)) == 0 {
-			real = in.have.Providers(w.name)
+			actual = in.have.Providers(w.name)
 		}
-		names = append(names, real...)
+		names = append(names, actual...)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(holds, name) == s.Hold.Value }), err
 }
@@ -138,7 +138,7 @@ type latestState struct {
 	Name    string              `arg:"name"`    // The package, unless pkgs is given.
 	Pkgs    value.Value         `arg:"pkgs"`    // A list of names.
 	Refresh bind.Optional[bool] `arg:"refresh"` // False leaves the index as it is.
-	installing
+	installArgs
 	_ bind.Inert   `arg:"watch_flags"`
 	_ bind.Lacking `arg:"sources"`
 }
@@ -148,7 +148,7 @@ func (s latestState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	all, err := wants(in.manager, s.Name, "", s.Pkgs, nil)
+	all, err := parseRequests(in.manager, s.Name, "", s.Pkgs, nil)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -161,7 +161,7 @@ func (s latestState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err := in.checkHolds(ctx); err != nil {
 		return state.Plan{}, err
 	}
-	sorted := func(all []want) string { return strings.Join(slices.Sorted(slices.Values(namesOf(all))), ", ") }
+	sorted := func(all []request) string { return strings.Join(slices.Sorted(slices.Values(namesOf(all))), ", ") }
 	switch {
 	case len(all) == 0:
 		return state.Unchanged("No packages to install provided")

@@ -1,4 +1,5 @@
 // Package pkg installs, upgrades, holds and removes packages.
+// It acts through package packager, and fetches package files through the file client.
 package pkg
 
 import (
@@ -78,8 +79,8 @@ func (r repositories) refresh(ctx context.Context, m *packager.Manager, wanted b
 	return m.RefreshOnce(ctx, r.options())
 }
 
-// settings adjust a transaction.
-type settings struct {
+// transactionArgs adjust a transaction.
+type transactionArgs struct {
 	repositories
 	SkipVerify        bool                `arg:"skip_verify"`        // Do not check signatures.
 	InstallRecommends bind.Optional[bool] `arg:"install_recommends"` // apt and zypper: whether recommended packages come too.
@@ -93,7 +94,7 @@ type settings struct {
 	_                 bind.Inert          `arg:"ignore_repo_failure"`
 }
 
-func (s settings) options() packager.Options {
+func (s transactionArgs) options() packager.Options {
 	o := s.repositories.options()
 	o.SkipVerify, o.ForceYes, o.NewConffiles = s.SkipVerify, s.ForceYes, s.ForceConfNew
 	o.KeepVendors = s.NoVendorChange
@@ -114,7 +115,7 @@ type restricted struct {
 
 // warnings names the arguments that belong to another package manager. They are
 // no error, since trees pass them to hosts of every kind.
-func (s settings) warnings(m *packager.Manager, more ...restricted) []string {
+func (s transactionArgs) warnings(m *packager.Manager, more ...restricted) []string {
 	var warnings []string
 	for _, argument := range append([]restricted{
 		{"fromrepo", "apt dnf yum zypper pacman", len(s.FromRepo) > 0},
@@ -137,22 +138,22 @@ func (s settings) warnings(m *packager.Manager, more ...restricted) []string {
 	return warnings
 }
 
-// A want is a package that the user asked for.
-type want struct {
+// A request is a package that the user asked for.
+type request struct {
 	name    string
 	version string // Conditions, "latest", or empty for any.
 	source  string
 }
 
-func (w want) String() string {
+func (w request) String() string {
 	if w.version == "" || strings.ContainsAny(w.version[:1], "<>=!") {
 		return w.name + w.version
 	}
 	return w.name + "=" + w.version
 }
 
-// wants reads Salt's three ways to name packages. A list wins over name, even an empty one.
-func wants(m *packager.Manager, name, version string, pkgs, sources value.Value) ([]want, error) {
+// parseRequests reads Salt's three ways to name packages. A list wins over name, even an empty one.
+func parseRequests(m *packager.Manager, name, version string, pkgs, sources value.Value) ([]request, error) {
 	list, argument := pkgs, "pkgs"
 	switch {
 	case value.Truth(pkgs) && value.Truth(sources):
@@ -164,7 +165,7 @@ func wants(m *packager.Manager, name, version string, pkgs, sources value.Value)
 	case pkgs == nil || pkgs == "" || pkgs == false:
 		list, argument = value.DictOf(name, version), "name"
 	}
-	var all []want
+	var all []request
 	for _, item := range value.OneOrMany(list) {
 		entries, isDict := item.(*value.Dict)
 		_, isList := value.Items(item)
@@ -175,7 +176,7 @@ func wants(m *packager.Manager, name, version string, pkgs, sources value.Value)
 			entries = value.DictOf(value.Str(item), nil)
 		}
 		for key := range entries.All() {
-			w := want{name: m.Normalize(value.Str(key)), version: strings.TrimSpace(entries.StringAt(key))}
+			w := request{name: m.Normalize(value.Str(key)), version: strings.TrimSpace(entries.StringAt(key))}
 			if w.name == "" || w.name[0] == '-' || strings.ContainsAny(w.name, " \t\n") {
 				return nil, fmt.Errorf("%q is not the name of a package", w.name)
 			} else if argument == "sources" && w.version == "" {
@@ -185,7 +186,7 @@ func wants(m *packager.Manager, name, version string, pkgs, sources value.Value)
 			} else if _, err := parseConditions(w.version); err != nil {
 				return nil, fmt.Errorf("%s: %w", w.name, err)
 			}
-			all = append(slices.DeleteFunc(all, func(other want) bool { return other.name == w.name }), w)
+			all = append(slices.DeleteFunc(all, func(other request) bool { return other.name == w.name }), w)
 		}
 	}
 	return all, nil
@@ -202,7 +203,7 @@ func (t *versionText) UnmarshalArg(v value.Value) error {
 	return nil
 }
 
-func namesOf(all []want) []string {
+func namesOf(all []request) []string {
 	var names []string
 	for _, w := range all {
 		names = append(names, w.name)
@@ -210,7 +211,7 @@ func namesOf(all []want) []string {
 	return names
 }
 
-func summary(all []want) string {
+func summary(all []request) string {
 	var texts []string
 	for _, w := range all {
 		texts = append(texts, w.String())

@@ -13,7 +13,7 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-type removing struct {
+type removeArgs struct {
 	Name        string              `arg:"name"`         // A package or a glob, unless pkgs is given.
 	Pkgs        value.Value         `arg:"pkgs"`         // A list of names or of {name: version}.
 	Version     versionText         `arg:"version"`      // Remove only a version that matches this.
@@ -40,16 +40,16 @@ func remains(purge bool) []packager.Status {
 	return []packager.Status{packager.Installed, packager.Broken}
 }
 
-func (r removing) resolve(ctx context.Context, h *host.Host, purge bool) (*removal, error) {
+func (r removeArgs) resolve(ctx context.Context, h *host.Host, purge bool) (*removal, error) {
 	m, have, err := open(ctx, h)
 	if err != nil {
 		return nil, err
 	}
-	all, err := wants(m, r.Name, string(r.Version), commaList(r.Name, r.Pkgs, nil), nil)
+	all, err := parseRequests(m, r.Name, string(r.Version), commaList(r.Name, r.Pkgs, nil), nil)
 	if err != nil {
 		return nil, err
 	}
-	out := &removal{manager: m, options: settings{Env: r.Env}.options()}
+	out := &removal{manager: m, options: transactionArgs{Env: r.Env}.options()}
 	out.options.Purge = purge
 	match := matcher{compare: m.Compare, ignoreEpoch: r.IgnoreEpoch}
 	for _, w := range all {
@@ -101,7 +101,7 @@ func (r *removal) run(ctx context.Context) (*value.Dict, error) {
 	return changes, nil
 }
 
-func (r removing) call(ctx context.Context, h *host.Host, purge bool) (value.Value, error) {
+func (r removeArgs) call(ctx context.Context, h *host.Host, purge bool) (value.Value, error) {
 	out, err := r.resolve(ctx, h, purge)
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (r removing) call(ctx context.Context, h *host.Host, purge bool) (value.Val
 	return result(out.run(ctx))
 }
 
-func (r removing) plan(ctx context.Context, h *host.Host, purge bool) (state.Plan, error) {
+func (r removeArgs) plan(ctx context.Context, h *host.Host, purge bool) (state.Plan, error) {
 	out, err := r.resolve(ctx, h, purge)
 	switch {
 	case err != nil:
@@ -137,21 +137,21 @@ func (r removing) plan(ctx context.Context, h *host.Host, purge bool) (state.Pla
 }
 
 // remove removes packages, and returns what changed.
-type remove struct{ removing }
+type remove struct{ removeArgs }
 
 func (f remove) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.call(ctx, h, false)
 }
 
 // purge removes packages with their configuration files, and returns what changed.
-type purge struct{ removing }
+type purge struct{ removeArgs }
 
 func (f purge) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.call(ctx, h, true)
 }
 
 // removedState makes sure that packages are not installed.
-type removedState struct{ removing }
+type removedState struct{ removeArgs }
 
 func (s removedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	return s.plan(ctx, h, false)
@@ -162,7 +162,7 @@ func (s removedState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, er
 }
 
 // purgedState makes sure that neither packages nor their configuration files are there.
-type purgedState struct{ removing }
+type purgedState struct{ removeArgs }
 
 func (s purgedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	return s.plan(ctx, h, true)

@@ -33,17 +33,17 @@ func (f refreshDB) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return indexes, err
 }
 
-type asking struct {
+type queryArgs struct {
 	Refresh bool `arg:"refresh" default:"true"` // Refresh the index first, unless the job already has.
 	repositories
 }
 
-func (a asking) offers(ctx context.Context, h *host.Host, asked []value.Value) (*packager.Manager, packager.Inventory, map[string]packager.Offer, error) {
+func (a queryArgs) offers(ctx context.Context, h *host.Host, asked []value.Value) (*packager.Manager, packager.Inventory, map[string]packager.Offer, error) {
 	m, have, err := open(ctx, h)
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	all, err := wants(m, "", "", value.ListOf(asked...), nil)
+	all, err := parseRequests(m, "", "", value.ListOf(asked...), nil)
 	if err == nil {
 		err = a.refresh(ctx, m, a.Refresh && len(all) > 0)
 	}
@@ -58,7 +58,7 @@ func (a asking) offers(ctx context.Context, h *host.Host, asked []value.Value) (
 // upgraded to, or an empty string if there is none. For several names it returns a dict.
 type latestVersion struct {
 	Names []value.Value `arg:"*args"`
-	asking
+	queryArgs
 	ShowInstalled bool `arg:"show_installed"` // Give the version also if it is the installed one.
 }
 
@@ -81,11 +81,11 @@ func (f latestVersion) Run(ctx context.Context, h *host.Host) (value.Value, erro
 // upgradeAvailable reports whether the repositories have a newer version of a package.
 type upgradeAvailable struct {
 	Name string `arg:"name,required"`
-	asking
+	queryArgs
 }
 
 func (f upgradeAvailable) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	candidate, err := latestVersion{Names: []value.Value{f.Name}, asking: f.asking}.Run(ctx, h)
+	candidate, err := latestVersion{Names: []value.Value{f.Name}, queryArgs: f.queryArgs}.Run(ctx, h)
 	return value.Truth(candidate), err
 }
 
@@ -100,7 +100,7 @@ func (f listRepoPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error
 	if len(f.Names) == 0 {
 		f.Names = []value.Value{"*"}
 	}
-	_, _, offers, err := asking{repositories: f.repositories}.offers(ctx, h, f.Names)
+	_, _, offers, err := queryArgs{repositories: f.repositories}.offers(ctx, h, f.Names)
 	versions := map[string][]string{}
 	for name, offer := range offers {
 		slices.Reverse(offer.Versions)
@@ -123,5 +123,5 @@ func (f listUpgrades) Run(ctx context.Context, h *host.Host) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	return upgrading{DistUpgrade: f.DistUpgrade.Or(m.Name == "apt"), settings: settings{repositories: f.repositories}}.pending(ctx, m, f.Refresh)
+	return upgradeArgs{DistUpgrade: f.DistUpgrade.Or(m.Name == "apt"), transactionArgs: transactionArgs{repositories: f.repositories}}.pending(ctx, m, f.Refresh)
 }

@@ -15,10 +15,10 @@ import (
 	"pinch/internal/salt/bind/blank"
 )
 
-type upgrading struct {
+type upgradeArgs struct {
 	DistUpgrade bool     `arg:"dist_upgrade"` // apt and zypper: also add and remove packages where an upgrade needs that.
 	Pkgs        []string `arg:"pkgs"`         // Upgrade only these.
-	settings
+	transactionArgs
 	AllowDowngrades bool         `arg:"allow_downgrades"`         // apt: follow pins to older versions.
 	Exclude         blank.List   `arg:"exclude"`                  // dnf and yum: packages to leave out.
 	Security        bool         `arg:"security"`                 // dnf and yum: only the upgrades that an advisory marks as fixes of security.
@@ -28,8 +28,8 @@ type upgrading struct {
 	_               bind.Inert   `arg:"normalize,resolve_capabilities"`
 }
 
-func (u upgrading) options() packager.Options {
-	o := u.settings.options()
+func (u upgradeArgs) options() packager.Options {
+	o := u.transactionArgs.options()
 	o.DistUpgrade, o.AllowDowngrades = u.DistUpgrade, u.AllowDowngrades
 	o.Excludes, o.SecurityOnly = splitCommas(u.Exclude...), u.Security
 	if !u.Obsoletes {
@@ -39,7 +39,7 @@ func (u upgrading) options() packager.Options {
 }
 
 // check refuses to upgrade more than was meant, as Salt would.
-func (u upgrading) check(m *packager.Manager) error {
+func (u upgradeArgs) check(m *packager.Manager) error {
 	isNarrowed := len(u.Exclude) > 0 || u.Security
 	canNarrow := m.Name == "dnf" || m.Name == "yum"
 	if isNarrowed && !canNarrow {
@@ -49,7 +49,7 @@ func (u upgrading) check(m *packager.Manager) error {
 }
 
 // pending returns the versions that an upgrade would install.
-func (u upgrading) pending(ctx context.Context, m *packager.Manager, refresh bool) (map[string]string, error) {
+func (u upgradeArgs) pending(ctx context.Context, m *packager.Manager, refresh bool) (map[string]string, error) {
 	if err := u.check(m); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (u upgrading) pending(ctx context.Context, m *packager.Manager, refresh boo
 	return versions, err
 }
 
-func (u upgrading) run(ctx context.Context, m *packager.Manager, pending map[string]string, o packager.Options) (*value.Dict, error) {
+func (u upgradeArgs) run(ctx context.Context, m *packager.Manager, pending map[string]string, o packager.Options) (*value.Dict, error) {
 	names := slices.Sorted(maps.Keys(pending))
 	var done packager.Transaction
 	var err error
@@ -96,7 +96,7 @@ func itemsOf(names []string) []packager.Item {
 // upgrade upgrades every package, and returns what changed.
 type upgrade struct {
 	Refresh bool `arg:"refresh" default:"true"`
-	upgrading
+	upgradeArgs
 	DownloadOnly bool `arg:"downloadonly,alias=download_only"` // Fetch the packages, but do not install them.
 }
 
@@ -118,7 +118,7 @@ func (f upgrade) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type uptodateState struct {
 	Name    string `arg:"name"`    // Not used.
 	Refresh bool   `arg:"refresh"` // Refresh the index first.
-	upgrading
+	upgradeArgs
 }
 
 func (s uptodateState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

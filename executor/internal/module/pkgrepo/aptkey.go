@@ -145,11 +145,11 @@ func (s aptStore) keyToInstall(ctx context.Context, d definition, l lookup, entr
 			}
 		}
 	}
-	return key, l.shutOut(key), nil
+	return key, l.unusedKeyWarnings(key), nil
 }
 
-// shutOut warns of a common key that the entry's own signed-by keeps apt from using.
-func (l lookup) shutOut(key *aptKey) []string {
+// unusedKeyWarnings warns of a common key that the entry's own signed-by keeps apt from using.
+func (l lookup) unusedKeyWarnings(key *aptKey) []string {
 	for _, e := range l.sources.Matches(l.wanted) {
 		hasOwnKey := len(e.Keyrings()) > 0 || e.EmbeddedKey() != ""
 		if key.path == "" && !e.Disabled && hasOwnKey {

@@ -225,7 +225,7 @@ func (s iniStore) set(_ context.Context, d definition) (edit, error) {
 	if d.name == "" || strings.ContainsAny(d.name, "/[]\n") {
 		return edit{}, fmt.Errorf("that is not the ID of a %s repository", s.manager)
 	} else if s.manager == "pacman" && !d.enabled() {
-		return s.takeOut(d, iniRepo.commentOut) // pacman has no other way to switch one off.
+		return s.editEverywhere(d, iniRepo.commentOut) // pacman has no other way to switch one off.
 	}
 	wanted, badSetting := s.wanted(d)
 	files, err := s.files(d)
@@ -272,11 +272,11 @@ func (s iniStore) set(_ context.Context, d definition) (edit, error) {
 }
 
 func (s iniStore) remove(_ context.Context, d definition) (edit, error) {
-	return s.takeOut(d, iniRepo.remove)
+	return s.editEverywhere(d, iniRepo.remove)
 }
 
-// takeOut acts on every file that has the ID, since a second one would take the place of the first.
-func (s iniStore) takeOut(d definition, act func(iniRepo)) (edit, error) {
+// editEverywhere acts on every file that has the ID, since a second one would take the place of the first.
+func (s iniStore) editEverywhere(d definition, act func(iniRepo)) (edit, error) {
 	files, err := s.files(d)
 	if err = errors.Join(s.check(d), err); err != nil || len(repository(files, d.name).files) == 0 {
 		return edit{}, err

@@ -1,4 +1,6 @@
 // Package pkgrepo manages package repositories and their keys.
+// It edits the package manager's sources and keyrings, fetches keys from URLs, key servers and Launchpad, and
+// has the package manager refresh its index.
 package pkgrepo
 
 import (

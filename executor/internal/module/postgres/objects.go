@@ -61,9 +61,9 @@ type databasePresent struct {
 	access
 }
 
-// handOver has psql run the statements that give a database's contents to the role %[1]s.
+// changeOwnersSQL has psql run the statements that give a database's contents to the role %[1]s.
 // A sequence that belongs to a column follows its table, and an extension's members stay.
-const handOver = `SELECT format('ALTER %%s %%s OWNER TO %%I', o.kind, o.name, %[1]s) FROM (
+const changeOwnersSQL = `SELECT format('ALTER %%s %%s OWNER TO %%I', o.kind, o.name, %[1]s) FROM (
 SELECT 'SCHEMA' AS kind, quote_ident(nspname) AS name, oid, oid AS space FROM pg_namespace
 UNION ALL SELECT 'TABLE', oid::regclass::text, oid, relnamespace FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
 UNION ALL SELECT 'ROUTINE', oid::regprocedure::text, oid, pronamespace FROM pg_proc) o JOIN pg_namespace n ON n.oid = o.space
@@ -101,7 +101,7 @@ func (s databasePresent) Plan(ctx context.Context, h *host.Host) (state.Plan, er
 				return state.Plan{}, fmt.Errorf("owner_recurse cannot enter a database whose name has a line break")
 			}
 			target := "dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s.Name) + "'"
-			owner = "\n\\connect -reuse-previous=on " + identifier(target) + "\nBEGIN;" + owner + fmt.Sprintf(handOver, literal(s.Owner)) + "COMMIT;"
+			owner = "\n\\connect -reuse-previous=on " + identifier(target) + "\nBEGIN;" + owner + fmt.Sprintf(changeOwnersSQL, literal(s.Owner)) + "COMMIT;"
 		}
 		sql += owner
 	}

@@ -75,7 +75,7 @@ func (g grant) everyRelation() bool {
 
 // membership is statements for a group.
 func (g grant) membership(ctx context.Context, h *host.Host, a access, revoke bool) (string, error) {
-	rows, err := a.query(ctx, h, "SELECT m.roleid IS NOT NULL AS granted, "+conveys+" AS conveys, admin_option, u.rolinherit,"+
+	rows, err := a.query(ctx, h, "SELECT m.roleid IS NOT NULL AS granted, "+isUsableSQL+" AS conveys, admin_option, u.rolinherit,"+
 		" CASE WHEN row_to_json(m)->>'set_option' IS NOT NULL THEN pg_get_userbyid(grantor) END AS grantor"+
 		" FROM pg_roles r LEFT JOIN pg_roles u ON u.rolname = "+literal(g.Name)+
 		" LEFT JOIN pg_auth_members m ON m.roleid = r.oid AND m.member = u.oid WHERE r.rolname = "+literal(g.Object))

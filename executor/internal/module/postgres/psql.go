@@ -1,5 +1,6 @@
 // Package postgres manages PostgreSQL through psql. SQL goes by standard input
 // and the password by the environment, so neither shows in a process list.
+// It runs only psql, which may reach the network.
 package postgres
 
 import (

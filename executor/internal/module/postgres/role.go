@@ -14,14 +14,14 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-// conveys is true of a row m of pg_auth_members that lets its member use the role. From
+// isUsableSQL is true of a row m of pg_auth_members that lets its member use the role. From
 // PostgreSQL 16 on, a role's creator gets one that only lets it administer the role.
-const conveys = `(row_to_json(m)->>'set_option' IS DISTINCT FROM 'false' OR row_to_json(m)->>'inherit_option' = 'true')`
+const isUsableSQL = `(row_to_json(m)->>'set_option' IS DISTINCT FROM 'false' OR row_to_json(m)->>'inherit_option' = 'true')`
 
 // stateColumns are what a state needs beside the columns that Salt's functions return.
 const stateColumns = `, current_setting('password_encryption') AS method,
 (SELECT setting FROM pg_settings WHERE name = 'scram_iterations') AS iterations,
-ARRAY(SELECT pg_get_userbyid(roleid) FROM pg_auth_members m WHERE member = a.oid AND ` + conveys + `) AS usable`
+ARRAY(SELECT pg_get_userbyid(roleid) FROM pg_auth_members m WHERE member = a.oid AND ` + isUsableSQL + `) AS usable`
 
 // roles reads the roles, with any more columns. Only a superuser may ask for their passwords.
 func (a access) roles(ctx context.Context, h *host.Host, passwords bool, more ...string) (*value.Dict, error) {

@@ -1,4 +1,5 @@
 // Package random draws numbers and passwords. With a seed, it draws what Salt draws.
+// It touches nothing.
 package random
 
 import (

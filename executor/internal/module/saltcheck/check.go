@@ -72,13 +72,13 @@ func (t test) run(ctx context.Context, h *host.Host) (*value.Dict, error) {
 	case t.Function == "saltcheck.state_apply":
 		return value.DictOf("status", "Pass"), nil
 	case len(t.Assertions) == 0:
-		return t.judge(t.assertion, outcome.Value)
+		return t.evaluate(t.assertion, outcome.Value)
 	}
 	result, status := value.NewDict(), "Pass"
 	for i, written := range t.Assertions {
 		keywords, _ := written.(*value.Dict)
 		a, err := bind.Strict(assertion{}, value.Args{Keywords: keywords})
-		one, judgeErr := t.judge(a, outcome.Value)
+		one, judgeErr := t.evaluate(a, outcome.Value)
 		if err = cmp.Or(err, judgeErr); err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ var kinds = map[string][2]string{
 	"assertEmpty": {"IS EMPTY", "%[2]s is not empty"}, "assertNotEmpty": {"IS NOT EMPTY", "%[2]s is empty"},
 }
 
-func (t test) judge(a assertion, returned value.Value) (*value.Dict, error) {
+func (t test) evaluate(a assertion, returned value.Value) (*value.Dict, error) {
 	kind, known := kinds[a.Kind]
 	if !known {
 		return nil, fmt.Errorf("there is no assertion '%s'", a.Kind)

@@ -1,4 +1,5 @@
 // Package saltcheck runs the tests that a tree keeps beside its states, in .tst files.
+// It reads them from the file server, and touches whatever the functions that they call do.
 package saltcheck
 
 import (
@@ -141,14 +142,14 @@ func (s suite) run(ctx context.Context, sls string, all bool) (*value.Dict, erro
 	return results, err
 }
 
-type reporting struct {
+type reportArgs struct {
 	Saltenv   string `arg:"saltenv"`
 	CheckAll  bool   `arg:"check_all"`  // Run every file in the tests' folders.
 	OnlyFails bool   `arg:"only_fails"` // Show only the tests that failed.
 	JUnit     bool   `arg:"junit"`      // Return a JUnit report.
 }
 
-func (r reporting) report(ctx context.Context, s suite, states []string) (value.Value, error) {
+func (r reportArgs) report(ctx context.Context, s suite, states []string) (value.Value, error) {
 	byState, counts, seconds := value.NewDict(), map[string]int{}, 0.0
 	for _, sls := range states {
 		results, err := s.run(ctx, sls, r.CheckAll)
@@ -209,7 +210,7 @@ func junit(byState *value.Dict) string {
 // runStateTests runs the tests of the named SLS files, and of those that they include.
 type runStateTests struct {
 	State []string `arg:"state,required"` // SLS names, with commas between them.
-	reporting
+	reportArgs
 }
 
 func (f runStateTests) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -222,7 +223,7 @@ func (f runStateTests) Run(ctx context.Context, h *host.Host) (value.Value, erro
 
 // runHighstateTests runs the tests of all that the top file gives this host.
 type runHighstateTests struct {
-	reporting
+	reportArgs
 	_ bind.Order `arg:"saltenv,only_fails,junit"`
 }
 

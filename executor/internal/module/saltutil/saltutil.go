@@ -1,4 +1,5 @@
 // Package saltutil answers the calls with which a tree brings a minion up to date.
+// It lists the file server and drops the job's grains and pillar, but copies nothing to the host.
 package saltutil
 
 import (
@@ -36,10 +37,10 @@ var Functions = host.Functions{
 
 // States are the saltutil states.
 var States = host.States{
-	"saltutil.sync_all":     synced{kinds: kinds},
-	"saltutil.sync_grains":  synced{kinds: "grains"},
-	"saltutil.sync_modules": synced{kinds: "modules"},
-	"saltutil.sync_states":  synced{kinds: "states"},
+	"saltutil.sync_all":     syncState{kinds: kinds},
+	"saltutil.sync_grains":  syncState{kinds: "grains"},
+	"saltutil.sync_modules": syncState{kinds: "modules"},
+	"saltutil.sync_states":  syncState{kinds: "states"},
 }
 
 const kinds = "clouds beacons modules states sdb grains renderers returners output utils log_handlers executors proxymodules engines thorium serializers matchers"
@@ -111,14 +112,14 @@ func (f syncAll) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return result, f.check(ctx, h, kinds)
 }
 
-// synced fails if the tree has Python modules of the kind in the state's name.
-type synced struct {
+// syncState fails if the tree has Python modules of the kind in the state's name.
+type syncState struct {
 	Name string `arg:"name,required"`
 	selection
 	kinds string
 }
 
-func (s synced) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+func (s syncState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	return state.Plan{Comment: "No updates to sync"}, s.check(ctx, h, s.kinds)
 }
 

@@ -39,7 +39,7 @@ var Functions = host.Functions{
 	"service.systemctl_reload": systemctlReload{},
 }
 
-type control struct {
+type controlArgs struct {
 	Name          string       `arg:"name,required"`
 	NoBlock       bool         `arg:"no_block"`       // systemd: do not wait for the job.
 	Unmask        bool         `arg:"unmask"`         // systemd: remove a mask first.
@@ -48,27 +48,27 @@ type control struct {
 	Runlevels     []string     `arg:"runlevels"` // OpenRC: the runlevels to enable or disable it in.
 }
 
-func (c control) options() initsys.Options {
+func (c controlArgs) options() initsys.Options {
 	return initsys.Options{NoBlock: c.NoBlock, Runlevels: c.Runlevels}
 }
 
 // masks returns the masks that are to be removed.
-func (c control) masks() []masking {
-	var masks []masking
+func (c controlArgs) masks() []maskArgs {
+	var masks []maskArgs
 	if !c.Unmask && !c.UnmaskRuntime {
 		return nil
 	}
 	unit := initsys.Unalias(c.Name)
 	if c.Unmask && (initsys.Systemd{}).Masked(unit, false) {
-		masks = append(masks, masking{Name: unit})
+		masks = append(masks, maskArgs{Name: unit})
 	}
 	if c.UnmaskRuntime && (initsys.Systemd{}).Masked(unit, true) {
-		masks = append(masks, masking{Name: unit, Runtime: true})
+		masks = append(masks, maskArgs{Name: unit, Runtime: true})
 	}
 	return masks
 }
 
-func (c control) act(ctx context.Context, verb initsys.Verb) (value.Value, error) {
+func (c controlArgs) act(ctx context.Context, verb initsys.Verb) (value.Value, error) {
 	s, err := find(ctx, c.Name, "")
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (c control) act(ctx context.Context, verb initsys.Verb) (value.Value, error
 // action does to a service what its name says. force_reload restarts one that
 // cannot reload, and enable has it start at boot.
 type action struct {
-	control
+	controlArgs
 	verb initsys.Verb
 }
 
@@ -105,7 +105,7 @@ type disable struct {
 }
 
 func (f disable) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return control{Name: f.Name, NoBlock: f.NoBlock, Runlevels: f.Runlevels}.act(ctx, initsys.Disable)
+	return controlArgs{Name: f.Name, NoBlock: f.NoBlock, Runlevels: f.Runlevels}.act(ctx, initsys.Disable)
 }
 
 // status reports whether a service is running. For a glob it returns a dict.
@@ -131,13 +131,13 @@ func (f status) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return running, err
 }
 
-type named struct {
+type nameArg struct {
 	Name string       `arg:"name,required"`
 	_    bind.Lacking `arg:"root"`
 }
 
 // isEnabled reports whether a service starts at boot.
-type isEnabled struct{ named }
+type isEnabled struct{ nameArg }
 
 func (f isEnabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	s, err := find(ctx, f.Name, "")
@@ -145,7 +145,7 @@ func (f isEnabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // isDisabled reports whether a service does not start at boot.
-type isDisabled struct{ named }
+type isDisabled struct{ nameArg }
 
 func (f isDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	s, err := find(ctx, f.Name, "")
@@ -153,7 +153,7 @@ func (f isDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) 
 }
 
 // isAvailable reports whether the host has a service.
-type isAvailable struct{ named }
+type isAvailable struct{ nameArg }
 
 func (f isAvailable) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	s, err := find(ctx, f.Name, "")
@@ -161,20 +161,20 @@ func (f isAvailable) Run(ctx context.Context, _ *host.Host) (value.Value, error)
 }
 
 // isMissing reports whether the host lacks a service.
-type isMissing struct{ named }
+type isMissing struct{ nameArg }
 
 func (f isMissing) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	s, err := find(ctx, f.Name, "")
 	return err == nil && !s.Available, err
 }
 
-type masking struct {
+type maskArgs struct {
 	Name    string       `arg:"name,required"`
 	Runtime bool         `arg:"runtime"` // The mask that lasts until the next boot.
 	_       bind.Lacking `arg:"root"`
 }
 
-func (m masking) set(ctx context.Context, masked bool) error {
+func (m maskArgs) set(ctx context.Context, masked bool) error {
 	system, err := systemd(m.Name)
 	if err != nil {
 		return err
@@ -183,21 +183,21 @@ func (m masking) set(ctx context.Context, masked bool) error {
 }
 
 // mask keeps a systemd unit from being started at all.
-type mask struct{ masking }
+type mask struct{ maskArgs }
 
 func (f mask) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return true, f.set(ctx, true)
 }
 
 // unmask removes the mask of a systemd unit.
-type unmask struct{ masking }
+type unmask struct{ maskArgs }
 
 func (f unmask) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return true, f.set(ctx, false)
 }
 
 // isMasked reports whether a systemd unit is masked.
-type isMasked struct{ masking }
+type isMasked struct{ maskArgs }
 
 func (f isMasked) Run(context.Context, *host.Host) (value.Value, error) {
 	system, err := systemd(f.Name)
@@ -262,7 +262,7 @@ func (getRunning) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // show returns the properties of a systemd unit.
-type show struct{ named }
+type show struct{ nameArg }
 
 func (f show) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	system, err := systemd(f.Name)

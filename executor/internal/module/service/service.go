@@ -1,4 +1,5 @@
 // Package service starts, stops, enables and masks services.
+// It acts through package initsys, and reads /proc for sig.
 package service
 
 import (
@@ -32,10 +33,10 @@ func find(ctx context.Context, name, sig string) (*service, error) {
 	if _, isSystemd := system.(initsys.Systemd); isSystemd {
 		s.unit = initsys.Unalias(name)
 	}
-	return s, s.look(ctx)
+	return s, s.refresh(ctx)
 }
 
-func (s *service) look(ctx context.Context) (err error) {
+func (s *service) refresh(ctx context.Context) (err error) {
 	s.Status, err = s.system.Status(ctx, s.unit)
 	// As in Salt, systemd is believed rather than sig.
 	if _, isSystemd := s.system.(initsys.Systemd); err == nil && s.sig != "" && !isSystemd {
@@ -68,20 +69,20 @@ func hasProcess(sig string) (bool, error) {
 	return false, err
 }
 
-// freshen has systemd read unit files that have changed.
-func (s *service) freshen(ctx context.Context) error {
-	if !s.Stale && !s.Doubtful {
+// reloadUnits has systemd read unit files that have changed.
+func (s *service) reloadUnits(ctx context.Context) error {
+	if !s.Stale && !s.MaybeStale {
 		return nil
 	}
 	if err := (initsys.Systemd{}).DaemonReload(ctx); err != nil {
 		return err
 	}
-	return s.look(ctx)
+	return s.refresh(ctx)
 }
 
 // do acts on the service. A failure to bring it up quotes the reason.
 func (s *service) do(ctx context.Context, verb initsys.Verb, o initsys.Options) error {
-	if err := s.freshen(ctx); err != nil {
+	if err := s.reloadUnits(ctx); err != nil {
 		return err
 	}
 	err := s.system.Do(ctx, verb, s.unit, o)
@@ -92,7 +93,7 @@ func (s *service) do(ctx context.Context, verb initsys.Verb, o initsys.Options) 
 }
 
 func (s *service) explain(ctx context.Context, err error) error {
-	if why := s.system.Why(ctx, s.unit); why != "" {
+	if why := s.system.Diagnose(ctx, s.unit); why != "" {
 		return fmt.Errorf("%w\n\n%s", err, why)
 	}
 	return err

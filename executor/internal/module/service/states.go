@@ -47,8 +47,8 @@ func (s *service) changed() *value.Dict { return value.DictOf(s.name, true) }
 
 // bootSteps enables or disables the service, if it needs that. standing is how
 // Salt's comment ends.
-func (s *service) bootSteps(enable bind.Optional[bool], c control, standing string) []state.Step {
-	if !enable.Set || s.settled(enable.Value, c.Runlevels) {
+func (s *service) bootSteps(enable bind.Optional[bool], c controlArgs, commentEnd string) []state.Step {
+	if !enable.Set || s.bootIsSet(enable.Value, c.Runlevels) {
 		return nil
 	}
 	verb := initsys.Disable
@@ -60,20 +60,20 @@ func (s *service) bootSteps(enable bind.Optional[bool], c control, standing stri
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			err := s.do(ctx, verb, c.options())
 			if err == nil {
-				err = s.look(ctx)
+				err = s.refresh(ctx)
 			}
-			if err == nil && !s.settled(enable.Value, c.Runlevels) {
+			if err == nil && !s.bootIsSet(enable.Value, c.Runlevels) {
 				err = fmt.Errorf("%s reported no error, but it is not %sd", s.system.Name(), verb)
 			}
 			if err != nil {
 				return state.Outcome{}, fmt.Errorf("Failed to %s service %s: %w", verb, s.name, err)
 			}
-			return state.Outcome{Changes: s.changed(), Comment: fmt.Sprintf("Service %s has been %sd, and is %s", s.name, verb, standing)}, nil
+			return state.Outcome{Changes: s.changed(), Comment: fmt.Sprintf("Service %s has been %sd, and is %s", s.name, verb, commentEnd)}, nil
 		},
 	}}
 }
 
-func (s *service) settled(enabled bool, runlevels []string) bool {
+func (s *service) bootIsSet(enabled bool, runlevels []string) bool {
 	if len(runlevels) > 0 && s.system.Name() == "OpenRC" {
 		in := initsys.Runlevels(s.name)
 		return !slices.ContainsFunc(runlevels, func(level string) bool { return slices.Contains(in, level) != enabled })
@@ -88,7 +88,7 @@ func (s *service) fixedWarning(enable bind.Optional[bool]) []string {
 	return []string{fmt.Sprintf("%s is a %s unit, which cannot be disabled; service.masked keeps it from starting", s.name, s.Fixed)}
 }
 
-func maskStep(m masking, masked bool) state.Step {
+func maskStep(m maskArgs, masked bool) state.Step {
 	kind, action := "masked", "unmasked"
 	if masked {
 		action = kind
@@ -101,7 +101,7 @@ func maskStep(m masking, masked bool) state.Step {
 		func(ctx context.Context) error { return m.set(ctx, masked) })
 }
 
-func (c control) unmaskSteps() []state.Step {
+func (c controlArgs) unmaskSteps() []state.Step {
 	var steps []state.Step
 	for _, m := range c.masks() {
 		steps = append(steps, maskStep(m, false))
@@ -109,8 +109,8 @@ func (c control) unmaskSteps() []state.Step {
 	return steps
 }
 
-type process struct {
-	control
+type processArgs struct {
+	controlArgs
 	Enable    bind.Optional[bool] `arg:"enable"`     // Whether it starts at boot. Left alone when unset.
 	Sig       string              `arg:"sig"`        // Without systemd: a pattern to look for among the processes, instead of asking the script.
 	InitDelay blank.Seconds       `arg:"init_delay"` // Seconds to wait after acting, before the service is checked.
@@ -118,26 +118,26 @@ type process struct {
 	_         bind.Inert          `arg:"timeout"`
 }
 
-func (p process) find(ctx context.Context) (*service, error) {
+func (p processArgs) find(ctx context.Context) (*service, error) {
 	if p.Enabled != nil {
 		return nil, fmt.Errorf(`Service %s uses non-existent option "enabled".  Perhaps "enable" option was intended?`, p.Name)
 	}
 	return find(ctx, p.Name, p.Sig)
 }
 
-// bringUp is the step that starts, restarts or reloads a service, which must then stay up.
-func (p process) bringUp(s *service, verb initsys.Verb, would, did string) state.Step {
+// startStep is the step that starts, restarts or reloads a service, which must then stay up.
+func (p processArgs) startStep(s *service, verb initsys.Verb, would, did string) state.Step {
 	return state.Step{
 		Predicted: state.Outcome{Comment: would},
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			if err := s.do(ctx, verb, p.options()); err != nil {
 				return state.Outcome{}, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err)
 			}
-			if err := s.look(ctx); err != nil {
+			if err := s.refresh(ctx); err != nil {
 				return state.Outcome{}, err
 			}
 			restarts := s.Restarts
-			if err := errors.Join(pause(ctx, max(p.InitDelay.Duration, settleTime)), s.look(ctx)); err != nil {
+			if err := errors.Join(pause(ctx, max(p.InitDelay.Duration, settleTime)), s.refresh(ctx)); err != nil {
 				return state.Outcome{}, err
 			}
 			isUp := s.Running || (p.NoBlock && s.Busy)
@@ -152,7 +152,7 @@ func (p process) bringUp(s *service, verb initsys.Verb, would, did string) state
 // runningState makes sure that a service is running. When a watched state has
 // changed, it restarts or reloads the service. systemd reads changed unit files first.
 type runningState struct {
-	process
+	processArgs
 	Reload      bool `arg:"reload"`       // Reload on a watched change instead of restarting.
 	Force       bool `arg:"force"`        // With reload, restart a service that cannot reload.
 	FullRestart bool `arg:"full_restart"` // Restart on a watched change, which is the default.
@@ -168,10 +168,10 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 	// A service that is only enabled or unmasked here has yet to see what its watched states changed.
 	plan := state.Plan{Steps: st.unmaskSteps(), Comment: "The service " + s.name + " is already running", StillWatch: s.Running, Warnings: s.fixedWarning(st.Enable)}
 	if s.Running && s.Stale {
-		plan.Steps = append(plan.Steps, state.Action(nil, "systemd would read the changed unit of "+s.name, plan.Comment, s.freshen))
+		plan.Steps = append(plan.Steps, state.Action(nil, "systemd would read the changed unit of "+s.name, plan.Comment, s.reloadUnits))
 	}
 	if s.Running {
-		plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "in the desired state")...)
+		plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.controlArgs, "in the desired state")...)
 		return plan, nil
 	}
 	var system initsys.Systemd
@@ -185,8 +185,8 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 			return state.Plan{}, fault.Missing.Errorf("Service %s failed to start: %w", s.name, err)
 		}
 	}
-	plan.Steps = append(plan.Steps, st.bringUp(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
-	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.control, "running")...)
+	plan.Steps = append(plan.Steps, st.startStep(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
+	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.controlArgs, "running")...)
 	return plan, nil
 }
 
@@ -206,12 +206,12 @@ func (st runningState) OnWatch(ctx context.Context, _ *host.Host) (state.Plan, e
 	case st.Reload:
 		verb, done = initsys.Reload, "reloaded"
 	}
-	return state.Do(st.bringUp(s, verb, "Service is set to be "+done, "Service "+done))
+	return state.Do(st.startStep(s, verb, "Service is set to be "+done, "Service "+done))
 }
 
 // deadState makes sure that a service is not running. One that the host does not have is dead.
 type deadState struct {
-	process
+	processArgs
 	_ bind.Inert `arg:"reload,force,full_restart"`
 }
 
@@ -224,7 +224,7 @@ func (st deadState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) 
 	}
 	plan := state.Plan{Comment: "The service " + s.name + " is already dead", Warnings: s.fixedWarning(st.Enable)}
 	if !s.Running && (!s.Busy || s.system.Name() != "systemd") {
-		plan.Steps = s.bootSteps(st.Enable, st.control, "in the desired state")
+		plan.Steps = s.bootSteps(st.Enable, st.controlArgs, "in the desired state")
 		return plan, nil
 	}
 	plan.Steps = append([]state.Step{{
@@ -233,7 +233,7 @@ func (st deadState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) 
 			if err := s.do(ctx, initsys.Stop, st.options()); err != nil {
 				return state.Outcome{}, fmt.Errorf("Service %s failed to die: %w", s.name, err)
 			}
-			if err := errors.Join(pause(ctx, st.InitDelay.Duration), s.look(ctx)); err != nil {
+			if err := errors.Join(pause(ctx, st.InitDelay.Duration), s.refresh(ctx)); err != nil {
 				return state.Outcome{}, err
 			} else if s.Running {
 				return state.Outcome{}, s.explain(ctx, fmt.Errorf("Service %s failed to die", s.name))
@@ -241,7 +241,7 @@ func (st deadState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) 
 			// Salt gives the service's new status here.
 			return state.Outcome{Changes: value.DictOf(s.name, false), Comment: "Service " + s.name + " was killed"}, nil
 		},
-	}}, s.bootSteps(st.Enable, st.control, "dead")...)
+	}}, s.bootSteps(st.Enable, st.controlArgs, "dead")...)
 	return plan, nil
 }
 
@@ -258,12 +258,12 @@ func (s *service) absent(ctx context.Context) (state.Plan, error) {
 	return state.Unchanged("%v", s.unavailable())
 }
 
-type boot struct {
-	control
+type bootArgs struct {
+	controlArgs
 	_ bind.Inert `arg:"reload,force,full_restart,init_delay,sig"`
 }
 
-func (b boot) plan(ctx context.Context, enable bool) (state.Plan, error) {
+func (b bootArgs) plan(ctx context.Context, enable bool) (state.Plan, error) {
 	s, err := find(ctx, b.Name, "")
 	switch {
 	case err != nil:
@@ -278,27 +278,27 @@ func (b boot) plan(ctx context.Context, enable bool) (state.Plan, error) {
 		word = "enabled"
 	}
 	return state.Plan{
-		Steps:    append(b.unmaskSteps(), s.bootSteps(bind.Some(enable), b.control, "in the desired state")...),
+		Steps:    append(b.unmaskSteps(), s.bootSteps(bind.Some(enable), b.controlArgs, "in the desired state")...),
 		Comment:  "Service " + s.name + " is already " + word + ", and is in the desired state",
 		Warnings: s.fixedWarning(bind.Some(enable)),
 	}, nil
 }
 
 // enabledState makes sure that a service starts at boot.
-type enabledState struct{ boot }
+type enabledState struct{ bootArgs }
 
 func (st enabledState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	return st.plan(ctx, true)
 }
 
 // disabledState makes sure that a service does not start at boot.
-type disabledState struct{ boot }
+type disabledState struct{ bootArgs }
 
 func (st disabledState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	return st.plan(ctx, false)
 }
 
-func (m masking) plan(masked bool, already string) (state.Plan, error) {
+func (m maskArgs) plan(masked bool, already string) (state.Plan, error) {
 	system, err := systemd(m.Name)
 	if err != nil {
 		return state.Plan{}, err
@@ -311,14 +311,14 @@ func (m masking) plan(masked bool, already string) (state.Plan, error) {
 }
 
 // maskedState makes sure that a systemd unit cannot be started.
-type maskedState struct{ masking }
+type maskedState struct{ maskArgs }
 
 func (st maskedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return st.plan(true, "Service %s is already %smasked")
 }
 
 // unmaskedState makes sure that a systemd unit is not masked.
-type unmaskedState struct{ masking }
+type unmaskedState struct{ maskArgs }
 
 func (st unmaskedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return st.plan(false, "Service %s was already %sunmasked")

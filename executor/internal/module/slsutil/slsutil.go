@@ -1,4 +1,5 @@
 // Package slsutil holds helpers for the authors of templates.
+// It changes nothing itself, but slsutil.renderer fetches the source that it is given and runs its template.
 package slsutil
 
 import (

@@ -18,8 +18,8 @@ import (
 	"pinch/internal/salt/bind/blank"
 )
 
-// authorized says whose file it is, and what goes with a key that is given bare.
-type authorized struct {
+// authArgs says whose file it is, and what goes with a key that is given bare.
+type authArgs struct {
 	User    string     `arg:"user,required"`
 	Enc     string     `arg:"enc" default:"ssh-rsa"`
 	Comment string     `arg:"comment"`
@@ -30,7 +30,7 @@ type authorized struct {
 }
 
 // keyIn reads a whole line, or a bare key that a comment may follow.
-func (a authorized) keyIn(text string) authKey {
+func (a authArgs) keyIn(text string) authKey {
 	k, whole := parseAuthKey(text)
 	if !whole {
 		k.key, k.comment, _ = strings.Cut(strings.TrimSpace(text), " ")
@@ -46,7 +46,7 @@ func (a authorized) keyIn(text string) authKey {
 }
 
 // keys returns those of the source, or else those of texts.
-func (a authorized) keys(ctx context.Context, h *host.Host, texts ...string) ([]authKey, error) {
+func (a authArgs) keys(ctx context.Context, h *host.Host, texts ...string) ([]authKey, error) {
 	var keys []authKey
 	if a.Source == "" {
 		for _, text := range texts {
@@ -83,7 +83,7 @@ func (f *keyFile) step(changes *value.Dict, would, did string) (state.Plan, erro
 // authPresent makes sure that a key may log in as a user.
 type authPresent struct {
 	Name string `arg:"name,required"` // The key, bare or as a whole line.
-	authorized
+	authArgs
 }
 
 func (s authPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -116,7 +116,7 @@ func (s authPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 // authAbsent makes sure that a key may not log in as a user.
 type authAbsent struct {
 	Name string `arg:"name,required"` // The key, bare or as a whole line.
-	authorized
+	authArgs
 }
 
 func (s authAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -147,7 +147,7 @@ func (s authAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 type authManage struct {
 	Name string   `arg:"name,required"`
 	Keys []string `arg:"ssh_keys,required"` // Each bare or as a whole line.
-	authorized
+	authArgs
 }
 
 func (s authManage) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

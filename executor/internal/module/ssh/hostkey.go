@@ -33,8 +33,8 @@ func (k hostKey) isFor(name string) bool {
 	return slices.Contains(strings.Split(strings.ToLower(k.names), ","), name)
 }
 
-// forget takes a name off the lines that fit. A line stays for its other names.
-func (f *keyFile) forget(name string, fits func(hostKey) bool) {
+// removeName takes a name off the lines that fit. A line stays for its other names.
+func (f *keyFile) removeName(name string, fits func(hostKey) bool) {
 	lines := f.lines
 	f.lines = nil
 	for _, line := range lines {

@@ -88,12 +88,12 @@ func (s server) keysIn(f *keyFile) (stored []hostKey) {
 
 func (s server) removeFrom(f *keyFile) {
 	for _, one := range s.each() {
-		f.forget(one.name(), anyKey)
+		f.removeName(one.name(), anyKey)
 	}
 }
 
-// scanning says which of a server's keys are asked for.
-type scanning struct {
+// scanArgs says which of a server's keys are asked for.
+type scanArgs struct {
 	Enc     string `arg:"enc"` // The type of key.
 	Port    int    `arg:"port"`
 	Hash    bool   `arg:"hash_known_hosts" default:"true"`
@@ -101,7 +101,7 @@ type scanning struct {
 	fingerprints
 }
 
-func (s scanning) stored(name string) string {
+func (s scanArgs) stored(name string) string {
 	if !s.Hash {
 		return name
 	}
@@ -110,7 +110,7 @@ func (s scanning) stored(name string) string {
 	return hashedName(salt, name)
 }
 
-func (s scanning) scan(ctx context.Context, target server) ([]hostKey, error) {
+func (s scanArgs) scan(ctx context.Context, target server) ([]hostKey, error) {
 	argv := []string{"ssh-keyscan", "-T", strconv.Itoa(s.Timeout), "-p", strconv.Itoa(cmp.Or(s.Port, 22))}
 	if s.Enc != "" {
 		argv = append(argv, "-t", s.Enc)
@@ -128,16 +128,16 @@ func (s scanning) scan(ctx context.Context, target server) ([]hostKey, error) {
 	return keys, err
 }
 
-// trust says which key of a server to store.
-type trust struct {
+// hostKeyArgs says which key of a server to store.
+type hostKeyArgs struct {
 	// Fingerprint is what one of the server's keys must have: hex digits in pairs, or SHA256: and base 64.
 	Fingerprint blank.Text `arg:"fingerprint"`
 	Key         blank.Text `arg:"key"` // The key itself; the server is then not asked.
-	scanning
+	scanArgs
 	Config string `arg:"config"` // The file, when it is not the usual one.
 }
 
-func (t trust) vouchesFor(k hostKey) bool {
+func (t hostKeyArgs) trusts(k hostKey) bool {
 	if digest, ok := strings.CutPrefix(string(t.Fingerprint), "SHA256:"); ok {
 		raw, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(digest, "="))
 		return fmt.Sprintf("%x", raw) == strings.ReplaceAll(fingerprints{}.of(k.key), ":", "")
@@ -146,7 +146,7 @@ func (t trust) vouchesFor(k hostKey) bool {
 }
 
 // update puts the server's keys into the file, and returns them; none if it has them already.
-func (t trust) update(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
+func (t hostKeyArgs) update(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
 	for _, one := range target.each() {
 		added, err := t.updateName(ctx, one, f)
 		if err != nil {
@@ -154,7 +154,7 @@ func (t trust) update(ctx context.Context, target server, f *keyFile) (keys []ho
 		}
 		keys = append(keys, added...)
 		for _, k := range one.keysIn(f) {
-			if t.vouchesFor(k) {
+			if t.trusts(k) {
 				f.claims.Add(one.name() + " " + k.key)
 			}
 		}
@@ -162,12 +162,12 @@ func (t trust) update(ctx context.Context, target server, f *keyFile) (keys []ho
 	return keys, nil
 }
 
-func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
+func (t hostKeyArgs) updateName(ctx context.Context, target server, f *keyFile) (keys []hostKey, err error) {
 	stored := target.keysIn(f)
 	switch {
 	case t.Key != "" && t.Fingerprint != "":
 		return nil, errors.New(`Specify either "key" or "fingerprint", not both.`)
-	case slices.ContainsFunc(stored, t.vouchesFor):
+	case slices.ContainsFunc(stored, t.trusts):
 		return nil, nil
 	case t.Key != "" && (t.Enc == "" || t.of(string(t.Key)) == ""):
 		return nil, errors.New(`Required argument "enc" if using "key" argument, and the key must be in base 64.`)
@@ -180,7 +180,7 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 	}
 	if t.Fingerprint != "" {
 		// A key that does not have the fingerprint could be anyone's.
-		if keys = slices.DeleteFunc(keys, func(k hostKey) bool { return !t.vouchesFor(k) }); len(keys) == 0 {
+		if keys = slices.DeleteFunc(keys, func(k hostKey) bool { return !t.trusts(k) }); len(keys) == 0 {
 			return nil, errors.New("Remote host public keys found but none of their fingerprints match the one you have provided")
 		}
 	}
@@ -191,7 +191,7 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 	}
 	for _, k := range keys {
 		// ssh takes any of several keys of one type, so one that this run also asks for stays.
-		f.forget(target.name(), func(old hostKey) bool { return old.enc == k.enc && !f.claims[target.name()+" "+old.key] })
+		f.removeName(target.name(), func(old hostKey) bool { return old.enc == k.enc && !f.claims[target.name()+" "+old.key] })
 	}
 	for _, k := range keys {
 		f.lines = append(f.lines, k.names+" "+k.enc+" "+k.key)
@@ -203,7 +203,7 @@ func (t trust) updateName(ctx context.Context, target server, f *keyFile) (keys 
 type hostPresent struct {
 	Name string     `arg:"name,required"`
 	User blank.Text `arg:"user"` // Whose file; the system's when unset.
-	trust
+	hostKeyArgs
 }
 
 func (s hostPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -276,7 +276,7 @@ func (k removeKnownHost) Run(_ context.Context, h *host.Host) (value.Value, erro
 // receiveHostEntries asks a server for its keys, and returns None if it does not answer.
 type receiveHostEntries struct {
 	Hostname string `arg:"hostname,required"`
-	scanning
+	scanArgs
 }
 
 func (r receiveHostEntries) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -291,7 +291,7 @@ func (r receiveHostEntries) Run(ctx context.Context, _ *host.Host) (value.Value,
 type setKnownHost struct {
 	knownHost
 	_ bind.Lacking `arg:"*args"`
-	trust
+	hostKeyArgs
 }
 
 func (k setKnownHost) Run(ctx context.Context, h *host.Host) (value.Value, error) {

@@ -1,4 +1,5 @@
 // Package ssh manages authorized_keys and known_hosts files.
+// It edits those files, reads the host's own keys, and runs ssh-keyscan, which reaches the server that is named.
 package ssh
 
 import (

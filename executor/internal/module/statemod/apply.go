@@ -1,4 +1,5 @@
 // Package statemod is Salt's `state` module: it runs states, and shows what a tree compiles to.
+// It takes a lock in the work folder, and touches whatever the states do.
 package statemod
 
 import (
@@ -43,8 +44,8 @@ var Functions = host.Functions{
 	"state.id_exists":        idExists{},
 }
 
-// caching are keywords of the functions that run a tree. To state.single they are the state's own.
-type caching struct { //nolint:unused // The binder reads its tag.
+// cacheArgs are keywords of the functions that run a tree. To state.single they are the state's own.
+type cacheArgs struct { //nolint:unused // The binder reads its tag.
 	_ bind.Lacking `arg:"force,cache,cache_name,terse"`
 }
 
@@ -62,7 +63,7 @@ func (f apply) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if !value.Truth(f.Mods) {
 		return f.highstate.Run(ctx, h)
 	}
-	return sls{Mods: f.Mods, settings: f.settings, Exclude: f.Exclude}.Run(ctx, h)
+	return sls{Mods: f.Mods, commonArgs: f.commonArgs, Exclude: f.Exclude}.Run(ctx, h)
 }
 
 // preview is state.apply with test=True.
@@ -76,28 +77,28 @@ func (f preview) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // sls applies the named SLS files.
 type sls struct {
 	Mods value.Value `arg:"mods,required"` // SLS names, with commas between them.
-	settings
-	Exclude value.Value `arg:"exclude"` // SLS names, or a list of {sls: NAME} and {id: ID}.
-	caching             //nolint:unused // The binder reads its tag.
-	_       bind.Order  `arg:"mods,test,exclude,queue,sync_mods,state_events"`
+	commonArgs
+	Exclude   value.Value `arg:"exclude"` // SLS names, or a list of {sls: NAME} and {id: ID}.
+	cacheArgs             //nolint:unused // The binder reads its tag.
+	_         bind.Order  `arg:"mods,test,exclude,queue,sync_mods,state_events"`
 }
 
 func (f sls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		return j.runHigh(ctx, exclude(j.load(ctx, f.Mods), f.Exclude))
 	})
 }
 
 // highstate applies what the top file gives this host.
 type highstate struct {
-	settings
+	commonArgs
 	Exclude   value.Value `arg:"exclude"`   // SLS names, or a list of {sls: NAME} and {id: ID}.
 	Whitelist value.Value `arg:"whitelist"` // Only these of the top file's SLS names.
-	caching               //nolint:unused // The binder reads its tag.
+	cacheArgs             //nolint:unused // The binder reads its tag.
 }
 
 func (f highstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		selections, err := j.Top(ctx)
 		if err != nil {
 			return nil, err
@@ -138,11 +139,11 @@ func (f top) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type slsID struct {
 	ID   string      `arg:"id_,required"`
 	Mods value.Value `arg:"mods,required"`
-	settings
+	commonArgs
 }
 
 func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		nodes, err := j.nodes(j.load(ctx, f.Mods))
 		if err != nil {
 			return nil, err
@@ -159,7 +160,7 @@ func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type single struct {
 	Fun  string      `arg:"fun,required"`
 	Name value.Value `arg:"name,required"`
-	settings
+	commonArgs
 	Kwargs *value.Dict `arg:"**kwargs"`
 }
 
@@ -173,10 +174,10 @@ func (f single) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	}
 	data := f.Kwargs.Copy()
 	data.Update(value.DictOf("state", module, "fun", function, "name", value.Str(f.Name)))
-	return f.with(ctx, h, func(j job) (value.Value, error) { return j.runLow(ctx, data) })
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) { return j.runLow(ctx, data) })
 }
 
-func (j job) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, error) {
+func (j stateRun) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, error) {
 	if !data.Has("__id__") {
 		data.Set("__id__", data.At("name"))
 	}
@@ -190,7 +191,7 @@ func (j job) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, error
 // low applies one state given as low data, with state, fun and name, and returns its result.
 type low struct {
 	Data *value.Dict `arg:"data,required"`
-	settings
+	commonArgs
 	_ bind.Order `arg:"data,queue"`
 }
 
@@ -200,7 +201,7 @@ func (f low) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 			return nil, errors.New(`Missing "` + key + `" data`)
 		}
 	}
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		outcome, err := j.runLow(ctx, f.Data.Copy())
 		if err != nil {
 			return nil, err
@@ -215,11 +216,11 @@ func (f low) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // high applies states given as high data, which is what an SLS holds.
 type high struct {
 	Data *value.Dict `arg:"data,required"`
-	settings
+	commonArgs
 }
 
 func (f high) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		return j.runHigh(ctx, j.LoadData(ctx, f.Data.Copy(), compile.Origin{Saltenv: h.Saltenv("")}))
 	})
 }
@@ -227,7 +228,7 @@ func (f high) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // template applies an SLS file that is on this host.
 type template struct {
 	Path bind.Path `arg:"tem,required"`
-	settings
+	commonArgs
 	_ bind.Order `arg:"tem,queue"`
 }
 
@@ -243,7 +244,7 @@ func (f template) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // templateStr applies an SLS given as text.
 type templateStr struct {
 	Text string `arg:"tem,required"`
-	settings
+	commonArgs
 	_ bind.Order `arg:"tem,queue"`
 }
 
@@ -251,8 +252,8 @@ func (f templateStr) Run(ctx context.Context, h *host.Host) (value.Value, error)
 	return f.applyText(ctx, h, f.Text, "")
 }
 
-func (s settings) applyText(ctx context.Context, h *host.Host, text, path string) (value.Value, error) {
-	return s.with(ctx, h, func(j job) (value.Value, error) {
+func (s commonArgs) applyText(ctx context.Context, h *host.Host, text, path string) (value.Value, error) {
+	return s.with(ctx, h, func(j stateRun) (value.Value, error) {
 		data, err := j.Renderer.Data(ctx, render.Source{Text: text, LocalPath: path, Saltenv: h.Saltenv("")}, j.Renderer.DefaultPipeline())
 		if err != nil {
 			return nil, err

@@ -22,8 +22,8 @@ const (
 	pillarFailed  = 5
 )
 
-// settings are the keywords that every function of this module takes.
-type settings struct {
+// commonArgs are the keywords that every function of this module takes.
+type commonArgs struct {
 	Test       bind.Optional[bool]   `arg:"test,alias=Test,alias=TEST"` // Only preview: change nothing.
 	Queue      bind.Optional[bool]   `arg:"queue"`                      // Wait for another run on this host instead of failing.
 	Concurrent bool                  `arg:"concurrent"`                 // Run even while another run does.
@@ -35,16 +35,16 @@ type settings struct {
 	_ bind.Lacking `arg:"pillar_enc,localconfig,mock"`
 }
 
-// A job is a state function at work: the options are applied, and the pillar has rendered.
-type job struct {
+// A stateRun is a state function at work: the options are applied, and the pillar has rendered.
+type stateRun struct {
 	*compile.Tree
 	host *host.Host
-	settings
+	commonArgs
 }
 
-// with sets up a job for body. Faults in the tree or the pillar come back as
+// with sets up a stateRun for body. Faults in the tree or the pillar come back as
 // Salt gives them: a list of messages, and a retcode.
-func (s settings) with(ctx context.Context, h *host.Host, body func(j job) (value.Value, error)) (value.Value, error) {
+func (s commonArgs) with(ctx context.Context, h *host.Host, body func(j stateRun) (value.Value, error)) (value.Value, error) {
 	if h.CalledDirectly() && (isBlank(s.Saltenv) || isBlank(s.Pillarenv)) {
 		return nil, errors.New("saltenv or pillarenv is empty; name the environment, or leave the argument out")
 	}
@@ -66,7 +66,7 @@ func (s settings) with(ctx context.Context, h *host.Host, body func(j job) (valu
 	}
 	// As in Salt, what an SLS does to its variables pillar and grains is not seen through functions, nor the other way round.
 	renderer.Pillar, renderer.Grains = value.DeepCopy(renderer.Pillar), value.DeepCopy(renderer.Grains)
-	v, err := body(job{&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs}, h, s})
+	v, err := body(stateRun{&compile.Tree{Files: h.Files, Renderer: renderer, Saltenvs: h.Saltenvs}, h, s})
 	if errors.Is(err, fault.Compile) {
 		return &host.Outcome{Value: fault.Texts(err), Retcode: compileFailed, Outputter: "highstate"}, nil
 	}
@@ -87,11 +87,11 @@ func names(v value.Value) []string {
 	return all
 }
 
-func (j job) load(ctx context.Context, mods value.Value) *compile.High {
+func (j stateRun) load(ctx context.Context, mods value.Value) *compile.High {
 	return j.Load(ctx, []compile.Selection{{Saltenv: j.host.Saltenv(""), Names: names(mods)}})
 }
 
-func (j job) loadTop(ctx context.Context) (*compile.High, error) {
+func (j stateRun) loadTop(ctx context.Context) (*compile.High, error) {
 	selections, err := j.Top(ctx)
 	return j.Load(ctx, selections), err
 }
@@ -106,7 +106,7 @@ func exclude(high *compile.High, v value.Value) *compile.High {
 }
 
 // chunks resolves high data into states in their order.
-func (j job) chunks(high *compile.High) ([]compile.Chunk, error) {
+func (j stateRun) chunks(high *compile.High) ([]compile.Chunk, error) {
 	// After a file that did not render, what it would have declared is not reported missing.
 	if high.Err() == nil {
 		high.Resolve()
@@ -123,7 +123,7 @@ func (j job) chunks(high *compile.High) ([]compile.Chunk, error) {
 }
 
 // link leaves a faulty requisite to fail its own state, as in Salt. Under --strict nothing runs.
-func (j job) link(chunks []compile.Chunk, includes compile.Includes) ([]*compile.Node, error) {
+func (j stateRun) link(chunks []compile.Chunk, includes compile.Includes) ([]*compile.Node, error) {
 	nodes, err := compile.Link(chunks, includes)
 	if j.host.Strict || slices.ContainsFunc(nodes, (*compile.Node).StopsTheRun) {
 		return nodes, err
@@ -131,7 +131,7 @@ func (j job) link(chunks []compile.Chunk, includes compile.Includes) ([]*compile
 	return nodes, nil
 }
 
-func (j job) nodes(high *compile.High) ([]*compile.Node, error) {
+func (j stateRun) nodes(high *compile.High) ([]*compile.Node, error) {
 	chunks, err := j.chunks(high)
 	if err != nil {
 		return nil, err
@@ -139,7 +139,7 @@ func (j job) nodes(high *compile.High) ([]*compile.Node, error) {
 	return j.link(chunks, high.Includes)
 }
 
-func (j job) runHigh(ctx context.Context, high *compile.High) (value.Value, error) {
+func (j stateRun) runHigh(ctx context.Context, high *compile.High) (value.Value, error) {
 	nodes, err := j.nodes(high)
 	if err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func (j job) runHigh(ctx context.Context, high *compile.High) (value.Value, erro
 	return j.run(ctx, nodes, nodes)
 }
 
-func (j job) run(ctx context.Context, all, wanted []*compile.Node) (*host.Outcome, error) {
+func (j stateRun) run(ctx context.Context, all, wanted []*compile.Node) (*host.Outcome, error) {
 	if !j.Concurrent {
 		unlock, err := lock(ctx, j.host, j.Queue.Or(bind.Settings[lockSettings](j.host.Opts).Queue))
 		if err != nil {

@@ -22,8 +22,8 @@ type lockSettings struct {
 	Queue bool `setting:"state_queue"`
 }
 
-// holding marks a job that has the lock, so that a state of it may run states too.
-type holding struct{ held bool }
+// heldLock marks a job that has the lock, so that a state of it may run states too.
+type heldLock struct{ held bool }
 
 func openLock(h *host.Host) (*os.File, error) {
 	return os.OpenFile(filepath.Join(h.WorkDir, "state.lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
@@ -44,7 +44,7 @@ func tryLock(f *os.File) (holder string, err error) {
 
 // lock keeps state runs in one work folder apart.
 func lock(ctx context.Context, h *host.Host, queue bool) (unlock func(), err error) {
-	job := host.Shared[holding](h)
+	job := host.Shared[heldLock](h)
 	if job.held {
 		return func() {}, nil
 	}

@@ -10,15 +10,15 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-// named are SLS files to look at.
-type named struct {
+// slsArgs are SLS files to look at.
+type slsArgs struct {
 	Mods value.Value `arg:"mods,required"` // SLS names, with commas between them.
-	settings
+	commonArgs
 }
 
 // show gives view the files' high data. As in Salt, extend and the _in requisites are not applied.
-func (n named) show(ctx context.Context, h *host.Host, view func(*compile.High) value.Value) (value.Value, error) {
-	return n.with(ctx, h, func(j job) (value.Value, error) {
+func (n slsArgs) show(ctx context.Context, h *host.Host, view func(*compile.High) value.Value) (value.Value, error) {
+	return n.with(ctx, h, func(j stateRun) (value.Value, error) {
 		data := j.load(ctx, n.Mods)
 		data.Verify()
 		return view(data), data.Err()
@@ -34,24 +34,24 @@ func lowData(chunks []compile.Chunk) *value.List {
 }
 
 // showSLS returns the high data of the named SLS files.
-type showSLS struct{ named }
+type showSLS struct{ slsArgs }
 
 func (f showSLS) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.show(ctx, h, func(data *compile.High) value.Value { return data.Data() })
 }
 
 // showLowSLS returns the states of the named SLS files, in order.
-type showLowSLS struct{ named }
+type showLowSLS struct{ slsArgs }
 
 func (f showLowSLS) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.show(ctx, h, func(data *compile.High) value.Value { return lowData(data.Chunks()) })
 }
 
 // slsExists reports whether the named SLS files exist and render.
-type slsExists struct{ named }
+type slsExists struct{ slsArgs }
 
 func (f slsExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		if err := j.load(ctx, f.Mods).Err(); err != nil {
 			return host.Unsuccessful(false, err)
 		}
@@ -62,7 +62,7 @@ func (f slsExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 // idExists reports whether the named SLS files have all of the IDs.
 type idExists struct {
 	IDs value.Value `arg:"ids,required"`
-	named
+	slsArgs
 }
 
 func (f idExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -74,12 +74,12 @@ func (f idExists) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // showHighstate returns the high data of what the top file gives this host.
 type showHighstate struct {
-	settings
+	commonArgs
 	_ bind.Order `arg:"queue"`
 }
 
 func (f showHighstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		data, err := j.loadTop(ctx)
 		if err != nil {
 			return nil, err
@@ -88,7 +88,7 @@ func (f showHighstate) Run(ctx context.Context, h *host.Host) (value.Value, erro
 	})
 }
 
-func (j job) topChunks(ctx context.Context) ([]compile.Chunk, error) {
+func (j stateRun) topChunks(ctx context.Context) ([]compile.Chunk, error) {
 	data, err := j.loadTop(ctx)
 	if err != nil {
 		return nil, err
@@ -98,12 +98,12 @@ func (j job) topChunks(ctx context.Context) ([]compile.Chunk, error) {
 
 // showLowstate returns the states that a highstate would run, in order.
 type showLowstate struct {
-	settings
+	commonArgs
 	_ bind.Order `arg:"queue"`
 }
 
 func (f showLowstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		chunks, err := j.topChunks(ctx)
 		return lowData(chunks), err
 	})
@@ -111,12 +111,12 @@ func (f showLowstate) Run(ctx context.Context, h *host.Host) (value.Value, error
 
 // showStates lists the SLS files whose states a highstate would run.
 type showStates struct {
-	settings
+	commonArgs
 	_ bind.Order `arg:"queue"`
 }
 
 func (f showStates) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		chunks, err := j.topChunks(ctx)
 		used := value.SetOf()
 		for _, c := range chunks {
@@ -128,15 +128,15 @@ func (f showStates) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 
 // showTop returns the SLS names that the top file gives this host, by saltenv.
 type showTop struct {
-	settings
+	commonArgs
 	_ bind.Order `arg:"queue"`
 }
 
 func (f showTop) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) { return j.matches(ctx) })
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) { return j.matches(ctx) })
 }
 
-func (j job) matches(ctx context.Context) (*value.Dict, error) {
+func (j stateRun) matches(ctx context.Context) (*value.Dict, error) {
 	selections, err := j.Top(ctx)
 	matches := value.NewDict()
 	for _, s := range selections {
@@ -147,12 +147,12 @@ func (j job) matches(ctx context.Context) (*value.Dict, error) {
 
 // showStateUsage says which SLS files of each saltenv the top file gives this host, and which not.
 type showStateUsage struct {
-	settings
+	commonArgs
 	_ bind.Order `arg:"queue"`
 }
 
 func (f showStateUsage) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return f.with(ctx, h, func(j job) (value.Value, error) {
+	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
 		matches, err := j.matches(ctx)
 		if err != nil {
 			return nil, err

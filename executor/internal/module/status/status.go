@@ -1,4 +1,5 @@
 // Package status tells how the host is doing, from /proc.
+// It also runs who, and changes nothing.
 package status
 
 import (

@@ -1,4 +1,5 @@
 // Package sys tells which functions and states there are, how they are called, and which Salt they follow.
+// It touches nothing.
 package sys
 
 import (

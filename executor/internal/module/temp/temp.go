@@ -1,4 +1,5 @@
 // Package temp makes temporary files and folders.
+// It touches nothing else.
 package temp
 
 import (
@@ -16,21 +17,21 @@ var Functions = host.Functions{
 	"temp.file": file{},
 }
 
-type naming struct {
+type nameArgs struct {
 	Suffix string `arg:"suffix"`
 	Prefix string `arg:"prefix" default:"tmp"`
 	Parent string `arg:"parent"` // The folder to make it in. By default it is the system's temporary one.
 }
 
 // dir makes a private folder with a new name, and returns its path.
-type dir struct{ naming }
+type dir struct{ nameArgs }
 
 func (f dir) Run(context.Context, *host.Host) (value.Value, error) {
 	return os.MkdirTemp(homedir.Expand(f.Parent), f.Prefix+"*"+f.Suffix)
 }
 
 // file makes a private, empty file with a new name, and returns its path.
-type file struct{ naming }
+type file struct{ nameArgs }
 
 func (f file) Run(context.Context, *host.Host) (value.Value, error) {
 	made, err := os.CreateTemp(homedir.Expand(f.Parent), f.Prefix+"*"+f.Suffix)

@@ -1,4 +1,5 @@
 // Package test has the functions and states for trying pinch itself.
+// They leave the host alone, though test.try and test.cross_test call any function that they are given.
 package test
 
 import (

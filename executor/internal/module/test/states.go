@@ -92,14 +92,14 @@ func textOr(comment value.Value, fallback string) string {
 	return strings.Join(value.Strings(value.OneOrMany(comment)), "\n")
 }
 
-// chance is True, False or Random.
-type chance bool
+// boolOrRandom is True, False or Random.
+type boolOrRandom bool
 
 // UnmarshalArg implements bind.Unmarshaler.
-func (c *chance) UnmarshalArg(v value.Value) error {
+func (c *boolOrRandom) UnmarshalArg(v value.Value) error {
 	switch strings.ToLower(value.Str(v)) {
 	case "true", "false":
-		*c = chance(strings.EqualFold(value.Str(v), "true"))
+		*c = boolOrRandom(strings.EqualFold(value.Str(v), "true"))
 	case "random":
 		*c = rand.IntN(2) == 0
 	default:
@@ -110,11 +110,11 @@ func (c *chance) UnmarshalArg(v value.Value) error {
 
 // configurable gives the result, changes, comment and warnings that it is told to.
 type configurable struct {
-	Name     string      `arg:"name,required"`
-	Changes  chance      `arg:"changes" default:"true"` // True, False or Random.
-	Result   chance      `arg:"result" default:"true"`  // True, False or Random.
-	Comment  value.Value `arg:"comment"`
-	Warnings []string    `arg:"warnings"`
+	Name     string       `arg:"name,required"`
+	Changes  boolOrRandom `arg:"changes" default:"true"` // True, False or Random.
+	Result   boolOrRandom `arg:"result" default:"true"`  // True, False or Random.
+	Comment  value.Value  `arg:"comment"`
+	Warnings []string     `arg:"warnings"`
 	// AllowTestModeFailure has a failure with changes show in a preview too.
 	AllowTestModeFailure bool `arg:"allow_test_mode_failure"`
 	watchable

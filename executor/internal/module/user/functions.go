@@ -52,20 +52,20 @@ func describe(n name) (*value.Dict, error) {
 	return entry, nil
 }
 
-type someUser struct {
+type nameArg struct {
 	Name string       `arg:"name,required"`
 	_    bind.Lacking `arg:"root"`
 }
 
 // info returns a user's entry and groups, or an empty dict.
-type info struct{ someUser }
+type info struct{ nameArg }
 
 func (f info) Run(context.Context, *host.Host) (value.Value, error) {
 	return describe(name(f.Name))
 }
 
 // listGroups lists the groups that a user is in.
-type listGroups struct{ someUser }
+type listGroups struct{ nameArg }
 
 func (f listGroups) Run(context.Context, *host.Host) (value.Value, error) {
 	entry, err := describe(name(f.Name))
@@ -73,7 +73,7 @@ func (f listGroups) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // primaryGroup returns the name of a user's primary group.
-type primaryGroup struct{ someUser }
+type primaryGroup struct{ nameArg }
 
 func (f primaryGroup) Run(context.Context, *host.Host) (value.Value, error) {
 	u, err := account.LookupUser(f.Name)
@@ -83,13 +83,13 @@ func (f primaryGroup) Run(context.Context, *host.Host) (value.Value, error) {
 	return account.GroupName(u.GID)
 }
 
-type everyone struct {
+type getentArgs struct {
 	Refresh bool         `arg:"refresh"` // Has no effect, since the answer is always current.
 	_       bind.Lacking `arg:"root"`
 }
 
 // getent returns user.info for every user.
-type getent struct{ everyone }
+type getent struct{ getentArgs }
 
 func (getent) Run(context.Context, *host.Host) (value.Value, error) {
 	users, err := account.Users()
@@ -212,5 +212,5 @@ func (f changeGroups) Run(ctx context.Context, _ *host.Host) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	return true, move(ctx, u.Name, moves)
+	return true, changeMemberships(ctx, u.Name, moves)
 }

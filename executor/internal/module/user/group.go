@@ -44,20 +44,20 @@ type groupPresent struct {
 }
 
 // moves returns the users who join and leave.
-func (s groupPresent) moves(current []string) (shift, error) {
+func (s groupPresent) moves(current []string) (membershipChange, error) {
 	if s.Members.Set && len(s.AddUsers)+len(s.DelUsers) > 0 {
-		return shift{}, errors.New(`Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together.`)
+		return membershipChange{}, errors.New(`Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together.`)
 	}
 	wanted, err := commaNames(slices.Concat([]string(s.AddUsers), s.Members.Value))
-	var moves shift
+	var moves membershipChange
 	for _, user := range wanted {
 		if slices.Contains(s.DelUsers, user) {
-			return shift{}, errors.New("Error. Same user(s) can not be added and deleted simultaneously")
+			return membershipChange{}, errors.New("Error. Same user(s) can not be added and deleted simultaneously")
 		}
 		if !slices.Contains(current, user) {
 			_, lookupErr := account.LookupUser(user)
 			if lookupErr != nil && !errors.Is(lookupErr, fault.Missing) {
-				return shift{}, lookupErr
+				return membershipChange{}, lookupErr
 			}
 			moves.join, err = append(moves.join, user), errors.Join(err, lookupErr)
 		}
@@ -70,7 +70,7 @@ func (s groupPresent) moves(current []string) (shift, error) {
 	return moves, err
 }
 
-func (s groupPresent) apply(ctx context.Context, moves shift) error {
+func (s groupPresent) apply(ctx context.Context, moves membershipChange) error {
 	return moves.apply(func(user string, member bool) error {
 		return chooseBackend().setMember(ctx, string(s.Name), user, member)
 	})
@@ -118,7 +118,7 @@ func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	}})
 }
 
-func (s groupPresent) planAdd(moves shift) (state.Plan, error) {
+func (s groupPresent) planAdd(moves membershipChange) (state.Plan, error) {
 	if s.GID.Value != 0 && !s.NonUnique {
 		if other, taken, err := account.FindGroup(strconv.Itoa(s.GID.Value)); err != nil {
 			return state.Plan{}, err

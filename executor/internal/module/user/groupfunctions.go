@@ -10,14 +10,14 @@ import (
 )
 
 // groupInfo returns a group's entry, or an empty dict.
-type groupInfo struct{ someUser }
+type groupInfo struct{ nameArg }
 
 func (f groupInfo) Run(context.Context, *host.Host) (value.Value, error) {
 	return describeGroup(name(f.Name))
 }
 
 // groupGetent returns group.info for every group.
-type groupGetent struct{ everyone }
+type groupGetent struct{ getentArgs }
 
 func (groupGetent) Run(context.Context, *host.Host) (value.Value, error) {
 	groups, err := account.Groups()

@@ -8,12 +8,12 @@ import (
 	"pinch/executor/internal/system/account"
 )
 
-// A shift is the names that join and that leave: a user's groups, or a group's users.
-type shift struct{ join, leave []string }
+// A membershipChange is the names that join and that leave: a user's groups, or a group's users.
+type membershipChange struct{ join, leave []string }
 
-func (s shift) isEmpty() bool { return len(s.join)+len(s.leave) == 0 }
+func (s membershipChange) isEmpty() bool { return len(s.join)+len(s.leave) == 0 }
 
-func (s shift) apply(set func(name string, member bool) error) (err error) {
+func (s membershipChange) apply(set func(name string, member bool) error) (err error) {
 	for _, name := range s.join {
 		err = errors.Join(err, set(name, true))
 	}
@@ -25,7 +25,7 @@ func (s shift) apply(set func(name string, member bool) error) (err error) {
 
 // memberships returns the groups to join and to leave. As in Salt, the primary
 // group and one of the user's own name are left alone.
-func memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves shift, err error) {
+func memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves membershipChange, err error) {
 	for _, g := range wanted {
 		if g.GID != u.GID && !slices.Contains(g.Members, u.Name) && !slices.Contains(moves.join, g.Name) {
 			moves.join = append(moves.join, g.Name)
@@ -45,6 +45,6 @@ func memberships(u account.User, wanted []account.Group, leaveOthers bool) (move
 	return moves, err
 }
 
-func move(ctx context.Context, user string, moves shift) error {
+func changeMemberships(ctx context.Context, user string, moves membershipChange) error {
 	return moves.apply(func(group string, member bool) error { return chooseBackend().setMember(ctx, group, user, member) })
 }

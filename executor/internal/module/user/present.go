@@ -237,7 +237,7 @@ func (s present) planUpdate(ctx context.Context, have account.User, groups []acc
 				err = makeHome(want)
 			}
 			if err == nil {
-				err = errors.Join(move(ctx, have.Name, moves), writeShadow(have.Name, shadow))
+				err = errors.Join(changeMemberships(ctx, have.Name, moves), writeShadow(have.Name, shadow))
 			}
 			after, lookupErr := describe(s.Name)
 			changes := differences(before, after)

@@ -1,6 +1,7 @@
 // Package user manages users, groups and passwords: with the programs of
 // shadow-utils where they are, and on a host without them, such as one with
 // only busybox, by editing the files under /etc.
+// With either, it edits /etc/shadow itself, and may make a home.
 package user
 
 import (

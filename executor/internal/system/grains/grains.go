@@ -30,14 +30,14 @@ type Options struct {
 
 // Collect returns the grains of this machine. One whose source cannot be read is left out.
 func Collect(ctx context.Context, options Options) *value.Dict {
-	c := collector{root: "/", grains: value.NewDict(), lookUp: func(name string) hostEntry { return askDNS(ctx, name) }}
+	c := collector{root: "/", grains: value.NewDict(), lookup: func(name string) hostEntry { return askDNS(ctx, name) }}
 	return c.collect(options)
 }
 
 type collector struct {
 	root   string // What the paths of system files start from.
 	grains *value.Dict
-	lookUp func(name string) hostEntry
+	lookup func(name string) hostEntry
 }
 
 func (c *collector) collect(options Options) *value.Dict {

@@ -15,7 +15,7 @@ import (
 func machine(t *testing.T, files *value.Dict) *collector {
 	t.Helper()
 	c := &collector{root: t.TempDir(), grains: value.NewDict()}
-	c.lookUp = func(name string) hostEntry {
+	c.lookup = func(name string) hostEntry {
 		t.Errorf("%s was looked up", name)
 		return hostEntry{}
 	}
@@ -100,13 +100,13 @@ func TestNamesAndAddresses(t *testing.T) {
 	expect(t, c.grains, "fqdn", "'web.example.test'", "host", "'web'", "domain", "'example.test'", "fqdn_ip4", "['10.0.0.5']", "fqdn_ip6", "['fd00::5']")
 	c.hostNames("db.example.test")
 	expect(t, c.grains, "host", "'db'", "fqdn_ip4", "['9.0.0.1']")
-	c.lookUp = func(name string) hostEntry { return hostEntry{name: name + ".dns.test"} }
+	c.lookup = func(name string) hostEntry { return hostEntry{name: name + ".dns.test"} }
 	c.hostNames("db")
 	expect(t, c.grains, "localhost", "'db'", "fqdn", "'db.dns.test'", "fqdn_ip4", "[]")
 }
 
 func thisMachine() *value.Dict {
-	c := collector{root: "/", grains: value.NewDict(), lookUp: func(string) hostEntry { return hostEntry{} }}
+	c := collector{root: "/", grains: value.NewDict(), lookup: func(string) hostEntry { return hostEntry{} }}
 	return c.collect(Options{ID: "web1", Version: "1.2"})
 }
 

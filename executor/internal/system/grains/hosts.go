@@ -13,7 +13,7 @@ import (
 )
 
 // A name server that does not answer must not hold up every run.
-const lookUpLimit = 500 * time.Millisecond
+const lookupTime = 500 * time.Millisecond
 
 // hostEntry is a canonical name with its addresses. It is empty for a name that is not known.
 type hostEntry struct {
@@ -61,7 +61,7 @@ func (c *collector) ownAddresses() []netip.Addr {
 }
 
 func askDNS(ctx context.Context, name string) hostEntry {
-	ctx, cancel := context.WithTimeout(ctx, lookUpLimit)
+	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	// As in Salt, a name that does not resolve stays as it is and has no addresses.
 	var entry hostEntry

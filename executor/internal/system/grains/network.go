@@ -155,7 +155,7 @@ func (c *collector) hostNames(hostname string) {
 	case strings.Contains(hostname, "."):
 		entry.addresses = c.ownAddresses()
 	default:
-		entry = c.lookUp(hostname)
+		entry = c.lookup(hostname)
 	}
 	fqdn := cmp.Or(entry.name, hostname)
 	host, domain, _ := strings.Cut(fqdn, ".")

@@ -1,4 +1,6 @@
 // Package initsys drives the host's init system: systemd, OpenRC or SysV scripts.
+// It reads unit files and init scripts, and runs the scripts, systemctl and the other init systems' own
+// programs. Each of those ends with its caller's context.
 package initsys
 
 import (
@@ -35,8 +37,8 @@ type Status struct {
 	UntilReboot bool
 	// Stale says that the unit's files have changed since systemd read them.
 	Stale bool
-	// Doubtful says that they may have, which is reason enough to have them read before acting.
-	Doubtful bool
+	// MaybeStale says that they may have, which is reason enough to have them read before acting.
+	MaybeStale bool
 	// Restarts counts the times that systemd has restarted it on its own.
 	Restarts string
 }
@@ -52,8 +54,8 @@ type System interface {
 	Name() string
 	Status(ctx context.Context, service string) (Status, error)
 	Do(ctx context.Context, verb Verb, service string, o Options) error
-	// Why returns the evidence on a service that is not running.
-	Why(ctx context.Context, service string) string
+	// Diagnose returns the evidence on a service that is not running.
+	Diagnose(ctx context.Context, service string) string
 	// List returns every service, and whether it starts at boot.
 	List(ctx context.Context) (map[string]bool, error)
 }

@@ -79,7 +79,7 @@ func (sysV) Do(ctx context.Context, verb Verb, service string, _ Options) error 
 	return errors.Join(run(ctx, "chkconfig", "--add", service), run(ctx, "chkconfig", service, "on"))
 }
 
-func (sysV) Why(ctx context.Context, service string) string {
+func (sysV) Diagnose(ctx context.Context, service string) string {
 	r, _ := proc.Command{Argv: []string{filepath.Join(scriptDir, service), "status"}, MergeStderr: true}.Run(ctx)
 	return strings.TrimSpace(r.Stdout)
 }
@@ -141,7 +141,7 @@ func (s openRC) Do(ctx context.Context, verb Verb, service string, o Options) er
 	return run(ctx, "rc-service", service, string(verb))
 }
 
-func (openRC) Why(ctx context.Context, service string) string {
+func (openRC) Diagnose(ctx context.Context, service string) string {
 	r, _ := proc.Command{Argv: []string{"rc-service", service, "status"}, MergeStderr: true}.Run(ctx)
 	return strings.TrimSpace(r.Stdout)
 }

@@ -63,7 +63,7 @@ func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 		Busy:     p["ActiveState"] == "activating",
 		Restarts: p["NRestarts"],
 	}
-	status.Stale, status.Doubtful = compareWithDisk(unit, p)
+	status.Stale, status.MaybeStale = compareWithDisk(unit, p)
 	if status.Stale && p["Id"] != unit && isRegular(unitFile(unit)) {
 		status.Running, status.Busy = false, false // What runs is the unit that this name was an alias of.
 	}
@@ -90,8 +90,8 @@ func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 	return status, nil
 }
 
-// compareWithDisk returns Status.Stale and Status.Doubtful for a unit with these properties.
-func compareWithDisk(unit string, p map[string]string) (stale, doubtful bool) {
+// compareWithDisk returns Status.Stale and Status.MaybeStale for a unit with these properties.
+func compareWithDisk(unit string, p map[string]string) (stale, maybeStale bool) {
 	file := unitFile(unit)
 	loadedAnotherFile := file != "" && p["FragmentPath"] != "" && !isSameFile(file, p["FragmentPath"])
 	switch {
@@ -190,8 +190,8 @@ func (s Systemd) SetMasked(ctx context.Context, service string, runtime, masked 
 	return fmt.Errorf("Failed to %s service %s", verb, service)
 }
 
-// Why implements System with the unit's state and the end of its log.
-func (Systemd) Why(ctx context.Context, service string) string {
+// Diagnose implements System with the unit's state and the end of its log.
+func (Systemd) Diagnose(ctx context.Context, service string) string {
 	r, _ := proc.Command{Argv: []string{"systemctl", "status", "--no-pager", "--full", "--lines=15", "--", UnitName(service)}}.Run(ctx)
 	return strings.TrimSpace(r.Stdout)
 }

@@ -1,5 +1,6 @@
 // Package pkgversion orders package versions as dpkg, rpm, pacman and apk do.
 // Each comparison returns -1, 0 or 1.
+// It touches nothing.
 package pkgversion
 
 import (

@@ -93,7 +93,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	}
 	c.User = UserFor(ctx, c.User)
 	if c.User != "" || c.Group != "" {
-		if err := c.become(ctx, cmd); err != nil {
+		if err := c.switchUser(ctx, cmd); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +102,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	}
 	// Of two pairs with one name, exec keeps the later.
 	cmd.Env = append(append([]string{}, cmd.Env...), c.Env...)
-	path := lookup(cmd.Env, "PATH")
+	path := envValue(cmd.Env, "PATH")
 	if c.PrependPath != "" {
 		path = c.PrependPath + ":" + cmp.Or(path, systemPath)
 		cmd.Env = append(cmd.Env, "PATH="+path)
@@ -120,7 +120,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-func lookup(env []string, name string) string {
+func envValue(env []string, name string) string {
 	for _, pair := range slices.Backward(env) {
 		if text, ok := strings.CutPrefix(pair, name+"="); ok {
 			return text
@@ -129,7 +129,7 @@ func lookup(env []string, name string) string {
 	return ""
 }
 
-func (c Command) become(ctx context.Context, cmd *exec.Cmd) error {
+func (c Command) switchUser(ctx context.Context, cmd *exec.Cmd) error {
 	user, found, err := account.FindUser(cmp.Or(c.User, strconv.Itoa(os.Geteuid())))
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 // Package proc runs commands on the target. A command never has a terminal, so
 // it cannot wait at a hidden prompt, and it runs in a process group of its own,
 // so that a time-out or an interrupt ends all that it started.
+// It runs what its caller names, su for a login's environment, and cat to empty the pipe of a daemon.
 package proc
 
 import (
@@ -68,8 +69,8 @@ func (e *ExitError) Error() string {
 	if e.TimedOut {
 		return e.Program + " timed out"
 	}
-	said := cmp.Or(strings.TrimSpace(e.Stderr), strings.TrimSpace(e.Stdout), "it printed nothing")
-	return fmt.Sprintf("%s exited with status %d: %s", e.Program, e.Retcode, said)
+	output := cmp.Or(strings.TrimSpace(e.Stderr), strings.TrimSpace(e.Stdout), "it printed nothing")
+	return fmt.Sprintf("%s exited with status %d: %s", e.Program, e.Retcode, output)
 }
 
 // Output runs a program and returns what it printed. Any status but 0 is an *ExitError.

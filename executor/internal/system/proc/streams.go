@@ -106,7 +106,7 @@ func (s *streams) collect(into io.Writer) (*os.File, error) {
 		defer r.Close()
 		_, err := io.CopyBuffer(into, struct{ io.Reader }{r}, make([]byte, 8<<10))
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = handOver(r, into)
+			err = drainInBackground(r, into)
 		}
 		if err != nil {
 			s.overflowed <- err
@@ -115,9 +115,9 @@ func (s *streams) collect(into io.Writer) (*os.File, error) {
 	return w, nil
 }
 
-// handOver takes what the pipe still holds, then leaves a cat to empty it, so
+// drainInBackground takes what the pipe still holds, then leaves a cat to empty it, so
 // that a daemon which writes to it later is not killed by SIGPIPE.
-func handOver(r *os.File, into io.Writer) error {
+func drainInBackground(r *os.File, into io.Writer) error {
 	const pipeCapacity = 1 << 20
 	raw, err := r.SyscallConn()
 	if err != nil {

@@ -49,7 +49,7 @@ func (a Archive) Extract(ctx context.Context, destination string) (written []Ent
 	// Folders come last, since one may be closed to writing.
 	for _, e := range slices.Backward(x.dirs) {
 		if err == nil {
-			err = errors.Join(x.stamp(e), x.applyPerms(e))
+			err = errors.Join(x.setTimes(e), x.applyPerms(e))
 		}
 	}
 	return written, err
@@ -115,7 +115,7 @@ func (x *extraction) owner(e Entry) (place.Perms, error) {
 	return p, nil
 }
 
-func (x *extraction) stamp(e Entry) error {
+func (x *extraction) setTimes(e Entry) error {
 	if x.newTime || e.time.IsZero() {
 		return nil
 	}
@@ -189,5 +189,5 @@ func (x *extraction) writeFile(e Entry) error {
 	if err := atomicfile.Put(e.Path, content, options); err != nil {
 		return err
 	}
-	return x.stamp(e)
+	return x.setTimes(e)
 }

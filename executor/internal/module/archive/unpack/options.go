@@ -20,8 +20,8 @@ type Options struct {
 	keepOld, keepFolders, anchored                  bool
 }
 
-// harmless are the long options of tar that change nothing here.
-const harmless = "extract get verbose gzip gunzip ungzip bzip2 xz lzma zstd auto-compress overwrite wildcards same-owner unlink-first delay-directory-restore no-xattrs no-acls no-selinux " +
+// ignoredOptions are the long options of tar that change nothing here.
+const ignoredOptions = "extract get verbose gzip gunzip ungzip bzip2 xz lzma zstd auto-compress overwrite wildcards same-owner unlink-first delay-directory-restore no-xattrs no-acls no-selinux " +
 	"checkpoint totals use-compress-program preserve-order same-order keep-directory-symlink overwrite-dir wildcards-match-slash force-local dereference no-ignore-case"
 
 var withArgument = []string{"--strip", "--strip-component", "--strip-components", "--exclude", "--owner", "--group", "--warning", "--use-compress-program"}
@@ -109,7 +109,7 @@ func (o *Options) longOption(name, argument string) (err error) {
 		o.newTime = true
 	case "owner", "group", "warning": // tar heeds the first two only when it packs.
 	default:
-		if !slices.Contains(strings.Fields(harmless), name) {
+		if !slices.Contains(strings.Fields(ignoredOptions), name) {
 			return unsupported("tar", "--"+name)
 		}
 	}

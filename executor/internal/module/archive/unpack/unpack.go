@@ -1,5 +1,6 @@
 // Package unpack lists and extracts tar and zip archives. Nothing that it
 // extracts can land outside the destination.
+// It reads the archive, writes below the destination and looks up the owners that a tar names.
 package unpack
 
 import (
@@ -75,9 +76,9 @@ func FormatOf(name string) string {
 	return ""
 }
 
-// place returns where a name goes, or "" if stripping leaves nothing of it.
+// destination returns where a name goes, or "" if stripping leaves nothing of it.
 // As tar does, it takes an absolute name for a relative one.
-func (o Options) place(name string) (string, error) {
+func (o Options) destination(name string) (string, error) {
 	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 	if slices.Contains(parts, "..") {
 		return "", fmt.Errorf("the entry %q leads out of the destination", name)
@@ -128,14 +129,14 @@ func (a Archive) walk(ctx context.Context, visit func(Entry) error) error {
 		if e.size < 0 || room < 0 {
 			return fmt.Errorf("it expands to more than the limit of %d MB, which is %d times its size or at least %d MB", limit>>20, MaxRatio, MinLimitBytes>>20)
 		}
-		if e.Path, err = a.place(e.Name); err != nil || e.Path == "" || !a.selects(e) {
+		if e.Path, err = a.destination(e.Name); err != nil || e.Path == "" || !a.selects(e) {
 			return err
 		}
 		if e.Path == "." && e.Kind != Dir {
 			return fmt.Errorf("the entry %q would replace the destination", e.Name)
 		}
 		if e.Kind == Hardlink {
-			if e.link, err = a.place(e.link); err != nil {
+			if e.link, err = a.destination(e.link); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 // Package textedit makes the edits of Salt's file module, from text to text. What
 // an edit needs and does not find is a missing error, since an earlier state may
 // yet write it.
+// It touches nothing.
 package textedit
 
 import (

@@ -1,5 +1,6 @@
 // Package aptsource reads and edits apt's lists of sources, in the one-line and
 // the deb822 format. What is not edited keeps its bytes.
+// It reads the lists, and leaves it to its caller to write them.
 package aptsource
 
 import (

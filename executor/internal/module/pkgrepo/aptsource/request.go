@@ -106,15 +106,15 @@ func (s *Sources) switchOff(r Request) []Change {
 	}
 	var changes []Change
 	for _, e := range s.matches(r, false) {
-		s.carve(e, r)
+		s.restrict(e, r)
 		changes = append(changes, Change{new(*e), e})
 		e.Disabled = true
 	}
 	return changes
 }
 
-// carve leaves an entry with only the components and the architectures that a request names.
-func (s *Sources) carve(e *Entry, r Request) {
+// restrict leaves an entry with only the components and the architectures that a request names.
+func (s *Sources) restrict(e *Entry, r Request) {
 	s.isolate(e, r.Comps)
 	named := common(e.Architectures(), r.Architectures())
 	if others := without(e.Architectures(), named); len(named) > 0 && len(others) > 0 {
@@ -174,7 +174,7 @@ func (s *Sources) switchOn(r Request) []Change {
 	if isNew || len(lacking) > 0 {
 		changes = append(changes, Change{New: s.addBeside(r, lacking, shared)})
 	}
-	return append(changes, s.spread(r)...)
+	return append(changes, s.propagate(r)...)
 }
 
 func (s *Sources) addBeside(r Request, comps []string, shared Entry) *Entry {
@@ -226,7 +226,7 @@ func (s *Sources) adjust(e *Entry, r Request, shared Entry, isFirst bool) (old E
 	return old
 }
 
-// widened returns an entry that has the request's options as well as its own. Those of the release are left to spread.
+// widened returns an entry that has the request's options as well as its own. Those of the release are left to propagate.
 func (r Request) widened(e Entry) Entry {
 	for _, o := range r.Options {
 		have, asked := commaList(e.Option(o.Name)), commaList(o.Value)
@@ -259,8 +259,8 @@ func (r Request) exactly(e, shared Entry) Entry {
 	return e
 }
 
-// spread gives every entry of the release those of the request's options that must be the same in all.
-func (s *Sources) spread(r Request) []Change {
+// propagate gives every entry of the release those of the request's options that must be the same in all.
+func (s *Sources) propagate(r Request) []Change {
 	var changes []Change
 	entries := s.release(r)
 	for _, name := range releaseOptions {
@@ -287,7 +287,7 @@ func agree(entries []*Entry, name string) bool {
 }
 
 // Remove takes out what a request names. It returns the enabled entries that stay only because of their architectures.
-func (s *Sources) Remove(r Request) (spared []*Entry, err error) {
+func (s *Sources) Remove(r Request) (kept []*Entry, err error) {
 	for _, e := range s.Entries() {
 		// As in Salt, a line must list the very architectures of the request.
 		isMeant := sameSet(e.Architectures(), r.Architectures())
@@ -299,11 +299,11 @@ func (s *Sources) Remove(r Request) (spared []*Entry, err error) {
 		case isMeant && len(r.Comps) == 0 && len(e.Comps) > 0:
 			return nil, fmt.Errorf("it names no component, and the entry in %s has %s", e.File, strings.Join(e.Comps, " "))
 		case isMeant:
-			s.carve(e, r)
+			s.restrict(e, r)
 			s.replace(e)
 		case !e.Disabled && r.concerns(*e):
-			spared = append(spared, e)
+			kept = append(kept, e)
 		}
 	}
-	return spared, nil
+	return kept, nil
 }

@@ -1,5 +1,6 @@
 // Package pgpkey reads OpenPGP public keys far enough to convert and identify
 // them, so that a target needs no gpg. It verifies nothing.
+// It touches nothing.
 package pgpkey
 
 import (
