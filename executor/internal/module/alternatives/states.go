@@ -39,6 +39,14 @@ func (n nameArg) step(h *host.Host, f host.Function, would string, report func(g
 }
 
 // installState makes sure that a path is one of a group's choices, with the given priority.
+//
+// Unlike Salt, it also corrects a priority, and compares paths whole, not by prefix.
+//
+//	editor:
+//	  alternatives.install:
+//	    - link: /usr/bin/editor
+//	    - path: /usr/bin/vim.basic
+//	    - priority: 60
 type installState struct{ install }
 
 func (s installState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
@@ -65,6 +73,12 @@ func (s installState) Plan(_ context.Context, h *host.Host) (state.Plan, error) 
 }
 
 // removeState makes sure that a path is not one of a group's choices.
+//
+// Unlike Salt, it succeeds when the group does not exist, and reports a change when it removes the last choice.
+//
+//	editor:
+//	  alternatives.remove:
+//	    - path: /bin/nano
 type removeState struct{ remove }
 
 func (s removeState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
@@ -82,6 +96,10 @@ func (s removeState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
 }
 
 // setState makes sure that a group points to a path.
+//
+//	editor:
+//	  alternatives.set:
+//	    - path: /usr/bin/vim.basic
 type setState struct{ set }
 
 func (s setState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {

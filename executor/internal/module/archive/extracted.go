@@ -46,6 +46,19 @@ func (t trimArg) limit() (int, error) {
 
 // extractedState extracts a tar or zip archive into a folder, unless all its
 // files are there. It needs no program on the host.
+//
+// Unlike Salt, it also reads zstd, but fails for rar, GPG signatures and device entries.
+//
+// Unlike Salt, it refuses an entry that leads out of the folder, through .. or a symlink.
+//
+// Unlike Salt, it extracts again after an extraction that did not finish, even if if_missing exists.
+//
+//	/opt/app:
+//	  archive.extracted:
+//	    - source: salt://app/app-1.4.tar.gz
+//	    - options: --strip-components=1
+//	    - enforce_toplevel: False
+//	    - user: app
 type extractedState struct {
 	Name   bind.Path   `arg:"name,required"`   // The folder.
 	Source value.Value `arg:"source,required"` // A salt:// or http(s):// URL or a local path. Of a list, the first that exists is used.

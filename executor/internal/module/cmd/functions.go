@@ -63,6 +63,10 @@ type raiseArg struct {
 }
 
 // run runs a command and returns its output, with stderr in it.
+//
+//	cmd.run 'df -h /'
+//
+//	cmd.run 'git pull' cwd=/srv/app runas=deploy timeout=60
 type run struct {
 	invocation
 	raiseArg

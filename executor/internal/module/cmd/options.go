@@ -65,24 +65,24 @@ type environment struct {
 }
 
 type otherArgs struct {
-	CleanEnv    bool                     `arg:"clean_env"` // Start from no variables.
-	Template    blank.Text               `arg:"template"`  // An engine to render the command with, or the script.
-	Rstrip      bool                     `arg:"rstrip" default:"true"`
-	Umask       bind.Optional[bind.Mode] `arg:"umask"`
-	HideOutput  bool                     `arg:"hide_output"` // Leave stdout and stderr out of the result.
-	Timeout     blank.Seconds            `arg:"timeout"`     // Seconds, after which the command and all that it started are ended.
-	ResetLocale bool                     `arg:"reset_system_locale" default:"true"`
+	CleanEnv    bool                     `arg:"clean_env"`                          // Start from no variables.
+	Template    blank.Text               `arg:"template"`                           // An engine to render the command with, or the script.
+	Rstrip      bool                     `arg:"rstrip" default:"true"`              // Take the white space off the end of stdout and stderr.
+	Umask       bind.Optional[bind.Mode] `arg:"umask"`                              // The command's umask, in octal digits.
+	HideOutput  bool                     `arg:"hide_output"`                        // Leave stdout and stderr out of the result.
+	Timeout     blank.Seconds            `arg:"timeout"`                            // Seconds, after which the command and all that it started are ended.
+	ResetLocale bool                     `arg:"reset_system_locale" default:"true"` // Run it in the C locale, so that its output is the same on every host.
 	// IgnoreRetcode keeps a failing command from failing the job.
 	IgnoreRetcode    bool                `arg:"ignore_retcode"`
-	Saltenv          string              `arg:"saltenv"`
-	Background       bool                `arg:"bg"`              // Return once the command has started.
-	RedirectStderr   bind.Optional[bool] `arg:"redirect_stderr"` // Put stderr into stdout, as cmd.run does by default.
-	StdinRawNewlines bool                `arg:"stdin_raw_newlines"`
-	PrependPath      blank.Text          `arg:"prepend_path"`
-	Root             string              `arg:"root"`             // A folder to chroot to. Nothing is mounted in it.
-	SuccessRetcodes  []string            `arg:"success_retcodes"` // Exit statuses that count as 0.
-	SuccessStdout    []string            `arg:"success_stdout"`   // Texts that make any exit status count as 0.
-	SuccessStderr    []string            `arg:"success_stderr"`
+	Saltenv          string              `arg:"saltenv"`            // The environment in which salt:// sources and a template's imports are found.
+	Background       bool                `arg:"bg"`                 // Return once the command has started.
+	RedirectStderr   bind.Optional[bool] `arg:"redirect_stderr"`    // Put stderr into stdout, as cmd.run does by default.
+	StdinRawNewlines bool                `arg:"stdin_raw_newlines"` // Leave \n in stdin as the two characters that it is.
+	PrependPath      blank.Text          `arg:"prepend_path"`       // Folders to put before those of PATH.
+	Root             string              `arg:"root"`               // A folder to chroot to. Nothing is mounted in it.
+	SuccessRetcodes  []string            `arg:"success_retcodes"`   // Exit statuses that count as 0.
+	SuccessStdout    []string            `arg:"success_stdout"`     // Texts in stdout that make any exit status count as 0.
+	SuccessStderr    []string            `arg:"success_stderr"`     // Texts in stderr that make any exit status count as 0.
 
 	// onlyShown says that no caller will take the output for a value.
 	onlyShown bool

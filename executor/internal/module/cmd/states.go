@@ -135,6 +135,13 @@ func parseStateful(stdout string) (reported *value.Dict, earlier string, err err
 
 // runState runs a command through a shell, every time. Use unless, onlyif,
 // creates or onchanges to run it only when it is needed.
+//
+//	build the app:
+//	  cmd.run:
+//	    - name: make install
+//	    - cwd: /usr/src/app
+//	    - env: {PREFIX: /opt/app}
+//	    - creates: /opt/app/bin/app
 type runState struct {
 	Name string `arg:"name,required"` // The command.
 	options
@@ -156,14 +163,26 @@ func (s runState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, error)
 }
 
 // waitState runs a command only when a watched state has changed.
+//
+//	update-ca-certificates:
+//	  cmd.wait:
+//	    - watch:
+//	      - file: /usr/local/share/ca-certificates/site.crt
 type waitState struct{ runState }
 
 func (waitState) Plan(context.Context, *host.Host) (state.Plan, error) { return state.Plan{}, nil }
 
 // scriptState fetches a script and runs it, every time.
+//
+//	set up the app:
+//	  cmd.script:
+//	    - source: salt://app/setup.sh
+//	    - args: --quiet
+//	    - runas: app
+//	    - creates: /home/app/.ready
 type scriptState struct {
 	Name   string `arg:"name,required"` // The source, unless that is given. Words after the first are the arguments.
-	Source string `arg:"source"`
+	Source string `arg:"source"`        // The script: a salt:// or http(s):// URL, or a local path.
 	scriptOptions
 	reportArgs
 }

@@ -71,16 +71,21 @@ func layers(omitOpts, omitGrains, omitPillar, omitMaster bool) (kept []layer) {
 }
 
 // get returns the value at a path from the first that has it: the options, the grains, the pillar, the pillar's key "master".
+//
+// Unlike Salt, it fails for an sdb:// value whose profile exists, and has no built-in defaults for the modules
+// that pinch lacks.
+//
+//	config.get nginx:port 80
 type get struct {
 	host.Pure
-	Key        value.Value `arg:"key,required"`
-	Default    value.Value `arg:"default"` // An empty string unless given.
-	Delimiter  string      `arg:"delimiter" default:":"`
-	Merge      value.Value `arg:"merge"` // recurse or overwrite: merge all four instead, whatever is omitted.
-	OmitOpts   bool        `arg:"omit_opts"`
-	OmitPillar bool        `arg:"omit_pillar"`
-	OmitMaster bool        `arg:"omit_master"`
-	OmitGrains bool        `arg:"omit_grains"`
+	Key        value.Value `arg:"key,required"`          // The path of the value.
+	Default    value.Value `arg:"default"`               // An empty string unless given.
+	Delimiter  string      `arg:"delimiter" default:":"` // What separates the parts of the path.
+	Merge      value.Value `arg:"merge"`                 // recurse or overwrite: merge all four instead, whatever is omitted.
+	OmitOpts   bool        `arg:"omit_opts"`             // Do not look in the options.
+	OmitPillar bool        `arg:"omit_pillar"`           // Do not look in the pillar.
+	OmitMaster bool        `arg:"omit_master"`           // Do not look under the pillar's key "master".
+	OmitGrains bool        `arg:"omit_grains"`           // Do not look in the grains.
 }
 
 func (f get) Run(ctx context.Context, h *host.Host) (value.Value, error) {

@@ -60,8 +60,8 @@ func (t *tab) plan(subject, name, status string) (state.Plan, error) {
 
 // identityArgs names a job.
 type identityArgs struct {
-	Name       string      `arg:"name,required"` // The command.
-	User       string      `arg:"user" default:"root"`
+	Name       string      `arg:"name,required"`              // The command.
+	User       string      `arg:"user" default:"root"`        // Whose crontab it is.
 	Identifier value.Value `arg:"identifier" default:"false"` // What the job is known by; its command when unset.
 }
 
@@ -77,6 +77,16 @@ func (i identityArgs) names() (command, identifier string) {
 }
 
 // present makes sure that a user's crontab has a job.
+//
+// Unlike Salt, it keeps both jobs when two states of a run have one command, other times and no identifier.
+//
+// Unlike Salt, it picks from a range such as 0:29 once, and not anew in every run.
+//
+//	/usr/local/bin/backup:
+//	  cron.present:
+//	    - identifier: backup
+//	    - hour: 3
+//	    - minute: random
 type present struct {
 	identityArgs
 	times

@@ -13,11 +13,11 @@ import (
 
 // times are when a job runs. Each may be `random`, or a range such as 0:29 to pick from, once.
 type times struct {
-	Minute   string `arg:"minute" default:"*"`
-	Hour     string `arg:"hour" default:"*"`
-	DayMonth string `arg:"daymonth" default:"*"`
-	Month    string `arg:"month" default:"*"`
-	DayWeek  string `arg:"dayweek" default:"*"`
+	Minute   string `arg:"minute" default:"*"`   // The minute, as in a crontab. Each time may also be random, or a range such as 0:29 to pick from.
+	Hour     string `arg:"hour" default:"*"`     // The hour.
+	DayMonth string `arg:"daymonth" default:"*"` // The day of the month.
+	Month    string `arg:"month" default:"*"`    // The month.
+	DayWeek  string `arg:"dayweek" default:"*"`  // The day of the week, where 0 is Sunday.
 }
 
 // fields returns the five fields. What was picked at random before, in current, stays.
@@ -43,7 +43,7 @@ func (t times) fields(current []string) []string {
 // labels are what a job has besides its command and times.
 type labels struct {
 	Commented bool                  `arg:"commented"` // Keep the job, but switched off.
-	Comment   bind.Optional[string] `arg:"comment"`
+	Comment   bind.Optional[string] `arg:"comment"`   // A comment to stand above the job. Without one, the job keeps the comment that it has.
 }
 
 // set puts a job into the tab, and returns new, updated or present.

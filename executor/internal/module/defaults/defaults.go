@@ -102,11 +102,13 @@ func (m mergeArgs) destination(v value.Value) (*value.Dict, error) {
 }
 
 // merge merges src into dest, at every depth, and returns dest.
+//
+//	defaults.merge '{tls: {port: 443}}' '{tls: {cert: site.pem}}'
 type merge struct {
 	host.Pure
-	Dest       value.Value `arg:"dest,required"`
-	Src        value.Value `arg:"src,required"`
-	MergeLists bool        `arg:"merge_lists"`
+	Dest       value.Value `arg:"dest,required"` // The dict that is merged into.
+	Src        value.Value `arg:"src,required"`  // The dict whose values win.
+	MergeLists bool        `arg:"merge_lists"`   // Join two lists, instead of letting that of src replace the other.
 	mergeArgs
 }
 

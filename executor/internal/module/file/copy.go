@@ -20,12 +20,19 @@ import (
 )
 
 // copyState copies a file or folder of the host to a path where nothing is yet.
+//
+// Unlike Salt, with preserve it keeps the owner of a single file too.
+//
+//	/etc/app/app.conf:
+//	  file.copy:
+//	    - source: /usr/share/app/app.conf.example
+//	    - mode: '0640'
 type copyState struct {
-	Name     bind.Path `arg:"name,required"`
-	Source   bind.Path `arg:"source,required"`
-	Force    bool      `arg:"force"`    // Replace what is there, every time.
-	MakeDirs bool      `arg:"makedirs"` // Make the folders above the copy.
-	Preserve bool      `arg:"preserve"` // Give the copy the owner and mode of the source, not user, group and mode.
+	Name     bind.Path `arg:"name,required"`   // The absolute path of the copy.
+	Source   bind.Path `arg:"source,required"` // The file or folder to copy.
+	Force    bool      `arg:"force"`           // Replace what is there, every time.
+	MakeDirs bool      `arg:"makedirs"`        // Make the folders above the copy.
+	Preserve bool      `arg:"preserve"`        // Give the copy the owner and mode of the source, not user, group and mode.
 	ownership
 	Mode    bind.Optional[bind.Mode] `arg:"mode"`     // By default it is the source's.
 	DirMode bind.Optional[bind.Mode] `arg:"dir_mode"` // The mode of the folders that makedirs makes.
@@ -109,6 +116,11 @@ func keepsTarget(name string, force, makeDirs bool) (string, error) {
 }
 
 // renameState moves a file or folder, if it is still in its old place.
+//
+//	/etc/app/app.conf:
+//	  file.rename:
+//	    - source: /etc/app.conf
+//	    - makedirs: True
 type renameState struct {
 	Name     bind.Path `arg:"name,required"`   // The new path. Variables of the environment are expanded.
 	Source   bind.Path `arg:"source,required"` // The old path.

@@ -22,10 +22,21 @@ import (
 
 // directoryState makes sure that a folder exists, with an owner and a mode that
 // can also be given to all that it holds.
+//
+// Unlike Salt, it replaces a dangling symlink under force, and with children_only leaves the folder itself out
+// of the changes.
+//
+//	/srv/www:
+//	  file.directory:
+//	    - user: www-data
+//	    - group: www-data
+//	    - dir_mode: '0755'
+//	    - file_mode: '0644'
+//	    - recurse: [user, group, mode]
 type directoryState struct {
-	Name bind.Path `arg:"name,required"`
+	Name bind.Path `arg:"name,required"` // The folder's absolute path.
 	ownership
-	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`
+	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`  // The mode of the folder and, under recurse, of the folders in it.
 	Mode     bind.Optional[bind.Mode] `arg:"mode"`      // Stands for dir_mode when that is not given.
 	FileMode lazyMode                 `arg:"file_mode"` // The mode of files under recurse. By default it is dir_mode.
 	// Recurse lists what also holds for the content: user, group and mode. It may

@@ -105,9 +105,9 @@ func (f line) Run(_ context.Context, h *host.Host) (value.Value, error) {
 
 // addition is text for one end of a file.
 type addition struct {
-	Name     bind.Path     `arg:"name,required"`
-	Text     []value.Value `arg:"text"`     // A text or a list of them. Each is added unless the file holds it.
-	MakeDirs bool          `arg:"makedirs"` // Make the folders above a new file.
+	Name     bind.Path     `arg:"name,required"` // The file's absolute path.
+	Text     []value.Value `arg:"text"`          // A text or a list of them. Each is added unless the file holds it.
+	MakeDirs bool          `arg:"makedirs"`      // Make the folders above a new file.
 	textSources
 }
 
@@ -149,6 +149,15 @@ func (a addition) plan(d document, text, diff, did string) (state.Plan, error) {
 }
 
 // appendState adds text to the end of a file that does not hold it yet.
+//
+// Unlike Salt, it fails when it has no text to add, and with ignore_whitespace: False also looks for the text as
+// plain text, not only as a pattern.
+//
+//	/etc/profile:
+//	  file.append:
+//	    - text:
+//	      - export EDITOR=vi
+//	      - export PAGER=less
 type appendState struct {
 	addition
 	IgnoreWhitespace bool `arg:"ignore_whitespace" default:"true"` // Text that differs only in white space counts as there.

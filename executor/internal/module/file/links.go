@@ -21,9 +21,15 @@ import (
 )
 
 // symlinkState makes sure that a symlink points to a target. An old link is replaced in one step.
+//
+// Unlike Salt, it can replace a folder, with force.
+//
+//	/etc/nginx/sites-enabled/shop:
+//	  file.symlink:
+//	    - target: /etc/nginx/sites-available/shop
 type symlinkState struct {
-	Name   bind.Path `arg:"name,required"`
-	Target string    `arg:"target,required"`
+	Name   bind.Path `arg:"name,required"`   // The link's absolute path.
+	Target string    `arg:"target,required"` // What the link points to, which need not exist.
 	ownership
 	InheritUserAndGroup   bool      `arg:"inherit_user_and_group"`   // Without user or group, keep those of the old link instead of the running user's.
 	Force                 bool      `arg:"force"`                    // Remove a file or folder that is in the way, or an old backup.

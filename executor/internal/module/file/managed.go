@@ -18,9 +18,32 @@ import (
 
 // managedState keeps a file as a source, a template or given contents say. With
 // none of these it only makes sure that the file exists, with its owner and mode.
+//
+// Unlike Salt, it cannot check GPG signatures, and fails if it is given one.
+//
+// Unlike Salt, it writes the file that a dangling symlink names, and fails for a symlink that leads to a device
+// such as /dev/null.
+//
+// Unlike Salt, which ignores show_diff, it takes that for show_changes.
+//
+//	/etc/nginx/nginx.conf:
+//	  file.managed:
+//	    - source: salt://nginx/nginx.conf.jinja
+//	    - template: jinja
+//	    - context: {workers: 4}
+//	    - user: root
+//	    - mode: '0644'
+//	    - check_cmd: nginx -t -c
+//
+//	/etc/app/token:
+//	  file.managed:
+//	    - contents_pillar: app:token
+//	    - mode: '0600'
+//	    - makedirs: True
+//	    - show_changes: False
 type managedState struct {
-	Name   bind.Path   `arg:"name,required"`
-	Source value.Value `arg:"source"` // A salt:// or http(s):// URL or a local path. Of a list, the first that exists is used.
+	Name   bind.Path   `arg:"name,required"` // The file's absolute path.
+	Source value.Value `arg:"source"`        // A salt:// or http(s):// URL or a local path. Of a list, the first that exists is used.
 	place.Verification
 	KeepSource bool `arg:"keep_source" default:"true"` // Keep a download in the cache.
 	inlineContents

@@ -18,8 +18,13 @@ import (
 )
 
 // absentState removes a file, a symlink, or a folder with all that it holds.
+//
+// Unlike Salt, it also removes a named pipe.
+//
+//	/etc/nginx/sites-enabled/default:
+//	  file.absent
 type absentState struct {
-	Name bind.Path `arg:"name,required"`
+	Name bind.Path `arg:"name,required"` // The absolute path to remove.
 }
 
 func (s absentState) Plan(context.Context, *host.Host) (state.Plan, error) {

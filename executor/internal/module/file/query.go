@@ -21,12 +21,14 @@ import (
 
 // onePath is the argument of a function that takes only a path.
 type onePath struct {
-	Path bind.Path `arg:"path,required"`
+	Path bind.Path `arg:"path,required"` // A path on the host.
 }
 
 func (f onePath) path() string { return string(f.Path) }
 
 // fileExists tells whether a path is a regular file or a symlink to one.
+//
+//	file.file_exists /etc/nginx/nginx.conf
 type fileExists struct{ onePath }
 
 func (f fileExists) Run(context.Context, *host.Host) (value.Value, error) {
@@ -34,6 +36,8 @@ func (f fileExists) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // directoryExists tells whether a path is a folder or a symlink to one.
+//
+//	file.directory_exists /etc/nginx/conf.d
 type directoryExists struct{ onePath }
 
 func (f directoryExists) Run(context.Context, *host.Host) (value.Value, error) {
@@ -89,9 +93,11 @@ func realPath(path string) string {
 }
 
 // dirname returns a path up to its last slash.
+//
+//	file.dirname /etc/nginx/nginx.conf
 type dirname struct {
 	host.Pure
-	Path string `arg:"path,required"`
+	Path string `arg:"path,required"` // Any path, which need not exist.
 }
 
 func (f dirname) Run(context.Context, *host.Host) (value.Value, error) {

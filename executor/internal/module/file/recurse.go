@@ -23,11 +23,21 @@ import (
 const maxHeldBytes = 16 << 20
 
 // recurseState copies a folder of the file server to the host. Only the files that differ are sent.
+//
+// Unlike Salt, it writes nothing if any template fails, and stops at the first write that fails.
+//
+//	/srv/www/shop:
+//	  file.recurse:
+//	    - source: salt://shop/site
+//	    - user: www-data
+//	    - file_mode: '0644'
+//	    - dir_mode: '0755'
+//	    - clean: True
 type recurseState struct {
-	Name   bind.Path `arg:"name,required"`
+	Name   bind.Path `arg:"name,required"`   // The absolute path of the folder on the host.
 	Source []string  `arg:"source,required"` // A salt:// folder. Of a list, the first that exists is used.
 	ownership
-	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`
+	DirMode  bind.Optional[bind.Mode] `arg:"dir_mode"`  // The mode of the folders.
 	FileMode modeOrKeep               `arg:"file_mode"` // Octal digits, or keep for the mode of each source.
 	SymMode  bind.Optional[bind.Mode] `arg:"sym_mode"`  // The mode of folders that are made only to hold a symlink.
 	Mode     value.Value              `arg:"mode"`      // Refused, since it could mean file_mode or dir_mode.

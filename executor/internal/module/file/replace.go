@@ -34,8 +34,14 @@ func (r replacement) apply(d document, literal bool) (string, error) {
 }
 
 // replaceState replaces what a regular expression matches in a file.
+//
+//	/etc/ssh/sshd_config:
+//	  file.replace:
+//	    - pattern: '^#?PermitRootLogin .*'
+//	    - repl: PermitRootLogin no
+//	    - append_if_not_found: True
 type replaceState struct {
-	Name bind.Path `arg:"name,required"`
+	Name bind.Path `arg:"name,required"` // The file's absolute path.
 	replacement
 	ShowChanges      bool `arg:"show_changes" default:"true"` // When false, the diff is left out.
 	IgnoreIfMissing  bool `arg:"ignore_if_missing"`           // Succeed if the file is not there.

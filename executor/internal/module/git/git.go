@@ -60,7 +60,7 @@ var Functions = host.Functions{
 
 // runner says whom git runs as.
 type runner struct {
-	User string     `arg:"user"`
+	User string     `arg:"user"`     // The user who runs git.
 	_    bind.Inert `arg:"password"` // It is for Windows.
 }
 
@@ -90,8 +90,8 @@ type keyArgs struct {
 // access is runner for a command that reaches a remote.
 type access struct {
 	keyArgs
-	HTTPSUser string `arg:"https_user"`
-	HTTPSPass string `arg:"https_pass"`
+	HTTPSUser string `arg:"https_user"` // The login for an HTTPS remote. It is not stored in the repository.
+	HTTPSPass string `arg:"https_pass"` // Its password, which is not stored either.
 }
 
 // A repository is a folder to run git in.

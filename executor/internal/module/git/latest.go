@@ -14,6 +14,17 @@ import (
 )
 
 // latest makes sure that a repository is cloned and is at the wanted revision.
+//
+// Unlike Salt, it reports a change of only the remote, the branch or what that tracks.
+//
+// Unlike Salt, it succeeds after a branch other than rev was rewritten, with git's words in the comment.
+//
+//	https://git.example.org/shop.git:
+//	  git.latest:
+//	    - target: /srv/shop
+//	    - rev: main
+//	    - user: deploy
+//	    - force_reset: remote-changes
 type latest struct {
 	Name   string `arg:"name,required"`      // The remote's URL.
 	Target string `arg:"target,required"`    // The folder.
@@ -26,15 +37,15 @@ type latest struct {
 	ForceFetch    bool `arg:"force_fetch"`                // Fetch a branch whose history was rewritten.
 	// ForceReset discards local commits and changes. With remote-changes it does so only when the remote has moved.
 	ForceReset    value.Value `arg:"force_reset" default:"false"`
-	Submodules    bool        `arg:"submodules"`
-	Bare          bool        `arg:"bare"`
-	Mirror        bool        `arg:"mirror"`
-	Remote        string      `arg:"remote" default:"origin"`
-	FetchTags     bool        `arg:"fetch_tags" default:"true"`
-	SyncTags      bool        `arg:"sync_tags" default:"true"` // Delete the tags that the remote lacks.
-	Depth         int         `arg:"depth"`
-	RefspecBranch string      `arg:"refspec_branch" default:"*"`
-	RefspecTag    string      `arg:"refspec_tag" default:"*"`
+	Submodules    bool        `arg:"submodules"`                 // Update the submodules too, at every depth.
+	Bare          bool        `arg:"bare"`                       // Make a bare repository, which has no checkout.
+	Mirror        bool        `arg:"mirror"`                     // Make a bare mirror of the remote.
+	Remote        string      `arg:"remote" default:"origin"`    // The name that the remote has in the repository.
+	FetchTags     bool        `arg:"fetch_tags" default:"true"`  // Fetch the remote's tags.
+	SyncTags      bool        `arg:"sync_tags" default:"true"`   // Delete the tags that the remote lacks.
+	Depth         int         `arg:"depth"`                      // Clone only this many commits. rev cannot then be a commit.
+	RefspecBranch string      `arg:"refspec_branch" default:"*"` // The branches to fetch, as a name or a pattern.
+	RefspecTag    string      `arg:"refspec_tag" default:"*"`    // The tags to fetch, as a name or a pattern.
 	_             bind.Inert  `arg:"output_encoding"`
 }
 

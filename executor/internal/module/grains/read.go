@@ -31,11 +31,15 @@ var Functions = host.Functions{
 }
 
 // get returns the grain at a path such as ip4_interfaces:eth0:0.
+//
+//	grains.get os_family
+//
+//	grains.get ip4_interfaces:eth0:0 default=127.0.0.1
 type get struct {
 	host.Pure
-	Key       value.Value `arg:"key,required"`
-	Default   value.Value `arg:"default"` // For a missing grain: an empty string unless given.
-	Delimiter string      `arg:"delimiter" default:":"`
+	Key       value.Value `arg:"key,required"`           // The path of the grain.
+	Default   value.Value `arg:"default"`                // For a missing grain: an empty string unless given.
+	Delimiter string      `arg:"delimiter" default:":"`  // What separates the parts of the path.
 	Ordered   bool        `arg:"ordered" default:"true"` // False returns a copy.
 }
 
@@ -146,10 +150,12 @@ func (ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // filterBy returns the entry of a table whose key matches a grain.
+//
+//	grains.filter_by '{Debian: {pkg: apache2}, RedHat: {pkg: httpd}}'
 type filterBy struct {
 	host.Pure
-	Table   *value.Dict `arg:"lookup_dict,required"` // Its keys may be globs.
-	Grain   value.Value `arg:"grain" default:"os_family"`
+	Table   *value.Dict `arg:"lookup_dict,required"`      // Its keys may be globs.
+	Grain   value.Value `arg:"grain" default:"os_family"` // The path of the grain whose value picks the entry.
 	Merge   value.Value `arg:"merge"`                     // Merged into the entry, in place.
 	Default value.Value `arg:"default" default:"default"` // The key to use when none matches.
 	Base    value.Value `arg:"base"`                      // The key of the values that the entry is merged over.

@@ -12,11 +12,17 @@ import (
 )
 
 // present makes sure that a name has an address.
+//
+// Unlike Salt, it changes only the line of the name, which matches in any case.
+//
+//	db.example.org:
+//	  host.present:
+//	    - ip: 192.0.2.10
 type present struct {
-	Name    string   `arg:"name,required"`
-	IP      []string `arg:"ip,required"`
-	Comment string   `arg:"comment"`
-	Clean   bool     `arg:"clean"` // Take the name from any other address.
+	Name    string   `arg:"name,required"` // The host name.
+	IP      []string `arg:"ip,required"`   // An address, or a list of them.
+	Comment string   `arg:"comment"`       // A comment for the end of the line.
+	Clean   bool     `arg:"clean"`         // Take the name from any other address.
 }
 
 func (s present) Plan(_ context.Context, h *host.Host) (plan state.Plan, err error) {

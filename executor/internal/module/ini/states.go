@@ -24,7 +24,7 @@ var States = host.States{
 
 // target is the file that a state changes.
 type target struct {
-	Name      bind.Path `arg:"name,required"`
+	Name      bind.Path `arg:"name,required"`         // The file.
 	Separator string    `arg:"separator" default:"="` // What stands between an option and its value.
 }
 
@@ -65,6 +65,15 @@ func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (s
 }
 
 // optionsPresentState sets options in an INI file, which it makes if need be.
+//
+// Unlike Salt, it changes only the lines of the options that it names, and of several with one name sets the
+// last.
+//
+//	/etc/php/8.2/fpm/php.ini:
+//	  ini.options_present:
+//	    - sections:
+//	        PHP:
+//	          memory_limit: 256M
 type optionsPresentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a dict of options. Any other value is an option at the top.

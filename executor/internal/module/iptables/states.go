@@ -194,7 +194,7 @@ func saveRules(ctx context.Context, h *host.Host, f family, file string) error {
 	return errors.Join(place.MkdirAll(filepath.Dir(file), 0o755), place.Write(file, strings.NewReader(text), place.Perms{}))
 }
 
-// withoutCommentsAndCounters leaves out of saved rules their comments and counters.
+// withoutCommentsAndCounters returns what matters of saved rules.
 func withoutCommentsAndCounters(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if line[0] == ':' {

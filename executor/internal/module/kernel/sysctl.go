@@ -96,11 +96,18 @@ func parseSetting(line string) (name, text string) {
 }
 
 type parameter struct {
-	Name  string      `arg:"name,required"`
-	Value value.Value `arg:"value,required"`
+	Name  string      `arg:"name,required"`  // The parameter, such as vm.swappiness.
+	Value value.Value `arg:"value,required"` // Its value.
 }
 
 // sysctlPresent makes sure that a kernel parameter has a value, now and after a reboot.
+//
+// Unlike Salt, it changes a line that spells the name with slashes or a leading dash, and does not keep a value
+// that the kernel refuses.
+//
+//	net.ipv4.ip_forward:
+//	  sysctl.present:
+//	    - value: 1
 type sysctlPresent struct {
 	parameter
 	Config bind.Path `arg:"config"` // The file that keeps it.

@@ -85,8 +85,13 @@ func clockIsLocal() bool {
 }
 
 // zoneSystem makes sure that the system has a time zone.
+//
+// Unlike Salt, it writes the files itself, without timedatectl.
+//
+//	Europe/Berlin:
+//	  timezone.system
 type zoneSystem struct {
-	Name string `arg:"name,required"`
+	Name string `arg:"name,required"`      // The zone, as /usr/share/zoneinfo names it.
 	UTC  bool   `arg:"utc" default:"true"` // Have the hardware clock read as UTC. False leaves that as it is.
 }
 

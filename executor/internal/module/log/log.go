@@ -21,9 +21,17 @@ var Functions = host.Functions{
 }
 
 // write logs a message on the controller, at the level in the function's name.
+//
+//	log.debug 'the map has been loaded'
+//
+//	log.info 'the map has been loaded'
+//
+//	log.warning 'nginx:port is not set'
+//
+//	log.error 'nginx:port is not a number'
 type write struct {
 	host.Pure
-	Message value.Value `arg:"message,required"`
+	Message value.Value `arg:"message,required"` // What to log. It may be any value.
 	level   slog.Level
 }
 

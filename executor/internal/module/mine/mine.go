@@ -36,11 +36,16 @@ var Functions = host.Functions{
 func isLocal(h *host.Host) bool { return h.Role == role.Local }
 
 // get returns what the hosts that match have in the mine, by host.
+//
+// Unlike Salt over SSH, it gathers each value once in a job, leaves out a host whose mine_functions lacks the
+// name, and fails for a host that cannot be reached.
+//
+//	mine.get 'web*' network.ip_addrs
 type get struct {
-	Target      value.Value  `arg:"tgt,required"`
-	Function    value.Value  `arg:"fun,required"` // With several, the result is by function and then by host.
-	Kind        string       `arg:"tgt_type" default:"glob"`
-	ExcludeSelf bool         `arg:"exclude_minion"`
+	Target      value.Value  `arg:"tgt,required"`            // The hosts to ask.
+	Function    value.Value  `arg:"fun,required"`            // With several, the result is by function and then by host.
+	Kind        string       `arg:"tgt_type" default:"glob"` // The kind of expression that tgt is, such as grain or compound.
+	ExcludeSelf bool         `arg:"exclude_minion"`          // Leave this host out.
 	_           bind.Lacking `arg:"roster,regular_minions"`
 	_           bind.Inert   `arg:"ssh_minions"`
 }

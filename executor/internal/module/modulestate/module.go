@@ -27,10 +27,25 @@ var States = host.States{
 // as in `- cp.push: [/var/log/x, remove_source: True]`, or name is the function
 // and the other arguments are its own; m_name, m_fun, m_names, m_state and
 // m_saltenv then stand for those that a state keeps for itself.
+//
+// Unlike Salt, it fails when a function returns its failure as text, as cmd.run does.
+//
+// Unlike Salt, it warns of an argument that the function lacks.
+//
+//	reload units:
+//	  module.run:
+//	    - service.systemctl_reload: []
+//	    - onchanges:
+//	      - file: /etc/systemd/system/app.service
+//
+//	restart app:
+//	  module.run:
+//	    - name: service.restart
+//	    - m_name: app
 type run struct {
-	Name     string       `arg:"name,required"`
+	Name     string       `arg:"name,required"` // The function, unless the other arguments name functions.
 	_        bind.Lacking `arg:"returner"`
-	Keywords *value.Dict  `arg:"**kwargs"`
+	Keywords *value.Dict  `arg:"**kwargs"` // Each function with a list of its arguments, or else the arguments of name.
 }
 
 func (s run) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -152,6 +167,12 @@ func reportsFailure(returned value.Value) bool {
 func (s run) OnWatch(ctx context.Context, h *host.Host) (state.Plan, error) { return s.Plan(ctx, h) }
 
 // wait is module.run, but only when a watched state has changed.
+//
+//	refresh the index:
+//	  module.wait:
+//	    - pkg.refresh_db: []
+//	    - watch:
+//	      - file: /etc/apt/apt.conf.d/proxy
 type wait struct{ run }
 
 func (wait) Plan(context.Context, *host.Host) (state.Plan, error) { return state.Plan{}, nil }

@@ -68,14 +68,22 @@ func (e environment) pillar(ctx context.Context, h *host.Host) (*value.Dict, err
 func notFound(key value.Value) error { return fmt.Errorf("Pillar key not found: %s", value.Str(key)) }
 
 // get returns the pillar value at a path such as users:root:shell.
+//
+// Unlike Salt, it is an error, and gives no answer from the rest, when a part of the pillar fails to render.
+//
+// Unlike Salt under salt-call, within a pillar file it sees only pillar= from the command line.
+//
+//	pillar.get nginx:port 80
+//
+//	pillar.get nginx '{port: 80, workers: 2}' merge=True
 type get struct {
 	host.Pure
-	Key value.Value `arg:"key,required"`
+	Key value.Value `arg:"key,required"` // The path of the value.
 	// For a missing key. Without it the result is an empty string or, under pillar_raise_on_missing, an error.
 	Default    value.Value         `arg:"default"`
-	Merge      bool                `arg:"merge"`              // Merge the value over a copy of the default, a dict or a list.
-	MergeLists bind.Optional[bool] `arg:"merge_nested_lists"` // Without it, pillar_merge_lists decides.
-	Delimiter  string              `arg:"delimiter" default:":"`
+	Merge      bool                `arg:"merge"`                 // Merge the value over a copy of the default, a dict or a list.
+	MergeLists bind.Optional[bool] `arg:"merge_nested_lists"`    // Without it, pillar_merge_lists decides.
+	Delimiter  string              `arg:"delimiter" default:":"` // What separates the parts of the path.
 	environment
 }
 

@@ -29,6 +29,15 @@ var States = host.States{
 }
 
 // installed makes sure that Python packages are installed.
+//
+// Unlike Salt, whose preview is always pending for requirements, it asks pip with --dry-run, from pip 22.2 on.
+//
+// Unlike Salt, it fails if the list of packages then disagrees, though pip has succeeded.
+//
+//	django:
+//	  pip.installed:
+//	    - name: django >= 4, < 5
+//	    - bin_env: /opt/app/venv
 type installed struct {
 	Name   string        `arg:"name,required"` // A requirement such as "django >= 4, < 5". It is ignored with pkgs, requirements or editable.
 	Pkgs   []value.Value `arg:"pkgs"`          // Several requirements.
@@ -201,6 +210,13 @@ func (e environment) creation(ctx context.Context, h *host.Host, dir, user strin
 }
 
 // managed makes sure that a virtual environment exists and has packages.
+//
+// Unlike Salt, its preview is also pending for the packages that an existing environment lacks.
+//
+//	/opt/app/venv:
+//	  virtualenv.managed:
+//	    - python: python3
+//	    - requirements: salt://app/requirements.txt
 type managed struct {
 	Name string        `arg:"name,required"` // Its folder.
 	Pkgs []value.Value `arg:"pip_pkgs"`      // Requirements to install in it.

@@ -67,8 +67,12 @@ func (f listPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // version returns the installed version of a package, or an empty string. For
 // several names, or a glob, it returns a dict.
+//
+//	pkg.version nginx
+//
+//	pkg.version nginx 'libssl*'
 type version struct {
-	Names []value.Value `arg:"*args"`
+	Names []value.Value `arg:"*args"` // The packages, as names or globs.
 	listArgs
 }
 

@@ -16,6 +16,19 @@ import (
 
 // installedState makes sure that packages are installed. A virtual package
 // counts as installed when something that provides it is.
+//
+// Unlike Salt, which refreshes for every state that says refresh: True, it refreshes once in a run, and again
+// only after a repository or key has changed or if a package is then not found.
+//
+// Unlike Salt, its preview fails for a package that no repository has, or is pending if an earlier state is.
+//
+// Unlike Salt, it installs a half-installed package again.
+//
+//	web server:
+//	  pkg.installed:
+//	    - pkgs:
+//	      - nginx
+//	      - curl: '>=7.88'
 type installedState struct {
 	Name    string      `arg:"name"`    // The package, unless pkgs or sources is given.
 	Version versionText `arg:"version"` // A version, a glob, comparisons such as ">=1.2,<2", or latest.
@@ -134,6 +147,10 @@ func (s installedState) step(in *installation, toggled []string) state.Step {
 }
 
 // latestState makes sure that packages are installed at the newest version that the repositories offer.
+//
+//	openssl:
+//	  pkg.latest:
+//	    - refresh: True
 type latestState struct {
 	Name    string              `arg:"name"`    // The package, unless pkgs is given.
 	Pkgs    value.Value         `arg:"pkgs"`    // A list of names.

@@ -151,6 +151,10 @@ func (f purge) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 }
 
 // removedState makes sure that packages are not installed.
+//
+//	unwanted packages:
+//	  pkg.removed:
+//	    - pkgs: [telnet, rsh-client]
 type removedState struct{ removeArgs }
 
 func (s removedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -162,6 +166,9 @@ func (s removedState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, er
 }
 
 // purgedState makes sure that neither packages nor their configuration files are there.
+//
+//	apache2:
+//	  pkg.purged
 type purgedState struct{ removeArgs }
 
 func (s purgedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

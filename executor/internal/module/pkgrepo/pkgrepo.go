@@ -227,6 +227,24 @@ func (d definition) edit(ctx context.Context, h *host.Host) (store, edit, error)
 }
 
 // managedState makes sure that a repository is configured, and that its key is trusted.
+//
+// Unlike Salt, it reads and edits deb822 files, needs neither gpg nor apt-key, and also serves pacman and apk.
+//
+// Unlike Salt, it installs the key of an entry that is there already, if the host's key is missing, another or
+// an older copy.
+//
+//	nginx repository:
+//	  pkgrepo.managed:
+//	    - name: deb [signed-by=/etc/apt/keyrings/nginx.gpg] https://nginx.org/packages/debian bookworm nginx
+//	    - file: /etc/apt/sources.list.d/nginx.list
+//	    - key_url: https://nginx.org/keys/nginx_signing.key
+//
+//	nginx-stable:
+//	  pkgrepo.managed:
+//	    - humanname: nginx stable
+//	    - baseurl: https://nginx.org/packages/centos/$releasever/$basearch/
+//	    - gpgcheck: 1
+//	    - gpgkey: https://nginx.org/keys/nginx_signing.key
 type managedState struct {
 	// Name is, for apt, the whole entry as in sources.list; for apk, the URL; and
 	// for the others, the ID of the repository.
@@ -246,6 +264,13 @@ func (s managedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 }
 
 // absentState makes sure that a repository is not configured, and with keyid that its key is not trusted.
+//
+// Unlike Salt, with keyid_ppa it removes the key that pinch installed for the archive, and does not ask
+// Launchpad.
+//
+//	old repository:
+//	  pkgrepo.absent:
+//	    - name: deb https://nginx.org/packages/debian bullseye nginx
 type absentState struct {
 	Name string `arg:"name,required"` // As for pkgrepo.managed.
 	identity

@@ -40,7 +40,7 @@ var Functions = host.Functions{
 }
 
 type controlArgs struct {
-	Name          string       `arg:"name,required"`
+	Name          string       `arg:"name,required"`  // The service. With systemd it may be a unit of another type, such as fstrim.timer.
 	NoBlock       bool         `arg:"no_block"`       // systemd: do not wait for the job.
 	Unmask        bool         `arg:"unmask"`         // systemd: remove a mask first.
 	UnmaskRuntime bool         `arg:"unmask_runtime"` // systemd: remove a runtime mask first.

@@ -151,6 +151,18 @@ func (p processArgs) startStep(s *service, verb initsys.Verb, would, did string)
 
 // runningState makes sure that a service is running. When a watched state has
 // changed, it restarts or reloads the service. systemd reads changed unit files first.
+//
+// Unlike Salt, it fails if the service does not still run 250 ms, or init_delay, after a start, restart or
+// reload.
+//
+// Unlike Salt, it also restarts for a watched change when the state itself only enables the service.
+//
+//	nginx:
+//	  service.running:
+//	    - enable: True
+//	    - reload: True
+//	    - watch:
+//	      - file: /etc/nginx/nginx.conf
 type runningState struct {
 	processArgs
 	Reload      bool `arg:"reload"`       // Reload on a watched change instead of restarting.
@@ -210,6 +222,12 @@ func (st runningState) OnWatch(ctx context.Context, _ *host.Host) (state.Plan, e
 }
 
 // deadState makes sure that a service is not running. One that the host does not have is dead.
+//
+// Unlike Salt, it also stops a unit that waits to be restarted.
+//
+//	apache2:
+//	  service.dead:
+//	    - enable: False
 type deadState struct {
 	processArgs
 	_ bind.Inert `arg:"reload,force,full_restart"`
@@ -285,6 +303,9 @@ func (b bootArgs) plan(ctx context.Context, enable bool) (state.Plan, error) {
 }
 
 // enabledState makes sure that a service starts at boot.
+//
+//	fstrim.timer:
+//	  service.enabled
 type enabledState struct{ bootArgs }
 
 func (st enabledState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {

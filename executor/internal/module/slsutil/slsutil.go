@@ -59,7 +59,7 @@ func (f update) Run(context.Context, *host.Host) (value.Value, error) {
 type strategy struct {
 	Strategy   string `arg:"strategy" default:"smart"` // smart, recurse, overwrite, list, aggregate or none.
 	Renderer   string `arg:"renderer" default:"yaml"`  // With yamlex, smart means aggregate.
-	MergeLists bool   `arg:"merge_lists"`
+	MergeLists bool   `arg:"merge_lists"`              // Join two lists, instead of letting the later replace the earlier.
 }
 
 func (s strategy) merge(h *host.Host, a, b *value.Dict) (*value.Dict, error) {
@@ -74,10 +74,12 @@ func (s strategy) merge(h *host.Host, a, b *value.Dict) (*value.Dict, error) {
 }
 
 // merge returns obj_b merged over obj_a.
+//
+//	slsutil.merge '{tls: {port: 443}}' '{tls: {cert: site.pem}}'
 type merge struct {
 	host.Pure
-	A *value.Dict `arg:"obj_a,required"`
-	B *value.Dict `arg:"obj_b,required"`
+	A *value.Dict `arg:"obj_a,required"` // The dict below.
+	B *value.Dict `arg:"obj_b,required"` // The dict whose values win.
 	strategy
 }
 

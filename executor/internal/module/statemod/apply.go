@@ -50,6 +50,10 @@ type cacheArgs struct { //nolint:unused // The binder reads its tag.
 }
 
 // apply applies the named SLS files or, without any, those that the top file gives this host.
+//
+//	state.apply
+//
+//	state.apply nginx,users test=True
 type apply struct {
 	Mods value.Value `arg:"mods"` // SLS names, with commas between them.
 	highstate

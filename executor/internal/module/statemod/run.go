@@ -27,9 +27,9 @@ type commonArgs struct {
 	Test       bind.Optional[bool]   `arg:"test,alias=Test,alias=TEST"` // Only preview: change nothing.
 	Queue      bind.Optional[bool]   `arg:"queue"`                      // Wait for another run on this host instead of failing.
 	Concurrent bool                  `arg:"concurrent"`                 // Run even while another run does.
-	Saltenv    bind.Optional[string] `arg:"saltenv"`
-	Pillarenv  bind.Optional[string] `arg:"pillarenv"`
-	Pillar     *value.Dict           `arg:"pillar"` // Merged over the host's pillar.
+	Saltenv    bind.Optional[string] `arg:"saltenv"`                    // The environment that the SLS files come from.
+	Pillarenv  bind.Optional[string] `arg:"pillarenv"`                  // Take the pillar from this environment alone.
+	Pillar     *value.Dict           `arg:"pillar"`                     // Merged over the host's pillar.
 
 	_ bind.Inert   `arg:"state_events,sync_mods,extra_filerefs"`
 	_ bind.Lacking `arg:"pillar_enc,localconfig,mock"`

@@ -54,6 +54,8 @@ var Functions = host.Functions{
 }
 
 // constant returns True, or False for test.false. test.ping shows that a host can be reached and can run the executor.
+//
+//	test.ping
 type constant struct {
 	host.Pure
 	result bool

@@ -131,9 +131,13 @@ func (s configurable) Plan(context.Context, *host.Host) (state.Plan, error) {
 }
 
 // showNotification shows a text as its comment.
+//
+//	reminder:
+//	  test.show_notification:
+//	    - text: Reboot to load the new kernel.
 type showNotification struct {
-	Name string      `arg:"name,required"`
-	Text value.Value `arg:"text,required"`
+	Name string      `arg:"name,required"` // Not used.
+	Text value.Value `arg:"text,required"` // The text, or a list of lines.
 	watchable
 }
 

@@ -13,10 +13,14 @@ import (
 )
 
 // absent makes sure that there is no such user.
+//
+//	olduser:
+//	  user.absent:
+//	    - purge: True
 type absent struct {
-	Name  name         `arg:"name,required"`
-	Purge bool         `arg:"purge"` // Remove the home too.
-	Force bool         `arg:"force"` // Even while the user is logged in.
+	Name  name         `arg:"name,required"` // The user's name.
+	Purge bool         `arg:"purge"`         // Remove the home too.
+	Force bool         `arg:"force"`         // Even while the user is logged in.
 	_     bind.Lacking `arg:"root,local"`
 }
 

@@ -17,20 +17,20 @@ import (
 
 // details are what a new user is made with.
 type details struct {
-	Name       name                    `arg:"name,required"`
-	UID        blank.Int               `arg:"uid"`
-	GID        blank.Text              `arg:"gid"`    // The primary group, by name or number.
-	Groups     bind.Optional[[]string] `arg:"groups"` // The other groups, which must exist.
-	Home       blank.Text              `arg:"home"`
-	Shell      blank.Text              `arg:"shell"`
-	Unique     bool                    `arg:"unique" default:"true"` // Refuse a uid that another user has.
-	System     bool                    `arg:"system"`                // Pick a uid from the system's range.
-	FullName   bind.Optional[string]   `arg:"fullname"`
-	RoomNumber bind.Optional[string]   `arg:"roomnumber"`
-	WorkPhone  bind.Optional[string]   `arg:"workphone"`
-	HomePhone  bind.Optional[string]   `arg:"homephone"`
-	Other      bind.Optional[string]   `arg:"other"`
-	CreateHome bool                    `arg:"createhome" default:"true"`
+	Name       name                    `arg:"name,required"`             // The user's name.
+	UID        blank.Int               `arg:"uid"`                       // The user's number. By default the system picks one.
+	GID        blank.Text              `arg:"gid"`                       // The primary group, by name or number.
+	Groups     bind.Optional[[]string] `arg:"groups"`                    // The other groups, which must exist.
+	Home       blank.Text              `arg:"home"`                      // The home folder.
+	Shell      blank.Text              `arg:"shell"`                     // The login shell.
+	Unique     bool                    `arg:"unique" default:"true"`     // Refuse a uid that another user has.
+	System     bool                    `arg:"system"`                    // Pick a uid from the system's range.
+	FullName   bind.Optional[string]   `arg:"fullname"`                  // The full name, which is the first part of the comment field.
+	RoomNumber bind.Optional[string]   `arg:"roomnumber"`                // The second part of that field.
+	WorkPhone  bind.Optional[string]   `arg:"workphone"`                 // Its third part.
+	HomePhone  bind.Optional[string]   `arg:"homephone"`                 // Its fourth part.
+	Other      bind.Optional[string]   `arg:"other"`                     // The rest of it, which may hold commas.
+	CreateHome bool                    `arg:"createhome" default:"true"` // Make the home if it is not there.
 	_          bind.Inert              `arg:"loginclass"`
 	NoLogInit  bool                    `arg:"nologinit"` // Leave the user out of lastlog and faillog.
 	_          bind.Lacking            `arg:"root"`

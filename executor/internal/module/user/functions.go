@@ -53,11 +53,13 @@ func describe(n name) (*value.Dict, error) {
 }
 
 type nameArg struct {
-	Name string       `arg:"name,required"`
+	Name string       `arg:"name,required"` // The name to look up.
 	_    bind.Lacking `arg:"root"`
 }
 
 // info returns a user's entry and groups, or an empty dict.
+//
+//	user.info root
 type info struct{ nameArg }
 
 func (f info) Run(context.Context, *host.Host) (value.Value, error) {

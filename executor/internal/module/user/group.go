@@ -32,14 +32,19 @@ func describeGroup(n name) (*value.Dict, error) {
 }
 
 // groupPresent makes sure that a group exists and is as described.
+//
+//	deployers:
+//	  group.present:
+//	    - system: True
+//	    - addusers: [deploy]
 type groupPresent struct {
-	Name      name                    `arg:"name,required"`
-	GID       blank.Int               `arg:"gid"`
-	System    bool                    `arg:"system"`   // Pick a gid from the system's range.
-	AddUsers  blank.List              `arg:"addusers"` // Users who must be members.
-	DelUsers  blank.List              `arg:"delusers"` // Users who must not be.
-	Members   bind.Optional[[]string] `arg:"members"`  // All of the members.
-	NonUnique bool                    `arg:"non_unique"`
+	Name      name                    `arg:"name,required"` // The group's name.
+	GID       blank.Int               `arg:"gid"`           // The group's number. By default the system picks one.
+	System    bool                    `arg:"system"`        // Pick a gid from the system's range.
+	AddUsers  blank.List              `arg:"addusers"`      // Users who must be members.
+	DelUsers  blank.List              `arg:"delusers"`      // Users who must not be.
+	Members   bind.Optional[[]string] `arg:"members"`       // All of the members.
+	NonUnique bool                    `arg:"non_unique"`    // Allow a gid that another group has.
 	_         bind.Lacking            `arg:"root,local"`
 }
 
@@ -140,8 +145,11 @@ func (s groupPresent) planAdd(moves membershipChange) (state.Plan, error) {
 }
 
 // groupAbsent makes sure that there is no such group.
+//
+//	oldgroup:
+//	  group.absent
 type groupAbsent struct {
-	Name name         `arg:"name,required"`
+	Name name         `arg:"name,required"` // The group's name.
 	_    bind.Lacking `arg:"root,local"`
 }
 

@@ -21,23 +21,37 @@ import (
 const redacted = "XXX-REDACTED-XXX"
 
 // present makes sure that a user exists and is as described. What is not given is left alone.
+//
+// Unlike Salt, it makes a group that has a new user's name the primary group, where Salt fails.
+//
+// Unlike Salt, it heeds uid: 0 for a user who exists, given allow_uid_change and unique: False.
+//
+// Unlike Salt, password_lock with password is a change only once, and an account without a password is never
+// unlocked.
+//
+//	deploy:
+//	  user.present:
+//	    - fullname: Deployments
+//	    - shell: /bin/bash
+//	    - groups: [www-data]
+//	    - optional_groups: [docker]
 type present struct {
 	details
-	OptionalGroups  blank.List          `arg:"optional_groups"`              // Groups to join if they exist.
-	RemoveGroups    bool                `arg:"remove_groups" default:"true"` // Leave the groups that are not named.
-	Password        blank.Text          `arg:"password"`                     // A hash, unless hash_password is set.
-	HashPassword    bool                `arg:"hash_password"`
+	OptionalGroups  blank.List          `arg:"optional_groups"`                 // Groups to join if they exist.
+	RemoveGroups    bool                `arg:"remove_groups" default:"true"`    // Leave the groups that are not named.
+	Password        blank.Text          `arg:"password"`                        // A hash, unless hash_password is set.
+	HashPassword    bool                `arg:"hash_password"`                   // Take password for plain text, and hash it.
 	EnforcePassword bool                `arg:"enforce_password" default:"true"` // Otherwise only a user who has none is given the password.
-	EmptyPassword   bool                `arg:"empty_password"`
-	PasswordLock    bind.Optional[bool] `arg:"password_lock"`
-	Date            bind.Optional[days] `arg:"date"` // When the password was last changed, in days since 1970.
-	MinDays         bind.Optional[days] `arg:"mindays"`
-	MaxDays         bind.Optional[days] `arg:"maxdays"`
-	InactDays       bind.Optional[days] `arg:"inactdays"`
-	WarnDays        bind.Optional[days] `arg:"warndays"`
-	Expire          expiry              `arg:"expire"` // When the account expires, in days since 1970.
-	AllowUIDChange  bool                `arg:"allow_uid_change"`
-	AllowGIDChange  bool                `arg:"allow_gid_change"`
+	EmptyPassword   bool                `arg:"empty_password"`                  // Remove the password, whatever password says.
+	PasswordLock    bind.Optional[bool] `arg:"password_lock"`                   // True locks the password, and False unlocks it.
+	Date            bind.Optional[days] `arg:"date"`                            // When the password was last changed, in days since 1970.
+	MinDays         bind.Optional[days] `arg:"mindays"`                         // The least number of days between changes of the password.
+	MaxDays         bind.Optional[days] `arg:"maxdays"`                         // After how many days the password must be changed.
+	InactDays       bind.Optional[days] `arg:"inactdays"`                       // How many days after the password has expired the account is locked.
+	WarnDays        bind.Optional[days] `arg:"warndays"`                        // How many days before the password expires the user is warned.
+	Expire          expiry              `arg:"expire"`                          // When the account expires, in days since 1970.
+	AllowUIDChange  bool                `arg:"allow_uid_change"`                // Let the uid of a user who exists be changed.
+	AllowGIDChange  bool                `arg:"allow_gid_change"`                // Let the primary group of a user who exists be changed.
 	_               bind.Inert          `arg:"win_homedrive,win_profile,win_logonscript,win_description"`
 }
 

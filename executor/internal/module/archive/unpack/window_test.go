@@ -48,7 +48,8 @@ func TestEveryXZBlockIsLimited(t *testing.T) {
 		got, err := io.ReadAll(r)
 		namesLimit := err != nil && strings.Contains(err.Error(), "limit")
 		isWhole := string(got) == string(noise)+"end"
-		if (refused && !namesLimit) || (!refused && !isWhole) {
+		asExpected := (refused && namesLimit) || (!refused && isWhole)
+		if !asExpected {
 			t.Errorf("a later dictionary of %s: %d bytes, %v", dictionary, len(got), err)
 		}
 	}
