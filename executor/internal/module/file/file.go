@@ -1,6 +1,6 @@
 // Package file holds the states and functions that manage files, folders and links.
 // It reads and writes the paths that it is given and the cache, and fetches sources through the file client. It
-// runs only check_cmd, grep, lsattr, chattr and semanage.
+// runs check_cmd, grep, lsattr, chattr and semanage.
 package file
 
 import (
