@@ -79,7 +79,12 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 			err = e.fault(StageStart, "the shell did not start")
 		}
 	} else {
+		stoppedBefore := ctx.Err() != nil
 		e, err = c.begin(ctx, &exchange{copyStderr: errOut}, Request{Command: cmp.Or(command, ":"), PTY: c.host.TTY})
+		// A server starts the command before its answer reaches us.
+		if err != nil && ctx.Err() != nil && !stoppedBefore {
+			err = fmt.Errorf("the command did not finish, and may still be running: %w", context.Cause(ctx))
+		}
 	}
 	release()
 	if err != nil {
