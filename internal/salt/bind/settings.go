@@ -2,6 +2,8 @@ package bind
 
 import (
 	"reflect"
+	"slices"
+	"sync"
 
 	"pinch/internal/lang/value"
 )
@@ -18,30 +20,55 @@ import (
 // A test of package config holds every `setting` tag to the table of settings.
 func Settings[T any](opts *value.Dict) T {
 	var settings T
-	fillSettings(reflect.ValueOf(&settings).Elem(), opts)
+	target := reflect.ValueOf(&settings).Elem()
+	for _, s := range settingsOf(target.Type()) {
+		s.fill(target.FieldByIndex(s.index), opts.At(s.name))
+	}
 	return settings
 }
 
-func fillSettings(target reflect.Value, opts *value.Dict) {
-	for i := range target.NumField() {
-		declared, field := target.Type().Field(i), target.Field(i)
-		name, tagged := declared.Tag.Lookup("setting")
-		if !tagged {
-			if declared.Anonymous {
-				fillSettings(field, opts)
-			}
-			continue
+// A setting is one tagged field.
+type setting struct {
+	name     value.Value
+	index    []int
+	fallback string
+}
+
+// knownSettings spares a function that a template calls thousands of times the reading of tags.
+var knownSettings sync.Map
+
+func settingsOf(t reflect.Type) []setting {
+	if known, ok := knownSettings.Load(t); ok {
+		return known.([]setting)
+	}
+	settings := appendSettings(nil, t, nil)
+	knownSettings.Store(t, settings)
+	return settings
+}
+
+func appendSettings(settings []setting, t reflect.Type, within []int) []setting {
+	for i := range t.NumField() {
+		field, index := t.Field(i), append(slices.Clone(within), i)
+		if name, tagged := field.Tag.Lookup("setting"); tagged {
+			settings = append(settings, setting{name: name, index: index, fallback: field.Tag.Get("default")})
+		} else if field.Anonymous {
+			settings = appendSettings(settings, field.Type, index)
 		}
-		given := opts.At(name)
-		if field.Kind() == reflect.Bool && given != nil {
+	}
+	return settings
+}
+
+func (s setting) fill(field reflect.Value, given value.Value) {
+	if given != nil {
+		if field.Kind() == reflect.Bool {
 			given = value.Truth(given) // Salt reads a setting so: any text but an empty one is true.
 		}
-		if given != nil && assign(field, given) == nil {
-			continue
+		if assign(field, given) == nil {
+			return
 		}
 		field.SetZero()
-		if fallback := declared.Tag.Get("default"); fallback != "" {
-			_ = assign(field, defaultValue(field, Param{Default: fallback})) // The same test reads each default.
-		}
+	}
+	if s.fallback != "" {
+		_ = assign(field, defaultValue(field, Param{Default: s.fallback})) // The same test reads each default.
 	}
 }
