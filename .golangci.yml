@@ -13,7 +13,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - {linters: [forbidigo], path: '_test\.go$|^internal/dev/'}
-      - {linters: [forbidigo], path: ^internal/platform/umask/, text: Umask}
   settings:
     misspell:
       ignore-rules: [conflicting]

@@ -168,7 +168,8 @@ func expectStatus(ts *testscript.TestScript, _ bool, args []string) {
 	if exit := new(exec.ExitError); errors.As(err, &exit) {
 		status, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(status) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
 }

@@ -172,7 +172,8 @@ func TestSoak(t *testing.T) {
 		if random.IntN(2) == 0 {
 			at, later = random.Int64N(12_000), time.Duration(random.IntN(150_000))*time.Microsecond
 		}
-		if s.publish(version); cold && os.RemoveAll(s.server.ThinDir()) != nil {
+		s.publish(version)
+		if cold && os.RemoveAll(s.server.ThinDir()) != nil {
 			t.Fatal("cannot empty the work folder")
 		}
 		var striking sync.WaitGroup
@@ -200,11 +201,13 @@ func TestSoak(t *testing.T) {
 		if left > 0 && left < len(s.sizes) {
 			tally["stopped midway"]++
 		}
-		if s.converge(version); t.Failed() {
+		s.converge(version)
+		if t.Failed() {
 			t.Fatalf("run %d (%s at byte %d, %v later)", run, kind, at, later)
 		}
 	}
-	if t.Log(tally); tally["failed"] == 0 {
+	t.Log(tally)
+	if tally["failed"] == 0 {
 		t.Error("no fault had any effect")
 	}
 }

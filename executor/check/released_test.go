@@ -34,7 +34,7 @@ func TestDeprecatedEmbeddingJudgesAsASessionDoes(t *testing.T) {
 	}
 	served, grains, log := files{server.For("h")}, value.DictOf("id", "h"), slog.New(slog.DiscardHandler)
 
-	renderer := executor.Embedding{ID: "h", Grains: grains, Files: served, Saltenvs: []string{"base"}, Log: log}.Renderer() //nolint:staticcheck // It is what is tested.
+	renderer := executor.Embedding{ID: "h", Grains: grains, Files: served, Saltenvs: []string{"base"}, Log: log}.Renderer()
 	check.Confine(renderer)
 	session := executor.NewSession(executor.SessionOptions{
 		ID: "h", Grains: grains, Files: served, Saltenvs: []string{"base"}, Log: log, Role: executor.RoleCheck,

@@ -142,9 +142,10 @@ func expandTabs(text string, size int) string {
 	column := 0
 	for char := range value.Chars(text) {
 		column++
-		if char == "\n" || char == "\r" {
+		switch char {
+		case "\n", "\r":
 			column = 0
-		} else if char == "\t" {
+		case "\t":
 			char, column = repeatText(" ", size-(column-1)%max(1, size)), 0
 		}
 		b.WriteString(char)

@@ -41,7 +41,7 @@ func Set(mask int) int {
 	current.Lock()
 	defer current.Unlock()
 	current.mask, current.known = mask&0o777, true
-	return syscall.Umask(mask)
+	return syscall.Umask(mask) //nolint:forbidigo // This is the one place.
 }
 
 func read(statusFile string) int {
