@@ -156,6 +156,11 @@ func (p placement) plan(ctx context.Context, h *host.Host) (*state.Step, error) 
 	case info.IsDir():
 		return nil, fmt.Errorf("Specified target %s is a directory", p.name)
 	}
+	return p.update(ctx, h, path, info)
+}
+
+// update is plan for what exists. Without content, that may be a folder.
+func (p placement) update(ctx context.Context, h *host.Host, path string, info fs.FileInfo) (*state.Step, error) {
 	diff, err := p.diff(ctx, h, path, info)
 	if err != nil {
 		return nil, err

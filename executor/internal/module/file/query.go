@@ -67,6 +67,28 @@ func (f isHardlink) Run(context.Context, *host.Host) (value.Value, error) {
 	return info != nil && linkCount(info) > 1, nil
 }
 
+// isKind tells whether a path is, or is a symlink to, what the function's name says: a block device, a
+// character device or a named pipe.
+//
+//	file.is_blkdev /dev/sda
+//
+//	file.is_chrdev /dev/null
+//
+//	file.is_fifo /run/initctl
+type isKind struct {
+	Name bind.Path `arg:"name,required"` // A path on the host, which need not exist.
+	kind string
+}
+
+func (f isKind) Run(context.Context, *host.Host) (value.Value, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(string(f.Name), &stat)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, &fs.PathError{Op: "stat", Path: string(f.Name), Err: err}
+	}
+	return kindOf(stat) == f.kind, nil
+}
+
 // readlink returns what a symlink holds.
 type readlink struct {
 	onePath

@@ -2,7 +2,10 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -48,6 +51,31 @@ func (f read) Run(context.Context, *host.Host) (value.Value, error) {
 		return value.Bytes(text), err
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
+}
+
+// seekRead returns some bytes of a file or a device: fewer than size if it ends before.
+//
+//	file.seek_read /dev/sda 512 0
+type seekRead struct {
+	onePath
+	Size   int64 `arg:"size,required"`   // How many bytes to read.
+	Offset int64 `arg:"offset,required"` // How many bytes to skip first.
+}
+
+func (f seekRead) Run(context.Context, *host.Host) (value.Value, error) {
+	if f.Size < 0 || f.Offset < 0 {
+		return nil, errors.New("size and offset cannot be negative")
+	}
+	file, err := os.Open(f.path())
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.NewSectionReader(file, f.Offset, min(f.Size, fileclient.MaxTextBytes+1)))
+	if len(data) > fileclient.MaxTextBytes {
+		return nil, fmt.Errorf("%s: cannot read more than %d MiB at once", f.Path, fileclient.MaxTextBytes>>20)
+	}
+	return value.Bytes(data), err
 }
 
 // contains tells whether a file holds a text. One that is not there does not.
