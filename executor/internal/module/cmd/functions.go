@@ -59,7 +59,7 @@ func (i invocation) invoke(ctx context.Context, h *host.Host) (commandResult, er
 }
 
 type raiseArg struct {
-	RaiseErr bool `arg:"raise_err"` // Make a failing command an error, even in a template.
+	RaiseErr bool `arg:"raise_err"` // Make a failing command an error, even in a template, unless ignore_retcode is given.
 }
 
 // run runs a command and returns its output, with stderr in it.
@@ -75,7 +75,8 @@ type run struct {
 func (f run) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	f.RedirectStderr.Value = f.RedirectStderr.Or(true)
 	r, err := f.invoke(ctx, h)
-	if err == nil && f.RaiseErr && r.Retcode != 0 {
+	raises := f.RaiseErr && !f.IgnoreRetcode
+	if err == nil && raises && r.Retcode != 0 {
 		err = fmt.Errorf("Command '%s' failed with return code %d: %s", value.Str(f.Cmd), r.Retcode, r.Stdout)
 	}
 	return f.outcome(r, r.Stdout, err)
