@@ -17,6 +17,7 @@ import (
 	"pinch/executor/internal/module/defaults"
 	"pinch/executor/internal/module/disk"
 	"pinch/executor/internal/module/environ"
+	"pinch/executor/internal/module/event"
 	"pinch/executor/internal/module/file"
 	"pinch/executor/internal/module/gem"
 	"pinch/executor/internal/module/git"
@@ -69,6 +70,7 @@ func Functions() host.Functions {
 		defaults.Functions,
 		disk.Functions,
 		environ.Functions,
+		event.Functions,
 		file.Functions,
 		gem.Functions,
 		git.Functions,

@@ -41,6 +41,8 @@ var Functions = host.Functions{
 	"pkg.hold":              hold{},
 	"pkg.unhold":            unhold{},
 	"pkg.list_holds":        listHolds{},
+
+	"pkg_resource.version_compare": versionCompare{},
 }
 
 // States are the pkg states.
