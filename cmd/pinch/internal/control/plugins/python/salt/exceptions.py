@@ -40,7 +40,7 @@ def _with_info(message: str, info: object) -> str:
         return message
     if message:
         message += " " if message[-1] in ".?!" else ". "
-    return message + "Additional info follows:\n\n" + "\n".join(_outline(info, ""))
+    return message + "Additional info follows:\n\n" + "\n".join(_outline(info, "")).rstrip()
 
 
 def _outline(value: object, indent: str, bullet: str = "") -> "Iterator[str]":

@@ -86,13 +86,13 @@ class RecursiveDictDiffer(DictDiffer):
         return _joined([found for path, old, new in self._changes for found in self._gained(path, new, old, include_nested)], separator)
 
     def _gained(self, path: "Path", before: object, after: object, include_nested: bool) -> "Iterator[Path]":
-        """Gives the paths, at or under path, that only after has."""
+        """Gives the paths, at or under path, that only after has. A dict in place of another value counts at every depth."""
         is_new = before == self.NONE_VALUE
         if is_new:
             yield path
         if isinstance(after, dict) and (include_nested or not is_new):
             for key, item in after.items():
-                yield from self._gained((*path, key), self.NONE_VALUE, item, include_nested)
+                yield from self._gained((*path, key), self.NONE_VALUE, item, include_nested=True)
 
     def changed(self, separator: str = ".") -> "list[str]":
         # To Salt, a value that has become a dict is not changed: its keys are added.
