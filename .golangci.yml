@@ -154,6 +154,19 @@ linters:
             - github.com/ulikunitz/xz
             - golang.org/x/sys/unix
             - golang.org/x/text
+        executor-python:
+          list-mode: strict
+          files: ["${base-path}/executor/internal/python/**", "!$test"]
+          allow:
+            - $gostd
+            - pinch/internal/base
+            - pinch/internal/lang
+            - pinch/internal/platform
+            - pinch/internal/salt
+            - pinch/internal/proto
+            - pinch/executor/internal/system
+            - pinch/executor/internal/core
+            - pinch/executor/internal/python
         executor:
           list-mode: strict
           files:

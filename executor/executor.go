@@ -28,6 +28,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 	s := session.ForJob(link, workDir)
 	place.Recover(session.Host(s))
 	result := s.Call(ctx, link.Job.Function, link.Job.Args)
+	s.Close(ctx)
 	session.Host(s).Files.Prune()
 	return link.Finish(result)
 }

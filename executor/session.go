@@ -3,6 +3,7 @@ package executor
 import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/python"
 	"pinch/executor/internal/session"
 	"pinch/internal/base/role"
 )
@@ -12,6 +13,10 @@ type (
 	Session = session.Session
 	// SessionOptions say whom a Session stands for, and what it can reach.
 	SessionOptions = session.Options
+	// PythonOptions say how a Session runs the tree's own Python.
+	PythonOptions = python.Options
+	// PythonPool lets many Sessions share the start of one interpreter.
+	PythonPool = python.Pool
 )
 
 // The roles that a Session can have in the controller's process.

@@ -71,6 +71,8 @@ type Server struct {
 	ignored []*pyre.Regexp
 	// listsOnly spares a listing the hashes, which only hosts need.
 	listsOnly bool
+	// only, if set, are the folders at the top that are listed.
+	only []string
 	// pinned gives the saltenvs with their roots as they were at the first listing.
 	pinned func() []Env
 
@@ -109,6 +111,14 @@ func (s *Server) ListAhead(saltenv string) {
 
 // For returns the server as the host with this ID sees it.
 func (s *Server) For(id string) *View { return &View{server: s, id: id} }
+
+// ForController returns the server without the ACL, which is for hosts.
+func (s *Server) ForController() *View { return &View{server: s, unrestricted: true} }
+
+// Only returns a server for these folders at the top of each saltenv. Its listings cost nothing for the rest of the tree, and have no hashes.
+func (s *Server) Only(folders ...string) *Server {
+	return &Server{config: s.config, ignored: s.ignored, pinned: s.pinned, listsOnly: true, only: folders, trees: map[string]func() *tree{}}
+}
 
 // Locate walks the file at path, or the files below that folder, in order: each
 // with its path in the saltenv and its path on this machine.

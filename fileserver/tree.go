@@ -105,6 +105,9 @@ func (w *walker) folder(name string, at *place) bool {
 	children, err := fs.ReadDir(dir.FS(), ".")
 	for _, child := range children {
 		childName := path.Join(name, child.Name())
+		if only := w.server.only; name == "" && only != nil && !slices.Contains(only, childName) {
+			continue
+		}
 		if info, err := child.Info(); err == nil && !w.server.isIgnored(childName) {
 			w.add(dir, childName, w.child(at, child.Name()), info)
 		}

@@ -18,6 +18,8 @@ import (
 type View struct {
 	server *Server
 	id     string
+	// unrestricted marks the controller's own view.
+	unrestricted bool
 }
 
 // List returns the entries of a saltenv, sorted by path. The caller must not change them.
@@ -54,6 +56,9 @@ func (v *View) locate(t *tree, path string) *place {
 }
 
 func (v *View) allowed(path string) bool {
+	if v.unrestricted {
+		return true
+	}
 	longest, allowed := -1, true
 	for glob, ids := range v.server.config.ACL {
 		glob = strings.Trim(strings.TrimPrefix(glob, "salt://"), "/")

@@ -40,6 +40,7 @@ var fields = map[string]func(*Host, value.Value) error{
 	"disable_wipe":         func(h *Host, v value.Value) error { return readBool(&h.DisableWipe, v) },
 	"executor":             func(h *Host, v value.Value) error { return readText(&h.Executor, v) },
 	"set_path":             func(h *Host, v value.Value) error { return readText(&h.SetPath, v) },
+	"python":               readPython,
 	"cmd_umask":            readUmask,
 	"ssh_pre_flight":       func(h *Host, v value.Value) error { return readPath(&h.PreFlight, v) },
 	"ssh_pre_flight_args":  readPreFlightArgs,
@@ -84,6 +85,17 @@ func readText(to *string, v value.Value) error {
 		return errors.New("must be one line")
 	}
 	return nil
+}
+
+func readPython(h *Host, v value.Value) error {
+	if _, isBool := v.(bool); isBool || v == nil {
+		h.Python = v
+		return nil
+	}
+	var interpreter string
+	err := readText(&interpreter, v)
+	h.Python = interpreter
+	return err
 }
 
 func readAddress(h *Host, v value.Value) error {

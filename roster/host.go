@@ -43,6 +43,8 @@ type Host struct {
 	// Executor names a program that is already on the target.
 	Executor string
 	SetPath  string
+	// Python is the interpreter for the tree's own Python, or false for none, or nil.
+	Python value.Value
 	// CmdUmask is octal, or empty.
 	CmdUmask      string
 	PreFlight     string

@@ -6,6 +6,7 @@ package wrappers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -29,6 +30,9 @@ type pillarOptions struct {
 	Merging          string      `setting:"pillar_source_merging_strategy"`
 	MergeLists       bool        `setting:"pillar_merge_lists"`
 	IncludesOverride bool        `setting:"pillar_includes_override_sls"`
+
+	External      []value.Value `setting:"ext_pillar"`
+	ExternalFirst bool          `setting:"ext_pillar_first"`
 
 	MustDecrypt      bool        `setting:"gpg_decrypt_must_succeed" default:"true"`
 	DecryptKeys      value.Value `setting:"decrypt_pillar"`
@@ -84,6 +88,8 @@ type PillarRequest struct {
 	Pillarenv string
 	// Override is merged over the result.
 	Override *value.Dict
+	// External, if set, runs one of the setting ext_pillar. What it does to soFar stays, as in Salt.
+	External func(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error)
 }
 
 // PillarFault is one part of a pillar that is broken.
@@ -113,16 +119,45 @@ func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict
 	pillar := r.fromRoots(ctx, request.Pillarenv)
 	for _, source := range p.sources {
 		data, err := source.Read(ctx, request, value.DeepCopy(pillar))
-		if err != nil {
-			failed := fmt.Sprintf("The pillar source '%s' failed", source.Name)
-			r.fail(failed+".", fmt.Errorf("%s: %w", failed, err))
-			continue
-		}
-		pillar = r.merge(pillar, data)
+		pillar = r.mergeSource(pillar, source.Name, data, err)
 	}
+	pillar = r.fromExternal(ctx, request, pillar)
 	pillar = r.merge(pillar, value.DeepCopy(request.Override.Copy()))
 	r.decryptKeys(ctx, pillar)
 	return pillar, r.faults.ErrorOrNil()
+}
+
+func (r *pillarRun) mergeSource(pillar *value.Dict, name string, data *value.Dict, err error) *value.Dict {
+	if err != nil {
+		failed := fmt.Sprintf("The pillar source '%s' failed", name)
+		r.fail(failed+".", fmt.Errorf("%s: %w", failed, err))
+		return pillar
+	}
+	return r.merge(pillar, data)
+}
+
+// fromExternal runs each ext_pillar. As in Salt they see the job's pillar=, which wins over them all the same.
+func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pillar *value.Dict) *value.Dict {
+	if len(r.options.External) == 0 {
+		return pillar
+	}
+	if r.options.ExternalFirst {
+		r.fail("", errors.New("ext_pillar_first is not supported by pinch"))
+		return pillar
+	}
+	pillar = r.merge(value.DeepCopy(pillar), value.DeepCopy(request.Override.Copy()))
+	for _, entry := range r.options.External {
+		sources, _ := entry.(*value.Dict)
+		for key, settings := range sources.All() {
+			var data *value.Dict
+			err := errors.New("nothing here runs an ext_pillar")
+			if request.External != nil {
+				data, err = request.External(ctx, value.Str(key), settings, pillar)
+			}
+			pillar = r.mergeSource(pillar, value.Str(key), data, err)
+		}
+	}
+	return pillar
 }
 
 // fail records a fault. Without a summary, a host may be shown all of it.

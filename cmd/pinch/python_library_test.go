@@ -153,7 +153,7 @@ func evaluateLibrary(t *testing.T, python string, modules map[string][]libraryCa
 
 func TestPythonLibrary(t *testing.T) {
 	t.Parallel()
-	testPythonLibrary(t, need.Program(t, "python3"))
+	testPythonLibrary(t, systemPython(t))
 }
 
 func testPythonLibrary(t *testing.T, python string) {

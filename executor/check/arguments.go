@@ -22,6 +22,11 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error()})
 		return
 	}
+	if own, inPython := declaration.(interface{ Origin() string }); inPython {
+		message := fmt.Sprintf("state %q (%s) comes from %s, which a check does not run", c.ID, c.FullName(), own.Origin())
+		j.tell(Finding{Severity: NotJudged, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: message})
+		return
+	}
 	bound, err := engine.Bind(declaration, c, nil)
 	for _, slip := range bound.Unknown {
 		j.tell(findingOf(errorIf(j.Strict), slip.At(c.At(slip.Subject))))
@@ -56,12 +61,16 @@ func (j run) lineOfFunction(ctx context.Context, c compile.Chunk) int {
 // calls looks for the functions of a module.run, in either of its forms.
 func (j run) calls(ctx context.Context, c compile.Chunk) {
 	arguments := slices.DeleteFunc(value.Strings(c.Low.Keys()), func(key string) bool { return !strings.Contains(key, ".") })
-	if len(arguments) == 0 && !j.host().Has(c.Name) {
-		j.complain(c, "name", true, j.host().NotAvailable(ctx, c.Name).Error())
+	need := func(argument, function string) {
+		if _, err := j.host().FindFunction(ctx, function); err != nil {
+			j.complain(c, argument, true, err.Error())
+		}
+	}
+	if len(arguments) == 0 {
+		need("name", c.Name)
 	}
 	for _, argument := range arguments {
-		if function, _, _ := strings.Cut(argument, ":"); !j.host().Has(function) {
-			j.complain(c, argument, true, j.host().NotAvailable(ctx, function).Error())
-		}
+		function, _, _ := strings.Cut(argument, ":")
+		need(argument, function)
 	}
 }

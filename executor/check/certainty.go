@@ -102,7 +102,7 @@ func (t Tree) holdsStates(rendered value.Value) bool {
 		return true
 	}
 	nearState := func(name string) bool {
-		return table[name] != nil || stateName.MatchString(name) && suggest.Closest(name, maps.Keys(table)) != ""
+		return table[name] != nil || stateName.MatchString(name) && (t.claimsState(name) || suggest.Closest(name, maps.Keys(table)) != "")
 	}
 	for _, body := range data.All() {
 		if text, ok := body.(string); ok && nearState(strings.SplitN(text, " ", 2)[0]) {

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -21,7 +22,12 @@ func (j run) sources(ctx context.Context, c compile.Chunk, certain bool) {
 	// The template of a database is another database.
 	if name, _ := c.Low.At("template").(string); name != "" && name != "jinja" && c.Module != "postgres_database" {
 		_, err := j.renderer(ctx).Text(ctx, name, render.Source{})
-		j.complain(c, "template", true, fault.Of(err).Message())
+		if errors.Is(err, fault.NeedsHost) {
+			at := c.At("template")
+			j.tell(Finding{Severity: NotJudged, File: at.File, Line: at.Line, Message: fmt.Sprintf("state %q (%s): its template is Python, which a check does not run", c.ID, c.FullName())})
+		} else {
+			j.complain(c, "template", true, fault.Of(err).Message())
+		}
 	}
 	for _, argument := range []string{"source", "source_hash", "key_url", "requirements", "query_file"} {
 		var urls []string

@@ -16,10 +16,6 @@ import (
 	"pinch/internal/salt/render"
 )
 
-// pythonFolders hold the plug-ins that Salt would load from a tree.
-var pythonFolders = strings.Fields(`_beacons _engines _executors _grains _matchers _modules _output _pillar _renderers
-_returners _roster _runners _sdb _serializers _states _tops _utils _wrapper`)
-
 var (
 	stateLine  = regexp.MustCompile(`(?m)^[^\s#].*:[ \t]*\n +([a-z][a-z0-9_]*)\.([a-z][a-z0-9_]*):?[ \t]*$`)
 	sourceLine = regexp.MustCompile(`(?m)^ +- source: +['"]?(salt://[^\s{'"]+)['"]?[ \t]*$`)
@@ -58,7 +54,7 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 	if sls == "" && strings.ContainsRune(text, 0) {
 		return
 	}
-	found, err := t.renderer(ctx).Check(render.Source{Text: text, Path: ref.Path, Saltenv: ref.Saltenv, SLS: sls})
+	found, err := t.renderer(ctx).Check(ctx, render.Source{Text: text, Path: ref.Path, Saltenv: ref.Saltenv, SLS: sls})
 	if err != nil {
 		f := findingOf(errorIf(reached), err)
 		f.File, f.fromText = local, true
@@ -73,8 +69,8 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 		r.add(Finding{Severity: errorIf(always(line)), File: local, Line: line, Message: message, fromText: true})
 	}
 	for _, call := range found.Functions {
-		if !h.Has(call.Name) {
-			tell(call.Line, h.NotAvailable(ctx, call.Name).Error())
+		if _, err := h.FindFunction(ctx, call.Name); err != nil {
+			tell(call.Line, err.Error())
 		}
 	}
 	for _, imported := range found.Imports {
@@ -94,8 +90,9 @@ func (r *Report) misspeltStates(ctx context.Context, t Tree, ref fileclient.Ref)
 	for _, m := range stateLine.FindAllStringSubmatchIndex(text, -1) {
 		c := compile.Chunk{Module: text[m[2]:m[3]], Function: text[m[4]:m[5]], SLS: slsName(ref.Path)}
 		if table[c.FullName()] == nil && suggest.Closest(c.FullName(), maps.Keys(table)) != "" {
-			_, err := engine.Lookup(ctx, t.host(), c)
-			r.add(Finding{Severity: Warning, File: t.Locate(ref.Saltenv, ref.Path), Line: 1 + strings.Count(text[:m[2]], "\n"), Message: err.Error()})
+			if _, err := engine.Lookup(ctx, t.host(), c); err != nil {
+				r.add(Finding{Severity: Warning, File: t.Locate(ref.Saltenv, ref.Path), Line: 1 + strings.Count(text[:m[2]], "\n"), Message: err.Error()})
+			}
 		}
 	}
 }
@@ -116,22 +113,6 @@ func (r *Report) skim(ctx context.Context, t Tree, ref fileclient.Ref) {
 	for _, m := range sourceLine.FindAllStringSubmatchIndex(text, -1) {
 		if _, problem := t.source(ctx, text[m[2]:m[3]], ref.Saltenv); problem != "" {
 			tell(m[2], problem)
-		}
-	}
-}
-
-func (r *Report) listPython(ctx context.Context, t Tree) {
-	for _, saltenv := range t.host().Saltenvs {
-		listing, err := t.host().Files.Listing(ctx, saltenv)
-		if err != nil {
-			continue // slsFiles reports it.
-		}
-		for _, folder := range pythonFolders {
-			for _, e := range listing.Under(folder) {
-				if strings.HasSuffix(e.Path, ".py") {
-					r.add(Finding{Severity: Warning, File: t.Locate(saltenv, e.Path), Line: 1, Message: "this plug-in needs Python, and is not loaded"})
-				}
-			}
 		}
 	}
 }

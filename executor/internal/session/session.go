@@ -5,6 +5,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/module"
+	"pinch/executor/internal/python"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
@@ -38,16 +41,22 @@ type Options struct {
 	Stages    map[string]render.StageFunc
 	Functions host.Functions
 	States    host.States
+	// Python is the tree's own, which Files serves. Close ends its process.
+	Python        wire.Python
+	PythonOptions python.Options
 }
 
 // Session calls functions, renders templates and applies states for one host. It is not safe for concurrent use.
-type Session struct{ host *host.Host }
+type Session struct {
+	host   *host.Host
+	python *python.Runtime
+}
 
 // ForJob returns the session for a job that a controller has sent.
 func ForJob(link *wire.Link, workDir string) *Session {
 	h := newHost(link.Job, link, workDir)
 	h.Report, h.Lost = link.Report, link.Lost()
-	return &Session{h}
+	return withPython(h, python.Options{})
 }
 
 // New returns a session whose functions run in this process.
@@ -57,6 +66,7 @@ func New(o Options) *Session {
 	}
 	h := newHost(wire.Job{
 		ID: o.ID, Opts: o.Opts, Saltenvs: o.Saltenvs, LogLevel: slog.LevelDebug, Role: o.Role, Strict: bind.Settings[options](o.Opts).Strict,
+		Python: o.Python,
 	}, o.Files, o.WorkDir)
 	h.Report = func(event wire.Event, _ bool) {
 		if event.Log != nil {
@@ -71,7 +81,33 @@ func New(o Options) *Session {
 	if o.Role == role.Check {
 		Confine(h)
 	}
-	return &Session{h}
+	return withPython(h, o.PythonOptions)
+}
+
+func withPython(h *host.Host, options python.Options) *Session {
+	runtime := python.New(h, options)
+	h.Python = runtime
+	maps.Copy(h.Functions, runtime.ControllerFunctions())
+	return &Session{h, runtime}
+}
+
+// Close ends the session's Python, if that was started.
+func (s *Session) Close(ctx context.Context) { s.python.Close(ctx) }
+
+// ExtPillar runs an ext_pillar that is written in Python, with the settings that stand under its name. It may change soFar.
+func (s *Session) ExtPillar(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error) {
+	return s.python.ExtPillar(ctx, name, settings, soFar)
+}
+
+// Runner runs a runner that is written in Python. It reports false if there is none.
+func (s *Session) Runner(ctx context.Context, name string, args value.Args) (result wire.Result, found bool, err error) {
+	outcome, err := s.python.Runner(ctx, name, args)
+	if errors.Is(err, python.ErrNoRunner) {
+		return result, false, nil
+	} else if err != nil {
+		return result, true, err
+	}
+	return resultOf(*outcome), true, nil
 }
 
 // Confine gives a host the role Check.
@@ -117,13 +153,19 @@ func (s *Session) Call(ctx context.Context, function string, args value.Args) (r
 		}
 		result.Grains = h.CollectedGrains()
 	}()
-	if !h.Has(function) {
-		return wire.Result{Return: h.NotAvailable(ctx, function).Error(), Retcode: 1}
+	if _, err := h.FindFunction(ctx, function); errors.Is(err, fault.Unavailable) {
+		return wire.Result{Return: err.Error(), Retcode: 1}
+	} else if err != nil {
+		return wire.Result{Return: "ERROR: " + err.Error(), Retcode: 1}
 	}
 	outcome, err := h.InvokeJob(ctx, function, args)
 	if err != nil {
 		return wire.Result{Return: "ERROR: " + err.Error(), Retcode: 1}
 	}
+	return resultOf(outcome)
+}
+
+func resultOf(outcome host.Outcome) wire.Result {
 	// As in Salt, a function can also fail by saying so in what it returns.
 	said, _ := outcome.Value.(*value.Dict)
 	saysItFailed := said.At("result") == false || said.At("success") == false

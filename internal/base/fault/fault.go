@@ -36,6 +36,8 @@ const (
 	Compile
 	// Pillar holds the faults of a pillar that did not render.
 	Pillar
+	// Unavailable is a function, state or renderer that this host does not have, as opposed to one that is broken.
+	Unavailable
 )
 
 func (k Kind) Error() string { return fmt.Sprintf("a fault of kind %d", int(k)) }

@@ -16,7 +16,7 @@ const (
 	// stopGrace is how long an executor gets to report after it was told to stop.
 	stopGrace = 10 * time.Second
 	// maxEventBytes bounds all the events of one job together, since the controller keeps some.
-	maxEventBytes      = 4 * maxMessageBytes
+	maxEventBytes      = 4 * MaxMessageBytes
 	entriesPerResponse = 4096
 )
 
@@ -83,7 +83,7 @@ func awaitResult(s *stream, onEvent func(Event)) (*Result, error) {
 	const overhead = 256
 	for budget := maxEventBytes; budget > 0; {
 		var event Event
-		size, err := s.receive(&event, maxMessageBytes)
+		size, err := s.receive(&event, MaxMessageBytes)
 		if err != nil {
 			return nil, noResult(err)
 		}

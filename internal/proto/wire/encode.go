@@ -87,7 +87,7 @@ func (e *encoder) tag(t byte) { e.out = append(e.out, t) }
 func (e *encoder) value(v value.Value, depth int) {
 	if depth > value.MaxDepth {
 		e.err = value.ErrTooDeep
-	} else if len(e.out) > maxMessageBytes {
+	} else if len(e.out) > MaxMessageBytes {
 		e.err = ErrTooLarge
 	}
 	if e.err != nil {

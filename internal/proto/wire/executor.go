@@ -74,7 +74,7 @@ func (l *Link) readJob(life *heartbeat) error {
 	if peer.Protocol != Protocol {
 		return errors.Join(fmt.Errorf("the controller speaks protocol %d, not %d", peer.Protocol, Protocol), l.events.send(hello{Protocol}))
 	}
-	if _, err := l.events.receive(&l.Job, maxMessageBytes); err != nil {
+	if _, err := l.events.receive(&l.Job, MaxMessageBytes); err != nil {
 		return err
 	}
 	return l.events.queue(hello{Protocol})
@@ -157,7 +157,7 @@ func (x *exchange) explain(err error) error {
 
 func (x *exchange) response() (response, error) {
 	var r response
-	if _, err := x.receive(&r, maxMessageBytes); err != nil {
+	if _, err := x.receive(&r, MaxMessageBytes); err != nil {
 		return r, x.explain(err)
 	}
 	if r.Error != "" {

@@ -47,6 +47,16 @@ func goldenMessages() map[string]any {
 		"job": Job{
 			JID: "20260316190000123456", ID: "web1", Function: "state.apply", Args: args, Opts: value.DictOf("saltenv", nil),
 			Grains: value.DictOf("role", "web"), Saltenvs: []string{"base", "dev"}, LogLevel: slog.LevelDebug, Role: role.Local, Strict: true,
+			Python: Python{HasPath: true, LocalPath: []string{"/opt/salt"}, Plugins: []Plugin{{
+				Kind: PluginModules, Name: "a", Path: "modules/a.py", Origin: "_modules/a.py", Rival: "dev", Unreadable: "gone",
+				Modules: []string{"b"}, Unnamed: true, Functions: []string{"f"}, Open: true, Jinja: []string{"filter g"},
+			}}},
+		},
+		"call-python":    request{Op: opCall, Name: CallPython},
+		"python-request": PythonRequest{Known: []KnownAnswer{{Question: AskTree, Digest: "e3b0"}}, Wanted: []string{AskRuntime}},
+		"python-answer": PythonAnswer{
+			Question: AskImport + " a", Folder: "path", Names: []string{"path/a.py"}, Plugins: []Plugin{{Name: "a"}},
+			Files: []PythonFile{{Path: "path/a.py", Content: "pass"}}, Error: "no",
 		},
 		"event-log":      Event{Log: &Log{Level: slog.LevelWarn, Text: "careful"}},
 		"event-started":  Event{Started: "nginx"},
@@ -166,7 +176,7 @@ func TestGoldenBytes(t *testing.T) {
 	messages[compressedSample] = cancel{compressedText}
 	for name, want := range messages {
 		got := reflect.New(reflect.TypeOf(want))
-		_, err := streamOf(golden[name]).receive(got.Interface(), maxMessageBytes)
+		_, err := streamOf(golden[name]).receive(got.Interface(), MaxMessageBytes)
 		if err != nil || !reflect.DeepEqual(got.Elem().Interface(), want) {
 			t.Errorf("%s is read as %+v, %v", name, got.Elem(), err)
 		}

@@ -23,7 +23,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 3
+const Protocol = 4
 
 // Job is one function call for one host.
 type Job struct {
@@ -37,7 +37,60 @@ type Job struct {
 	LogLevel slog.Level
 	Role     role.Role
 	Strict   bool // An unknown argument fails its state, instead of warning.
+	Python   Python
 }
+
+// Python is what a job is told of the Python that it may run. It is empty for a tree that has none.
+type Python struct {
+	// Plugins are the tree's own. Of two that claim a name, the earlier is asked first.
+	Plugins []Plugin
+	// HasPath says that python_path is set. LocalPath has its folders, for an executor on the controller's machine.
+	HasPath   bool
+	LocalPath []string
+}
+
+// Plugin is a module of Python, and what its text claims. That was read, and not run.
+type Plugin struct {
+	Kind, Name string
+	// Path is its file in the answer to AskTree or, for one of python_path, its dotted name.
+	Path string
+	// Origin is what messages call its file, and Rival a saltenv whose other version of it is passed over.
+	Origin, Rival string
+	// Unreadable says why the controller cannot read it.
+	Unreadable string
+	// Modules are the names that it may go by. Unnamed says that __virtual__ may give yet another.
+	Modules []string
+	Unnamed bool
+	// Functions are the names that it may define. Open says that there may be more.
+	Functions []string
+	Open      bool
+	// Jinja is what it adds to templates, as "filter NAME", "test NAME" or "global NAME".
+	Jinja []string
+}
+
+// PythonRequest is the argument of CallPython. All that an executor kept from earlier jobs is checked in one round trip.
+type PythonRequest struct {
+	Known  []KnownAnswer
+	Wanted []string
+}
+
+// KnownAnswer stands for a PythonAnswer that the executor has.
+type KnownAnswer struct{ Question, Digest string }
+
+// PythonAnswer answers a question such as AskRuntime. CallPython gives those that are wanted or
+// no longer as they are known, and those that are likely to be wanted next.
+type PythonAnswer struct {
+	Question string
+	Folder   string
+	Names    []string
+	Plugins  []Plugin
+	Files    []PythonFile
+	// Error is why there is no answer. It fails only a job that needs one.
+	Error string
+}
+
+// PythonFile is a file for the executor's cache of Python.
+type PythonFile struct{ Path, Content string }
 
 // Event is something that an executor reports. One field is set.
 type Event struct {
@@ -131,6 +184,7 @@ const (
 	CallMine     = "_mine"      // tgt, fun, tgt_type -> values by host
 	CallPublish  = "_publish"   // tgt, fun, tgt_type, arg -> {ret, success} by host
 	CallCABundle = "_ca_bundle" // -> the PEM text of the ca_bundle setting
+	CallPython   = "_python"    // a PythonRequest -> a slice of PythonAnswer, both as the bytes of Marshal
 )
 
 type operation uint8

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
 
 const (
-	// maxMessageBytes bounds one message. File contents are not messages and have no limit.
-	maxMessageBytes = 64 << 20
+	// MaxMessageBytes bounds one message. File contents are not messages and have no limit.
+	MaxMessageBytes = 64 << 20
 	// maxRequestBytes bounds a request, of which an executor may have several open.
 	maxRequestBytes = 8 << 20
 
@@ -27,7 +26,7 @@ const (
 )
 
 // ErrTooLarge reports a message that is over the limit.
-var ErrTooLarge = fmt.Errorf("the message is larger than the limit of %d MB", maxMessageBytes>>20)
+var ErrTooLarge = fmt.Errorf("the message is larger than the limit of %d MB", MaxMessageBytes>>20)
 
 // A stream carries messages and file contents as a sequence of blocks, each
 // compressed when that makes it smaller. Writes gather until flush.
@@ -173,15 +172,11 @@ func (e unsendableError) Unwrap() error { return e.error }
 
 // queue adds a message to what the next flush sends.
 func (s *stream) queue(message any) error {
-	var e encoder
-	e.field(reflect.ValueOf(message))
-	if e.err == nil && len(e.out) > maxMessageBytes {
-		e.err = ErrTooLarge
+	encoded, err := Marshal(message)
+	if err != nil {
+		return unsendableError{err}
 	}
-	if e.err != nil {
-		return unsendableError{e.err}
-	}
-	return s.writeFrame(e.out)
+	return s.writeFrame(encoded)
 }
 
 func (s *stream) send(message any) error {

@@ -37,7 +37,7 @@ func TestMessagesSurvive(t *testing.T) {
 		t.Errorf("repeated text took %d bytes", wire.Len())
 	}
 	var got Event
-	if _, err := s.receive(&got, maxMessageBytes); err != nil || !reflect.DeepEqual(got, sent) {
+	if _, err := s.receive(&got, MaxMessageBytes); err != nil || !reflect.DeepEqual(got, sent) {
 		t.Errorf("got %.200v, %v", got.Result, err)
 	}
 }

@@ -89,6 +89,29 @@ func Of(declaration any) *Signature {
 	return s
 }
 
+// Foreign is a declaration that takes any arguments, and hands them to code that is not Go's.
+type Foreign interface {
+	// Signature is that of the other code.
+	Signature() *Signature
+}
+
+// Described is Of for a caller that chooses arguments by what the function really takes.
+func Described(declaration any) *Signature {
+	if foreign, ok := declaration.(Foreign); ok {
+		return foreign.Signature()
+	}
+	return Of(declaration)
+}
+
+// Named returns the signature of arguments that are named as in a tag: "path", "*args", "**kwargs".
+func Named(names []string) *Signature {
+	s := &Signature{byName: map[string]int{}}
+	for _, name := range names {
+		s.add(parseParam([]string{name}, Param{}))
+	}
+	return s
+}
+
 func (s *Signature) ordered() *Signature {
 	ordered := &Signature{byName: map[string]int{}, order: s.order}
 	for _, name := range s.order {

@@ -20,50 +20,82 @@ import (
 
 var decoders = map[string]func(string) (value.Value, error){"yaml": loadYAML, "json": loadJSON}
 
-const pythonOnly = "py pydsl pyobjects mako wempy cheetah genshi stateconf yamlex json5 hjson dson toml tomlmod msgpack nacl pass aws_kms"
+// saltsOwn are the renderers and template engines that only Salt has.
+const saltsOwn = "pydsl pyobjects mako wempy cheetah genshi stateconf yamlex json5 hjson dson toml tomlmod msgpack nacl pass aws_kms"
 
 func unavailable(src Source, kind, name string, known []string) error {
-	if slices.Contains(strings.Fields(pythonOnly), name) {
-		return src.place().Errorf("the %s '%s' needs Python, which pinch does not use", kind, name)
+	if slices.Contains(strings.Fields(saltsOwn), name) {
+		return src.place().Errorf("the %s '%s' needs Python that is Salt's own, and not pinch's", kind, name)
 	}
 	if name == "gpg" {
 		return src.place().Errorf("the %s 'gpg' works only in pillar, which is decrypted on the controller", kind)
 	}
-	hint := "one of your own needs Python, which pinch does not use"
+	unknown := src.place().Errorf("unknown %s '%s'", kind, name)
 	if closest := suggest.Closest(name, slices.Values(known)); closest != "" {
-		hint = "did you mean '" + closest + "'?"
+		unknown.Hint = "did you mean '" + closest + "'?"
 	}
-	return src.place().Errorf("unknown %s '%s'", kind, name).WithHint(hint)
+	return unknown
 }
 
-// pipeline returns the names of the renderers for a text, all of which exist.
-func (r *Renderer) pipeline(src Source, fallback string, alsoKnown ...string) (names []string, err error) {
+// A stage is one renderer of a pipeline. Those of this package have no run.
+type stage struct {
+	name string
+	run  StageFunc
+}
+
+// pipeline returns the renderers for a text, all of which exist.
+func (r *Renderer) pipeline(ctx context.Context, src Source, fallback string, alsoKnown ...string) (stages []stage, err error) {
 	text := cmp.Or(fallback, "jinja|yaml")
-	if line, _, _ := strings.Cut(src.Text, "\n"); strings.HasPrefix(line, "#!") && !strings.HasPrefix(line, "#!/") {
+	if line, _, _ := strings.Cut(strings.TrimPrefix(src.Text, "\ufeff"), "\n"); strings.HasPrefix(line, "#!") && !strings.HasPrefix(line, "#!/") {
+		line, _, _ = strings.Cut(line, "\r")
 		text = strings.TrimSpace(line[2:])
 	}
 	// The old names, such as yaml_jinja, put the format first.
 	if format, engine, ok := strings.Cut(text, "_"); ok && slices.Contains([]string{"yaml", "json", "yamlex"}, format) {
 		text = engine + "|" + format
 	}
-	known := slices.Concat([]string{"jinja", "yaml", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
 	opts := bind.Settings[options](r.Opts)
 	for part := range strings.SplitSeq(text, "|") {
 		name, option, _ := strings.Cut(strings.TrimSpace(part), " ")
-		if !slices.Contains(known, name) {
-			return nil, unavailable(src, "renderer", name, known)
+		s, err := r.stage(ctx, src, name, strings.TrimSpace(option), alsoKnown)
+		if err != nil {
+			return nil, err
 		}
 		unlisted := len(opts.Allowed) > 0 && !slices.Contains(opts.Allowed, name)
 		if unlisted || slices.Contains(opts.Forbidden, name) {
 			return nil, src.place().Errorf("the renderer '%s' is ruled out by renderer_blacklist or renderer_whitelist", name)
 		}
-		// -s tells Salt that the input is a string and not a file, which is no matter here.
-		if option = strings.TrimSpace(option); option != "" && (name != "jinja" || option != "-s") {
-			return nil, src.place().Errorf("unknown option '%s' for the renderer '%s'", option, name)
-		}
-		names = append(names, name)
+		stages = append(stages, s)
 	}
-	return names, nil
+	return stages, nil
+}
+
+func (r *Renderer) stage(ctx context.Context, src Source, name, option string, alsoKnown []string) (stage, error) {
+	known := slices.Concat([]string{"jinja", "yaml", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
+	if r.Python != nil {
+		run, err := r.Python.Stage(ctx, name, option, slices.Contains(known, name) || name == "gpg")
+		if err != nil {
+			return stage{}, src.failed(name, err)
+		} else if run != nil {
+			return stage{name, run}, nil
+		}
+	}
+	if !slices.Contains(known, name) {
+		return stage{}, unavailable(src, "renderer", name, known)
+	}
+	// -s tells Salt that the input is a string and not a file, which is no matter here.
+	if option != "" && (name != "jinja" || option != "-s") {
+		return stage{}, src.place().Errorf("unknown option '%s' for the renderer '%s'", option, name)
+	}
+	return stage{name, r.Stages[name]}, nil
+}
+
+// failed puts a renderer's error at the source, unless it is there already.
+func (s Source) failed(renderer string, err error) error {
+	if fault.Of(err).File == s.Name() {
+		return err
+	}
+	return s.place().Errorf("%s: %w", renderer, err)
 }
 
 // Data runs the pipeline in the text's shebang line, or else defaultPipeline.
@@ -72,16 +104,29 @@ func (r *Renderer) Data(ctx context.Context, src Source, defaultPipeline string)
 	if strings.TrimSpace(src.Text) == "" {
 		return value.NewDict(), nil
 	}
-	names, err := r.pipeline(src, defaultPipeline)
+	stages, err := r.pipeline(ctx, src, defaultPipeline)
 	if err != nil {
 		return nil, err
 	}
-	data, lines := value.Value(src.Text), lineMap(nil)
-	for _, name := range names {
+	return r.run(ctx, src, src.Text, stages)
+}
+
+// BuiltIn runs one renderer that is not written in Python, whatever the shebang line says.
+func (r *Renderer) BuiltIn(ctx context.Context, name string, data value.Value, src Source) (value.Value, error) {
+	if name != "jinja" && decoders[name] == nil && r.Stages[name] == nil {
+		return nil, unavailable(src, "renderer", name, nil)
+	}
+	return r.run(ctx, src, data, []stage{{name, r.Stages[name]}})
+}
+
+func (r *Renderer) run(ctx context.Context, src Source, data value.Value, stages []stage) (_ value.Value, err error) {
+	var lines lineMap
+	for _, s := range stages {
+		name := s.name
 		switch text, isText := data.(string); {
-		case r.Stages[name] != nil:
-			if data, err = r.Stages[name](ctx, data, src); err != nil {
-				err = src.place().Errorf("%s: %w", name, err)
+		case s.run != nil:
+			if data, err = s.run(ctx, data, src); err != nil {
+				err = src.failed(name, err)
 			}
 		case !isText:
 			err = src.place().Errorf("the renderer '%s' needs text, but the one before it gives %s", name, value.TypeName(data))
@@ -126,7 +171,7 @@ func loadJSON(text string) (value.Value, error) {
 func decode(src Source, format, text string, lines lineMap) (value.Value, error) {
 	data, err := decoders[format](text)
 	if err != nil {
-		f := fault.InFile(src.name(), err)
+		f := fault.InFile(src.Name(), err)
 		renderedLine := max(1, f.Line)
 		f.Kind, f.Err = fault.Data, fmt.Errorf("invalid %s: %w", strings.ToUpper(format), f.Err)
 		f.Line, f.Excerpt = lines.source(renderedLine), saltjinja.Excerpt(text, renderedLine, lines != nil)

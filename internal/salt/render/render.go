@@ -33,12 +33,22 @@ func (s Stage) Func() StageFunc {
 	return func(ctx context.Context, data value.Value, _ Source) (value.Value, error) { return s(ctx, data) }
 }
 
+// Python has the renderers that are written in Python: py, and those of the tree and of python_path.
+type Python interface {
+	// Stage returns the named renderer, or nil. option is what follows its name in the shebang line.
+	// builtIn says that there is one of this name already, which only the tree's own replaces.
+	Stage(ctx context.Context, name, option string, builtIn bool) (StageFunc, error)
+	// Template is `template: py`.
+	Template(ctx context.Context, src Source) (string, error)
+}
+
 // Renderer renders for one host.
 type Renderer struct {
 	Files                Files
 	Functions            Functions
 	Grains, Pillar, Opts *value.Dict
 	Stages               map[string]StageFunc
+	Python               Python // May be nil.
 }
 
 // options are the settings that choose renderers.
@@ -57,17 +67,21 @@ type Source struct {
 	Path      string // In the tree, such as nginx/init.sls. Empty for inline text.
 	LocalPath string // Salt's tplpath.
 	Saltenv   string
-	SLS       string      // Empty for a file template, which in Salt has no sls, slspath or tpldir.
-	Vars      *value.Dict // More variables: context, defaults, source and the like.
+	// PathSaltenv is where Path is, if a URL has named another saltenv than the one that imports come from.
+	PathSaltenv string
+	SLS         string      // Empty for a file template, which in Salt has no sls, slspath or tpldir.
+	Vars        *value.Dict // More variables: context, defaults, source and the like.
+	Context     *value.Dict // Those of Vars that a state's defaults and context gave.
 }
 
-func (s Source) name() string { return cmp.Or(s.Path, s.LocalPath, "<inline template>") }
+// Name is what messages call the source.
+func (s Source) Name() string { return cmp.Or(s.Path, s.LocalPath, "<inline template>") }
 
-func (s Source) place() fault.Place { return fault.Place{File: s.name()} }
+func (s Source) place() fault.Place { return fault.Place{File: s.Name()} }
 
 func (s Source) template(text string, inPipeline bool) saltjinja.Template {
 	return saltjinja.Template{
-		Name: s.name(), Text: text, Path: s.Path, LocalPath: s.LocalPath, Saltenv: s.Saltenv, SLS: s.SLS, InPipeline: inPipeline, Vars: s.Vars,
+		Name: s.Name(), Text: text, Path: s.Path, LocalPath: s.LocalPath, Saltenv: s.Saltenv, SLS: s.SLS, InPipeline: inPipeline, Vars: s.Vars,
 	}
 }
 
@@ -80,8 +94,11 @@ func (r *Renderer) Tolerate(err error) error { return r.globals().Tolerate(err) 
 
 // Text renders a file template with the named engine.
 func (r *Renderer) Text(ctx context.Context, engine string, src Source) (string, error) {
+	if engine == "py" && r.Python != nil {
+		return r.Python.Template(ctx, src)
+	}
 	if engine != "jinja" {
-		return "", unavailable(src, "template engine", engine, []string{"jinja"})
+		return "", unavailable(src, "template engine", engine, []string{"jinja", "py"})
 	}
 	// So file.recurse can take a folder that holds both templates and images.
 	if !utf8.ValidString(src.Text) && saltjinja.LooksBinary(src.Text) {
@@ -107,15 +124,15 @@ type Findings struct {
 
 // Check parses a template and runs nothing. A file named *.sls is read by its
 // shebang line, and any other as Jinja.
-func (r *Renderer) Check(src Source) (found Findings, err error) {
+func (r *Renderer) Check(ctx context.Context, src Source) (found Findings, err error) {
 	if strings.HasSuffix(src.Path, ".sls") || src.SLS != "" {
-		names, err := r.pipeline(src, r.DefaultPipeline(), "gpg")
+		stages, err := r.pipeline(ctx, src, r.DefaultPipeline(), "gpg")
 		if err != nil {
 			return found, err
 		}
-		if !slices.Contains(names, "jinja") {
-			if decoders[names[0]] != nil {
-				_, err = decode(src, names[0], src.Text, nil)
+		if !slices.ContainsFunc(stages, func(s stage) bool { return s.name == "jinja" }) {
+			if first := stages[0]; first.run == nil && decoders[first.name] != nil {
+				_, err = decode(src, first.name, src.Text, nil)
 			}
 			return found, err
 		}

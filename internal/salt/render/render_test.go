@@ -38,7 +38,8 @@ func TestPipelines(t *testing.T) {
 
 func TestPipelineErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"#!py\n":              "web/init.sls: the renderer 'py' needs Python",
+		"\ufeff#!pydsl\ra\r":  "web/init.sls: the renderer 'pydsl' needs Python",
+		"#!pyobjects\n":       "web/init.sls: the renderer 'pyobjects' needs Python",
 		"#!yaml_mako\n":       "web/init.sls: the renderer 'mako' needs Python",
 		"#!jinja|yml\n":       "web/init.sls: unknown renderer 'yml'; did you mean 'yaml'?",
 		"#!yaml|gpg\n":        "'gpg' works only in pillar",
@@ -89,7 +90,7 @@ func TestText(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	found, err := new(Renderer).Check(sls("{% from './map.jinja' import m %}\n{% include 'x' ignore missing %}{% import_yaml name as d %}\n" +
+	found, err := new(Renderer).Check(t.Context(), sls("{% from './map.jinja' import m %}\n{% include 'x' ignore missing %}{% import_yaml name as d %}\n"+
 		"{{ salt['pillar.get']('a').b }}{{ salt.cmd.run('x') }}{{ salt[name]() }}{{ salt.get('a.b') }}"))
 	if got, want := fmt.Sprint(found), "{[{web/map.jinja 1 false} {x 2 true}] [{pillar.get 3 false} {cmd.run 3 false}]}"; got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
@@ -97,7 +98,7 @@ func TestCheck(t *testing.T) {
 	for text, fails := range map[string]bool{
 		"{% if x %}{{ 1|nosuch }}{% endif %}": true, "{% if %}": true, "#!py\n": true, "#!yaml\na: b: c": true, "#!yaml|gpg\na: '{% if %}'": false,
 	} {
-		if _, err := new(Renderer).Check(sls(text)); (err != nil) != fails {
+		if _, err := new(Renderer).Check(t.Context(), sls(text)); (err != nil) != fails {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

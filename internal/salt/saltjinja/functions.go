@@ -17,6 +17,7 @@ type functionsKey struct{}
 
 // library is the variable salt or, with a module, salt.module.
 type library struct {
+	ctx       context.Context
 	functions Functions
 	module    string
 }
@@ -33,7 +34,7 @@ func (l *library) fullName(key Value) string {
 
 func (l *library) Item(key Value) (Value, bool) {
 	name := l.fullName(key)
-	if l.functions == nil || !l.functions.Has(name) {
+	if l.functions == nil || !l.functions.Has(l.ctx, name) {
 		return nil, false
 	}
 	return jinja.Define("*args, **kwargs", func(c *jinja.Call) Value { return callFunction(c, name, c.Extra()) }), true
@@ -54,14 +55,14 @@ func (l *library) Attr(name string) (Value, bool) {
 			return c.Args[1]
 		}), true
 	}
-	return &library{l.functions, name}, true
+	return &library{l.ctx, l.functions, name}, true
 }
 
 // WhyMissing calls the function that is not there, since that is what words the reason.
 func (l *library) WhyMissing(key Value) error {
 	name := l.fullName(key)
-	if l.functions != nil && !l.functions.Has(name) {
-		if _, err := l.functions.Call(context.Background(), name, value.Args{}); err != nil {
+	if l.functions != nil && !l.functions.Has(l.ctx, name) {
+		if _, err := l.functions.Call(l.ctx, name, value.Args{}); err != nil {
 			return err
 		}
 	}
@@ -73,17 +74,11 @@ func callFunction(c *jinja.Call, name string, args value.Args) Value {
 	if !ok {
 		jinja.Fail("'%s' is not available", name)
 	}
-	plainArgs := value.Args{Positional: make([]Value, len(args.Positional))}
-	for i, v := range args.Positional {
-		plainArgs.Positional[i] = plain(c, v)
-	}
-	if args.Keywords.Len() > 0 {
-		plainArgs.Keywords = value.NewDict()
-	}
-	for key, v := range args.Keywords.All() {
-		plainArgs.Keywords.Set(key, plain(c, v))
-	}
-	result, err := functions.Call(c.Context(), name, plainArgs)
+	result, err := functions.Call(c.Context(), name, plainArgs(c, args))
+	return resultOf(name, result, err)
+}
+
+func resultOf(name string, result Value, err error) Value {
 	if errors.Is(err, fault.NeedsHost) && fault.Of(err).Subject == name {
 		jinja.Raise(err) // It names the function already.
 	}
@@ -91,6 +86,20 @@ func callFunction(c *jinja.Call, name string, args value.Args) Value {
 		jinja.Fail("%s: %w", name, err)
 	}
 	return value.From(result)
+}
+
+func plainArgs(c *jinja.Call, args value.Args) value.Args {
+	converted := value.Args{Positional: make([]Value, len(args.Positional))}
+	for i, v := range args.Positional {
+		converted.Positional[i] = plain(c, v)
+	}
+	if args.Keywords.Len() > 0 {
+		converted.Keywords = value.NewDict()
+	}
+	for key, v := range args.Keywords.All() {
+		converted.Keywords.Set(key, plain(c, v))
+	}
+	return converted
 }
 
 // plain turns Jinja's own strings and sequences into those that a function knows.

@@ -30,7 +30,7 @@ type Files interface {
 
 // Functions are what a template reaches through salt['x.y'].
 type Functions interface {
-	Has(name string) bool
+	Has(ctx context.Context, name string) bool
 	// Call explains in its error why an unknown function is not there.
 	Call(ctx context.Context, name string, args value.Args) (value.Value, error)
 }
@@ -107,7 +107,7 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	}
 	ctx = context.WithValue(ctx, depthKey{}, depth+1)
 	t.Saltenv = cmp.Or(t.Saltenv, "base")
-	vars := g.variables(t)
+	vars := g.variables(ctx, t)
 	opts := bind.Settings[options](g.Opts)
 	syntax, err := g.syntaxFor(opts, value.Truth(vars["sls"]))
 	if err != nil {
@@ -119,7 +119,7 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	}
 	l := &loader{ctx, g.Files, t.Saltenv, folder}
 	env := jinja.Environment{
-		Language: language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
+		Language: g.language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
 	}
 	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), jinja.File{Name: t.Name, Text: t.Text})
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
@@ -129,11 +129,11 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	return out, err
 }
 
-func (g Globals) variables(t Template) map[string]Value {
+func (g Globals) variables(ctx context.Context, t Template) map[string]Value {
 	opts := g.Opts.Copy()
 	opts.Update(value.DictOf("grains", g.Grains, "pillar", g.Pillar))
 	vars := map[string]Value{
-		"salt": &library{functions: g.Functions}, "saltenv": t.Saltenv,
+		"salt": &library{ctx: ctx, functions: g.Functions}, "saltenv": t.Saltenv,
 		"grains": value.From(g.Grains), "pillar": value.From(g.Pillar), "opts": opts,
 	}
 	if t.InPipeline {
@@ -229,7 +229,7 @@ func (g Globals) Inspect(t Template) (imports []jinja.Import, functions []jinja.
 	if err != nil {
 		return nil, nil, fault.InFile(t.Name, err)
 	}
-	outline, err := (&jinja.Environment{Language: language(), Syntax: syntax}).Inspect(jinja.File{Name: t.Name, Text: t.Text})
+	outline, err := (&jinja.Environment{Language: g.language(), Syntax: syntax}).Inspect(jinja.File{Name: t.Name, Text: t.Text})
 	for i, imported := range outline.Imports {
 		outline.Imports[i].Name = resolve(path.Dir(t.Path), imported.Name)
 	}

@@ -21,13 +21,13 @@ type echo struct{}
 
 var errNoFunction = errors.New("it needs Python")
 
-func (echo) Has(name string) bool {
+func (echo) Has(_ context.Context, name string) bool {
 	return !strings.HasPrefix(name, "own.") && strings.Contains(name, ".")
 }
 
 func (e echo) Call(ctx context.Context, name string, args value.Args) (Value, error) {
 	switch {
-	case !e.Has(name):
+	case !e.Has(context.Background(), name):
 		return nil, errNoFunction
 	case name == "test.fail":
 		return nil, os.ErrPermission

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,12 +28,13 @@ type globals struct {
 	Umask          bind.Optional[bind.Mode] `arg:"umask"`
 	ReloadGrains   bool                     `arg:"reload_grains"`
 	ReloadPillar   bool                     `arg:"reload_pillar"`
+	ReloadModules  bool                     `arg:"reload_modules"`
 	// Salt reads this only on Windows.
 	_ bind.Inert `arg:"runas_password"`
 	// These are read from the low data by the compiler or the run.
 	_ bind.Inert `arg:"state,fun,order,name_order,failhard,no_log,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
-	// States run one by one, there are no modules to load, and there is no event bus.
-	_ bind.Inert `arg:"parallel,reload_modules,aggregate,fire_event"`
+	// States run one by one, and there is no event bus.
+	_ bind.Inert `arg:"parallel,aggregate,fire_event"`
 	// A run with a failed state has failed, whatever handled that state.
 	_ bind.Inert `arg:"onfail_stop"`
 }
@@ -100,18 +100,12 @@ func ownArguments(c compile.Chunk, declaration host.State) *value.Dict {
 
 // Lookup returns the declaration of a state, or explains why there is none.
 func Lookup(ctx context.Context, h *host.Host, c compile.Chunk) (host.State, error) {
-	table, name := h.States, c.FullName()
-	if declaration := table[name]; declaration != nil {
-		return declaration, nil
-	}
-	why := suggest.Hint(name, maps.Keys(table))
-	if file := h.PythonModule(ctx, "_states", name); file != "" {
-		why = ": it comes from " + file + ", which needs Python"
-	}
-	if c.SLS == "" {
-		return nil, fmt.Errorf("Specified state '%s' was not found%s", name, why)
-	}
-	return nil, fmt.Errorf("State '%s' was not found in SLS '%s'%s", name, c.SLS, why)
+	return h.FindState(ctx, c.FullName(), func() string {
+		if c.SLS == "" {
+			return fmt.Sprintf("Specified state '%s' was not found", c.FullName())
+		}
+		return fmt.Sprintf("State '%s' was not found in SLS '%s'", c.FullName(), c.SLS)
+	})
 }
 
 // Bound is a state's declaration, filled with its arguments.

@@ -52,6 +52,11 @@ type run struct {
 func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report {
 	r := newRun(h, all)
 	r.Test = r.Test || phaseOf(ctx) == probing
+	if InState(ctx) {
+		caller := state.Current(ctx)
+		r.anyPending = caller.EarlierPending
+		defer func() { caller.EarlierPending = r.anyPending }()
+	}
 	r.expectFiles(ctx)
 	defer h.Files.OnMiss(nil)
 	for _, n := range wanted {
@@ -95,7 +100,14 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
 	res := r.evaluate(ctx, n, r.Test, false)
 	r.results[n] = res
+	parts := res.takeParts(n.Chunk)
 	r.record(n.Shown(), res, started)
+	for _, part := range parts {
+		for r.Results.Has(part.chunk.Tag()) {
+			part.chunk.ID += "*" // It must not take the place of another's result.
+		}
+		r.record(part.chunk, part.result, time.Now())
+	}
 	failhard := r.Failhard
 	if written, ok := n.Low.Get("failhard"); ok {
 		failhard = value.Truth(written)
@@ -116,11 +128,13 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 		r.host.Report(wire.Event{Started: n.Shown().ID}, false)
 	}
 	res := t.take(ctx, false)
-	_, watches := r.host.States[n.FullName()].(host.Watcher)
-	triggered := watches && len(t.context.Changed) > 0
 	// As in Salt, a state that has made changes of its own does not react as well.
 	settled := res.status == failed || res.skipWatch || res.changed() && !res.stillWatch
-	if !triggered || settled {
+	if len(t.context.Changed) == 0 || settled {
+		return res
+	}
+	declaration, _ := Lookup(ctx, r.host, n.Chunk) // Without one it has not succeeded.
+	if _, watches := declaration.(host.Watcher); !watches {
 		return res
 	}
 	reaction := t.take(ctx, true)
@@ -131,9 +145,13 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 }
 
 func (r *run) contextOf(n *compile.Node) *state.Context {
-	c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows, EarlierPending: r.anyPending}
+	c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows, Results: r.Results, EarlierPending: r.anyPending}
 	for _, kind := range []string{"require", "require_any", "watch", "watch_any"} {
 		for _, other := range n.Needs[kind] {
+			if c.Needs == nil {
+				c.Needs = map[string][]*value.Dict{}
+			}
+			c.Needs[kind] = append(c.Needs[kind], other.Low)
 			c.Required = append(c.Required, other.Low)
 			if strings.HasPrefix(kind, "watch") && hasChanged(cmp.Or(r.results[other], r.planned[other])) {
 				c.Changed = append(c.Changed, other.Low)

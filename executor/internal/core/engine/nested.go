@@ -33,7 +33,10 @@ func phaseOf(ctx context.Context) phase {
 	return p
 }
 
-// Call runs the state with a name such as "file.managed", and returns its result in Salt's shape.
+// InState reports whether a state is being planned or run.
+func InState(ctx context.Context) bool { return phaseOf(ctx) != outside }
+
+// Call runs the built-in state with a name such as "file.managed", and returns its result in Salt's shape.
 //
 // Within another state it acts only from a step of a real run, and is a preview from anywhere
 // else, so the caller need not know which it is in. Outside a state the `test` option decides.
@@ -47,9 +50,9 @@ func Call(ctx context.Context, h *host.Host, name string, args *value.Dict) *val
 
 	r := newRun(h, []*compile.Node{n})
 	if p := phaseOf(ctx); p != outside {
-		r.Test, r.anyPending = p != acting, caller.EarlierPending
+		r.Test, r.anyPending = r.Test || p != acting, caller.EarlierPending
 	}
-	res := turn{run: r, chunk: n.Chunk, preview: r.Test, context: r.contextOf(n)}.take(ctx, false)
+	res := turn{run: r, chunk: n.Chunk, preview: r.Test, context: r.contextOf(n), builtIn: h.States[name]}.take(ctx, false)
 	// To what the caller asks next, this is an earlier state that is still to run.
 	caller.EarlierPending = caller.EarlierPending || res.willAct()
 	return res.data(n.Chunk, 0, started)

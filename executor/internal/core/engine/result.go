@@ -36,6 +36,9 @@ type result struct {
 	skipWatch  bool // onlyif, unless or creates held it back.
 	stillWatch bool
 	observes   bool // It is pending only because a preview does not look.
+	undecided  bool // It has run, and gave None.
+	// own has the further keys of a state that gives its own result.
+	own *value.Dict
 }
 
 func failure(err error) *result { return &result{status: failed, comments: []string{err.Error()}} }
@@ -44,7 +47,7 @@ func failure(err error) *result { return &result{status: failed, comments: []str
 // command cannot, so that a preview shows what that would set off.
 func (r *result) changed() bool { return r.changes.Len() > 0 || r.willAct() }
 
-func (r *result) willAct() bool { return r.status == pending && !r.observes }
+func (r *result) willAct() bool { return r.status == pending && !r.observes && !r.undecided }
 
 func (r *result) comment() string { return strings.Join(r.comments, "\n") }
 
@@ -60,11 +63,50 @@ func (r *result) add(o state.Outcome) {
 	}
 }
 
+// adopt takes the result that a step gives as its own.
+func (r *result) adopt(o state.Outcome, preview bool) {
+	r.own = o.Own.Copy()
+	warnings, _ := r.own.Delete("warnings")
+	r.warnings = append(r.warnings, value.Strings(value.OneOrMany(warnings))...)
+	r.skipWatch, r.stillWatch = value.Truth(r.own.At("skip_watch")), value.Truth(r.own.At("force_mod_watch"))
+	if o.Pending && !preview {
+		r.status, r.undecided = pending, true
+	}
+}
+
+// A part is a state that another has run, and reports in its sub_state_run.
+type part struct {
+	chunk  compile.Chunk
+	result *result
+}
+
+// takeParts takes them out of the result, to be shown as states of their own. As in Salt, state.single leaves them in.
+func (r *result) takeParts(parent compile.Chunk) (parts []part) {
+	if r.own == nil || parent.SLS == "" || parent.NoLog() {
+		return nil
+	}
+	reported, _ := r.own.Delete("sub_state_run")
+	for _, item := range value.OneOrMany(reported) {
+		d, _ := item.(*value.Dict)
+		low := value.DictOf("state", parent.Module, "fun", "sub_state_run", "__id__", parent.ID, "name", d.At("name"))
+		low.Update(d.DictAt("low"))
+		low.Set("__sls__", parent.SLS)
+		res := &result{changes: d.DictAt("changes"), comments: value.Strings(value.OneOrMany(d.At("comment"))), undecided: true}
+		if d.At("result") == nil {
+			res.status = pending
+		} else if !value.Truth(d.At("result")) {
+			res.status = failed
+		}
+		parts = append(parts, part{compile.NewChunk(low, parent.Place), res})
+	}
+	return parts
+}
+
 // hidden is the result of a state with no_log: it says how the state went, and nothing else.
 func (r *result) hidden() *result {
 	const note = "hidden by no_log"
 	h := *r
-	h.comments, h.changes, h.warnings = []string{"The comment is " + note}, nil, nil
+	h.comments, h.changes, h.warnings, h.own = []string{"The comment is " + note}, nil, nil, nil
 	if r.changes.Len() > 0 {
 		h.changes = value.DictOf("no_log", "The changes are "+note)
 	}
@@ -91,6 +133,11 @@ func (r *result) data(c compile.Chunk, number int, started time.Time) *value.Dic
 		"start_time", started.Format("15:04:05.000000"), "duration", float64(time.Since(started).Microseconds())/1000,
 		"__id__", c.ID,
 	)
+	for key, v := range r.own.All() {
+		if key == "name" || !d.Has(key) {
+			d.Set(key, v)
+		}
+	}
 	if len(r.warnings) > 0 {
 		d.Set("warnings", r.warnings)
 	}

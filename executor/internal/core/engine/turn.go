@@ -26,6 +26,8 @@ type turn struct {
 	chunk   compile.Chunk
 	context *state.Context
 	preview bool
+	// builtIn, if set, is run whatever the tree's Python has under the name.
+	builtIn host.State
 }
 
 // take runs the state, or its reaction to a watch, as often as `retry` says.
@@ -152,6 +154,9 @@ func (t turn) declaration(ctx context.Context) (host.State, error) {
 			return nil, fmt.Errorf(`The state function "%s" is currently disabled by "%s" in the grain state_runs_disabled`, name, value.Str(pattern))
 		}
 	}
+	if t.builtIn != nil {
+		return t.builtIn, nil
+	}
 	return Lookup(ctx, t.host, t.chunk)
 }
 
@@ -179,7 +184,7 @@ func (t turn) follow(ctx context.Context, plan state.Plan, res *result) error {
 		if err := t.runStep(inPhase(ctx, probing), *plan.Probe, res); err != nil {
 			return err
 		}
-		if res.changed() {
+		if res.changed() && res.own == nil {
 			res.status = pending
 		}
 	default:
@@ -202,6 +207,9 @@ func (t turn) runStep(ctx context.Context, step state.Step, res *result) error {
 	if outcome.Pending && t.preview {
 		res.status = pending
 	}
+	if outcome.Own != nil {
+		res.adopt(outcome, t.preview)
+	}
 	return err
 }
 
@@ -214,5 +222,8 @@ func (t turn) reload(g globals, res *result) {
 	}
 	if g.ReloadPillar {
 		t.host.SetPillar(nil)
+	}
+	if g.ReloadModules && t.host.Python != nil {
+		t.host.Python.Restart()
 	}
 }

@@ -3,11 +3,8 @@ package host
 import (
 	"context"
 	"fmt"
-	"maps"
 	"strings"
 
-	"pinch/internal/base/fault"
-	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -49,9 +46,6 @@ func Unsuccessful(v value.Value, reason error) (value.Value, error) {
 	return &Outcome{Value: v, Retcode: 1, Reason: reason.Error()}, nil
 }
 
-// Has reports whether there is such a function.
-func (h *Host) Has(name string) bool { return h.Functions[name] != nil }
-
 // Call runs a function and returns its value.
 func (h *Host) Call(ctx context.Context, name string, args value.Args) (value.Value, error) {
 	outcome, err := h.Invoke(ctx, name, args)
@@ -64,7 +58,8 @@ type frame struct {
 	// direct marks the job itself, and not a call by a template, a state or another function.
 	direct bool
 	// onlyAsks marks a call whose caller vouches that it changes nothing.
-	onlyAsks bool
+	onlyAsks   bool
+	fromPython bool
 }
 
 // Invoke is Call for a caller that judges whether the function succeeded.
@@ -83,14 +78,24 @@ func (h *Host) Ask(ctx context.Context, name string, args value.Args) (Outcome, 
 }
 
 func (h *Host) invoke(ctx context.Context, call frame, name string, args value.Args) (Outcome, error) {
-	if !h.Has(name) {
-		return Outcome{}, h.NotAvailable(ctx, name)
+	declaration, err := h.FindFunction(ctx, name)
+	if err != nil {
+		return Outcome{}, err
 	}
+	return h.run(ctx, call, name, declaration, args)
+}
+
+// InvokeBuiltIn is Invoke for Python, which calls its own functions by itself, and may want the one that it has replaced.
+func (h *Host) InvokeBuiltIn(ctx context.Context, name string, declaration Function, args value.Args) (Outcome, error) {
+	return h.run(ctx, frame{fromPython: true}, name, declaration, args)
+}
+
+func (h *Host) run(ctx context.Context, call frame, name string, declaration Function, args value.Args) (Outcome, error) {
 	refusal := h.Reach(name)
-	if _, mayBePure := h.Functions[name].(purity); refusal != nil && !mayBePure {
+	if _, mayBePure := declaration.(purity); refusal != nil && !mayBePure {
 		return Outcome{}, refusal
 	}
-	function, err := h.bind(call, name, args)
+	function, err := h.bind(call, name, declaration, args)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -107,7 +112,7 @@ func (h *Host) invoke(ctx context.Context, call frame, name string, args value.A
 	h.call = call
 	defer func() { h.call = caller }()
 	if !pure && !call.onlyAsks {
-		defer h.machineMayHaveChanged()
+		defer h.MachineMayHaveChanged()
 	}
 	v, err := function.Run(ctx, h)
 	if err != nil {
@@ -122,9 +127,9 @@ func (h *Host) invoke(ctx context.Context, call frame, name string, args value.A
 }
 
 // bind is strict with the job itself: a keyword that was typed wrong may be the one that made it safe.
-func (h *Host) bind(call frame, name string, args value.Args) (Function, error) {
+func (h *Host) bind(call frame, name string, declaration Function, args value.Args) (Function, error) {
 	if !call.direct {
-		return h.BindCall(name, args)
+		return h.BindCall(name, declaration, args)
 	}
 	for _, keyword := range []string{"test", "Test", "TEST", "dry_run", "dryrun", "no_log"} {
 		text, isText := args.Keywords.At(keyword).(string)
@@ -132,46 +137,12 @@ func (h *Host) bind(call frame, name string, args value.Args) (Function, error) 
 			return nil, fmt.Errorf("argument '%s' is empty; write %[1]s=True or %[1]s=False", keyword)
 		}
 	}
-	return bind.Strict(h.Functions[name], args)
+	return bind.Strict(declaration, args)
 }
 
 // CalledDirectly reports whether the running function is the job itself, and
 // not one that a template, a state or another function called.
 func (h *Host) CalledDirectly() bool { return h.call.direct }
 
-// NotAvailable explains why there is no function of this name.
-func (h *Host) NotAvailable(ctx context.Context, name string) error {
-	if name == "saltutil.runner" || name == "saltutil.wheel" {
-		return fmt.Errorf("'%s' is not available: it would let a target drive the controller", name)
-	}
-	if file := h.PythonModule(ctx, "_modules", name); file != "" {
-		return fmt.Errorf("'%s' is not available: it comes from %s, which needs Python", name, file)
-	}
-	return fault.Other.Errorf("'%s' is not available", name).WithHint(suggest.Question(name, maps.Keys(h.Functions)))
-}
-
-// PythonModule returns the file in a folder such as _modules that would give
-// Salt the named function, or "".
-func (h *Host) PythonModule(ctx context.Context, folder, function string) string {
-	module, _, _ := strings.Cut(function, ".")
-	for _, saltenv := range h.Saltenvs {
-		listing, err := h.Files.Listing(ctx, saltenv)
-		if err != nil {
-			continue
-		}
-		for _, e := range listing.Under(folder) {
-			if !strings.HasSuffix(e.Path, ".py") {
-				continue
-			}
-			if e.Path == folder+"/"+module+".py" || e.Path == folder+"/"+module+"/__init__.py" || h.claimsName(ctx, saltenv, e.Path, module) {
-				return "salt://" + e.Path
-			}
-		}
-	}
-	return ""
-}
-
-func (h *Host) claimsName(ctx context.Context, saltenv, path, module string) bool {
-	text, _ := h.Files.ReadTemplate(ctx, saltenv, path) // Unread, it claims nothing.
-	return strings.Contains(strings.ReplaceAll(text, `"`, "'"), "__virtualname__ = '"+module+"'")
-}
+// CalledFromPython reports whether Python called the running function.
+func (h *Host) CalledFromPython() bool { return h.call.fromPython }

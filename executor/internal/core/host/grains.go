@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,11 +9,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"pinch/executor/internal/system/grains"
 	"pinch/internal/base/role"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/yaml"
 )
@@ -22,25 +25,52 @@ func (h *Host) Grains(ctx context.Context) (*value.Dict, error) {
 	if h.grains != nil {
 		return h.grains, nil
 	}
-	collected := h.collectGrains(ctx)
+	collected := h.systemGrains
+	if collected == nil {
+		collected = h.collectGrains(ctx)
+	}
 	// A look-up that was cut short leaves wrong names, which must not be remembered.
 	if err := context.Cause(ctx); err != nil {
 		return nil, fmt.Errorf("stopped while collecting the grains: %w", err)
 	}
 	h.grains = collected
-	return collected, nil
+	if !h.hasCustomGrains() {
+		return collected, nil
+	}
+	// What the custom grains call sees the others, and a pillar that was rendered for those is not kept.
+	pillar := h.pillar
+	custom, err := h.Python.Grains(ctx)
+	h.grains, h.pillar = nil, pillar
+	if err != nil {
+		return nil, err
+	}
+	h.grains = collected.Copy()
+	h.grains.Update(custom)
+	h.addGivenGrains(h.grains)
+	return h.grains, nil
 }
 
-// Grain returns as text a grain that tells what system this is, such as os_family. Those are there without fail.
+func (h *Host) hasCustomGrains() bool {
+	isGrains := func(p wire.Plugin) bool { return p.Kind == wire.PluginGrains }
+	return h.Python != nil && slices.ContainsFunc(h.Job.Python.Plugins, isGrains)
+}
+
+// Grain returns as text a grain that tells what system this is, such as os_family. Those are there without fail, and without Python.
 func (h *Host) Grain(name string) string {
-	if h.grains == nil {
-		h.grains = h.collectGrains(context.Background())
+	if h.grains == nil && h.systemGrains == nil {
+		h.systemGrains = h.collectGrains(context.Background())
 	}
-	return h.grains.StringAt(name)
+	return cmp.Or(h.grains, h.systemGrains).StringAt(name)
 }
 
 func (h *Host) collectGrains(ctx context.Context) *value.Dict {
 	collected := grains.Collect(ctx, grains.Options{ID: h.ID, Version: version.Pinch()})
+	h.addGivenGrains(collected)
+	return collected
+}
+
+// addGivenGrains adds those that win over any that are collected.
+func (h *Host) addGivenGrains(collected *value.Dict) {
 	static, err := h.StaticGrains()
 	if err != nil {
 		h.Logf(slog.LevelError, "the static grains are left out: %v", err)
@@ -48,14 +78,18 @@ func (h *Host) collectGrains(ctx context.Context) *value.Dict {
 	collected.Update(static)
 	collected.Update(h.Job.Grains)
 	collected.Set("id", h.ID)
-	return collected
 }
 
-// CollectedGrains returns the grains if the job has used them, or else nil.
-func (h *Host) CollectedGrains() *value.Dict { return h.grains }
+// CollectedGrains returns the grains if the job has collected them all, or else nil.
+func (h *Host) CollectedGrains() *value.Dict {
+	if h.grains == nil && !h.hasCustomGrains() {
+		return h.systemGrains
+	}
+	return h.grains
+}
 
 // SetGrains replaces the grains. After nil they are collected again.
-func (h *Host) SetGrains(d *value.Dict) { h.grains = d }
+func (h *Host) SetGrains(d *value.Dict) { h.grains, h.systemGrains = d, nil }
 
 // StaticGrainsFile is where grains.setval keeps grains: beside the minion's
 // config under `pinch call`, and in the work folder over SSH.

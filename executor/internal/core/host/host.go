@@ -27,19 +27,22 @@ type Host struct {
 	States     States
 	// Stages are more renderers, which the controller gives its own templates.
 	Stages map[string]render.StageFunc
+	// Python lays the tree's own functions, states, grains and renderers over those. It may be nil.
+	Python Python
 
 	// Report sends an event to the controller: at once if it is urgent, or else soon.
 	Report func(event wire.Event, urgent bool)
 	// Lost is closed when the controller is gone. No further step may start then.
 	Lost <-chan struct{}
 
-	grains *value.Dict
-	pillar pillar
-	memory memory
+	// systemGrains lack those of the tree's Python.
+	grains, systemGrains *value.Dict
+	pillar               pillar
+	memory               memory
 	// call is the function that is running.
 	call frame
-	// tolerated are the faults that have been warned of.
-	tolerated []string
+	// warned are the warnings that have been given.
+	warned []string
 }
 
 // Environments are the settings that say which trees a job uses.

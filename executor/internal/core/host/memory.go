@@ -30,7 +30,8 @@ func kept[T any](all *map[reflect.Type]any) *T {
 // ended. What was read from the machine in an earlier epoch may be out of date.
 func (h *Host) Epoch() int { return h.memory.epoch }
 
-func (h *Host) machineMayHaveChanged() {
+// MachineMayHaveChanged starts a new Epoch.
+func (h *Host) MachineMayHaveChanged() {
 	h.memory.epoch++
 	clear(h.memory.forEpoch)
 }

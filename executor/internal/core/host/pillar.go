@@ -52,6 +52,9 @@ func (h *Host) FreshPillar(ctx context.Context, pillarenv string, override *valu
 	return data.Copy(), nil
 }
 
+// RenderedPillar returns the pillar if it has been rendered, or else nil.
+func (h *Host) RenderedPillar() *value.Dict { return h.pillar.data }
+
 // SetPillar replaces the pillar. After nil it is rendered again.
 func (h *Host) SetPillar(d *value.Dict) { h.pillar.data = d }
 

@@ -39,7 +39,7 @@ func (h *Host) RunStep(ctx context.Context, step state.Step) (state.Outcome, err
 	if err := h.Halted(ctx); err != nil {
 		return state.Outcome{}, fmt.Errorf("stopped before it was done: %w", err)
 	}
-	defer h.machineMayHaveChanged()
+	defer h.MachineMayHaveChanged()
 	return step.Run(ctx)
 }
 

@@ -23,19 +23,23 @@ func (h *Host) Tolerate(problem error) error {
 	if problem == nil || h.Strict {
 		return problem
 	}
-	if !slices.Contains(h.tolerated, problem.Error()) {
-		h.tolerated = append(h.tolerated, problem.Error())
-		h.Logf(slog.LevelWarn, "%v", problem)
-	}
+	h.WarnOnce(problem.Error())
 	return nil
+}
+
+// WarnOnce logs a warning, unless the job has given it already.
+func (h *Host) WarnOnce(text string) {
+	if !slices.Contains(h.warned, text) {
+		h.warned = append(h.warned, text)
+		h.Logf(slog.LevelWarn, "%s", text)
+	}
 }
 
 // Reach implements saltjinja.Policy, as Tolerate does.
 func (h *Host) Reach(what string) error { return h.Role.Reach(what) }
 
 // BindCall fills the declaration of a function that the tree calls, and tolerates the slips that Salt does.
-func (h *Host) BindCall(name string, args value.Args) (Function, error) {
-	declaration := h.Functions[name]
+func (h *Host) BindCall(name string, declaration Function, args value.Args) (Function, error) {
 	function, unknown, slips, err := bind.Tolerant(declaration, args)
 	if err == nil && len(unknown)+len(slips) == 0 {
 		return function, nil

@@ -33,6 +33,9 @@ type Outcome struct {
 	Comment string
 	// Pending is how a Probe says that there is something to do, though it cannot tell what.
 	Pending bool
+	// Own is set by a step that is a whole state of its own, as one in Python is. Pending alone then
+	// says whether the result is None, in a run too, and the keys of Own are added to the result.
+	Own *value.Dict
 }
 
 // Step is one action.
@@ -74,9 +77,13 @@ type Context struct {
 	Low              *value.Dict
 	// All is every state of the run, in order.
 	All []*value.Dict
+	// Results has the result of each state that has run, under its tag.
+	Results *value.Dict
 	// Required is the states that this one requires or watches, and Changed the
 	// watched ones that have changed.
 	Required, Changed []*value.Dict
+	// Needs is Required, by the requisite that names them.
+	Needs map[string][]*value.Dict
 	// EarlierPending says that, in a preview, an earlier state has yet to make
 	// its changes, so the host is not as this state will find it.
 	EarlierPending bool

@@ -81,9 +81,7 @@ func (o scriptOptions) content(ctx context.Context, h *host.Host, source *filecl
 		}
 		return os.Open(cached)
 	}
-	vars := o.Defaults.Copy()
-	vars.Update(o.Context)
-	text, err := h.RenderFile(ctx, string(o.Template), source, vars)
+	text, err := h.RenderFile(ctx, string(o.Template), source, host.GivenVariables(o.Defaults, o.Context))
 	return io.NopCloser(strings.NewReader(text)), err
 }
 

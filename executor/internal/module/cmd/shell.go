@@ -28,7 +28,7 @@ func shellByDefault(ctx context.Context, h *host.Host) bool {
 	}
 	overSSH := h.Role == role.Remote
 	inState := state.Current(ctx).Low != nil
-	fromSLS := overSSH && !inState && rendersOnController(h.Function)
+	fromSLS := overSSH && !inState && !h.CalledFromPython() && rendersOnController(h.Function)
 	return h.CalledDirectly() || fromSLS
 }
 

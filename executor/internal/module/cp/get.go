@@ -231,7 +231,7 @@ func (f getTemplate) Run(ctx context.Context, h *host.Host) (value.Value, error)
 	}
 	vars := f.Vars.Copy()
 	vars.Update(f.Vars.DictAt("context"))
-	text, err := h.RenderFile(ctx, f.Template, source, vars)
+	text, err := h.RenderFile(ctx, f.Template, source, host.Variables{All: vars, Context: f.Vars.DictAt("context")})
 	if err != nil {
 		return nil, err
 	}

@@ -167,9 +167,7 @@ func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	}
 	text, err := source.Text(ctx)
 	if s.Template != "" {
-		vars := s.Defaults.Copy()
-		vars.Update(s.Context)
-		text, err = h.RenderFile(ctx, string(s.Template), source, vars)
+		text, err = h.RenderFile(ctx, string(s.Template), source, host.GivenVariables(s.Defaults, s.Context))
 	}
 	if err != nil {
 		return state.Plan{}, err

@@ -220,9 +220,7 @@ func (t templateArgs) read(ctx context.Context, h *host.Host, source, saltenv st
 	}
 	text, err := file.Text(ctx)
 	if err == nil && t.Template != "" {
-		vars := t.Defaults.Copy()
-		vars.Update(t.Context)
-		text, err = h.RenderFile(ctx, t.Template, file, vars)
+		text, err = h.RenderFile(ctx, t.Template, file, host.GivenVariables(t.Defaults, t.Context))
 	}
 	if err != nil {
 		return nil, err

@@ -85,16 +85,11 @@ type templateArgs struct {
 // engine is "" for a file that is not a template.
 func (t templateArgs) engine() string { return string(t.Template) }
 
-// variables lays defaults and context over base. A template may change what it is given.
-func (t templateArgs) variables(base *value.Dict) *value.Dict {
-	base.Update(value.DeepCopy(t.Defaults))
-	base.Update(value.DeepCopy(t.Context))
-	return base
-}
+func (t templateArgs) variables() host.Variables { return host.GivenVariables(t.Defaults, t.Context) }
 
 // fileVariables are what Salt tells a template about the file that it is for. The
 // state's arguments that its declaration does not know come along, as in Salt.
-func (t templateArgs) fileVariables(ctx context.Context, h *host.Host, declaration any, p placement, source string) *value.Dict {
+func (t templateArgs) fileVariables(ctx context.Context, h *host.Host, declaration any, p placement, source string) host.Variables {
 	vars := value.NewDict()
 	for key, v := range state.Current(ctx).Low.All() {
 		if _, declared := bind.Of(declaration).Lookup(value.Str(key)); !declared && key != "saltenv" {
@@ -108,11 +103,12 @@ func (t templateArgs) fileVariables(ctx context.Context, h *host.Host, declarati
 	if p.labels.attrs.Set {
 		vars.Set("attrs", p.labels.attrs.Value)
 	}
-	t.variables(vars)
+	given := t.variables()
+	vars.Update(given.All)
 	if gathered := accumulatorsOf(h).text[p.name]; gathered != nil {
 		vars.Set("accumulator", value.DeepCopy(gathered))
 	}
-	return vars
+	return host.Variables{All: vars, Context: given.Context}
 }
 
 // absolute returns a state's name as a path.

@@ -113,7 +113,7 @@ func (c inlineContents) content(ctx context.Context, h *host.Host, t templateArg
 		text = strings.TrimRight(text, "\n")
 	}
 	if t.engine() != "" {
-		if text, err = h.RenderText(ctx, t.engine(), render.Source{Text: text, Saltenv: saltenv, Vars: t.variables(value.NewDict())}); err != nil {
+		if text, err = h.RenderText(ctx, t.engine(), render.Source{Text: text, Saltenv: saltenv, Vars: t.variables().All, Context: t.variables().Context}); err != nil {
 			return nil, err
 		}
 	}

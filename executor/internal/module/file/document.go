@@ -179,7 +179,7 @@ func (s textSources) texts(ctx context.Context, h *host.Host) ([]string, error) 
 		}
 		var text string
 		if value.Truth(s.Template) {
-			text, err = h.RenderFile(ctx, value.Str(s.Template), f, templateArgs{Context: s.Context, Defaults: s.Defaults}.variables(value.NewDict()))
+			text, err = h.RenderFile(ctx, value.Str(s.Template), f, host.GivenVariables(s.Defaults, s.Context))
 		} else {
 			text, err = f.Text(ctx)
 		}

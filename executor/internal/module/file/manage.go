@@ -67,13 +67,17 @@ func (a selinuxArgs) context() selinuxContext {
 
 // resultArg is the result of the state that calls the function.
 type resultArg struct {
-	Ret *value.Dict `arg:"ret"` // A state's result so far, or None. It is left as it is: use the copy that is returned.
+	Ret *value.Dict `arg:"ret"` // A state's result so far, or None. It is changed in place, and returned.
 }
 
-// resultWith returns a copy of the result, and its changes, to which more have been added.
+// resultWith returns the result, and its changes, to which more have been added.
 func (a resultArg) resultWith(name bind.Path, more *value.Dict) (ret, changes *value.Dict) {
-	ret = value.DictOf("name", string(name), "changes", nil, "comment", "", "result", true)
-	ret.Update(value.DeepCopy(a.Ret))
+	ret = cmp.Or(a.Ret, value.NewDict())
+	for key, v := range value.DictOf("name", string(name), "changes", nil, "comment", "", "result", true).All() {
+		if !ret.Has(key) {
+			ret.Set(key, v)
+		}
+	}
 	earlier, _ := ret.At("changes").(*value.Dict)
 	changes = earlier.Copy()
 	changes.Update(more)

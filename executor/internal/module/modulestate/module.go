@@ -83,10 +83,11 @@ func (s run) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 }
 
 func (s run) planNamed(ctx context.Context, h *host.Host) (plan state.Plan, err error) {
-	if !h.Has(s.Name) {
-		return plan, fmt.Errorf("Module function %s is not available: %w", s.Name, h.NotAvailable(ctx, s.Name))
+	declaration, err := h.FindFunction(ctx, s.Name)
+	if err != nil {
+		return plan, fmt.Errorf("Module function %s is not available: %w", s.Name, err)
 	}
-	signature := bind.Of(h.Functions[s.Name])
+	signature := bind.Described(declaration)
 	args := value.Args{Keywords: value.NewDict()}
 	for key, v := range s.Keywords.All() {
 		name := value.Str(key)
@@ -127,10 +128,11 @@ func isRest(p bind.Param) bool { return p.Kind == bind.RestPositional }
 
 // call makes the step that calls a function and reports what it returned under key.
 func call(ctx context.Context, h *host.Host, function string, args value.Args, key, would string, did func(value.Value) string) (state.Step, error) {
-	if !h.Has(function) {
-		return state.Step{}, fmt.Errorf("Unavailable function: %w", h.NotAvailable(ctx, function))
+	declaration, err := h.FindFunction(ctx, function)
+	if err != nil {
+		return state.Step{}, fmt.Errorf("Unavailable function: %w", err)
 	}
-	if _, err := h.BindCall(function, args); err != nil {
+	if _, err := h.BindCall(function, declaration, args); err != nil {
 		return state.Step{}, fmt.Errorf("%s: %w", function, err)
 	}
 	return state.Step{Predicted: state.Outcome{Comment: would}, Run: func(ctx context.Context) (state.Outcome, error) {

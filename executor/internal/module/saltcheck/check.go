@@ -60,8 +60,8 @@ func (t test) run(ctx context.Context, h *host.Host) (*value.Dict, error) {
 	if t.Pillar.Len() > 0 {
 		args = args.With("pillar", t.Pillar)
 	}
-	if !h.Has(t.Function) {
-		return nil, h.NotAvailable(ctx, t.Function)
+	if _, err := h.FindFunction(ctx, t.Function); err != nil {
+		return nil, err
 	}
 	outcome, err := h.Invoke(ctx, t.Function, args)
 	switch {

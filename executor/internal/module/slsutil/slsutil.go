@@ -131,7 +131,7 @@ func (f renderer) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		if source.Text, err = file.Text(ctx); err != nil {
 			return nil, err
 		}
-		source.Path, source.LocalPath = file.Ref.Path, cmp.Or(file.Local, file.CachePath())
+		source.Path, source.PathSaltenv, source.LocalPath = file.Ref.Path, file.Ref.Saltenv, cmp.Or(file.Local, file.CachePath())
 	}
 	r, err := h.Renderer(ctx)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/compile"
+	"pinch/executor/internal/core/engine"
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/fault"
@@ -177,6 +178,11 @@ func (f single) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return nil, errors.New("the name may be None only beside pkgs or sources")
 	}
 	data := f.Kwargs.Copy()
+	if engine.InState(ctx) {
+		for _, requisite := range compile.Requisites {
+			data.Delete(requisite) // It is the calling state's, and names nothing in this run.
+		}
+	}
 	data.Update(value.DictOf("state", module, "fun", function, "name", value.Str(f.Name)))
 	return f.with(ctx, h, func(j stateRun) (value.Value, error) { return j.runLow(ctx, data) })
 }

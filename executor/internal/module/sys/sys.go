@@ -1,5 +1,5 @@
 // Package sys tells which functions and states there are, how they are called, and which Salt they follow.
-// It touches nothing.
+// It loads the Python modules that it is asked about.
 package sys
 
 import (
@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
 
@@ -47,38 +48,60 @@ type subject struct {
 	kind  string
 }
 
-func (s subject) declarations(h *host.Host) map[string]any {
-	found := map[string]any{}
-	add := func(name string, declaration any) {
-		if len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(glob string) bool {
-			return fnmatch.Match(glob, name) || fnmatch.Match(strings.TrimSuffix(glob, ".")+".*", name)
-		}) {
+func (s subject) selects(name string) bool {
+	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(glob string) bool {
+		return fnmatch.Match(glob, name) || fnmatch.Match(strings.TrimSuffix(glob, ".")+".*", name)
+	})
+}
+
+// maySelect spares the loading of a module in Python that has none of the names.
+func (s subject) maySelect(module string) bool {
+	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(glob string) bool {
+		before, _, _ := strings.Cut(glob, ".")
+		return fnmatch.Match(before, module) || strings.HasPrefix(glob, "*")
+	})
+}
+
+func (s subject) declarations(ctx context.Context, h *host.Host) (map[string]any, error) {
+	found, kind := map[string]any{}, wire.PluginModules
+	if s.kind == "state" {
+		kind = wire.PluginStates
+		addSelected(found, s, h.States)
+	} else {
+		addSelected(found, s, h.Functions)
+	}
+	own, err := h.Python.List(ctx, kind, s.maySelect)
+	addSelected(found, s, own)
+	return found, err
+}
+
+func addSelected[T any](found map[string]any, s subject, table map[string]T) {
+	for name, declaration := range table {
+		if s.selects(name) {
 			found[name] = declaration
 		}
 	}
-	if s.kind == "state" {
-		for name, declaration := range h.States {
-			add(name, declaration)
-		}
-		return found
-	}
-	for name, declaration := range h.Functions {
-		add(name, declaration)
-	}
-	return found
 }
 
 // doc returns the documentation of functions or, for sys.state_doc, of states.
 type doc struct{ subject }
 
-func (f doc) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	declarations, err := f.declarations(ctx, h)
+	if err != nil {
+		return nil, err
+	}
 	r, err := gzip.NewReader(strings.NewReader(packedDocs))
 	if err != nil {
 		return nil, err
 	}
 	unpacked, err := io.ReadAll(r)
 	docs, texts := string(unpacked), map[string]string{}
-	for name := range f.declarations(h) {
+	for name, declaration := range declarations {
+		if own, ok := declaration.(host.Foreign); ok {
+			texts[name] = own.Doc()
+			continue
+		}
 		_, text, _ := strings.Cut(docs, "## "+f.kind+" "+name+"\n")
 		text, _, _ = strings.Cut(text, "\n## ")
 		texts[name] = strings.TrimSpace(text)
@@ -92,8 +115,9 @@ type listFunctions struct {
 	subject
 }
 
-func (f listFunctions) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	return slices.Sorted(maps.Keys(f.declarations(h))), nil
+func (f listFunctions) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	declarations, err := f.declarations(ctx, h)
+	return slices.Sorted(maps.Keys(declarations)), err
 }
 
 // listModules lists the modules that have functions or, for sys.list_state_modules, states.
@@ -102,21 +126,27 @@ type listModules struct {
 	subject
 }
 
-func (f listModules) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (f listModules) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	declarations, err := f.declarations(ctx, h)
 	modules := map[string]bool{}
-	for name := range f.declarations(h) {
+	for name := range declarations {
 		module, _, _ := strings.Cut(name, ".")
 		modules[module] = true
 	}
-	return slices.Sorted(maps.Keys(modules)), nil
+	return slices.Sorted(maps.Keys(modules)), err
 }
 
 // argspec returns the arguments of functions or, for sys.state_argspec, of states.
 type argspec struct{ subject }
 
-func (f argspec) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (f argspec) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	declarations, err := f.declarations(ctx, h)
 	specs := map[string]*value.Dict{}
-	for name, declaration := range f.declarations(h) {
+	for name, declaration := range declarations {
+		if own, ok := declaration.(host.Foreign); ok {
+			specs[name] = own.Argspec()
+			continue
+		}
 		args, defaults := value.NewList(), value.NewList()
 		spec := value.DictOf("args", args, "defaults", defaults, "varargs", nil, "kwargs", nil)
 		for _, p := range bind.Of(declaration).Params {
@@ -137,17 +167,28 @@ func (f argspec) Run(_ context.Context, h *host.Host) (value.Value, error) {
 		}
 		specs[name] = spec
 	}
-	return specs, nil
+	return specs, err
 }
 
 // listRenderers lists the renderers.
 type listRenderers struct{}
 
-func (listRenderers) Run(context.Context, *host.Host) (value.Value, error) {
-	return []string{"gpg", "jinja", "json", "yaml"}, nil
+func (listRenderers) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	names := []string{"gpg", "jinja", "json", "py", "yaml"}
+	own, err := h.Python.List(ctx, wire.PluginRenderers, func(string) bool { return true })
+	for function := range own {
+		if name, renders := strings.CutSuffix(function, ".render"); renders && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, err
 }
 
-// reloadModules returns True: all functions are built in, so there is nothing to reload.
+// reloadModules has the tree's own Python loaded again, in a new process.
 type reloadModules struct{}
 
-func (reloadModules) Run(context.Context, *host.Host) (value.Value, error) { return true, nil }
+func (reloadModules) Run(_ context.Context, h *host.Host) (value.Value, error) {
+	h.Python.Restart()
+	return true, nil
+}

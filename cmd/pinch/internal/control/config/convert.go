@@ -169,7 +169,17 @@ func roots(v value.Value) (value.Value, error) {
 	return dictOf(texts)(v)
 }
 
-func minionOpts(v value.Value) (value.Value, error) { return dictBy(Check)(v) }
+// ControllersOwn are the settings of Python that cannot be given to one host.
+var ControllersOwn = []string{"python_path", "ext_pillar", "module_dirs", "states_dirs", "grains_dirs", "render_dirs"}
+
+func minionOpts(v value.Value) (value.Value, error) {
+	return dictBy(func(name string, v value.Value) (value.Value, error) {
+		if slices.Contains(ControllersOwn, name) {
+			return unsupported("only the controller reads it, from the top of its file")(v)
+		}
+		return Check(name, v)
+	})(v)
+}
 
 func unsupported(reason string) converter {
 	return func(v value.Value) (value.Value, error) {

@@ -67,6 +67,22 @@ func keyTable() []key {
 		{"decrypt_pillar_delimiter", text, ":", controller},
 		{"decrypt_pillar_renderers", texts, value.ListOf("gpg"), controller},
 
+		// Python.
+		{"python", textOrBoolean, nil, target},
+		{"python_path", texts, nil, controller},
+		{"ext_pillar", each(mapping), nil, controller},
+		{"ext_pillar_first", boolean, nil, controller},
+		{"extension_modules", text, nil, controller},
+		{"module_dirs", texts, nil, controller},
+		{"states_dirs", texts, nil, controller},
+		{"grains_dirs", texts, nil, controller},
+		{"render_dirs", texts, nil, controller},
+		{"utils_dirs", texts, nil, controller},
+		{"pillar_dirs", texts, nil, controller},
+		{"runner_dirs", texts, nil, controller},
+		{"extmod_whitelist", dictOf(texts), nil, controller},
+		{"extmod_blacklist", dictOf(texts), nil, controller},
+
 		// Rendering and states.
 		{"id", text, nil, controller},
 		{"grains", mapping, nil, controller},
@@ -190,13 +206,8 @@ func keyTable() []key {
 
 		// These would change the result.
 		{"fileserver_backend", eachOneOf("roots"), value.ListOf("roots"), target},
-		{"ext_pillar", unsupported("pillar comes from pillar_roots alone"), nil, controller},
 		{"master_tops", unsupported("states are assigned by top files alone"), nil, controller},
 		{"pillar_opts", unsupported("the controller's settings are never put in pillar"), false, target},
-		{"module_dirs", unsupported(needsPython), nil, controller},
-		{"states_dirs", unsupported(needsPython), nil, controller},
-		{"grains_dirs", unsupported(needsPython), nil, controller},
-		{"render_dirs", unsupported(needsPython), nil, controller},
 		{"id_function", unsupported("set id instead"), nil, controller},
 		{"providers", unsupported("the provider is chosen by the target's system"), nil, controller},
 		{"disable_modules", unsupported("every function stays available"), nil, controller},
@@ -211,8 +222,6 @@ func keyTable() []key {
 		{"state_compress_ids", unsupported("use state_output: terse_id"), nil, controller},
 	}
 }
-
-const needsPython = "custom modules need Python"
 
 // The table refers to this index through minionOpts, so a plain initialiser would be a cycle.
 var keyIndex struct {

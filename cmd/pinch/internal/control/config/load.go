@@ -161,6 +161,9 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 	for key, v := range settings.All() {
 		name, where := value.Str(key), fault.Place{File: path, Line: settings.Line(key)}
 		v, err := Check(name, v)
+		if l.Kind == Master && value.Truth(v) && (name == "states_dirs" || name == "grains_dirs") {
+			err = errors.New("is not supported in a master's file: hosts get their states and grains from the tree")
+		}
 		if err != nil {
 			l.reject(name, where.Errorf("%s: %w", name, err))
 			continue

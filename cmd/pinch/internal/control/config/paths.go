@@ -31,6 +31,9 @@ var pathKeys = []string{
 	"ca_bundle", "gpg_keydir", "known_hosts_file", "output_file", "pinch_log_file", "roster_dir", "ssh_config_file", "ssh_known_hosts_file", "ssh_priv",
 }
 
+// folderKeys are the settings that list folders of Python. A relative one is looked for as a root is.
+var folderKeys = []string{"python_path", "module_dirs", "states_dirs", "grains_dirs", "render_dirs", "utils_dirs", "pillar_dirs", "runner_dirs"}
+
 type saltfileOptions struct {
 	ConfigDir Text `setting:"config_dir"`
 }
@@ -90,6 +93,7 @@ type places struct {
 	Root        Setting[string]      `setting:"root_dir"`
 	Cache       Setting[string]      `setting:"cachedir"`
 	PKI         Setting[string]      `setting:"pki_dir"`
+	Extensions  Setting[string]      `setting:"extension_modules"`
 	FileRoots   Setting[*value.Dict] `setting:"file_roots"`
 	PillarRoots Setting[*value.Dict] `setting:"pillar_roots"`
 }
@@ -117,14 +121,18 @@ func (c *Config) resolve() error {
 	}
 	c.Opts.Set(s.Cache.Name, c.cacheDir)
 	c.Opts.Set(s.PKI.Name, c.underRoot(root, s.PKI, "/etc/salt/pki"))
+	if s.Extensions.Given() {
+		c.Opts.Set(s.Extensions.Name, c.underRoot(root, s.Extensions, ""))
+	}
+	for _, key := range folderKeys {
+		if c.Opts.At(key) != nil {
+			c.Opts.Set(key, c.findAll(value.Strings(value.OneOrMany(c.Opts.At(key)))))
+		}
+	}
 	for _, roots := range []Setting[*value.Dict]{s.FileRoots, s.PillarRoots} {
 		envs := value.NewDict()
 		for _, env := range fileserver.EnvsOf(roots.Value) {
-			var dirs []string
-			for _, dir := range env.Dirs {
-				dirs = append(dirs, c.findRoots(homedir.ExpandLikeSSH(dir))...)
-			}
-			envs.Set(env.Name, dirs)
+			envs.Set(env.Name, c.findAll(env.Dirs))
 		}
 		c.Opts.Set(roots.Name, envs)
 	}
@@ -141,6 +149,13 @@ func (c *Config) underRoot(root string, folder Setting[string], usualParent stri
 		return path
 	}
 	return filepath.Join(root, path)
+}
+
+func (c *Config) findAll(patterns []string) (dirs []string) {
+	for _, pattern := range patterns {
+		dirs = append(dirs, c.findRoots(homedir.ExpandLikeSSH(pattern))...)
+	}
+	return dirs
 }
 
 // findRoots looks for a relative root in the current folder, as Salt does, and

@@ -18,13 +18,11 @@ const (
 	// Salt's master does not pass these on to a salt-ssh target.
 	minionOnlyKeys = `backup_mode disable_modules grains_blacklist grains_dirs id_function providers snapper_states states_dirs
 		sudo_user whitelist_modules`
-	// A tree that needs what these would load fails by its name.
-	loaderKeys = `module_dirs render_dirs states_dirs`
 )
 
 // reject records the fault of a setting, which keeps its default.
 func (l *loader) reject(name string, err error) {
-	tolerable := harmlessKeys + " " + loaderKeys
+	tolerable := harmlessKeys
 	if l.Kind == Master {
 		tolerable += " " + minionOnlyKeys
 	}

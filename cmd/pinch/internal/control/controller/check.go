@@ -12,6 +12,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller/graincache"
+	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/executor"
 	"pinch/executor/check"
 	"pinch/fileserver"
@@ -106,7 +107,8 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		hosts = []roster.Host{{ID: madeUpID}}
 	}
 	pillarFiles := c.pillar.Files().Server
-	pillarTree := check.Tree{Session: c.session(madeUpID, nil, nil, pillarFiles, ""), Locate: locator(pillarFiles)}
+	pillarSession := executor.NewSession(withPython(c.sessionOptions(madeUpID, nil, nil, pillarFiles, ""), c.python))
+	pillarTree := check.Tree{Session: pillarSession, Locate: locator(pillarFiles)}
 	pillarReadsGrains := report.PillarTree(ctx, pillarTree)
 	var checked Checked
 	var first check.Tree
@@ -163,9 +165,10 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 	if c.Config.Kind == config.Minion {
 		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
 	}
+	python := c.python.ForHost(host.ID)
 	session := executor.NewSession(executor.SessionOptions{
 		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.files.Saltenvs(),
-		Files: withPillar{c.files.For(host.ID), pillar},
+		Files: withPillar{c.files.For(host.ID), pillar, python}, Python: python.Manifest(true),
 	})
 	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}
 }
@@ -174,14 +177,18 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 type withPillar struct {
 	*fileserver.View
 	pillar *value.Dict
+	python *plugins.Selection
 }
 
 // Call implements wire.Controller.
-func (w withPillar) Call(_ context.Context, function string, _ value.Args) (value.Value, error) {
-	if function != wire.CallPillar {
-		return nil, role.Check.Reach(function)
+func (w withPillar) Call(ctx context.Context, function string, args value.Args) (value.Value, error) {
+	switch function {
+	case wire.CallPillar:
+		return w.pillar, nil
+	case wire.CallPython:
+		return w.python.Call(ctx, args) // That only reads.
 	}
-	return w.pillar, nil
+	return nil, role.Check.Reach(function)
 }
 
 func locator(files *fileserver.Server) func(saltenv, path string) string {

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/cmd/pinch/internal/report/result"
+	"pinch/executor"
 	"pinch/fileserver"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
@@ -28,7 +30,10 @@ type Controller struct {
 	options options
 	files   *fileserver.Server
 	pillar  *wrappers.Pillar
-	peers   *wrappers.Peers // Set once there is a Fleet.
+	python  *plugins.Library
+	// pool starts Python once for the pillars of all hosts.
+	pool  executor.PythonPool
+	peers *wrappers.Peers // Set once there is a Fleet.
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets secret.Set
 	// role is that of the controller's own templates: Controller or Check.
@@ -63,6 +68,7 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	}
 	var err error
 	c.files, err = fileserver.New(served)
+	c.python = plugins.New(cfg, c.files, c.Log)
 	return c, err
 }
 
@@ -103,8 +109,12 @@ func (c *Controller) masked(r result.Result) result.Result {
 	return r
 }
 
-// listAhead lists the state tree while the hosts are still logging in, for a function that is sure to ask for it.
-func (c *Controller) listAhead(request Request) {
+// expect reads ahead for the operator's request while the hosts are still logging in: the tree's
+// Python and, for a function that is sure to ask for it, the listing of the state tree.
+func (c *Controller) expect(request Request) {
+	if request.Raw == "" {
+		c.python.Expect(request.Args)
+	}
 	if strings.HasPrefix(request.Function, "state.") {
 		c.files.ListAhead(cmp.Or(request.Args.Keywords.StringAt("saltenv"), c.options.Saltenv, "base"))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/result"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 )
@@ -62,7 +63,7 @@ func against(t *testing.T, c *Controller, request Request, peer func(conn io.Rea
 		defer theirs.Close()
 		peer(theirs)
 	}()
-	job := c.newJob("web1", request, c.Config.TargetOpts(), value.DictOf("role", "web"))
+	job := c.newJob(role.Remote, "web1", request, c.Config.TargetOpts(), value.DictOf("role", "web"))
 	r := c.runJob(context.Background(), ours, job, Observer{}, func() string { return "it said: boom" })
 	<-done
 	return r

@@ -10,9 +10,11 @@ import (
 	"syscall"
 	"time"
 
+	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/dial"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/roster"
@@ -38,8 +40,11 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	return f, err
 }
 
-// Close ends the connections that hosts share.
-func (f *Fleet) Close() error { return f.dialer.Close() }
+// Close ends the connections and the Python that hosts share.
+func (f *Fleet) Close() error {
+	f.pool.Close()
+	return f.dialer.Close()
+}
 
 // extraFiles finds the files and folders that extra_filerefs names.
 func (c *Controller) extraFiles() ([]transport.ExtraFile, error) {
@@ -72,7 +77,7 @@ func (f *Fleet) parallelism() int {
 // Run runs a job on the hosts, several at a time. Each gets exactly one Result,
 // whatever happens on it or on the others.
 func (f *Fleet) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
-	f.listAhead(request)
+	f.expect(request)
 	slots := make(chan struct{}, f.parallelism())
 	var running sync.WaitGroup
 	for _, host := range hosts {
@@ -127,7 +132,8 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 	if err != nil {
 		return unreachable(err)
 	}
-	r = f.runJob(ctx, tunnel{session, conn}, f.newJob(host.ID, request, f.optsFor(host), f.grainsFor(host)), observer, session.Diagnosis)
+	job := f.newJob(role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
+	r = f.runJob(ctx, tunnel{session, conn}, job, observer, session.Diagnosis)
 	masked := f.masked(r)
 	f.remember(host, masked)
 	if request.forPeer {
@@ -168,6 +174,14 @@ func (f *Fleet) optsFor(host roster.Host) *value.Dict {
 	opts := value.DictOf("__cli", "salt-ssh", "config_dir", "/etc/salt", "root_dir", "/", "ca_bundle", value.Truth(f.options.CABundle))
 	opts.Update(f.Config.TargetOpts())
 	opts.Update(host.MinionOpts)
+	for _, name := range config.ControllersOwn {
+		if host.MinionOpts.Has(name) {
+			f.Log.Warn(fmt.Sprintf("%s: %s in minion_opts has no effect: only the controller reads it", host.ID, name))
+		}
+	}
+	if host.Python != nil {
+		opts.Set("python", host.Python)
+	}
 	mine := value.NewDict()
 	for _, layer := range []*value.Dict{f.Config.Opts, opts} {
 		functions, _ := bind.Settings[hostOptions](layer).MineFunctions.(*value.Dict)

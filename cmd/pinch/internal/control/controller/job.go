@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/report/result"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
@@ -31,10 +32,11 @@ type Observer struct {
 	Done func(result.Result)
 }
 
-func (c *Controller) newJob(id string, request Request, opts, grains *value.Dict) wire.Job {
+func (c *Controller) newJob(as role.Role, id string, request Request, opts, grains *value.Dict) wire.Job {
 	job := wire.Job{
 		JID: request.JID, ID: id, Function: request.Function, Args: request.Args, Opts: opts, Grains: grains,
-		Saltenvs: c.files.Saltenvs(), Strict: c.options.Strict, LogLevel: slog.LevelDebug,
+		Saltenvs: c.files.Saltenvs(), Strict: c.options.Strict, LogLevel: slog.LevelDebug, Role: as,
+		Python: c.python.ForHost(id).Manifest(as == role.Local),
 	}
 	for job.LogLevel <= slog.LevelError && !c.Log.Enabled(context.Background(), job.LogLevel) {
 		job.LogLevel += slog.LevelInfo - slog.LevelDebug

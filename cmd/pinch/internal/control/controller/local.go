@@ -25,6 +25,8 @@ func (c *Controller) Local() (Local, error) {
 
 // Run is Fleet.Run for hosts that all stand for this machine. Their IDs only name the results.
 func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
+	l.python.Expect(request.Args)
+	defer l.pool.Close()
 	for _, host := range hosts {
 		started := time.Now()
 		r := l.runOne(ctx, request, observer)
@@ -36,8 +38,7 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
-	job := l.newJob(l.localID(ctx), request, opts, l.options.Grains)
-	job.Role = role.Local
+	job := l.newJob(role.Local, l.localID(ctx), request, opts, l.options.Grains)
 	ctx, cancel := request.withTimeout(ctx)
 	defer cancel()
 	ours, theirs := net.Pipe()
@@ -59,7 +60,7 @@ func (c *Controller) localID(ctx context.Context) string {
 	if id := strings.TrimSpace(string(text)); id != "" {
 		return id
 	}
-	renderer, err := c.session("", nil, nil, c.files, "").Renderer(ctx)
+	renderer, err := executor.NewSession(c.sessionOptions("", nil, nil, c.files, "")).Renderer(ctx)
 	if err != nil {
 		return "" // It was interrupted, and so is whatever needs the ID.
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/fileserver"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -43,6 +44,8 @@ func (s *service) Call(ctx context.Context, function string, args value.Args) (v
 		return s.pillar(ctx, args)
 	case wire.CallCABundle:
 		return s.controller.caBundle()
+	case wire.CallPython:
+		return s.controller.python.ForHost(s.job.ID).Call(ctx, args)
 	}
 	return s.controller.callPeers(ctx, s.job.ID, function, args)
 }
@@ -130,6 +133,7 @@ type ownFiles struct {
 	*fileserver.View
 	controller *Controller
 	id         string
+	python     *plugins.Selection // May be nil.
 }
 
 // Call implements wire.Controller.
@@ -139,6 +143,9 @@ func (o ownFiles) Call(ctx context.Context, function string, args value.Args) (v
 		return o.controller.caBundle()
 	case wire.CallPillar:
 		return value.NewDict(), nil // A pillar that is being rendered cannot read itself.
+	}
+	if function == wire.CallPython && o.python != nil {
+		return o.python.Call(ctx, args)
 	}
 	return o.controller.callPeers(ctx, o.id, function, args)
 }

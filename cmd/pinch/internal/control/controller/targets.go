@@ -16,6 +16,12 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 	if err != nil {
 		return nil, err
 	}
+	renderedPillar := false
+	defer func() {
+		if renderedPillar {
+			c.pool.Close() // No job may follow, or one in another saltenv.
+		}
+	}()
 	return inventory.Match(roster.Target{
 		Expression: expression, Kind: kind, Grains: c.knownGrains,
 		Pillar: func(host roster.Host) (*value.Dict, error) {
@@ -23,6 +29,7 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 			if err != nil {
 				return nil, err
 			}
+			renderedPillar = true
 			return c.Pillar(ctx, grains, c.options.Pillarenv, nil)
 		},
 	})

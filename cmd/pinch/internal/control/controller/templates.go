@@ -6,18 +6,20 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/executor"
 	"pinch/fileserver"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 	"pinch/roster"
 	"pinch/wrappers"
 )
 
-// session returns one for the controller's own templates, whose functions run here.
-func (c *Controller) session(id string, grains, pillar *value.Dict, files *fileserver.Server, cache string) *executor.Session {
+// sessionOptions are those of a session for the controller's own templates, whose functions run here.
+func (c *Controller) sessionOptions(id string, grains, pillar *value.Dict, files *fileserver.Server, cache string) executor.SessionOptions {
 	// A template may change opts, and those of several hosts run at once.
 	opts := value.DeepCopy(c.Config.Opts)
 	opts.Set("id", id)
@@ -27,11 +29,28 @@ func (c *Controller) session(id string, grains, pillar *value.Dict, files *files
 	if c.role == role.Check && grains == nil {
 		grains = assumedGrains(id)
 	}
-	return executor.NewSession(executor.SessionOptions{
+	return executor.SessionOptions{
 		ID: id, Grains: grains, Pillar: pillar, Opts: opts, Role: c.role, Log: c.Log,
 		Stages: map[string]render.StageFunc{"gpg": render.Stage(c.pillar.Decrypt).Func()},
-		Files:  ownFiles{files.For(id), c, id}, Saltenvs: files.Saltenvs(), WorkDir: filepath.Join(c.Config.CacheDir(), cache),
-	})
+		Files:  ownFiles{View: files.For(id), controller: c, id: id}, Saltenvs: files.Saltenvs(), WorkDir: filepath.Join(c.Config.CacheDir(), cache),
+	}
+}
+
+// withPython gives a session what the controller may run of a library. The session must be closed.
+func withPython(options executor.SessionOptions, library *plugins.Library) executor.SessionOptions {
+	files := options.Files.(ownFiles)
+	files.python = library.ForController()
+	options.Files, options.Python, options.PythonOptions.Trusts = files, files.python.Manifest(true), library.Trusts
+	return options
+}
+
+// Runner runs one of the tree's own runners, which may call the built-in ones. It reports false if the tree has none of this name.
+func (c *Controller) Runner(ctx context.Context, name string, args value.Args, builtIn executor.Functions) (wire.Result, bool, error) {
+	options := withPython(c.sessionOptions("master", nil, nil, c.files, "runner_cache"), c.python)
+	options.PythonOptions.Runners = builtIn
+	session := executor.NewSession(options)
+	defer session.Close(ctx)
+	return session.Runner(ctx, name, args)
 }
 
 // Roster loads the inventory.
@@ -43,7 +62,10 @@ func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
 			if !c.mayHoldJinja(text) {
 				grains = value.NewDict() // This machine's are not collected, which may ask DNS.
 			}
-			renderer, err := c.session("master", grains, nil, c.files, "roster_cache").Renderer(ctx)
+			// As in Salt, a roster may be #!py, but cannot call the tree's modules.
+			session := executor.NewSession(withPython(c.sessionOptions("master", grains, nil, c.files, "roster_cache"), plugins.New(c.Config, nil, c.Log)))
+			defer session.Close(ctx)
+			renderer, err := session.Renderer(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -53,7 +75,7 @@ func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
 
 func (c *Controller) mayHoldJinja(text string) bool {
 	ownSyntax := c.options.JinjaEnv.Len() > 0 || c.options.JinjaSLSEnv.Len() > 0
-	return ownSyntax || strings.Contains(text, "{{") || strings.Contains(text, "{%")
+	return ownSyntax || strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.HasPrefix(text, "#!py")
 }
 
 // Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
@@ -64,7 +86,11 @@ func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv s
 
 // pillarUnder also takes the opts that the roster and the settings give the host.
 func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
-	renderer, err := c.session(grains.StringAt("id"), grains, override, c.files, "pillar_cache").Renderer(ctx)
+	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
+	options.PythonOptions.Pool = &c.pool
+	session := executor.NewSession(options)
+	defer session.Close(ctx)
+	renderer, err := session.Renderer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,5 +100,5 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	if pillarenv != "" {
 		renderer.Opts.Set("pillarenv", pillarenv)
 	}
-	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: pillarenv, Override: override})
+	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: pillarenv, Override: override, External: session.ExtPillar})
 }

@@ -1,5 +1,5 @@
 // Package runner holds the functions of `pinch run`, which work on the controller.
-// They read the history, and reach hosts only by starting a job through their Env.
+// They read the history, and reach hosts only by starting a job through their Env. The tree's own may do anything.
 package runner
 
 import (
@@ -28,6 +28,8 @@ type Answer struct {
 	Data value.Value
 	// Outputter is the format that suits Data, and Note a warning about it.
 	Outputter, Note string
+	// Retcode is what one of the tree's runners says of its success.
+	Retcode int
 	// Job is set when Data is a job's returns, so that it can be reported on.
 	Job *jobs.Job
 }
@@ -51,6 +53,10 @@ func declare[T runner](declaration T) call {
 
 func table() map[string]call {
 	return map[string]call{
+		"saltutil.sync_all":     declare(syncAll{}),
+		"saltutil.sync_modules": declare(syncOne{}),
+		"saltutil.sync_pillar":  declare(syncOne{}),
+		"saltutil.sync_runners": declare(syncOne{}),
 		"jobs.active":           declare(jobsActive{}),
 		"jobs.exit_success":     declare(jobsExitSuccess{}),
 		"jobs.last_run":         declare(jobsLastRun{}),

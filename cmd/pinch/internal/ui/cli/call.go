@@ -27,6 +27,7 @@ func callCommand() command {
 			{names: "id", key: "id", argument: "ID", help: "go by ID in top files and pillar"},
 			{names: "file-root", key: "file_root", argument: "DIR", repeatable: true, help: "serve DIR as the base saltenv"},
 			{names: "pillar-root", key: "pillar_root", argument: "DIR", repeatable: true, help: "read the base pillar from DIR"},
+			{names: "module-dirs m", key: "module_dirs", argument: "DIR", repeatable: true, help: "also load modules of Python from DIR"},
 			{names: "grains g", key: "grains_run", help: "print the grains"},
 			{names: "doc d documentation", key: "doc", help: "print the documentation of FUNCTION"},
 			{names: "retcode-passthrough", key: "retcode_passthrough", help: "exit with the function's own retcode"},

@@ -38,7 +38,7 @@ func manPage() string {
 		fmt.Fprintln(&b, roff(c.usage()))
 	}
 	fmt.Fprintf(&b, ".fi\n.SH DESCRIPTION\npinch reads the configuration, rosters, state trees and pillar of Salt %s.\n"+
-		"It needs no Python on either side. Options may stand anywhere after the command.\n", version.Salt)
+		"It needs Python only where a tree brings its own. Options may stand anywhere after the command.\n", version.Salt)
 	for _, c := range commands() {
 		fmt.Fprintf(&b, ".SH PINCH %s\n%s.\n", strings.ToUpper(c.name), roff(strings.ToUpper(c.summary[:1])+c.summary[1:]))
 		example, remark, _ := strings.Cut(c.example, "\n\n")

@@ -33,9 +33,12 @@ func runRunner(ctx context.Context, in *invocation) error {
 	}
 	request := in.request(in.words)
 	launcher := rollout.Launcher{Config: in.config, Log: in.log, User: userName(), Prompt: in.prompt(ctx), Select: selectHosts}
-	answer, err := runner.Run(ctx, runner.Env{Launcher: launcher}, request.Function, request.Args)
+	answer, err := runner.RunWithTree(ctx, runner.Env{Launcher: launcher}, request.Function, request.Args)
 	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 		return err
+	}
+	if answer.Retcode != 0 {
+		return &passedStatus{answer.Retcode, in.show(answer.Data)}
 	}
 	if answer.Note != "" {
 		in.log.Warn(answer.Note)

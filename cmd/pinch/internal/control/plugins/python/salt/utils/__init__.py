@@ -1,0 +1,1 @@
+"""Helpers that trees import from Salt."""

@@ -1,0 +1,93 @@
+package python
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"pinch/executor/internal/core/host"
+	"pinch/internal/base/fault"
+	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
+)
+
+func notAvailable(name string, why error) error {
+	if why == nil {
+		return fault.Unavailable.Errorf("'%s' is not available", name)
+	}
+	return fault.Unavailable.Errorf("'%s' is not available: %w", name, why)
+}
+
+// ExtPillar runs an ext_pillar with its settings, which are keywords, a list of arguments or one argument. It may change soFar.
+func (r *Runtime) ExtPillar(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error) {
+	target, err := r.findAndKeep(ctx, wire.PluginPillar, name+".ext_pillar")
+	if target == nil && err == nil {
+		return nil, fault.Unavailable.Errorf("pinch has no such ext_pillar").WithHint("it is in none of _pillar, pillar_dirs, extension_modules and python_path")
+	} else if target == nil {
+		return nil, err
+	}
+	args := value.ArgsOf(r.host.ID, soFar)
+	if items, isList := value.Items(settings); isList {
+		args.Positional = append(args.Positional, value.DeepCopy(value.ListOf(items...)).Items...)
+	} else if keywords, isDict := settings.(*value.Dict); isDict {
+		args.Keywords = value.DeepCopy(keywords)
+	} else {
+		args.Positional = append(args.Positional, settings)
+	}
+	outcome, err := target.call(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	data, isDict := outcome.Value.(*value.Dict)
+	if !isDict && value.Truth(outcome.Value) {
+		return nil, placed(fmt.Errorf("ext_pillar() must return a dict, not %s", value.TypeName(outcome.Value)), target.place())
+	}
+	return data, nil
+}
+
+// ErrNoRunner is a runner that no file claims.
+var ErrNoRunner = errors.New("no file claims this runner")
+
+// Runner runs one of the tree's runners.
+func (r *Runtime) Runner(ctx context.Context, name string, args value.Args) (*host.Outcome, error) {
+	target, err := r.findAndKeep(ctx, wire.PluginRunners, name)
+	switch {
+	case target != nil:
+		return target.call(ctx, args)
+	case isBroken(err):
+		return nil, err
+	case err == nil || r.Runners[name] != nil:
+		return nil, ErrNoRunner
+	}
+	return nil, notAvailable(name, err)
+}
+
+// ControllerFunctions are those that a pillar's templates get beside the usual ones.
+func (r *Runtime) ControllerFunctions() host.Functions {
+	if !r.host.Role.OnController() || len(r.plugins(wire.PluginRunners)) == 0 {
+		return nil
+	}
+	return host.Functions{"saltutil.runner": runner{runtime: r}}
+}
+
+// runner is saltutil.runner.
+type runner struct {
+	Name     string        `arg:"name,required"`
+	Args     []value.Value `arg:"arg"`
+	Keywords *value.Dict   `arg:"kwarg"`
+	_        bind.Lacking  `arg:"full_return"`
+	_        bind.Inert    `arg:"saltenv,jid"`
+	More     *value.Dict   `arg:"**kwargs"`
+	runtime  *Runtime
+}
+
+func (f runner) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	keywords := f.Keywords.Copy()
+	keywords.Update(f.More)
+	outcome, err := f.runtime.Runner(ctx, f.Name, value.Args{Positional: f.Args, Keywords: keywords})
+	if errors.Is(err, ErrNoRunner) {
+		return nil, notAvailable(f.Name, errors.New("a pillar can call only the tree's own runners"))
+	}
+	return outcome, err
+}
