@@ -1,10 +1,10 @@
 package testhost
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -17,14 +17,16 @@ import (
 var condaPrograms = map[string][]string{
 	"postgresql-18": {"postgresql=18"},
 	"mysql-9":       {"mysql-server=9", "mysql-client=9"},
+	"python-3.6":    {"python=3.6", "pyyaml"},
+	"python-3.14":   {"python=3.14", "pyyaml"},
 }
 
 // apkProgram is the variable that names the program of apk-tools 3, which neither Debian nor conda-forge has.
 const apkProgram = "PINCH_TEST_APK"
 
-// Provide puts a program that is newer than Debian's into the host, under /opt/NAME:
-// postgresql-18, mysql-9 or apk-3. Each is fetched once, and kept beside the hosts.
-func (h *Host) Provide(t testing.TB, name string) {
+// Program returns the folder of a program that Debian has in another version: one of
+// condaPrograms, or apk-3. Each is fetched once, and kept beside the hosts.
+func Program(t testing.TB, name string) string {
 	t.Helper()
 	dir := filepath.Join(topDir(), "programs", name)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
@@ -39,13 +41,20 @@ func (h *Host) Provide(t testing.TB, name string) {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(dir + ".done"); err != nil {
-		if err := errors.Join(os.RemoveAll(dir), runAll(recipe(t, name, dir))); err != nil {
+		commands := slices.Concat([][]string{{"rm", "-rf", dir}}, recipe(t, name, dir), [][]string{{"touch", dir + ".done"}})
+		if err := runAll(commands); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return dir
+}
+
+// Provide puts a Program into the host, under /opt/NAME.
+func (h *Host) Provide(t testing.TB, name string) {
+	t.Helper()
+	dir := Program(t, name)
 	// conda writes the folder's path into the programs, so it has the same one in the host.
-	err = runAll([][]string{
-		{"touch", dir + ".done"},
+	err := runAll([][]string{
 		{"mkdir", "-p", h.Root + dir},
 		{"cp", "-aT", dir, h.Root + dir},
 		{"ln", "-s", dir, filepath.Join(h.Root, "opt", name)},
