@@ -7,6 +7,10 @@ ARCHS ?= amd64 arm64
 EMBEDDED := cmd/pinch/internal/transport/executors/embedded
 GOLANGCI_VERSION := v2.12.2
 GOLANGCI ?= bin/tools/golangci-lint-$(GOLANGCI_VERSION)
+# The linter and the type checker of pinch's own Python. .ci/run takes them from conda-forge.
+RUFF ?= ruff
+MYPY ?= mypy
+PYTHON_SOURCE := cmd/pinch/internal/control/plugins/python
 RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=4 -X pinch/internal/base/version.pinch=$(VERSION)'
 CONTROLLER := -tags embed,urfave_cli_no_docs
 # Inlining only the code that is hot makes the executor a tenth smaller.
@@ -68,6 +72,9 @@ lint: $(GOLANGCI)
 	$(GOLANGCI) run ./...
 	go vet ./...
 	shellcheck $$(git grep -lE "^#!/bin/(ba)?sh" -- .ci internal "*.sh" ":!*.go" ":!*.txtar")
+	$(RUFF) check --no-cache
+	$(RUFF) format --no-cache --check
+	$(MYPY) --strict --cache-dir bin/mypy $(PYTHON_SOURCE)
 	GOOS=darwin GOARCH=arm64 go build $(HASTY) ./...
 	GOOS=linux GOARCH=386 go build $(HASTY) ./...
 	go run ./executor/internal/docgen -check
