@@ -126,8 +126,9 @@ func statements(text string) (all []string) {
 		}
 		current.Reset()
 	}
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	brackets := 0
-	for text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text); text != ""; {
+	for text = strings.TrimPrefix(text, "\ufeff"); text != ""; {
 		n := 1
 		switch c := text[0]; c {
 		case '#':
@@ -146,8 +147,13 @@ func statements(text string) (all []string) {
 			if brackets <= 0 {
 				finish()
 			}
+		case '(', '[', '{':
+			brackets++
+			current.WriteByte(c)
+		case ')', ']', '}':
+			brackets--
+			current.WriteByte(c)
 		default:
-			brackets += strings.Count("([{", text[:1]) - strings.Count(")]}", text[:1])
 			current.WriteByte(c)
 		}
 		text = text[n:]
@@ -166,7 +172,7 @@ func quotedLength(text string) int {
 		switch {
 		case text[i] == '\\':
 			i++
-		case strings.HasPrefix(text[i:], quote):
+		case text[i] == quote[0] && strings.HasPrefix(text[i:], quote):
 			return i + len(quote)
 		case text[i] == '\n' && len(quote) == 1:
 			return i
