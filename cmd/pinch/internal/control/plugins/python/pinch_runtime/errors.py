@@ -81,7 +81,10 @@ def describe(error: BaseException) -> "dict[str, object]":
     deliberate = isinstance(error, PlainError) or any(base.__name__ == "SaltException" for base in type(error).__mro__)
     if deliberate:
         return _report(str(error), frames, traced=False)
-    return _report(traceback.format_exception_only(type(error), error)[-1].strip(), frames, traced=True)
+    message = "".join(traceback.format_exception_only(type(error), error)).strip()
+    if isinstance(error, ImportError):  # What there is to import depends on the interpreter: 3.12 has no distutils.
+        message += f", under {sys.executable} ({sys.version.split()[0]})"
+    return _report(message, frames, traced=True)
 
 
 def _report(message: str, frames: "list[FrameSummary]", traced: bool) -> "dict[str, object]":

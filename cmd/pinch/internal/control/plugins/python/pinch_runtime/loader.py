@@ -81,7 +81,7 @@ def load(plugin: "Plugin") -> "dict[str, Function]":
 def _involuntary(error: Exception) -> DeclinedError:
     report = errors.describe(error)
     where = f"{report['file']}:{report['line']}: " if "file" in report else ""
-    return DeclinedError(f"{where}{report['message']}, under {sys.executable} ({sys.version.split()[0]})", involuntary=True)
+    return DeclinedError(f"{where}{report['message']}", involuntary=True)
 
 
 def _activate(plugin: "Plugin") -> None:
