@@ -37,8 +37,9 @@ func (h *Host) Grains(ctx context.Context) (*value.Dict, error) {
 	if !h.hasCustomGrains() {
 		return collected, nil
 	}
-	// What the custom grains call sees the others, and a pillar that was rendered for those is not kept.
+	// What the custom grains call sees the others and, as in Salt, no pillar: that may need them all.
 	pillar := h.pillar
+	h.pillar.data = value.NewDict()
 	custom, err := h.Python.Grains(ctx)
 	h.grains, h.pillar = nil, pillar
 	if err != nil {
