@@ -47,6 +47,14 @@ func textOrBoolean(v value.Value) (value.Value, error) {
 	return text(v)
 }
 
+// interpreter also takes a mapping. That names none, and is a formula's data for config.get.
+func interpreter(v value.Value) (value.Value, error) {
+	if _, isData := v.(*value.Dict); isData {
+		return v, nil
+	}
+	return textOrBoolean(v)
+}
+
 func count(v value.Value) (value.Value, error) {
 	n, err := strconv.ParseUint(value.Str(v), 10, 31)
 	if err != nil {

@@ -68,7 +68,7 @@ func keyTable() []key {
 		{"decrypt_pillar_renderers", texts, value.ListOf("gpg"), controller},
 
 		// Python.
-		{"python", textOrBoolean, nil, target},
+		{"python", interpreter, nil, target},
 		{"python_path", texts, nil, controller},
 		{"ext_pillar", each(mapping), nil, controller},
 		{"ext_pillar_first", boolean, nil, controller},

@@ -121,7 +121,7 @@ func (c *Config) resolve() error {
 	}
 	c.Opts.Set(s.Cache.Name, c.cacheDir)
 	c.Opts.Set(s.PKI.Name, c.underRoot(root, s.PKI, "/etc/salt/pki"))
-	if s.Extensions.Given() {
+	if s.Extensions.Value != "" {
 		c.Opts.Set(s.Extensions.Name, c.underRoot(root, s.Extensions, ""))
 	}
 	for _, key := range folderKeys {
