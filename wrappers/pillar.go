@@ -1,6 +1,6 @@
 // Package wrappers holds the few functions whose work is on the controller: the pillar, and
 // what one host asks of others. None is a copy of a function that the executor has. It reads
-// pillar_roots and the secret keys, starts gpg, and reaches hosts only through a Fleet.
+// pillar_roots and the secret keys, starts gpg and sops, and reaches hosts only through a Fleet.
 package wrappers
 
 import (
@@ -9,16 +9,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
 	"pinch/fileserver"
+	"pinch/internal/base/fault"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 	"pinch/internal/salt/render"
 	"pinch/internal/salt/secret"
 	"pinch/wrappers/internal/gpg"
+	"pinch/wrappers/internal/sops"
 )
 
 // pillarOptions are the settings that bear on a pillar.
@@ -33,6 +38,7 @@ type pillarOptions struct {
 
 	External      []value.Value `setting:"ext_pillar"`
 	ExternalFirst bool          `setting:"ext_pillar_first"`
+	Timeout       time.Duration `setting:"ext_pillar_timeout"`
 
 	MustDecrypt      bool        `setting:"gpg_decrypt_must_succeed" default:"true"`
 	DecryptKeys      value.Value `setting:"decrypt_pillar"`
@@ -48,6 +54,7 @@ type Pillar struct {
 	kept    *fileserver.Private
 	sources []PillarSource
 	keys    *gpg.Keys
+	sops    *sops.Files
 	secrets *secret.Set
 	log     *slog.Logger
 }
@@ -55,7 +62,16 @@ type Pillar struct {
 // NewPillar takes the controller's settings, under Salt's names, and the folder of
 // its secret keys. It reads no files yet. What it decrypts is added to secrets.
 func NewPillar(opts *value.Dict, keyDir string, secrets *secret.Set, log *slog.Logger) *Pillar {
-	return &Pillar{options: bind.Settings[pillarOptions](opts), keys: gpg.Open(keyDir), secrets: secrets, log: log}
+	options := bind.Settings[pillarOptions](opts)
+	return &Pillar{options: options, keys: gpg.Open(keyDir), sops: &sops.Files{Timeout: options.Timeout, Secrets: secrets}, secrets: secrets, log: log}
+}
+
+// OnlyCheck keeps the pillar from starting any program. What needs one is a fault of the kind NeedsHost. Call it before any Render.
+func (p *Pillar) OnlyCheck() { p.sops.Role = role.Check }
+
+// DecryptSops returns the data of a file that sops has encrypted, and false for any other file. path is for messages.
+func (p *Pillar) DecryptSops(ctx context.Context, path, text string) (data value.Value, encrypted bool, err error) {
+	return p.sops.Decrypt(ctx, path, text)
 }
 
 // KeepFiles has each pillar file read only once, so that all hosts of a job get one version of it. Call it before any Render.
@@ -88,8 +104,9 @@ type PillarRequest struct {
 	Pillarenv string
 	// Override is merged over the result.
 	Override *value.Dict
-	// External, if set, runs one of the setting ext_pillar. What it does to soFar stays, as in Salt.
-	External func(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error)
+	// External, if set, runs one of the setting ext_pillar with what stands under its name.
+	// The renderer imports from pillar_roots. What it does to soFar stays, as in Salt.
+	External func(ctx context.Context, name string, args value.Args, renderer *render.Renderer, soFar *value.Dict) (*value.Dict, error)
 }
 
 // PillarFault is one part of a pillar that is broken.
@@ -114,23 +131,47 @@ type pillarRun struct {
 
 // Render returns a host's pillar or, if any part is broken, a *multierror.Error of *PillarFault.
 func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict, error) {
-	r := &pillarRun{Pillar: p, roots: pillarRoots{p.Files()}, renderer: *request.Renderer, rendered: map[[2]string]*value.Dict{}}
-	r.renderer.Files = r.roots
-	pillar := r.fromRoots(ctx, request.Pillarenv)
+	r := p.newRun(request, p.Files())
+	top := r.top(ctx, request.Pillarenv)
+	var pillar *value.Dict
+	if r.options.ExternalFirst {
+		pillar = r.fromExternal(ctx, request, value.NewDict())
+		r.renderer.Pillar = value.DeepCopy(pillar)
+		pillar = r.merge(pillar, r.fromRoots(ctx, top, request.Pillarenv))
+	} else {
+		pillar = r.fromRoots(ctx, top, request.Pillarenv)
+	}
 	for _, source := range p.sources {
 		data, err := source.Read(ctx, request, value.DeepCopy(pillar))
 		pillar = r.mergeSource(pillar, source.Name, data, err)
 	}
-	pillar = r.fromExternal(ctx, request, pillar)
+	if !r.options.ExternalFirst {
+		pillar = r.fromExternal(ctx, request, pillar)
+	}
 	pillar = r.merge(pillar, value.DeepCopy(request.Override.Copy()))
 	r.decryptKeys(ctx, pillar)
+	r.refuseCiphertext(pillar)
 	return pillar, r.faults.ErrorOrNil()
 }
 
+// RenderRoots is Render for other roots than pillar_roots, such as those from git: it is only what their top file gives the host.
+func (p *Pillar) RenderRoots(ctx context.Context, request PillarRequest, roots *fileserver.Private) (*value.Dict, error) {
+	r := p.newRun(request, roots)
+	return r.fromRoots(ctx, r.top(ctx, request.Pillarenv), request.Pillarenv), r.faults.ErrorOrNil()
+}
+
+func (p *Pillar) newRun(request PillarRequest, files *fileserver.Private) *pillarRun {
+	r := &pillarRun{Pillar: p, roots: pillarRoots{files, p.sops}, renderer: *request.Renderer, rendered: map[[2]string]*value.Dict{}}
+	r.renderer.Files = r.roots
+	return r
+}
+
 func (r *pillarRun) mergeSource(pillar *value.Dict, name string, data *value.Dict, err error) *value.Dict {
-	if err != nil {
-		failed := fmt.Sprintf("The pillar source '%s' failed", name)
+	failed := fmt.Sprintf("The pillar source '%s' failed", name)
+	for _, err := range fault.List(err) {
 		r.fail(failed+".", fmt.Errorf("%s: %w", failed, err))
+	}
+	if err != nil {
 		return pillar
 	}
 	return r.merge(pillar, data)
@@ -141,10 +182,6 @@ func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pil
 	if len(r.options.External) == 0 {
 		return pillar
 	}
-	if r.options.ExternalFirst {
-		r.fail("", errors.New("ext_pillar_first is not supported by pinch"))
-		return pillar
-	}
 	pillar = r.merge(value.DeepCopy(pillar), value.DeepCopy(request.Override.Copy()))
 	for _, entry := range r.options.External {
 		sources, _ := entry.(*value.Dict)
@@ -152,12 +189,31 @@ func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pil
 			var data *value.Dict
 			err := errors.New("nothing here runs an ext_pillar")
 			if request.External != nil {
-				data, err = request.External(ctx, value.Str(key), settings, pillar)
+				data, err = request.External(ctx, value.Str(key), argsOf(value.DeepCopy(settings)), &r.renderer, pillar)
 			}
 			pillar = r.mergeSource(pillar, value.Str(key), data, err)
 		}
 	}
 	return pillar
+}
+
+// argsOf reads what stands under the name of an ext_pillar: keywords, a list of arguments, or one argument.
+func argsOf(settings value.Value) value.Args {
+	if items, isList := value.Items(settings); isList {
+		return value.Args{Positional: items}
+	}
+	if keywords, isDict := settings.(*value.Dict); isDict {
+		return value.Args{Keywords: keywords}
+	}
+	return value.ArgsOf(settings)
+}
+
+// refuseCiphertext is for a value of sops's that came by a way on which nothing decrypts it.
+func (r *pillarRun) refuseCiphertext(pillar *value.Dict) {
+	if path := sops.FindCiphertext(pillar); path != nil {
+		r.fail("", fmt.Errorf("The pillar key '%s' is still encrypted by sops; only a whole pillar file, with its `sops` mapping and without Jinja, is decrypted",
+			strings.Join(path, nested.DefaultDelimiter)))
+	}
 }
 
 // fail records a fault. Without a summary, a host may be shown all of it.

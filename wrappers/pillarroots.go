@@ -10,10 +10,14 @@ import (
 	"pinch/fileserver"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/proto/wire"
+	"pinch/wrappers/internal/sops"
 )
 
 // pillarRoots finds SLS files by their names.
-type pillarRoots struct{ *fileserver.Private }
+type pillarRoots struct {
+	*fileserver.Private
+	sops *sops.Files
+}
 
 // names returns the environments whose top files count, base first.
 func (p pillarRoots) names() []string {
@@ -22,8 +26,15 @@ func (p pillarRoots) names() []string {
 }
 
 // ReadTemplate implements render.Files.
-func (p pillarRoots) ReadTemplate(_ context.Context, env, path string) (string, error) {
+func (p pillarRoots) ReadTemplate(ctx context.Context, env, path string) (string, error) {
 	_, text, err := p.ReadFile(env, strings.TrimLeft(path, "/"))
+	if err != nil {
+		return "", err
+	}
+	data, encrypted, err := p.sops.Decrypt(ctx, path, text)
+	if encrypted && err == nil {
+		text = sops.AsTemplate(data)
+	}
 	return text, err
 }
 

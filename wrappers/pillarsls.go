@@ -12,12 +12,13 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/render"
+	"pinch/internal/salt/topfile"
 )
 
 // fromRoots is the source that every pillar has: the SLS files that the top file gives the host.
-func (r *pillarRun) fromRoots(ctx context.Context, pillarenv string) *value.Dict {
+func (r *pillarRun) fromRoots(ctx context.Context, top []topfile.Target, pillarenv string) *value.Dict {
 	pillar := value.NewDict()
-	for _, pick := range r.top(ctx, pillarenv) {
+	for _, pick := range r.picks(top, pillarenv) {
 		for _, sls := range r.roots.expand(ctx, pick.env, pick.name) {
 			data, found := r.sls(ctx, pick.env, sls, nil)
 			if !found && !pick.optional {
@@ -46,15 +47,7 @@ func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value
 	}
 	var data value.Value
 	if err == nil {
-		renderer, decryptedWhole := r.renderer, false
-		renderer.Stages = map[string]render.StageFunc{"gpg": func(ctx context.Context, data value.Value, _ render.Source) (value.Value, error) {
-			_, decryptedWhole = data.(string)
-			return r.Decrypt(ctx, data)
-		}}
-		data, err = renderer.Data(ctx, render.Source{Text: text, Path: path, LocalPath: local, Saltenv: env, SLS: sls, Vars: vars}, r.options.Renderer)
-		if decryptedWhole {
-			r.hideValues(data, text, 0)
-		}
+		data, err = r.render(ctx, render.Source{Text: text, Path: path, LocalPath: local, Saltenv: env, SLS: sls, Vars: vars})
 	}
 	if err != nil {
 		failed := fmt.Sprintf("Rendering SLS '%s' failed", cmp.Or(sls, path))
@@ -63,6 +56,22 @@ func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value
 		r.fail(failed+".", f)
 	}
 	return data, true
+}
+
+func (r *pillarRun) render(ctx context.Context, source render.Source) (value.Value, error) {
+	if data, encrypted, err := r.sops.Decrypt(ctx, source.Path, source.Text); encrypted {
+		return data, err
+	}
+	renderer, decryptedWhole := r.renderer, false
+	renderer.Stages = map[string]render.StageFunc{"gpg": func(ctx context.Context, data value.Value, _ render.Source) (value.Value, error) {
+		_, decryptedWhole = data.(string)
+		return r.Decrypt(ctx, data)
+	}}
+	data, err := renderer.Data(ctx, source, r.options.Renderer)
+	if decryptedWhole {
+		r.hideValues(data, source.Text, 0)
+	}
+	return data, err
 }
 
 // sls renders a file and merges it with what it includes.

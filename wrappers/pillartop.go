@@ -19,7 +19,8 @@ type pick struct {
 	optional  bool
 }
 
-func (r *pillarRun) top(ctx context.Context, pillarenv string) []pick {
+// top returns the targets of the top files, in the order in which they count.
+func (r *pillarRun) top(ctx context.Context, pillarenv string) []topfile.Target {
 	envs := []string{pillarenv}
 	if pillarenv == "" {
 		envs = r.roots.names()
@@ -31,14 +32,17 @@ func (r *pillarRun) top(ctx context.Context, pillarenv string) []pick {
 	envOrder := func(t topfile.Target) int {
 		return slices.IndexFunc(targets, func(first topfile.Target) bool { return first.Saltenv == t.Saltenv })
 	}
-	sorted := slices.SortedStableFunc(slices.Values(targets), func(a, b topfile.Target) int {
+	return slices.SortedStableFunc(slices.Values(targets), func(a, b topfile.Target) int {
 		orderA, _ := a.Option("order").(int64)
 		orderB, _ := b.Option("order").(int64)
 		return cmp.Or(cmp.Compare(envOrder(a), envOrder(b)), cmp.Compare(orderA, orderB))
 	})
+}
+
+func (r *pillarRun) picks(top []topfile.Target, pillarenv string) []pick {
 	var picks []pick
 	subject := match.Subject{ID: r.renderer.Grains.StringAt("id"), Grains: r.renderer.Grains, Pillar: r.renderer.Pillar}
-	for _, t := range sorted {
+	for _, t := range top {
 		if pillarenv != "" && t.Saltenv != pillarenv {
 			continue
 		}

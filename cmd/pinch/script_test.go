@@ -19,6 +19,7 @@ package main
 //	expand FILE...           replace ${NAME} in files
 //	waitfor FILE             wait until FILE exists
 //	needs root|PROGRAM...    skip without it
+//	conda NAME               put a testhost.Program, such as sops, on the PATH
 //
 // More are at the top of pipeline_test.go.
 // $EXECUTOR is the executor's file, and $QUICK_PINCH a pinch without the race detector, for large data.
@@ -69,6 +70,7 @@ func scriptCommands() map[string]scriptCommand {
 	return map[string]scriptCommand{
 		"alias":    aliasHosts,
 		"capture":  captureOutput,
+		"conda":    addToPath,
 		"down":     addDownHosts,
 		"postgres": startPostgres,
 		"sql":      runSQL,
@@ -230,4 +232,8 @@ func needs(ts *testscript.TestScript, _ bool, args []string) {
 			need.Program(worldOf(ts).t, name)
 		}
 	}
+}
+
+func addToPath(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv("PATH", filepath.Join(testhost.Program(worldOf(ts).t, args[0]), "bin")+":"+ts.Getenv("PATH"))
 }

@@ -19,22 +19,20 @@ func notAvailable(name string, why error) error {
 	return fault.Unavailable.Errorf("'%s' is not available: %w", name, why)
 }
 
-// ExtPillar runs an ext_pillar with its settings, which are keywords, a list of arguments or one argument. It may change soFar.
-func (r *Runtime) ExtPillar(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error) {
-	target, err := r.findAndKeep(ctx, wire.PluginPillar, name+".ext_pillar")
-	if target == nil && err == nil {
-		return nil, fault.Unavailable.Errorf("pinch has no such ext_pillar").WithHint("it is in none of _pillar, pillar_dirs, extension_modules and python_path")
-	} else if target == nil {
+// ErrNoExtPillar is an ext_pillar that no file claims.
+var ErrNoExtPillar = errors.New("no file claims this ext_pillar")
+
+// ExtPillar runs an ext_pillar with the arguments that its settings give. It may change soFar.
+// builtIn says that there is one of this name already, which only the tree's own replaces.
+func (r *Runtime) ExtPillar(ctx context.Context, name string, builtIn bool, args value.Args, soFar *value.Dict) (*value.Dict, error) {
+	target, err := r.find(ctx, wire.PluginPillar, name+".ext_pillar", builtIn)
+	switch {
+	case target == nil && (err == nil || builtIn && !isBroken(err)):
+		return nil, ErrNoExtPillar
+	case target == nil:
 		return nil, err
 	}
-	args := value.ArgsOf(r.host.ID, soFar)
-	if items, isList := value.Items(settings); isList {
-		args.Positional = append(args.Positional, value.DeepCopy(value.ListOf(items...)).Items...)
-	} else if keywords, isDict := settings.(*value.Dict); isDict {
-		args.Keywords = value.DeepCopy(keywords)
-	} else {
-		args.Positional = append(args.Positional, settings)
-	}
+	args.Positional = append([]value.Value{r.host.ID, soFar}, args.Positional...)
 	outcome, err := target.call(ctx, args)
 	if err != nil {
 		return nil, err

@@ -94,9 +94,14 @@ func withPython(h *host.Host, options python.Options) *Session {
 // Close ends the session's Python, if that was started.
 func (s *Session) Close(ctx context.Context) { s.python.Close(ctx) }
 
-// ExtPillar runs an ext_pillar that is written in Python, with the settings that stand under its name. It may change soFar.
-func (s *Session) ExtPillar(ctx context.Context, name string, settings value.Value, soFar *value.Dict) (*value.Dict, error) {
-	return s.python.ExtPillar(ctx, name, settings, soFar)
+// ExtPillar runs an ext_pillar that is written in Python, which may change soFar. It reports false if there is none.
+// builtIn says that the controller has one of this name, which only the tree's own replaces.
+func (s *Session) ExtPillar(ctx context.Context, name string, builtIn bool, args value.Args, soFar *value.Dict) (data *value.Dict, found bool, err error) {
+	data, err = s.python.ExtPillar(ctx, name, builtIn, args, soFar)
+	if errors.Is(err, python.ErrNoExtPillar) {
+		return nil, false, nil
+	}
+	return data, true, err
 }
 
 // Runner runs a runner that is written in Python. It reports false if there is none.

@@ -17,6 +17,8 @@ import (
 var condaPrograms = map[string][]string{
 	"postgresql-18": {"postgresql=18"},
 	"mysql-9":       {"mysql-server=9", "mysql-client=9"},
+	"sops":          {"go-sops", "age"},
+	"vault":         {"vault"},
 	"python-3.6":    {"python=3.6", "pyyaml"},
 	"python-3.14":   {"python=3.14", "pyyaml"},
 }

@@ -60,6 +60,9 @@ func keyTable() []key {
 		{"pillar_raise_on_missing", boolean, nil, target},
 		{"pillar_includes_override_sls", boolean, false, controller},
 		{"pillar_safe_render_error", boolean, true, controller},
+		{"ext_pillar", each(mapping), nil, controller},
+		{"ext_pillar_first", boolean, nil, controller},
+		{"ext_pillar_timeout", seconds, 60, controller},
 		{"gpg_keydir", text, nil, controller},
 		{"gpg_decrypt_must_succeed", boolean, nil, controller},
 		{"decrypt_pillar", anything, list(), controller},
@@ -70,8 +73,6 @@ func keyTable() []key {
 		// Python.
 		{"python", interpreter, nil, target},
 		{"python_path", texts, nil, controller},
-		{"ext_pillar", each(mapping), nil, controller},
-		{"ext_pillar_first", boolean, nil, controller},
 		{"extension_modules", text, nil, controller},
 		{"module_dirs", texts, nil, controller},
 		{"states_dirs", texts, nil, controller},

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
+	"pinch/cmd/pinch/internal/control/extpillar"
 	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
@@ -31,6 +32,8 @@ type Controller struct {
 	files   *fileserver.Server
 	pillar  *wrappers.Pillar
 	python  *plugins.Library
+	// sources, if set, is shared by every pillar of the job.
+	sources *extpillar.Job
 	// pool starts Python once for the pillars of all hosts.
 	pool  executor.PythonPool
 	peers *wrappers.Peers // Set once there is a Fleet.
@@ -52,6 +55,13 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	c.options = config.Read[options](cfg)
 	c.Log = c.secrets.Logger(log)
 	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
+	if cfg.Kind == config.Master {
+		c.pillar.KeepFiles()
+		c.sources = c.sourcesJob()
+	}
+	if c.role == role.Check {
+		c.pillar.OnlyCheck()
+	}
 	served := fileserver.Config{
 		Envs: cfg.FileRoots(), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
 		IgnoreGlobs: c.options.IgnoreGlobs, IgnoreRegexes: c.options.IgnoreRegexes,

@@ -36,7 +36,6 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	dialer, err := dial.New(transport.Options{Settings: bind.Settings[transport.Settings](c.Config.Opts), Prompt: prompt, Log: c.Log})
 	f := &Fleet{c, dialer, extra}
 	f.enablePeers()
-	c.pillar.KeepFiles()
 	return f, err
 }
 

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/internal/lang/value"
 )
@@ -24,6 +26,8 @@ type options struct {
 	PillarenvFromSaltenv bool   `setting:"pillarenv_from_saltenv"`
 	SafeRenderError      bool   `setting:"pillar_safe_render_error"`
 	GPGKeyDir            string `setting:"gpg_keydir"`
+
+	SourceTimeout time.Duration `setting:"ext_pillar_timeout"`
 
 	Strict      bool        `setting:"strict"`
 	Renderer    string      `setting:"renderer"`

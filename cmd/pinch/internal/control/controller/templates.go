@@ -12,10 +12,8 @@ import (
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
-	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 	"pinch/roster"
-	"pinch/wrappers"
 )
 
 // sessionOptions are those of a session for the controller's own templates, whose functions run here.
@@ -76,29 +74,4 @@ func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
 func (c *Controller) mayHoldJinja(text string) bool {
 	ownSyntax := c.options.JinjaEnv.Len() > 0 || c.options.JinjaSLSEnv.Len() > 0
 	return ownSyntax || strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.HasPrefix(text, "#!py")
-}
-
-// Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
-// Its templates import from pillar_roots, but to the functions that they call salt:// is file_roots.
-func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
-	return c.pillarUnder(ctx, nil, grains, pillarenv, override)
-}
-
-// pillarUnder also takes the opts that the roster and the settings give the host.
-func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
-	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
-	options.PythonOptions.Pool = &c.pool
-	session := executor.NewSession(options)
-	defer session.Close(ctx)
-	renderer, err := session.Renderer(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if safe := bind.Settings[hostOptions](hostOpts).CmdSafe; safe != nil {
-		renderer.Opts.Set("cmd_safe", safe)
-	}
-	if pillarenv != "" {
-		renderer.Opts.Set("pillarenv", pillarenv)
-	}
-	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: pillarenv, Override: override, External: session.ExtPillar})
 }

@@ -1,0 +1,76 @@
+package controller
+
+import (
+	"context"
+	"maps"
+
+	"pinch/cmd/pinch/internal/control/extpillar"
+	"pinch/executor"
+	"pinch/internal/base/fault"
+	"pinch/internal/base/suggest"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+	"pinch/internal/salt/render"
+	"pinch/wrappers"
+)
+
+// Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
+// Its templates import from pillar_roots, but to the functions that they call salt:// is file_roots.
+func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
+	return c.pillarUnder(ctx, nil, grains, pillarenv, override)
+}
+
+// pillarUnder also takes the opts that the roster and the settings give the host.
+func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
+	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
+	options.PythonOptions.Pool = &c.pool
+	session := executor.NewSession(options)
+	defer session.Close(ctx)
+	renderer, err := session.Renderer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if safe := bind.Settings[hostOptions](hostOpts).CmdSafe; safe != nil {
+		renderer.Opts.Set("cmd_safe", safe)
+	}
+	if pillarenv != "" {
+		renderer.Opts.Set("pillarenv", pillarenv)
+	}
+	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(), id: options.ID}
+	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: pillarenv, Override: override, External: external.read})
+}
+
+// sourcesJob returns what the sources of ext_pillar share. Under `pinch call` a state may change what they read, so each pillar starts anew.
+func (c *Controller) sourcesJob() *extpillar.Job {
+	if c.sources != nil {
+		return c.sources
+	}
+	return &extpillar.Job{Role: c.role, Log: c.Log, ConfigDir: c.Config.Dir, Timeout: c.options.SourceTimeout, Decrypt: c.pillar.DecryptSops}
+}
+
+func (c *Controller) builtInSources() extpillar.Sources {
+	sources := extpillar.BuiltIn()
+	maps.Copy(sources, c.secretSources())
+	return sources
+}
+
+// externalSources runs the setting ext_pillar for one host.
+type externalSources struct {
+	session *executor.Session
+	job     *extpillar.Job
+	builtIn extpillar.Sources
+	id      string
+}
+
+func (e externalSources) read(ctx context.Context, name string, args value.Args, renderer *render.Renderer, soFar *value.Dict) (*value.Dict, error) {
+	declaration, isBuiltIn := e.builtIn[name]
+	data, inPython, err := e.session.ExtPillar(ctx, name, isBuiltIn, args, soFar)
+	switch {
+	case inPython:
+		return data, err
+	case isBuiltIn:
+		return extpillar.Read(ctx, declaration, args, extpillar.Request{Job: e.job, ID: e.id, Renderer: renderer, SoFar: soFar})
+	}
+	hint := "it is in none of _pillar, pillar_dirs, extension_modules and python_path" + suggest.Hint(name, maps.Keys(e.builtIn))
+	return nil, fault.Unavailable.Errorf("pinch has no such ext_pillar").WithHint(hint)
+}
