@@ -15,6 +15,8 @@ import (
 type Private struct {
 	*Server
 	kept sync.Map // The text of each file that has been read, by its path on this machine.
+	// fixed are served in place of folders.
+	fixed fixedRoots
 }
 
 // NewPrivate reads no files yet. Like a Server, the result keeps to one version of each file, so make one for each job.
@@ -24,23 +26,42 @@ func NewPrivate(envs []Env) *Private {
 	return &Private{Server: s}
 }
 
+// NewPrivateOf is NewPrivate for one saltenv that is made of Roots, whose symlinks stay within their checkouts.
+func NewPrivateOf(saltenv string, roots []Root) *Private {
+	p := NewPrivate([]Env{{Name: saltenv}})
+	p.fixed = fixedRoots{saltenv, roots}
+	p.config.Backend = p.fixed
+	return p
+}
+
 // HasRoots reports whether a saltenv has any folder.
-func (p *Private) HasRoots(saltenv string) bool { return len(rootsOf(p.config.Envs, saltenv)) > 0 }
+func (p *Private) HasRoots(saltenv string) bool {
+	return len(rootsOf(p.config.Envs, saltenv))+len(p.fixed.of(saltenv)) > 0
+}
 
 // ReadFile returns a file's path on this machine, and its text. It lists nothing, so that
 // a tree with a file for each of many hosts costs a job only the files that it uses.
 func (p *Private) ReadFile(saltenv, path string) (local, text string, err error) {
-	if filepath.IsLocal(path) {
-		for _, dir := range rootsOf(p.config.Envs, saltenv) {
-			local = filepath.Join(dir, path)
-			text, err = p.readOnce(local)
-			absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
-			if !absent {
-				return local, text, err
-			}
+	notFound := &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
+	if !filepath.IsLocal(path) {
+		return "", "", notFound
+	}
+	for _, dir := range rootsOf(p.config.Envs, saltenv) {
+		local = filepath.Join(dir, path)
+		if text, err = p.readOnce(local); !isAbsent(err) {
+			return local, text, err
 		}
 	}
-	return "", "", &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
+	for _, root := range p.fixed.of(saltenv) {
+		if local, content, err := root.readFile(path); !isAbsent(err) {
+			return local, string(content), err
+		}
+	}
+	return "", "", notFound
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
 }
 
 // readOnce gives a later caller what the first one got.

@@ -6,6 +6,7 @@
 package fileserver
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -46,6 +47,9 @@ func EnvsOf(roots *value.Dict) []Env {
 // Config is what a Server serves and accepts.
 type Config struct {
 	Envs []Env
+	// Backend, if set, adds its roots after those of Envs or, with BackendFirst, before them.
+	Backend      Backend
+	BackendFirst bool
 	// IgnoreGlobs and IgnoreRegexes hide files from every host.
 	IgnoreGlobs, IgnoreRegexes []string
 	// IgnoreSymlinks hides symlinks. StopAtSymlinks lists one to a folder, but nothing in it.
@@ -106,7 +110,7 @@ func (s *Server) Saltenvs() []string {
 
 // ListAhead starts to list a saltenv, and does not wait for that.
 func (s *Server) ListAhead(saltenv string) {
-	go func() { _, _ = s.tree(saltenv) }() // Whoever asks for the listing gets the error.
+	go func() { _, _ = s.tree(context.Background(), saltenv) }() // Whoever asks for the listing gets the error.
 }
 
 // For returns the server as the host with this ID sees it.
@@ -123,7 +127,7 @@ func (s *Server) Only(folders ...string) *Server {
 // Locate walks the file at path, or the files below that folder, in order: each
 // with its path in the saltenv and its path on this machine.
 func (s *Server) Locate(saltenv, path string) (iter.Seq2[string, string], error) {
-	t, err := s.tree(saltenv)
+	t, err := s.tree(context.Background(), saltenv)
 	if err != nil {
 		return nil, err
 	}
@@ -183,15 +187,24 @@ func isPlainName(name string) bool {
 	return filepath.IsLocal(name) && name != "." && len(name) < 256 && !strings.ContainsAny(name, "/\x00")
 }
 
-func (s *Server) tree(saltenv string) (*tree, error) {
+// lists reports whether a name at the top of a saltenv is listed.
+func (s *Server) lists(name string) bool { return s.only == nil || slices.Contains(s.only, name) }
+
+func (s *Server) tree(ctx context.Context, saltenv string) (_ *tree, err error) {
 	dirs := rootsOf(s.pinned(), saltenv)
-	if len(dirs) == 0 {
+	var more []Root
+	if s.config.Backend != nil {
+		if more, err = s.config.Backend.Roots(ctx, saltenv); err != nil {
+			return nil, err
+		}
+	}
+	if len(dirs)+len(more) == 0 {
 		return &tree{}, nil
 	}
 	s.mu.Lock()
 	load, ok := s.trees[saltenv]
 	if !ok && len(s.trees) < maxTrees {
-		load = sync.OnceValue(func() *tree { return s.walk(dirs) })
+		load = sync.OnceValue(func() *tree { return s.walk(dirs, more) })
 		s.trees[saltenv] = load
 	}
 	s.mu.Unlock()

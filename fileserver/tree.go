@@ -31,6 +31,8 @@ type tree struct {
 // A place is where a listed name really is, after symlinks.
 type place struct {
 	root, path string
+	// mountpoint is where root is in the saltenv.
+	mountpoint string
 	// outside says that root is none of file_roots, but where a symlink leads.
 	outside bool
 
@@ -52,24 +54,36 @@ func (p *place) knownHash() string {
 
 type walker struct {
 	*tree
-	server     *Server
-	roots      []string // Every folder that a symlink may lead into.
-	above      []string // The folders being walked, to stop at a symlink that loops.
-	hashBudget int64
-	buffer     []byte
+	server *Server
+	roots  []string // Every folder that a symlink may lead into.
+	// checkout and mountpoint are those of the Root that is being walked, if it is one.
+	checkout, mountpoint string
+	above                []string // The folders being walked, to stop at a symlink that loops.
+	hashBudget           int64
+	buffer               []byte
 }
 
-func (s *Server) walk(dirs []string) *tree {
+func (s *Server) walk(dirs []string, more []Root) *tree {
 	w := walker{tree: &tree{places: map[string]*place{}}, server: s, hashBudget: eagerTotalBytes, buffer: make([]byte, eagerFileBytes)}
 	own := realDirs(dirs)
 	w.roots = slices.Clone(own)
 	for _, env := range s.pinned() {
 		w.roots = append(w.roots, realDirs(env.Dirs)...)
 	}
+	var before []Root
+	if s.config.BackendFirst {
+		before, more = more, nil
+	}
+	for _, root := range before {
+		w.mount(root)
+	}
 	for _, root := range own {
 		if !w.folder("", &place{root: root, path: "."}) {
 			w.entries = append(w.entries, wire.Entry{Kind: wire.Unreadable, Link: root})
 		}
+	}
+	for _, root := range more {
+		w.mount(root)
 	}
 	slices.SortFunc(w.entries, func(a, b wire.Entry) int { return strings.Compare(a.Path, b.Path) })
 	return w.tree
@@ -90,6 +104,9 @@ func realDirs(dirs []string) []string {
 
 func (p *place) full() string { return filepath.Join(p.root, p.path) }
 
+// name is what the saltenv calls a place that is not outside.
+func (p *place) name() string { return path.Join(p.mountpoint, p.path) }
+
 // folder lists what is in a folder under the given name, and reports whether it could.
 func (w *walker) folder(name string, at *place) bool {
 	if slices.Contains(w.above, at.full()) {
@@ -105,7 +122,7 @@ func (w *walker) folder(name string, at *place) bool {
 	children, err := fs.ReadDir(dir.FS(), ".")
 	for _, child := range children {
 		childName := path.Join(name, child.Name())
-		if only := w.server.only; name == "" && only != nil && !slices.Contains(only, childName) {
+		if name == "" && !w.server.lists(childName) {
 			continue
 		}
 		if info, err := child.Info(); err == nil && !w.server.isIgnored(childName) {
@@ -117,7 +134,7 @@ func (w *walker) folder(name string, at *place) bool {
 
 // child gives a way back into the roots its name there, which the ACL goes by.
 func (w *walker) child(folder *place, name string) *place {
-	at := &place{root: folder.root, path: path.Join(folder.path, name), outside: folder.outside}
+	at := &place{root: folder.root, path: path.Join(folder.path, name), mountpoint: folder.mountpoint, outside: folder.outside}
 	if !at.outside {
 		return at
 	}
@@ -167,14 +184,22 @@ func (w *walker) hashesEagerly(entry wire.Entry) bool {
 	return entry.Size <= min(eagerFileBytes, w.hashBudget) && !inRepository && !w.server.listsOnly
 }
 
-// follow resolves a symlink: to somewhere in the roots or, if the Config allows that, anywhere.
+// mayLeaveFor reports whether a symlink is followed to a target that is in none of the roots.
+func (w *walker) mayLeaveFor(target string) bool {
+	if w.checkout != "" {
+		return isWithin(w.checkout, target)
+	}
+	return w.server.config.FollowOutside
+}
+
+// follow resolves a symlink, if it leads to somewhere that may be served.
 func (w *walker) follow(link *place, linkInfo fs.FileInfo) (*place, fs.FileInfo, wire.Kind) {
 	target, err := filepath.EvalSymlinks(link.full())
 	if err != nil {
 		return link, linkInfo, wire.Dangling
 	}
 	at := w.inRoots(target)
-	if at == nil && !w.server.config.FollowOutside {
+	if at == nil && !w.mayLeaveFor(target) {
 		return link, linkInfo, wire.Outside
 	}
 	info, err := os.Stat(target)
@@ -193,7 +218,7 @@ func (w *walker) follow(link *place, linkInfo fs.FileInfo) (*place, fs.FileInfo,
 func (w *walker) inRoots(full string) *place {
 	for _, root := range w.roots {
 		if rel, err := filepath.Rel(root, full); err == nil && filepath.IsLocal(rel) {
-			return &place{root: root, path: rel}
+			return &place{root: root, path: rel, mountpoint: w.mountpoint}
 		}
 	}
 	return nil

@@ -23,8 +23,8 @@ type View struct {
 }
 
 // List returns the entries of a saltenv, sorted by path. The caller must not change them.
-func (v *View) List(_ context.Context, saltenv string) ([]wire.Entry, error) {
-	t, err := v.server.tree(saltenv)
+func (v *View) List(ctx context.Context, saltenv string) ([]wire.Entry, error) {
+	t, err := v.server.tree(ctx, saltenv)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (v *View) List(_ context.Context, saltenv string) ([]wire.Entry, error) {
 
 // Sees reports whether a path is there for this host.
 func (v *View) Sees(saltenv, path string) bool {
-	t, err := v.server.tree(saltenv)
+	t, err := v.server.tree(context.Background(), saltenv)
 	return err == nil && v.locate(t, path) != nil
 }
 
@@ -49,7 +49,7 @@ func (v *View) locate(t *tree, path string) *place {
 	if at == nil || !v.allowed(path) {
 		return nil
 	}
-	if !at.outside && !v.allowed(at.path) {
+	if !at.outside && !v.allowed(at.name()) {
 		return nil
 	}
 	return at
@@ -74,7 +74,7 @@ func (v *View) allowed(path string) bool {
 
 // Hashes returns the SHA-256 of each file in hex, or "" for one that cannot be read.
 func (v *View) Hashes(ctx context.Context, saltenv string, paths []string) ([]string, error) {
-	t, err := v.server.tree(saltenv)
+	t, err := v.server.tree(ctx, saltenv)
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +95,8 @@ func (v *View) Hashes(ctx context.Context, saltenv string, paths []string) ([]st
 }
 
 // Read gives the content of each file in turn.
-func (v *View) Read(_ context.Context, saltenv string, paths []string) (wire.Contents, error) {
-	t, err := v.server.tree(saltenv)
+func (v *View) Read(ctx context.Context, saltenv string, paths []string) (wire.Contents, error) {
+	t, err := v.server.tree(ctx, saltenv)
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
+	"pinch/internal/base/memo"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -30,10 +30,12 @@ type Fleet interface {
 
 // Peers serves the mine and publish functions for one job. It is safe for concurrent use.
 type Peers struct {
-	fleet    Fleet
-	options  peerOptions
-	gathered sync.Map     // [3]string{host, function, argument} -> *answer
-	count    atomic.Int64 // Of the entries in gathered.
+	fleet   Fleet
+	options peerOptions
+	// gathered is by host, function and argument, pillars by host, and selections by kind and expression.
+	gathered   memo.Map[[3]string, value.Value]
+	pillars    memo.Map[string, *value.Dict]
+	selections memo.Map[[2]string, []string]
 }
 
 // NewPeers takes the controller's settings, under Salt's names.
@@ -47,37 +49,51 @@ type peerOptions struct {
 	Grants     *value.Dict `setting:"peer"`
 }
 
-const maxGathered, maxNameBytes = 100_000, 256
+// These bound what hosts can make the controller keep.
+const maxGathered, maxSelections, maxNameBytes = 100_000, 1000, 256
 
-// forPeerKey marks the context of work that another host asked for. Such work
-// cannot ask in turn, so hosts never wait for each other in a circle.
-type forPeerKey struct{}
-
-type answer struct {
-	sync.Mutex
-	done  bool
-	value value.Value
-	err   error
-}
+// publishedKey marks the context of a function that one host has published to another.
+type publishedKey struct{}
 
 // once calls a function on a host the first time that any host of the job needs it.
 func (p *Peers) once(ctx context.Context, id, function string, argument ...string) (value.Value, error) {
 	key := [3]string{id, function, strings.Join(argument, "")}
-	if len(key[2]) > maxNameBytes || p.count.Load() >= maxGathered {
+	if len(key[2]) > maxNameBytes || p.gathered.Len() >= maxGathered {
 		return nil, fmt.Errorf("past the mine's limits of %d values in a job and %d bytes in a name", maxGathered, maxNameBytes)
 	}
-	entry, known := p.gathered.LoadOrStore(key, &answer{})
-	if !known {
-		p.count.Add(1)
+	reply, err := p.gathered.Get(ctx, key, func() (value.Value, error) {
+		return p.fleet.Run(WithoutPeers(ctx), id, function, value.Args{Positional: value.ListOf(argument...).Items})
+	})
+	return value.DeepCopy(reply), err
+}
+
+// Grains asks a host for its grains, once in a job.
+func (p *Peers) Grains(ctx context.Context, id string) (*value.Dict, error) {
+	reply, err := p.once(ctx, id, "grains.items")
+	grains, _ := reply.(*value.Dict)
+	return grains.Copy(), err
+}
+
+// Answer is what one host said, or why it did not.
+type Answer struct {
+	ID    string
+	Value value.Value
+	Err   error
+}
+
+// Ask calls a function without arguments on the hosts that an expression selects, once in a job. It is for the controller, and asks no `peer` setting.
+func (p *Peers) Ask(ctx context.Context, expression value.Value, kind, function string) ([]Answer, error) {
+	ids, err := p.Select(ctx, expression, kind)
+	if err != nil {
+		return nil, err
 	}
-	a := entry.(*answer)
-	a.Lock()
-	defer a.Unlock()
-	if !a.done {
-		a.value, a.err = p.fleet.Run(ctx, id, function, value.Args{Positional: value.ListOf(argument...).Items})
-		a.done = ctx.Err() == nil // One host's time-out is not the others'.
-	}
-	return value.DeepCopy(a.value), a.err
+	answers := make([]Answer, len(ids))
+	_ = each(ids, func(i int, id string) error { // Each failure is in its answer.
+		answers[i].ID = id
+		answers[i].Value, answers[i].Err = p.once(ctx, id, function)
+		return nil
+	})
+	return answers, context.Cause(ctx) // A host that was not asked is not down.
 }
 
 // each does work for all hosts at once; the Fleet limits how many really run.
@@ -116,11 +132,7 @@ func hasPillarPattern(kind, expression string) bool {
 
 // matching returns those of ids that an expression selects.
 func (p *Peers) matching(ctx context.Context, ids []string, expression value.Value, kind string) ([]string, error) {
-	separator := " "
-	if kind == "list" {
-		separator = ","
-	}
-	text := strings.Join(value.Strings(value.OneOrMany(expression)), separator)
+	text := match.Joined(expression, kind)
 	matcher, err := match.Compile(kind, text, match.Options{Nodegroups: p.options.Nodegroups})
 	if err != nil {
 		return nil, err
@@ -133,13 +145,12 @@ func (p *Peers) matching(ctx context.Context, ids []string, expression value.Val
 		subject := match.Subject{ID: id, Grains: p.fleet.Grains(id)}
 		if matcher.NeedsGrains || matcher.NeedsPillar {
 			// A host that is down is matched by what was remembered of it.
-			if live, err := p.once(ctx, id, "grains.items"); err == nil {
-				claimed, _ := live.(*value.Dict)
-				subject.Grains = claimed.Copy()
+			if live, err := p.Grains(ctx, id); err == nil {
+				subject.Grains = live
 			}
 		}
 		if matcher.NeedsPillar {
-			subject.Pillar, err = p.fleet.Pillar(ctx, subject.Grains)
+			subject.Pillar, err = p.pillars.Get(ctx, id, func() (*value.Dict, error) { return p.fleet.Pillar(WithoutPeers(ctx), subject.Grains) })
 		}
 		if err == nil {
 			fits[i], err = matcher.Match(subject)
@@ -155,12 +166,20 @@ func (p *Peers) matching(ctx context.Context, ids []string, expression value.Val
 	return selected, err
 }
 
-func (p *Peers) selected(ctx context.Context, t target) ([]string, error) {
-	ids, err := p.fleet.IDs(ctx)
-	if err != nil {
-		return nil, err
+// Select returns the roster's hosts that an expression selects, sorted. The caller must not change them.
+func (p *Peers) Select(ctx context.Context, expression value.Value, kind string) ([]string, error) {
+	choose := func() ([]string, error) {
+		ids, err := p.fleet.IDs(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return p.matching(ctx, ids, expression, kind)
 	}
-	return p.matching(ctx, ids, t.Expression, t.Kind)
+	key := [2]string{kind, match.Joined(expression, kind)}
+	if isKept := len(key[0])+len(key[1]) <= maxNameBytes && p.selections.Len() < maxSelections; !isKept {
+		return choose()
+	}
+	return p.selections.Get(ctx, key, choose)
 }
 
 // Mine is mine.get for one name, asked by the host caller: a dict by host. A
@@ -168,11 +187,10 @@ func (p *Peers) selected(ctx context.Context, t target) ([]string, error) {
 // be reached is an error, so that a list of peers never shrinks unnoticed.
 func (p *Peers) Mine(ctx context.Context, caller string, args value.Args) (value.Value, error) {
 	t, err := bind.Strict(target{}, args)
-	if err != nil || ctx.Value(forPeerKey{}) != nil {
+	if err != nil || PeersWithheld(ctx) {
 		return value.NewDict(), err
 	}
-	ctx = context.WithValue(ctx, forPeerKey{}, true)
-	ids, err := p.selected(ctx, t)
+	ids, err := p.Select(ctx, t.Expression, t.Kind)
 	if err != nil {
 		return nil, err
 	}
@@ -213,11 +231,11 @@ func (p *Peers) Publish(ctx context.Context, caller string, args value.Args) (va
 	if err != nil {
 		return nil, err
 	}
-	if ctx.Value(forPeerKey{}) != nil {
+	if ctx.Value(publishedKey{}) != nil || IsWithoutPeers(ctx) {
 		return nil, errors.New("a function that one host runs for another cannot publish")
 	}
-	ctx = context.WithValue(ctx, forPeerKey{}, true)
-	ids, err := p.selected(ctx, call.target)
+	ctx = context.WithValue(ctx, publishedKey{}, true)
+	ids, err := p.Select(ctx, call.Expression, call.Kind)
 	if err == nil {
 		err = p.authorise(ctx, caller, call.Function, ids)
 	}

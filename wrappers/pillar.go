@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -57,6 +58,7 @@ type Pillar struct {
 	sops    *sops.Files
 	secrets *secret.Set
 	log     *slog.Logger
+	leftOut sync.Map // The parts that warnLeftOut has named.
 }
 
 // NewPillar takes the controller's settings, under Salt's names, and the folder of
@@ -188,8 +190,13 @@ func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pil
 		for key, settings := range sources.All() {
 			var data *value.Dict
 			err := errors.New("nothing here runs an ext_pillar")
+			ctx, withheld := watchWithheld(ctx)
 			if request.External != nil {
 				data, err = request.External(ctx, value.Str(key), argsOf(value.DeepCopy(settings)), &r.renderer, pillar)
+			}
+			if err != nil && withheld.Load() {
+				r.warnLeftOut("the ext_pillar " + value.Str(key))
+				continue
 			}
 			pillar = r.mergeSource(pillar, value.Str(key), data, err)
 		}

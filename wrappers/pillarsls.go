@@ -46,8 +46,14 @@ func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value
 		return nil, false
 	}
 	var data value.Value
+	ctx, withheld := watchWithheld(ctx)
 	if err == nil {
 		data, err = r.render(ctx, render.Source{Text: text, Path: path, LocalPath: local, Saltenv: env, SLS: sls, Vars: vars})
+	}
+	// A host whose mine_functions were left out would be taken for one that has none.
+	if err != nil && withheld.Load() && !strings.Contains(text, "mine_functions") {
+		r.warnLeftOut(path)
+		return nil, true
 	}
 	if err != nil {
 		failed := fmt.Sprintf("Rendering SLS '%s' failed", cmp.Or(sls, path))

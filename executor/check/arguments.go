@@ -19,7 +19,7 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 	h, certain := j.host(), j.certain(ctx, c.Place.File)
 	declaration, err := engine.Lookup(ctx, h, c)
 	if err != nil {
-		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error()})
+		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error(), absent: true})
 		return
 	}
 	if own, inPython := declaration.(interface{ Origin() string }); inPython {
@@ -44,8 +44,19 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 }
 
 func (j run) complain(c compile.Chunk, argument string, certain bool, message string) {
+	j.tell(complaint(c, argument, certain, message))
+}
+
+// miss is complain for a file or a function that the tree does not have.
+func (j run) miss(c compile.Chunk, argument string, certain bool, message string) {
+	f := complaint(c, argument, certain, message)
+	f.absent = true
+	j.tell(f)
+}
+
+func complaint(c compile.Chunk, argument string, certain bool, message string) Finding {
 	at := c.At(argument)
-	j.tell(Finding{Severity: errorIf(certain), File: at.File, Line: at.Line, Message: fmt.Sprintf("state %q (%s): %s", c.ID, c.FullName(), message)})
+	return Finding{Severity: errorIf(certain), File: at.File, Line: at.Line, Message: fmt.Sprintf("state %q (%s): %s", c.ID, c.FullName(), message)}
 }
 
 // lineOfFunction finds the line that names a state's function, at or after that of its ID.
@@ -63,7 +74,7 @@ func (j run) calls(ctx context.Context, c compile.Chunk) {
 	arguments := slices.DeleteFunc(value.Strings(c.Low.Keys()), func(key string) bool { return !strings.Contains(key, ".") })
 	need := func(argument, function string) {
 		if _, err := j.host().FindFunction(ctx, function); err != nil {
-			j.complain(c, argument, true, err.Error())
+			j.miss(c, argument, true, err.Error())
 		}
 	}
 	if len(arguments) == 0 {

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -31,10 +32,14 @@ type Finding struct {
 	Hosts []string
 
 	fromText bool // Found in the text of a template, not by rendering it.
+	absent   bool // About a name or a file that the tree does not have.
 }
 
 // Report gathers findings. The zero Report is ready.
 type Report struct {
+	// Partial says that some of the state tree could not be read, so that what seems absent may be there.
+	Partial bool
+
 	findings []Finding
 	index    map[findingKey]int
 	// inspected and applied hold files by their place on this machine.
@@ -100,6 +105,11 @@ func (r *Report) Findings() []Finding {
 		}
 	}
 	all = slices.DeleteFunc(all, func(f Finding) bool { return f.Message == "" })
+	for i, f := range all {
+		if r.Partial && f.absent && f.Severity > NotJudged {
+			all[i].Severity, all[i].Message = NotJudged, "it may need a git remote: "+f.Message
+		}
+	}
 	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return all
 }
@@ -112,6 +122,8 @@ func findingOf(severity Severity, err error) Finding {
 	if f.File != "" {
 		finding.File, finding.Line = f.File, max(f.Line, 1)
 	}
+	isKind := func(kind error) bool { return errors.Is(err, kind) }
+	finding.absent = slices.ContainsFunc([]error{fault.NoSLS, fault.NoState, fault.Unavailable, fs.ErrNotExist}, isKind)
 	if errors.Is(err, fault.NeedsHost) {
 		finding.Severity = NotJudged
 	}

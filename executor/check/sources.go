@@ -71,10 +71,10 @@ func (j run) needOne(ctx context.Context, c compile.Chunk, argument string, urls
 	switch {
 	case problem == "":
 	case len(urls) > 1:
-		j.complain(c, argument, needed && certain, fmt.Sprintf("none of its %d sources exists; the last: %s", len(urls), problem))
+		j.miss(c, argument, needed && certain, fmt.Sprintf("none of its %d sources exists; the last: %s", len(urls), problem))
 	default:
 		writtenOut := strings.Contains(j.sourceText(ctx, c.Place.File), urls[0]+"\n")
-		j.complain(c, argument, needed && (certain || writtenOut), problem)
+		j.miss(c, argument, needed && (certain || writtenOut), problem)
 	}
 }
 

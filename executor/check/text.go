@@ -66,7 +66,7 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 		return reached && !branching.MatchString(strings.Join(lines[:min(line, len(lines))], ""))
 	}
 	tell := func(line int, message string) {
-		r.add(Finding{Severity: errorIf(always(line)), File: local, Line: line, Message: message, fromText: true})
+		r.add(Finding{Severity: errorIf(always(line)), File: local, Line: line, Message: message, fromText: true, absent: true})
 	}
 	for _, call := range found.Functions {
 		if _, err := h.FindFunction(ctx, call.Name); err != nil {
@@ -102,7 +102,7 @@ func (r *Report) skim(ctx context.Context, t Tree, ref fileclient.Ref) {
 	text, local := t.text(ctx, ref), t.Locate(ref.Saltenv, ref.Path)
 	tell := func(offset int, message string) {
 		certain := !branching.MatchString(text[:offset]) && !strings.Contains(text[:offset], "{#")
-		r.add(Finding{Severity: errorIf(certain), File: local, Line: 1 + strings.Count(text[:offset], "\n"), Message: message})
+		r.add(Finding{Severity: errorIf(certain), File: local, Line: 1 + strings.Count(text[:offset], "\n"), Message: message, absent: true})
 	}
 	for _, m := range stateLine.FindAllStringSubmatchIndex(text, -1) {
 		c := compile.Chunk{Module: text[m[2]:m[3]], Function: text[m[4]:m[5]], SLS: slsName(ref.Path)}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/fault"
@@ -63,7 +66,7 @@ func (r *Runtime) Runner(ctx context.Context, name string, args value.Args) (*ho
 
 // ControllerFunctions are those that a pillar's templates get beside the usual ones.
 func (r *Runtime) ControllerFunctions() host.Functions {
-	if !r.host.Role.OnController() || len(r.plugins(wire.PluginRunners)) == 0 {
+	if !r.host.Role.OnController() || len(r.Runners) == 0 {
 		return nil
 	}
 	return host.Functions{"saltutil.runner": runner{runtime: r}}
@@ -80,12 +83,21 @@ type runner struct {
 	runtime  *Runtime
 }
 
-func (f runner) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	keywords := f.Keywords.Copy()
-	keywords.Update(f.More)
-	outcome, err := f.runtime.Runner(ctx, f.Name, value.Args{Positional: f.Args, Keywords: keywords})
-	if errors.Is(err, ErrNoRunner) {
-		return nil, notAvailable(f.Name, errors.New("a pillar can call only the tree's own runners"))
+func (f runner) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	args := value.Args{Positional: f.Args, Keywords: f.Keywords.Copy()}
+	args.Keywords.Update(f.More)
+	outcome, err := f.runtime.Runner(ctx, f.Name, args)
+	if !errors.Is(err, ErrNoRunner) {
+		return outcome, err
 	}
-	return outcome, err
+	builtIn := f.runtime.Runners[f.Name]
+	if builtIn == nil {
+		names := slices.Sorted(maps.Keys(f.runtime.Runners))
+		return nil, notAvailable(f.Name, errors.New("a pillar can call the tree's own runners, and "+strings.Join(names, ", ")))
+	}
+	answer, err := h.InvokeBuiltIn(ctx, f.Name, builtIn, args)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Name, err)
+	}
+	return answer.Value, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
@@ -123,11 +122,7 @@ func (r *Runtime) fetch(ctx context.Context, name string) (value.Value, error) {
 
 // matches is one of salt.loader.matchers.
 func matches(kind string, a *value.Dict) (value.Value, error) {
-	separator := " "
-	if kind == "list" {
-		separator = ","
-	}
-	expression := strings.Join(value.Strings(value.OneOrMany(a.At("target"))), separator)
+	expression := match.Joined(a.At("target"), kind)
 	matcher, err := match.Compile(kind, expression, match.Options{Nodegroups: a.DictAt("nodegroups"), Delimiter: a.StringAt("delimiter")})
 	if err != nil {
 		return nil, err

@@ -49,6 +49,13 @@ func (m *Map[K, V]) Len() int {
 	return len(m.entries)
 }
 
+// Has reports whether a key has been asked for.
+func (m *Map[K, V]) Has(key K) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.entries[key] != nil
+}
+
 func (m *Map[K, V]) claim(key K) (e *entry[V], first bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

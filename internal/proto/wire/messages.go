@@ -185,6 +185,10 @@ const (
 	CallPublish  = "_publish"   // tgt, fun, tgt_type, arg -> {ret, success} by host
 	CallCABundle = "_ca_bundle" // -> the PEM text of the ca_bundle setting
 	CallPython   = "_python"    // a PythonRequest -> a slice of PythonAnswer, both as the bytes of Marshal
+
+	// These two are for a tree in git, whose branches and tags may be hundreds of saltenvs.
+	CallSaltenvsWith   = "_saltenvs_with"   // path -> the saltenvs that may have this file
+	CallPythonSaltenvs = "_python_saltenvs" // -> the saltenvs whose Python is loaded
 )
 
 type operation uint8

@@ -42,6 +42,15 @@ type test func(Subject) (bool, error)
 // Match reports whether s fits. It fails only when a regular expression runs past its time limit.
 func (m Matcher) Match(s Subject) (bool, error) { return m.test(s) }
 
+// Joined returns as one expression a target that may be given as a list.
+func Joined(target value.Value, kind string) string {
+	separator := " "
+	if kind == "list" {
+		separator = ","
+	}
+	return strings.Join(value.Strings(value.OneOrMany(target)), separator)
+}
+
 // Compile reads an expression of one of the kinds glob, pcre, list, grain,
 // grain_pcre, pillar, pillar_pcre, pillar_exact, ipcidr, nodegroup and compound.
 func Compile(kind, expression string, options Options) (Matcher, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/internal/base/fault"
@@ -19,8 +20,9 @@ func (t *Tree) Top(ctx context.Context) ([]Selection, error) {
 	opts := t.options()
 	saltenvs := t.topSaltenvs()
 	tops := map[string][]topfile.Target{}
-	var problems []error
-	for _, saltenv := range saltenvs {
+	candidates, err := t.mayHaveTop(ctx, saltenvs)
+	problems := []error{err}
+	for _, saltenv := range candidates {
 		ref, ok := fileclient.ParseRef(opts.Top, saltenv)
 		if !ok {
 			ref = fileclient.Ref{Saltenv: saltenv, Path: opts.Top}
@@ -38,6 +40,14 @@ func (t *Tree) Top(ctx context.Context) ([]Selection, error) {
 		}
 	}
 	return m.selections, fault.Compile.Group("", m.problems...)
+}
+
+func (t *Tree) mayHaveTop(ctx context.Context, saltenvs []string) ([]string, error) {
+	top, _ := fileclient.ParseRef("salt://"+strings.TrimPrefix(t.options().Top, "salt://"), "")
+	if top.Saltenv != "" {
+		return saltenvs, nil // They all share one.
+	}
+	return t.Files.SaltenvsWith(ctx, saltenvs, top.Path)
 }
 
 // topSaltenvs returns the saltenvs whose top files count.

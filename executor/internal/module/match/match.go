@@ -39,12 +39,8 @@ var Functions = host.Functions{
 type query struct{ kind, id, delimiter string }
 
 func (q query) matches(ctx context.Context, h *host.Host, target value.Value) (bool, error) {
-	separator := " "
 	q.kind = strings.TrimSuffix(q.kind, "_")
-	if q.kind == "list" {
-		separator = ","
-	}
-	expression := strings.Join(value.Strings(value.OneOrMany(target)), separator)
+	expression := match.Joined(target, q.kind)
 	matcher, err := match.Compile(q.kind, expression, match.Options{Nodegroups: bind.Settings[settings](h.Opts).Nodegroups, Delimiter: q.delimiter})
 	if err != nil && h.CalledDirectly() {
 		return false, err

@@ -6,7 +6,6 @@ package mine
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/role"
@@ -68,23 +67,13 @@ func (f get) values(ctx context.Context, h *host.Host, name string) (*value.Dict
 }
 
 func (f get) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	names, byFunction := strings.Split(strings.Join(value.Strings(value.OneOrMany(f.Function)), ","), ","), value.NewDict()
-	for _, name := range names {
+	return wire.MineByName(f.Function, func(name string) (*value.Dict, error) {
 		byHost, err := f.values(ctx, h, name)
-		if err != nil {
-			return nil, err
-		}
-		if f.ExcludeSelf {
+		if err == nil && f.ExcludeSelf {
 			byHost.Delete(h.ID)
 		}
-		if byHost.Len() > 0 {
-			byFunction.Set(name, byHost)
-		}
-	}
-	if _, isList := value.Items(f.Function); isList || len(names) > 1 {
-		return byFunction, nil
-	}
-	return byFunction.DictAt(names[0]), nil
+		return byHost, err
+	})
 }
 
 // callOf reads an entry of mine_functions: keywords, or a list of arguments and keywords. mine_function makes its name an alias.

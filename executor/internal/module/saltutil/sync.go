@@ -51,6 +51,8 @@ type syncing struct {
 	record *value.Dict
 	// changed has those names by kind.
 	changed map[string][]string
+	// loaded are the saltenvs whose Python the job runs.
+	loaded []string
 }
 
 func (s selection) compare(ctx context.Context, h *host.Host, kinds string) (syncing, error) {
@@ -58,7 +60,12 @@ func (s selection) compare(ctx context.Context, h *host.Host, kinds string) (syn
 	if data, err := os.ReadFile(y.recordPath()); err != nil || wire.Unmarshal(data, &y.record) != nil {
 		y.record = value.NewDict()
 	}
-	saltenvs := append([]string{h.Saltenv("")}, h.Saltenvs...)
+	loaded, err := h.Files.SaltenvsOfPython(ctx, h.Saltenvs)
+	if err != nil {
+		return y, err
+	}
+	y.loaded = append([]string{h.Saltenv("")}, loaded...)
+	saltenvs := y.loaded
 	if len(s.Saltenvs) > 0 {
 		saltenvs = strings.Split(strings.Join(s.Saltenvs, ","), ",")
 	}
@@ -91,8 +98,8 @@ func (y syncing) add(ctx context.Context, ref fileclient.Ref, kind, name string)
 	if !slices.Contains(loadedKinds, kind) {
 		return h.Tolerate(fmt.Errorf("%s is not synced: pinch runs no %s", ref, kind))
 	}
-	if !slices.Contains(h.Saltenvs, ref.Saltenv) && ref.Saltenv != h.Saltenv("") {
-		return fmt.Errorf("%s cannot be synced from the saltenv '%s', which file_roots does not name; give the job saltenv=%[2]s", ref, ref.Saltenv)
+	if !slices.Contains(y.loaded, ref.Saltenv) {
+		return fmt.Errorf("%s cannot be synced from the saltenv '%s', which the settings do not name; give the job saltenv=%[2]s", ref, ref.Saltenv)
 	}
 	hash, err := h.Files.Hash(ctx, ref)
 	if err == nil && y.record.StringAt(name) != hash {

@@ -93,6 +93,10 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	for _, warning := range cfg.Warnings {
 		report.Add(check.Warning, warning)
 	}
+	report.Add(check.Warning, c.git.Unused())
+	unfetched, whole := c.git.Unfetched(ctx)
+	report.Add(check.NotJudged, errors.Join(unfetched...))
+	report.Partial = !whole
 	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
 	switch {
 	case errors.Is(err, roster.ErrNoRoster) && !c.options.RosterFile.Given():
@@ -107,7 +111,9 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		hosts = []roster.Host{{ID: madeUpID}}
 	}
 	pillarFiles := c.pillar.Files().Server
-	pillarSession := executor.NewSession(withPython(c.sessionOptions(madeUpID, nil, nil, pillarFiles, ""), c.python))
+	pillarOptions := withPython(c.sessionOptions(madeUpID, nil, nil, pillarFiles, ""), c.python)
+	pillarOptions.PythonOptions.Runners = c.pillarRunners(madeUpID)
+	pillarSession := executor.NewSession(pillarOptions)
 	pillarTree := check.Tree{Session: pillarSession, Locate: locator(pillarFiles)}
 	pillarReadsGrains := report.PillarTree(ctx, pillarTree)
 	var checked Checked
@@ -141,7 +147,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		}
 	}
 	if len(names) == 0 && ctx.Err() == nil {
-		if !c.hasStates(ctx) {
+		if whole && !c.hasStates(ctx) {
 			report.Add(check.Error, errors.New("there is no SLS file in file_roots: "+value.Repr(c.options.FileRoots)))
 		}
 		report.Rest(ctx, first)
@@ -153,8 +159,19 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	return checked, context.Cause(ctx)
 }
 
+// checkedSaltenvs are those of file_roots, and those in git that the settings name.
+func (c *Controller) checkedSaltenvs() []string {
+	saltenvs := c.files.Saltenvs()
+	for _, name := range c.python.Saltenvs() {
+		if c.git.Serves() && !slices.Contains(saltenvs, name) {
+			saltenvs = append(saltenvs, name)
+		}
+	}
+	return saltenvs
+}
+
 func (c *Controller) hasStates(ctx context.Context) bool {
-	return slices.ContainsFunc(c.files.Saltenvs(), func(saltenv string) bool {
+	return slices.ContainsFunc(c.checkedSaltenvs(), func(saltenv string) bool {
 		entries, _ := c.files.For("").List(ctx, saltenv) // The check of the tree reports the error.
 		return saltenv == "__env__" || slices.ContainsFunc(entries, func(e wire.Entry) bool { return strings.HasSuffix(e.Path, ".sls") })
 	})
@@ -167,8 +184,8 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 	}
 	python := c.python.ForHost(host.ID)
 	session := executor.NewSession(executor.SessionOptions{
-		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.files.Saltenvs(),
-		Files: withPillar{c.files.For(host.ID), pillar, python}, Python: python.Manifest(true),
+		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.checkedSaltenvs(),
+		Files: withPillar{c.files.For(host.ID), pillar, python, c.checkedSaltenvs()}, Python: python.Manifest(true),
 	})
 	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}
 }
@@ -176,8 +193,9 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 // withPillar serves files, and a pillar that is rendered already.
 type withPillar struct {
 	*fileserver.View
-	pillar *value.Dict
-	python *plugins.Selection
+	pillar   *value.Dict
+	python   *plugins.Selection
+	saltenvs []string
 }
 
 // Call implements wire.Controller.
@@ -185,6 +203,8 @@ func (w withPillar) Call(ctx context.Context, function string, args value.Args) 
 	switch function {
 	case wire.CallPillar:
 		return w.pillar, nil
+	case wire.CallSaltenvsWith:
+		return value.ListOf(w.saltenvs...), nil
 	case wire.CallPython:
 		return w.python.Call(ctx, args) // That only reads.
 	}

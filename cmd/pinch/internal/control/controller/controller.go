@@ -5,6 +5,7 @@ package controller
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -13,10 +14,12 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/extpillar"
+	"pinch/cmd/pinch/internal/control/gitfs"
 	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
 	"pinch/fileserver"
+	"pinch/internal/base/memo"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/secret"
@@ -32,11 +35,18 @@ type Controller struct {
 	files   *fileserver.Server
 	pillar  *wrappers.Pillar
 	python  *plugins.Library
+	git     *gitfs.Trees
+	// cachedPython is python as the last job fetched it from git. It is nil if no file comes from there.
+	cachedPython *plugins.Library
 	// sources, if set, is shared by every pillar of the job.
 	sources *extpillar.Job
 	// pool starts Python once for the pillars of all hosts.
-	pool  executor.PythonPool
-	peers *wrappers.Peers // Set once there is a Fleet.
+	pool executor.PythonPool
+	// peers and peerFleet are set once there is a Fleet.
+	peers     *wrappers.Peers
+	peerFleet *peerFleet
+	// peerGrains and shown are what runners have told pillars, by host and by their arguments.
+	peerGrains, shown memo.Map[string, *value.Dict]
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets secret.Set
 	// role is that of the controller's own templates: Controller or Check.
@@ -62,24 +72,7 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	if c.role == role.Check {
 		c.pillar.OnlyCheck()
 	}
-	served := fileserver.Config{
-		Envs: cfg.FileRoots(), CacheDir: cfg.CacheDir(), ACL: map[string][]string{},
-		IgnoreGlobs: c.options.IgnoreGlobs, IgnoreRegexes: c.options.IgnoreRegexes,
-		IgnoreSymlinks: c.options.IgnoreSymlinks, StopAtSymlinks: !c.options.FollowSymlinks.Value,
-		Receive: c.options.Receive, ReceiveMaxBytes: c.options.ReceiveMaxMiB << 20,
-	}
-	// True is the default too, but only who has written it means to serve more than the roots.
-	served.FollowOutside = c.options.FollowSymlinks.Value && c.options.FollowSymlinks.Given()
-	for glob, ids := range c.options.FileACL.All() {
-		served.ACL[value.Str(glob)] = value.Strings(value.OneOrMany(ids))
-	}
-	if c.role == role.Check {
-		served.CacheDir, served.Receive = "", false
-	}
-	var err error
-	c.files, err = fileserver.New(served)
-	c.python = plugins.New(cfg, c.files, c.Log)
-	return c, err
+	return c, c.openFiles()
 }
 
 // Request is what to run.
@@ -119,13 +112,13 @@ func (c *Controller) masked(r result.Result) result.Result {
 	return r
 }
 
-// expect reads ahead for the operator's request while the hosts are still logging in: the tree's
-// Python and, for a function that is sure to ask for it, the listing of the state tree.
-func (c *Controller) expect(request Request) {
-	if request.Raw == "" {
-		c.python.Expect(request.Args)
+// Masked returns data without the secrets that the job has decrypted.
+func (c *Controller) Masked(data value.Value) value.Value { return c.secrets.Value(data) }
+
+// MaskedError is Masked for an error, which may be nil.
+func (c *Controller) MaskedError(err error) error {
+	if err == nil || c.secrets.Text(err.Error()) == err.Error() {
+		return err
 	}
-	if strings.HasPrefix(request.Function, "state.") {
-		c.files.ListAhead(cmp.Or(request.Args.Keywords.StringAt("saltenv"), c.options.Saltenv, "base"))
-	}
+	return errors.New(c.secrets.Text(err.Error()))
 }

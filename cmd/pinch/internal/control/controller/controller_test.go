@@ -63,8 +63,11 @@ func against(t *testing.T, c *Controller, request Request, peer func(conn io.Rea
 		defer theirs.Close()
 		peer(theirs)
 	}()
-	job := c.newJob(role.Remote, "web1", request, c.Config.TargetOpts(), value.DictOf("role", "web"))
-	r := c.runJob(context.Background(), ours, job, Observer{}, func() string { return "it said: boom" })
+	s, err := c.newService(t.Context(), role.Remote, "web1", request, c.Config.TargetOpts(), value.DictOf("role", "web"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := c.runJob(context.Background(), ours, s, Observer{}, func() string { return "it said: boom" })
 	<-done
 	return r
 }

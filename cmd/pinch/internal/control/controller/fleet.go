@@ -76,7 +76,7 @@ func (f *Fleet) parallelism() int {
 // Run runs a job on the hosts, several at a time. Each gets exactly one Result,
 // whatever happens on it or on the others.
 func (f *Fleet) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
-	f.expect(request)
+	defer f.expect(ctx, request)()
 	slots := make(chan struct{}, f.parallelism())
 	var running sync.WaitGroup
 	for _, host := range hosts {
@@ -131,8 +131,12 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 	if err != nil {
 		return unreachable(err)
 	}
-	job := f.newJob(role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
-	r = f.runJob(ctx, tunnel{session, conn}, job, observer, session.Diagnosis)
+	s, err := f.newService(ctx, role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
+	if err != nil {
+		tunnel{session, conn}.Close()
+		return result.Result{Return: err.Error(), Retcode: retcodeFailed}
+	}
+	r = f.runJob(ctx, tunnel{session, conn}, s, observer, session.Diagnosis)
 	masked := f.masked(r)
 	f.remember(host, masked)
 	if request.forPeer {

@@ -32,21 +32,26 @@ type Observer struct {
 	Done func(result.Result)
 }
 
-func (c *Controller) newJob(as role.Role, id string, request Request, opts, grains *value.Dict) wire.Job {
+// newService returns a host's job, with what answers its executor.
+func (c *Controller) newService(ctx context.Context, as role.Role, id string, request Request, opts, grains *value.Dict) (*service, error) {
+	t, err := c.treeFor(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	job := wire.Job{
 		JID: request.JID, ID: id, Function: request.Function, Args: request.Args, Opts: opts, Grains: grains,
-		Saltenvs: c.files.Saltenvs(), Strict: c.options.Strict, LogLevel: slog.LevelDebug, Role: as,
-		Python: c.python.ForHost(id).Manifest(as == role.Local),
+		Saltenvs: t.saltenvs, Strict: c.options.Strict, LogLevel: slog.LevelDebug, Role: as,
+		Python: t.python.ForHost(id).Manifest(as == role.Local),
 	}
 	for job.LogLevel <= slog.LevelError && !c.Log.Enabled(context.Background(), job.LogLevel) {
 		job.LogLevel += slog.LevelInfo - slog.LevelDebug
 	}
-	return job
+	return &service{View: c.files.For(id), controller: c, job: job, tree: t}, nil
 }
 
 // runJob runs a job over a tunnel. diagnose says what became of an executor that gave no result.
-func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, job wire.Job, observer Observer, diagnose func() string) (r result.Result) {
-	s := &service{View: c.files.For(job.ID), controller: c, job: job}
+func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *service, observer Observer, diagnose func() string) (r result.Result) {
+	job := s.job
 	finished, running := value.NewDict(), ""
 	traced := tracedService{s, job.ID, c.Log}
 	defer traced.took(ctx, "job "+job.Function, time.Now())

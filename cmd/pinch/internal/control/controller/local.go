@@ -25,7 +25,7 @@ func (c *Controller) Local() (Local, error) {
 
 // Run is Fleet.Run for hosts that all stand for this machine. Their IDs only name the results.
 func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, observer Observer) {
-	l.python.Expect(request.Args)
+	defer l.expect(ctx, request)()
 	defer l.pool.Close()
 	for _, host := range hosts {
 		started := time.Now()
@@ -38,14 +38,18 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
-	job := l.newJob(role.Local, l.localID(ctx), request, opts, l.options.Grains)
+	id := l.localID(ctx)
 	ctx, cancel := request.withTimeout(ctx)
 	defer cancel()
+	s, err := l.newService(ctx, role.Local, id, request, opts, l.options.Grains)
+	if err != nil {
+		return result.Result{Return: err.Error(), Retcode: retcodeFailed}
+	}
 	ours, theirs := net.Pipe()
 	served := make(chan error, 1)
 	// An interrupt reaches the executor as it does over SSH: as a message.
 	go func() { served <- executor.Serve(context.WithoutCancel(ctx), theirs, l.Config.CacheDir()) }()
-	r := l.masked(failIfStopped(ctx, l.runJob(ctx, ours, job, observer, func() string { return "" })))
+	r := l.masked(failIfStopped(ctx, l.runJob(ctx, ours, s, observer, func() string { return "" })))
 	if err := <-served; err != nil {
 		l.Log.Debug("the executor: " + err.Error())
 	}

@@ -27,7 +27,10 @@ type options struct {
 	SafeRenderError      bool   `setting:"pillar_safe_render_error"`
 	GPGKeyDir            string `setting:"gpg_keydir"`
 
-	SourceTimeout time.Duration `setting:"ext_pillar_timeout"`
+	ExtPillar        []value.Value `setting:"ext_pillar"`
+	SourceTimeout    time.Duration `setting:"ext_pillar_timeout"`
+	PillarMerging    string        `setting:"pillar_source_merging_strategy"`
+	PillarMergeLists bool          `setting:"pillar_merge_lists"`
 
 	Strict      bool        `setting:"strict"`
 	Renderer    string      `setting:"renderer"`

@@ -16,10 +16,11 @@ import (
 
 // peerFleet lets hosts reach each other through the controller. It knows only
 // the hosts that the roster lists, whatever a host asks for. It has slots of its
-// own, so a host that waits for a peer does not wait for its own slot.
+// own, so a host that waits for a peer does not wait for its own slot; and so
+// has what is published, which may wait for the mine in turn.
 type peerFleet struct {
-	fleet *Fleet
-	slots chan struct{}
+	fleet               *Fleet
+	slots, publishSlots chan struct{}
 
 	once  sync.Once
 	hosts []roster.Host
@@ -27,7 +28,8 @@ type peerFleet struct {
 }
 
 func (f *Fleet) enablePeers() {
-	f.peers = wrappers.NewPeers(&peerFleet{fleet: f, slots: make(chan struct{}, f.parallelism())}, f.Config.Opts)
+	f.peerFleet = &peerFleet{fleet: f, slots: make(chan struct{}, f.parallelism()), publishSlots: make(chan struct{}, f.parallelism())}
+	f.peers = wrappers.NewPeers(f.peerFleet, f.Config.Opts)
 }
 
 func (p *peerFleet) IDs(ctx context.Context) ([]string, error) {
@@ -52,8 +54,12 @@ func (p *peerFleet) Run(ctx context.Context, id, function string, args value.Arg
 	if !listed {
 		return nil, fmt.Errorf("%s is not in the roster", id)
 	}
-	p.slots <- struct{}{}
-	defer func() { <-p.slots }()
+	slots := p.publishSlots
+	if wrappers.IsWithoutPeers(ctx) {
+		slots = p.slots
+	}
+	slots <- struct{}{}
+	defer func() { <-slots }()
 	r := p.fleet.RunOne(ctx, host, Request{JID: NewJID(), Function: function, Args: args, forPeer: true}, Observer{})
 	if r.Retcode != 0 {
 		return r.Return, errors.New(strings.TrimSpace(value.Str(r.Return) + "\n" + r.Reason))
@@ -83,7 +89,7 @@ func (c *Controller) callPeers(ctx context.Context, caller, function string, arg
 	switch {
 	case function != wire.CallMine && function != wire.CallPublish:
 		return nil, fmt.Errorf("the controller has no function %q", function)
-	case c.peers == nil && function == wire.CallMine:
+	case function == wire.CallMine && !c.reachesPeers(ctx):
 		return value.NewDict(), nil
 	case c.peers == nil:
 		return nil, errors.New("there are no other hosts to publish to: that needs pinch ssh")

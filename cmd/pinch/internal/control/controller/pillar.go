@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"pinch/cmd/pinch/internal/control/extpillar"
+	"pinch/cmd/pinch/internal/control/gitfs"
 	"pinch/executor"
 	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
@@ -17,12 +18,17 @@ import (
 // Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
 // Its templates import from pillar_roots, but to the functions that they call salt:// is file_roots.
 func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
-	return c.pillarUnder(ctx, nil, grains, pillarenv, override)
+	return c.pillarUnder(ctx, nil, grains, c.options.Saltenv, pillarenv, override)
 }
 
-// pillarUnder also takes the opts that the roster and the settings give the host.
-func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
+// pillarUnder also takes the opts that the roster and the settings give the host, and its saltenv.
+func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, saltenv, pillarenv string, override *value.Dict) (*value.Dict, error) {
+	if _, err := c.currentTree(ctx); err != nil { // Its Python may be needed.
+		return nil, err
+	}
+	asked := c.environments(hostOpts, saltenv, pillarenv)
 	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
+	options.PythonOptions.Runners = c.pillarRunners(options.ID)
 	options.PythonOptions.Pool = &c.pool
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
@@ -33,11 +39,14 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	if safe := bind.Settings[hostOptions](hostOpts).CmdSafe; safe != nil {
 		renderer.Opts.Set("cmd_safe", safe)
 	}
-	if pillarenv != "" {
-		renderer.Opts.Set("pillarenv", pillarenv)
+	if asked.Pillarenv != "" {
+		renderer.Opts.Set("pillarenv", asked.Pillarenv)
 	}
-	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(), id: options.ID}
-	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: pillarenv, Override: override, External: external.read})
+	if c.python.Trusts(saltenv) { // It says which files the templates' functions read.
+		renderer.Opts.Set("saltenv", saltenv)
+	}
+	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID}
+	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, External: external.read})
 }
 
 // sourcesJob returns what the sources of ext_pillar share. Under `pinch call` a state may change what they read, so each pillar starts anew.
@@ -48,8 +57,9 @@ func (c *Controller) sourcesJob() *extpillar.Job {
 	return &extpillar.Job{Role: c.role, Log: c.Log, ConfigDir: c.Config.Dir, Timeout: c.options.SourceTimeout, Decrypt: c.pillar.DecryptSops}
 }
 
-func (c *Controller) builtInSources() extpillar.Sources {
+func (c *Controller) builtInSources(asked gitfs.Environments) extpillar.Sources {
 	sources := extpillar.BuiltIn()
+	sources["git"] = gitPillar{controller: c, asked: asked}
 	maps.Copy(sources, c.secretSources())
 	return sources
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"pinch/cmd/pinch/internal/control/plugins"
 	"pinch/fileserver"
@@ -31,6 +32,9 @@ type service struct {
 	*fileserver.View
 	controller *Controller
 	job        wire.Job
+	tree       tree
+	// hasCachedPython and hasFiles say what the host has been given, of a tree that was read from cached commits.
+	hasCachedPython, hasFiles atomic.Bool
 
 	mu sync.Mutex // One pillar at a time, however many a host asks for.
 	// pillarFaults are the details that the host was not told.
@@ -45,9 +49,34 @@ func (s *service) Call(ctx context.Context, function string, args value.Args) (v
 	case wire.CallCABundle:
 		return s.controller.caBundle()
 	case wire.CallPython:
-		return s.controller.python.ForHost(s.job.ID).Call(ctx, args)
+		if err := s.give(ctx, &s.hasCachedPython); err != nil {
+			return nil, err
+		}
+		s.controller.git.Note(s.tree.cached...)
+		return s.tree.python.ForHost(s.job.ID).Call(ctx, args)
+	case wire.CallSaltenvsWith:
+		return s.controller.saltenvsWith(ctx, args)
+	case wire.CallPythonSaltenvs:
+		return value.ListOf(s.tree.python.Saltenvs()...), nil
 	}
 	return s.controller.callPeers(ctx, s.job.ID, function, args)
+}
+
+// List implements wire.Controller.
+func (s *service) List(ctx context.Context, saltenv string) ([]wire.Entry, error) {
+	if err := s.give(ctx, &s.hasFiles); err != nil {
+		return nil, err
+	}
+	return s.View.List(ctx, saltenv)
+}
+
+// give notes that the host gets Python or files, unless it would then have those from different commits.
+func (s *service) give(ctx context.Context, has *atomic.Bool) error {
+	has.Store(true)
+	if len(s.tree.cached) > 0 && s.hasCachedPython.Load() && s.hasFiles.Load() {
+		return s.controller.refuseMixture(ctx, s.tree)
+	}
+	return nil
 }
 
 type pillarCall struct {
@@ -66,10 +95,7 @@ func (s *service) pillar(ctx context.Context, args value.Args) (value.Value, err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	options := s.controller.options
-	if call.Pillarenv == "" && options.PillarenvFromSaltenv {
-		call.Pillarenv = call.Saltenv
-	}
-	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.trustedGrains(call.Grains), call.Pillarenv, call.Override)
+	pillar, err := s.controller.pillarUnder(ctx, s.job.Opts, s.trustedGrains(call.Grains), call.Saltenv, call.Pillarenv, call.Override)
 	if !errors.As(err, new(*wrappers.PillarFault)) {
 		return pillar, err
 	}
@@ -136,6 +162,14 @@ type ownFiles struct {
 	python     *plugins.Selection // May be nil.
 }
 
+// List implements wire.Controller.
+func (o ownFiles) List(ctx context.Context, saltenv string) ([]wire.Entry, error) {
+	if err := o.controller.refuseBranch(ctx, saltenv); err != nil {
+		return nil, err
+	}
+	return o.View.List(ctx, saltenv)
+}
+
 // Call implements wire.Controller.
 func (o ownFiles) Call(ctx context.Context, function string, args value.Args) (value.Value, error) {
 	switch function {
@@ -143,6 +177,8 @@ func (o ownFiles) Call(ctx context.Context, function string, args value.Args) (v
 		return o.controller.caBundle()
 	case wire.CallPillar:
 		return value.NewDict(), nil // A pillar that is being rendered cannot read itself.
+	case wire.CallSaltenvsWith, wire.CallPythonSaltenvs:
+		return value.ListOf(o.controller.python.Saltenvs()...), nil
 	}
 	if function == wire.CallPython && o.python != nil {
 		return o.python.Call(ctx, args)

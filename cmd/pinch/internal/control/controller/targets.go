@@ -7,6 +7,7 @@ import (
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/roster"
+	"pinch/wrappers"
 )
 
 // Match returns the roster's hosts that a target selects. Grains are the roster's
@@ -30,7 +31,7 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 				return nil, err
 			}
 			renderedPillar = true
-			return c.Pillar(ctx, grains, c.options.Pillarenv, nil)
+			return c.Pillar(wrappers.WithoutPeers(ctx), grains, c.options.Pillarenv, nil)
 		},
 	})
 }

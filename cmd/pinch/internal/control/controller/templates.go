@@ -43,9 +43,15 @@ func withPython(options executor.SessionOptions, library *plugins.Library) execu
 }
 
 // Runner runs one of the tree's own runners, which may call the built-in ones. It reports false if the tree has none of this name.
-func (c *Controller) Runner(ctx context.Context, name string, args value.Args, builtIn executor.Functions) (wire.Result, bool, error) {
-	options := withPython(c.sessionOptions("master", nil, nil, c.files, "runner_cache"), c.python)
-	options.PythonOptions.Runners = builtIn
+func (c *Controller) Runner(ctx context.Context, name string, args value.Args, builtIn map[string]RunnerFunc) (wire.Result, bool, error) {
+	python := c.python
+	if builtIn[name] != nil && c.git.Serves() {
+		python = c.cachedPython // So that the history can be read while a remote is down.
+	} else if _, err := c.currentTree(ctx); err != nil {
+		return wire.Result{}, false, err
+	}
+	options := withPython(c.sessionOptions("master", nil, nil, c.files, "runner_cache"), python)
+	options.PythonOptions.Runners = asFunctions(builtIn)
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
 	return session.Runner(ctx, name, args)

@@ -115,6 +115,7 @@ func sinksOf(options Options) []sink {
 
 // Recording is a job that is being written to the history.
 type Recording struct {
+	commits   int // How many are recorded.
 	start     Start
 	load      *value.Dict
 	arguments redacted
@@ -170,11 +171,29 @@ func (r *Recording) Add(ret result.Result) {
 	ret.Return, ret.Reason = r.arguments.result(ret.Return), r.arguments.secrets.Text(ret.Reason)
 	fields := ret.Fields()
 	fields.Update(value.DictOf("jid", r.start.JID, "fun", r.start.Function, "fun_args", r.arguments.list))
+	if commits := r.newCommits(); commits != nil {
+		fields.Set(commitsKey, commits)
+	}
 	for i, e := range r.entries {
 		if err := e.add(fields); err != nil {
 			r.fail(i, err, fields)
 		}
 	}
+}
+
+// newCommits returns those that no earlier return has, or nil. They are not known when a job begins, and most are known by its first return.
+func (r *Recording) newCommits() *value.List {
+	if r.start.Commits == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fresh := r.start.Commits().Items[r.commits:]
+	if len(fresh) == 0 {
+		return nil
+	}
+	r.commits += len(fresh)
+	return value.ListOf(fresh...)
 }
 
 func (r *Recording) fail(i int, err error, fields *value.Dict) {

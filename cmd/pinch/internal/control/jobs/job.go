@@ -21,7 +21,7 @@ var ErrNotFound = errors.New("the history has no such job")
 // RunnerPrefix starts the function of a job that ran on the controller.
 const RunnerPrefix = "runner."
 
-const settingsKey = "pinch_settings"
+const settingsKey, commitsKey = "pinch_settings", "pinch_commits"
 
 // ValidID reports whether text is a job ID in Salt's form: 20 digits.
 func ValidID(text string) bool { return len(text) == 20 && strings.Trim(text, "0123456789") == "" }
@@ -40,6 +40,8 @@ type Start struct {
 	Settings *value.Dict
 	// Timeout, if set, is the job's. It also bounds the wait for a store.
 	Timeout time.Duration
+	// Commits, if set, returns the commits of git that the job has used so far. The list only grows.
+	Commits func() *value.List
 }
 
 // load is Salt's description of a job. What Salt does not have is under names that start with pinch_.
@@ -70,6 +72,20 @@ func (j Job) Function() string { return j.Load.StringAt("fun") }
 
 // Settings returns how the job was run, or nil for a job that does not say.
 func (j Job) Settings() *value.Dict { return j.Load.DictAt(settingsKey) }
+
+// TakeCommits returns the commits of git that the job used, and removes them from its returns.
+func (j Job) TakeCommits() *value.List {
+	all := value.NewList()
+	for _, fields := range j.Returns.Values() {
+		own, _ := fields.(*value.Dict).Delete(commitsKey)
+		for _, commit := range value.OneOrMany(own) {
+			if !value.Contains(all.Items, commit) {
+				all.Append(commit)
+			}
+		}
+	}
+	return all
+}
 
 // Failed returns the hosts on which the job did not succeed.
 func (j Job) Failed() []string {

@@ -38,6 +38,7 @@ type Library struct {
 	options
 	// local says that the configuration is a minion's, whose folders are the host's too.
 	local bool
+	inGit []string
 	files *fileserver.Server
 	log   *slog.Logger
 	path  *pythonPath
@@ -57,8 +58,9 @@ type scan struct {
 }
 
 // New returns the library of the tree that files serves or, with nil, of no tree. It reads nothing yet.
-func New(cfg *config.Config, files *fileserver.Server, log *slog.Logger) *Library {
-	l := &Library{options: config.Read[options](cfg), local: cfg.Kind == config.Minion, log: log, scans: map[string]*scan{}}
+// inGit are the saltenvs that the settings name beside those of file_roots.
+func New(cfg *config.Config, files *fileserver.Server, log *slog.Logger, inGit ...string) *Library {
+	l := &Library{options: config.Read[options](cfg), inGit: inGit, local: cfg.Kind == config.Minion, log: log, scans: map[string]*scan{}}
 	l.path = &pythonPath{named: l.Path}
 	if files != nil {
 		l.files = files.Only(treeFolders()...)
@@ -66,13 +68,34 @@ func New(cfg *config.Config, files *fileserver.Server, log *slog.Logger) *Librar
 	return l
 }
 
-// Expect takes the environments that the operator's command names, and starts to read the tree.
-// It must not be given what a target has asked for.
+// Expect takes the environments that the operator's command names. It must not be given what a target has asked for.
 func (l *Library) Expect(command value.Args) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.command.saltenv, l.command.pillarenv = command.Keywords.StringAt("saltenv"), command.Keywords.StringAt("pillarenv")
-	l.mu.Unlock()
-	go l.scan().units()
+}
+
+// ReadAhead reads the tree, so that the first host need not wait for that.
+func (l *Library) ReadAhead() { l.scan().units() }
+
+// Has reports whether the tree has Python of a kind.
+func (l *Library) Has(kind string) bool {
+	return slices.ContainsFunc(l.scan().units(), func(u *unit) bool { return u.kind == kind })
+}
+
+// Saltenvs returns those whose Python is loaded, the one that wins first.
+func (l *Library) Saltenvs() []string {
+	named, _ := l.environments()
+	return l.saltenvs(named)
+}
+
+func (l *Library) saltenvs(named string) (saltenvs []string) {
+	for _, saltenv := range slices.Concat([]string{cmp.Or(named, "base"), "base"}, l.files.Saltenvs(), l.inGit) {
+		if saltenv != anySaltenv && !slices.Contains(saltenvs, saltenv) {
+			saltenvs = append(saltenvs, saltenv)
+		}
+	}
+	return saltenvs
 }
 
 func (l *Library) environments() (saltenv, pillarenv string) {
@@ -91,9 +114,9 @@ func (l *Library) scan() *scan {
 	return l.scans[named]
 }
 
-// Trusts reports whether the operator's command or configuration names an environment. Roots under __env__ name none.
+// Trusts reports whether the operator's command or configuration names an environment. Roots under __env__ name none, nor does a branch.
 func (l *Library) Trusts(name string) bool {
 	saltenv, pillarenv := l.environments()
-	named := slices.Contains([]string{"base", saltenv, pillarenv}, name) || l.FileRoots.Has(name) || l.PillarRoots.Has(name)
+	named := slices.Contains(append([]string{"base", saltenv, pillarenv}, l.inGit...), name) || l.FileRoots.Has(name) || l.PillarRoots.Has(name)
 	return named && name != "" && name != anySaltenv
 }

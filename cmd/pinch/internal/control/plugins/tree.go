@@ -1,7 +1,6 @@
 package plugins
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,11 +72,8 @@ func (l *Library) find(named string) []*unit {
 			sources = append(sources, l.inFolder(kind, dir))
 		}
 	}
-	seen := map[string]bool{anySaltenv: true}
-	for _, saltenv := range slices.Concat([]string{cmp.Or(named, "base"), "base"}, l.files.Saltenvs()) {
-		if !seen[saltenv] {
-			sources, seen[saltenv] = append(sources, l.inSaltenv(saltenv)), true
-		}
+	for _, saltenv := range l.saltenvs(named) {
+		sources = append(sources, l.inSaltenv(saltenv))
 	}
 	for _, kind := range kinds {
 		if l.ExtensionModules != "" {

@@ -104,6 +104,7 @@ func (job Job) record(ctx context.Context, c *controller.Controller) (jid string
 	start := jobs.Start{
 		Function: job.Request.Function, Args: job.args(), Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
 		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, c.Config), Timeout: job.Timeout,
+		Commits: c.Commits,
 	}
 	for _, host := range job.Hosts {
 		start.Hosts = append(start.Hosts, host.ID)

@@ -118,6 +118,9 @@ func details(job jobs.Job) *value.Dict {
 	if status := status(job); status != "" {
 		shown.Update(value.DictOf("Status", status, "Missing", value.ListOf(job.Missing()...)))
 	}
+	if commits := job.TakeCommits(); len(commits.Items) > 0 {
+		shown.Set("Commits", commits)
+	}
 	shown.Set("Result", job.Returns.Copy())
 	return shown
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"pinch/cmd/pinch/internal/control/jobs"
+	"pinch/cmd/pinch/internal/control/manage"
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
@@ -52,7 +53,7 @@ func declare[T runner](declaration T) call {
 }
 
 func table() map[string]call {
-	return map[string]call{
+	calls := map[string]call{
 		"saltutil.sync_all":     declare(syncAll{}),
 		"saltutil.sync_modules": declare(syncOne{}),
 		"saltutil.sync_pillar":  declare(syncOne{}),
@@ -65,15 +66,11 @@ func table() map[string]call {
 		"jobs.list_jobs_filter": declare(jobsListFilter{}),
 		"jobs.lookup_jid":       declare(jobsLookup{}),
 		"jobs.print_job":        declare(jobsPrint{}),
-		"manage.up":             declare(manageUp{}),
-		"manage.down":           declare(manageDown{}),
-		"manage.status":         declare(manageStatus{}),
-		"manage.alived":         declare(managePresent{}),
-		"manage.present":        declare(managePresent{}),
-		"manage.not_alived":     declare(manageNotPresent{}),
-		"manage.not_present":    declare(manageNotPresent{}),
-		"manage.versions":       declare(manageVersions{}),
 	}
+	for name, declaration := range manage.Runners {
+		calls[name] = declareManage(declaration)
+	}
+	return calls
 }
 
 // UsageError says that there is no such runner, or that its arguments are wrong.

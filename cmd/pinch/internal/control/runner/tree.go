@@ -3,45 +3,73 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"pinch/cmd/pinch/internal/control/controller"
-	"pinch/executor"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
 
-// RunWithTree is Run for the operator, who may also call the tree's own runners. Those win over the built-in ones.
+// OperatorNames lists the runners that RunWithTree has built in, sorted.
+func OperatorNames() []string {
+	return slices.Sorted(slices.Values(append(Names(), controller.HostRunnerNames()...)))
+}
+
+// RunWithTree is Run for the operator, who may also call the runners that tell of any host, and the tree's own. Those win over the built-in ones.
 func RunWithTree(ctx context.Context, env Env, name string, args value.Args) (Answer, error) {
 	c, err := controller.New(env.Config, env.Log)
 	if err != nil {
 		return Answer{}, err
 	}
-	builtIns := executor.Functions{}
-	for _, name := range Names() {
-		builtIns[name] = builtIn{name: name, env: env}
+	o := &operator{env: env, controller: c}
+	defer o.close()
+	builtIns := map[string]controller.RunnerFunc{}
+	for _, name := range OperatorNames() {
+		builtIns[name] = func(ctx context.Context, args value.Args) (value.Value, error) {
+			answer, err := o.run(ctx, name, args)
+			return answer.Data, err
+		}
 	}
 	result, found, err := c.Runner(ctx, name, args, builtIns)
-	switch {
-	case !found:
-		return Run(ctx, env, name, args)
-	case err != nil:
-		return Answer{}, fmt.Errorf("%s: %w", name, err)
+	if !found && err == nil {
+		answer, err := o.run(ctx, name, args)
+		answer.Data = c.Masked(answer.Data)
+		return answer, c.MaskedError(err)
+	} else if err != nil {
+		return Answer{}, fmt.Errorf("%s: %w", name, c.MaskedError(err))
 	}
-	return Answer{Data: result.Return, Outputter: result.Outputter, Retcode: result.Retcode}, nil
+	return Answer{Data: c.Masked(result.Return), Outputter: result.Outputter, Retcode: result.Retcode}, nil
 }
 
-// builtIn lets a runner in Python call one of ours.
-type builtIn struct {
-	Args     []value.Value `arg:"*args"`
-	Keywords *value.Dict   `arg:"**kwargs"`
-	name     string
-	env      Env
+// An operator runs the built-in runners of one command.
+type operator struct {
+	env        Env
+	controller *controller.Controller
+	fleet      *controller.Fleet // Made when a runner first needs it.
 }
 
-func (b builtIn) Run(ctx context.Context, _ *executor.Host) (value.Value, error) {
-	answer, err := Run(ctx, b.env, b.name, value.Args{Positional: b.Args, Keywords: b.Keywords})
-	return answer.Data, err
+func (o *operator) run(ctx context.Context, name string, args value.Args) (answer Answer, err error) {
+	if !slices.Contains(controller.HostRunnerNames(), name) {
+		return Run(ctx, o.env, name, args)
+	}
+	if o.fleet == nil {
+		fleet, err := o.controller.Fleet(o.env.Prompt)
+		if err != nil {
+			return Answer{}, err
+		}
+		o.fleet = fleet
+	}
+	if answer.Data, err = o.fleet.HostRunner(ctx, name, args); err != nil {
+		return Answer{}, fmt.Errorf("%s: %w", name, blameCaller(err))
+	}
+	return answer, nil
+}
+
+func (o *operator) close() {
+	if o.fleet != nil {
+		o.fleet.Close()
+	}
 }
 
 // syncOne finds nothing to sync: the controller runs the tree's Python as it is.

@@ -17,9 +17,9 @@ import (
 
 func runCommand() command {
 	return command{
-		name: "run", saltName: "salt-run", kind: config.Master, run: runRunner, completeArgument: completeFirst(runner.Names),
+		name: "run", saltName: "salt-run", kind: config.Master, run: runRunner, completeArgument: completeFirst(runner.OperatorNames),
 		summary: "run a function of the controller's", arguments: "RUNNER [ARG...] [KEY=VALUE...]",
-		example: "pinch run jobs.lookup_jid 20260316190000123456\npinch run manage.status\npinch run manage.up tgt='web*'\n\nThe runners: " + strings.Join(runner.Names(), ", "),
+		example: "pinch run jobs.lookup_jid 20260316190000123456\npinch run manage.status\npinch run manage.up tgt='web*'\n\nThe runners: " + strings.Join(runner.OperatorNames(), ", "),
 		options: slices.Concat(generalOptions(), outputOptions(), rosterOptions(), scanOptions(), loginOptions(), []option{
 			{names: "max-procs", key: "ssh_max_procs", argument: "N", help: "probe N hosts at a time (25)"},
 			{names: "timeout t", key: "ssh_timeout", argument: "SECONDS", help: "wait SECONDS for a host whose roster entry has no timeout"},
@@ -29,7 +29,7 @@ func runCommand() command {
 
 func runRunner(ctx context.Context, in *invocation) error {
 	if len(in.words) == 0 {
-		return usageErrorf("name a runner: %s", strings.Join(runner.Names(), ", "))
+		return usageErrorf("name a runner: %s", strings.Join(runner.OperatorNames(), ", "))
 	}
 	request := in.request(in.words)
 	launcher := rollout.Launcher{Config: in.config, Log: in.log, User: userName(), Prompt: in.prompt(ctx), Select: selectHosts}

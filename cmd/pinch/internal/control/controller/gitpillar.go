@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"context"
+
+	"pinch/cmd/pinch/internal/control/extpillar"
+	"pinch/cmd/pinch/internal/control/gitfs"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/nested"
+	"pinch/wrappers"
+)
+
+// gitPillar is the ext_pillar git. Each remote is rendered as pillar_roots are, from its own top file.
+type gitPillar struct {
+	Remotes    []value.Value `arg:"*remotes"`
+	controller *Controller
+	asked      gitfs.Environments
+}
+
+// Read implements extpillar.Source.
+func (g gitPillar) Read(ctx context.Context, request extpillar.Request) (*value.Dict, error) {
+	c := g.controller
+	trees, err := c.git.PillarRoots(ctx, g.Remotes, g.asked)
+	if err != nil {
+		return nil, err
+	}
+	all := value.NewDict()
+	for _, roots := range trees {
+		own := wrappers.PillarRequest{Renderer: request.Renderer, Pillarenv: g.asked.Pillarenv}
+		data, err := c.pillar.RenderRoots(ctx, own, roots)
+		if err != nil {
+			return nil, err
+		}
+		if all, err = nested.Merge(all, data, c.options.PillarMerging, c.options.PillarMergeLists); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// fetchPillarAhead fetches the remotes of every ext_pillar git side by side.
+func (c *Controller) fetchPillarAhead(ctx context.Context, saltenv, pillarenv string) {
+	var remotes []value.Value
+	for _, entry := range c.options.ExtPillar {
+		sources, _ := entry.(*value.Dict)
+		remotes = append(remotes, value.OneOrMany(sources.At("git"))...)
+	}
+	c.git.FetchPillars(ctx, remotes, c.environments(nil, saltenv, pillarenv))
+}
+
+// environments completes what a pillar is asked for. hostOpts are those that the roster and the settings give the host.
+func (c *Controller) environments(hostOpts *value.Dict, saltenv, pillarenv string) gitfs.Environments {
+	if pillarenv == "" && c.options.PillarenvFromSaltenv {
+		pillarenv = saltenv
+	}
+	trusts := func(name string) bool {
+		return c.python.Trusts(name) || hostOpts.At("saltenv") == name || hostOpts.At("pillarenv") == name
+	}
+	return gitfs.Environments{Saltenv: saltenv, Pillarenv: pillarenv, Trusts: trusts}
+}

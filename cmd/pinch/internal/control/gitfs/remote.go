@@ -1,0 +1,172 @@
+package gitfs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pinch/cmd/pinch/internal/control/gitfs/gitcache"
+	"pinch/internal/lang/fnmatch"
+	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/value"
+)
+
+// remoteSettings are what may stand under one of gitfs_remotes.
+type remoteSettings struct {
+	anyRemote
+	Saltenvs  value.Value `arg:"saltenv"`
+	Allowed   []string    `arg:"saltenv_whitelist,alias=env_whitelist"`
+	Denied    []string    `arg:"saltenv_blacklist,alias=env_blacklist"`
+	RefTypes  []string    `arg:"ref_types"`
+	NoMapping bool        `arg:"disable_saltenv_mapping"`
+}
+
+// A remote is one of gitfs_remotes. It says which of its commits a saltenv is.
+type remote struct {
+	remoteSettings
+	*gitcache.Repository
+	envs map[string]envSettings
+}
+
+var allRefTypes = []string{gitcache.Branch, gitcache.Tag, gitcache.SHA}
+
+func (t *Trees) newRemote(url string, own *value.Dict, general map[string]envSettings) (*remote, error) {
+	settings, err := fill[remoteSettings](t.opts, "gitfs_", own)
+	if err != nil {
+		return nil, err
+	}
+	r := &remote{remoteSettings: settings}
+	if r.envs, err = envsOf(r.Saltenvs, general); err != nil {
+		return nil, fmt.Errorf("saltenv: %w", err)
+	}
+	// As in Salt, only a remote's own ref for base replaces its base.
+	if own := r.envs["base"].Ref; own != general["base"].Ref {
+		r.Base = own
+	}
+	if len(r.RefTypes) == 0 {
+		r.RefTypes = slices.Clone(allRefTypes)
+	}
+	for i, kind := range r.RefTypes {
+		if r.RefTypes[i] = strings.ToLower(kind); !slices.Contains(allRefTypes, r.RefTypes[i]) {
+			return nil, fmt.Errorf("ref_types: %s is none of %s", kind, strings.Join(allRefTypes, ", "))
+		}
+	}
+	r.Repository, err = r.open(t.cache, url)
+	return r, err
+}
+
+// exposes applies the lists, each of whose items is a glob or a regular expression for a whole name.
+func (r *remote) exposes(saltenv string) bool {
+	matches := func(pattern string) bool {
+		if fnmatch.Match(pattern, saltenv) {
+			return true
+		}
+		re, err := pyre.Compile(`\A`+pattern+`\Z`, 0)
+		if err != nil {
+			return false // It is a glob.
+		}
+		found, _ := re.Search(saltenv)
+		return found != nil
+	}
+	return !slices.ContainsFunc(r.Denied, matches) && (len(r.Allowed) == 0 || slices.ContainsFunc(r.Allowed, matches))
+}
+
+// refOf returns the name of a saltenv's branch, tag or commit, or "". configured says that a setting gives it.
+func (r *remote) refOf(saltenv string) (ref string, configured bool) {
+	switch {
+	case !r.exposes(saltenv):
+		return "", false
+	case r.AllSaltenvs != "":
+		return r.AllSaltenvs, true
+	case saltenv == "base":
+		return r.Base, true
+	case r.envs[saltenv].Ref != "" || r.NoMapping:
+		return r.envs[saltenv].Ref, true
+	}
+	return saltenv, false
+}
+
+func (r *remote) rootOf(saltenv string) string { return r.envs[saltenv].Root.Or(r.Root) }
+
+func (r *remote) mountpointOf(saltenv string) string {
+	return r.envs[saltenv].Mountpoint.Or(r.Mountpoint)
+}
+
+// namesCommit reports whether a ref is a commit's ID, as far as the refs tell.
+func (r *remote) namesCommit(ref string, refs gitcache.Refs) bool {
+	return gitcache.IsCommitID(ref) && slices.Contains(r.RefTypes, gitcache.SHA) && refs.Find(ref, r.RefTypes) == ""
+}
+
+// isPinned reports whether the remote's base is a commit, so that most jobs need not contact it.
+func (r *remote) isPinned() bool { return r.namesCommit(cmp.Or(r.AllSaltenvs, r.Base), r.CachedRefs()) }
+
+// named returns the saltenvs that the remote's settings name outright.
+func (r *remote) named() []string {
+	names := slices.Sorted(maps.Keys(r.envs))
+	for _, pattern := range r.Allowed {
+		if !strings.ContainsAny(pattern, `*?[\|(^$+{`) {
+			names = append(names, pattern)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !r.exposes(name) })
+}
+
+// saltenvs returns the names under which these refs are served. One that a setting maps to a saltenv is not a saltenv itself.
+func (r *remote) saltenvs(refs gitcache.Refs) (names []string) {
+	mapped := map[string]bool{}
+	for name, env := range r.envs {
+		if env.Ref != "" {
+			names, mapped[env.Ref] = append(names, name), true
+		}
+	}
+	if gitcache.IsCommitID(r.Base) {
+		names = append(names, "base")
+	}
+	for _, ref := range refs.Names(r.RefTypes) {
+		if ref == r.Base {
+			names = append(names, "base")
+		} else if !mapped[ref] && !r.NoMapping {
+			names = append(names, ref)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !r.exposes(name) })
+}
+
+// commitOf returns a saltenv's commit and the ref that led to it, or two empty texts.
+func (v *View) commitOf(ctx context.Context, r *remote, saltenv string) (commit, ref string, err error) {
+	ref, configured := r.refOf(saltenv)
+	if ref == "" {
+		return "", "", nil
+	}
+	commit, err = v.resolve(ctx, r, ref, configured, configured || v.trees.asked() == saltenv)
+	if commit == "" && err == nil && r.Fallback != "" {
+		ref = r.Fallback
+		commit, err = v.resolve(ctx, r, ref, true, true)
+	}
+	if commit == "" && err == nil && configured && r.namesCommit(ref, nil) && v.isLive() {
+		err = fmt.Errorf("the git remote %s has no commit %s", r.Name(), ref)
+	}
+	return commit, ref, err
+}
+
+// resolve contacts a pinned remote only for a ref that is wanted by name, or that it is known to have.
+func (v *View) resolve(ctx context.Context, r *remote, ref string, configured, wanted bool) (commit string, err error) {
+	refs := r.CachedRefs()
+	if !v.cached && configured && r.namesCommit(ref, refs) {
+		if commit, err = r.Pin(ctx, ref); commit != "" || err != nil {
+			return commit, err
+		}
+	}
+	if !v.cached && (wanted || !r.isPinned() || refs.Find(ref, r.RefTypes) != "") {
+		if refs, err = r.Refs(ctx); err != nil {
+			return "", err
+		}
+	}
+	if r.namesCommit(ref, refs) {
+		return r.CachedCommit(ctx, ref), nil
+	}
+	return refs.Find(ref, r.RefTypes), nil
+}
