@@ -151,6 +151,22 @@ func (o Output) SourceLines() []int {
 	return lines
 }
 
+// Computed returns the parts of the output that are not the top template's own text, such as what {{ }} wrote.
+func (o Output) Computed() []string {
+	var parts []string
+	for i, m := range o.marks {
+		end := len(o.Text)
+		if i+1 < len(o.marks) {
+			end = o.marks[i+1].offset
+		}
+		// Past the limit on marks, the last one stands for all the rest.
+		if !m.literal || i+1 == MaxItems {
+			parts = append(parts, o.Text[m.offset:end])
+		}
+	}
+	return parts
+}
+
 // Render renders a template. Its error is a fault of the kind Template.
 func (e *Environment) Render(ctx context.Context, file File) (out Output, err error) {
 	s := &state{Environment: e, ctx: ctx, out: &strings.Builder{}, at: position{file: &source{File: file}}}

@@ -5,8 +5,11 @@ package extpillar
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
+	"pinch/fileserver"
+	"pinch/internal/base/memo"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -24,7 +27,7 @@ type Sources map[string]Source
 
 // BuiltIn returns the sources that need nothing but a Request.
 func BuiltIn() Sources {
-	return Sources{}
+	return Sources{"cmd_json": cmdJSON{}, "cmd_yaml": cmdYAML{}, "file_tree": fileTree{}, "nodegroups": nodegroups{}, "stack": stack{}}
 }
 
 // Job is what the hosts of one job share. It is safe for concurrent use.
@@ -37,6 +40,14 @@ type Job struct {
 	Timeout time.Duration
 	// Decrypt returns the data of a file that sops has encrypted, and false for any other file.
 	Decrypt func(ctx context.Context, path, text string) (data value.Value, encrypted bool, err error)
+
+	disk     disk
+	commands memo.Map[commandKey, *value.Dict]
+	// documents has the YAML that is the same for all hosts, by its text.
+	documents memo.Map[string, value.Value]
+	// states reads file_roots, once a template imports from there.
+	states     *fileserver.Private
+	openStates sync.Once
 }
 
 // Request says whose pillar a source is read for.
@@ -45,7 +56,7 @@ type Request struct {
 	ID string
 	// Renderer has the host's grains, the controller's opts, and the functions for templates. Its imports come from pillar_roots.
 	Renderer *render.Renderer
-	// SoFar is the pillar as the roots and the sources before this one left it. A source must not change it.
+	// SoFar is the pillar as the roots and the sources before this one left it. As in Salt, a template of stack may change it; no other source does.
 	SoFar *value.Dict
 }
 
@@ -57,3 +68,16 @@ func Read(ctx context.Context, declaration Source, args value.Args, request Requ
 	}
 	return source.Read(ctx, request)
 }
+
+// settings are the controller's settings that sources read.
+type settings struct {
+	Saltenv     string      `setting:"saltenv"`
+	Pillarenv   string      `setting:"pillarenv"`
+	FileRoots   *value.Dict `setting:"file_roots"`
+	PillarRoots *value.Dict `setting:"pillar_roots"`
+	Nodegroups  *value.Dict `setting:"nodegroups"`
+	// CmdSafe is not validated when it comes from a roster.
+	CmdSafe value.Value `setting:"cmd_safe"`
+}
+
+func (r Request) settings() settings { return bind.Settings[settings](r.Renderer.Opts) }

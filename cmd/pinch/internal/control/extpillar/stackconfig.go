@@ -1,0 +1,148 @@
+package extpillar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"pinch/internal/lang/textcodec"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/yaml"
+)
+
+// lineBreaks are the characters at which Python splits a config into entries.
+const lineBreaks = "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029"
+
+// listedFiles renders the config, and returns the files that its entries match.
+func (r *stackRun) listedFiles(ctx context.Context) ([]string, error) {
+	if err := checkStackID(r.ID); err != nil {
+		return nil, err
+	}
+	source, err := r.readText(ctx, r.config)
+	if err != nil {
+		return nil, err
+	}
+	r.written = []string{source}
+	out, err := r.render(ctx, r.config, source, map[string]value.Value{})
+	if err != nil {
+		return nil, err
+	}
+	entries, isYAML := entriesOf(out.Text)
+	if err := checkComputed(out.Computed(), r.Renderer.Grains, isYAML); err != nil {
+		return nil, atPath(r.config, err)
+	}
+	var paths []string
+	for _, entry := range entries {
+		found, err := r.expand(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, found...)
+	}
+	return paths, nil
+}
+
+// entriesOf reads a config as a YAML list or, if it is none, as an entry on each line.
+func entriesOf(text string) (entries []value.Value, isYAML bool) {
+	parsed, err := yaml.Load(text)
+	if list, isList := parsed.(*value.List); isList && err == nil {
+		return list.Items, true
+	}
+	return value.ListOf(textcodec.SplitLines(text)...).Items, false
+}
+
+// expand returns the files that one entry matches.
+func (r *stackRun) expand(ctx context.Context, item value.Value) ([]string, error) {
+	entry, isText := item.(string)
+	if !isText {
+		return nil, atPath(r.config, fmt.Errorf("an entry must be a path, but one is of type %s", value.TypeName(item)))
+	}
+	if strings.TrimSpace(entry) == "" {
+		return nil, nil
+	}
+	// roles/../minions/db.yml stays in the folder, but not where the author of roles/{{ role }}.yml meant.
+	spellsOut := func(text string) bool { return strings.Contains(text, entry) }
+	if slices.Contains(strings.Split(entry, "/"), "..") && !slices.ContainsFunc(r.written, spellsOut) {
+		return nil, atPath(r.config, fmt.Errorf("the entry %q is refused: one that a template puts together cannot hold '..'", entry))
+	}
+	paths, err := r.disk.glob(ctx, r.folder, entry)
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) == 0 {
+		return nil, r.Renderer.Tolerate(r.slipIn(ctx, entry))
+	}
+	for _, path := range paths {
+		if relative, err := filepath.Rel(r.folder, path); err != nil || !filepath.IsLocal(relative) {
+			return nil, atPath(r.config, fmt.Errorf("the entry %q is outside the config's folder", entry))
+		}
+	}
+	return paths, nil
+}
+
+// slipIn explains an entry that matches nothing only because of how it is laid out. Salt leaves its files out without a word.
+func (r *stackRun) slipIn(ctx context.Context, entry string) error {
+	meant, reason := strings.TrimSpace(entry), "the blanks around it count as a part of the name"
+	if item, isItem := strings.CutPrefix(meant, "- "); isItem {
+		meant, reason = strings.Trim(item, ` '"`), "the config as a whole is not a valid YAML list"
+	}
+	if meant == entry {
+		return nil
+	}
+	// What cannot be read is no evidence of a slip.
+	if paths, _ := r.disk.glob(ctx, r.folder, meant); len(paths) == 0 {
+		return nil
+	}
+	return atPath(r.config, fmt.Errorf("the entry %q matches no file: %s", entry, reason))
+}
+
+// checkStackID refuses an ID that could name another host's file in an entry or an import, whatever a template makes of it.
+func checkStackID(id string) error {
+	if err := checkPathElement(id); err != nil {
+		return err
+	}
+	isSyntax := func(r rune) bool { return strings.ContainsRune(`*?[#,'"\`+lineBreaks, r) || unicode.IsControl(r) }
+	if strings.ContainsFunc(id, isSyntax) || id != strings.TrimSpace(id) {
+		return refuseID(id, "in a config of stack it could match the files of another host")
+	}
+	return nil
+}
+
+// checkComputed keeps a grain, which the host chooses, from ending the entry that it stands in. A grain may have
+// come through the pillar or a filter, so any line break that the template computes is suspect if a grain has one.
+func checkComputed(parts []string, grains *value.Dict, isYAML bool) error {
+	for _, part := range parts {
+		isOneLine := !strings.ContainsAny(part, lineBreaks)
+		if isOneLine && isYAML && strings.Contains(part, "#") {
+			return errors.New("an expression writes a '#', which would turn the rest of its entry into a comment")
+		}
+		if isOneLine {
+			continue
+		}
+		for name, grain := range grains.All() {
+			if holdsLineBreak(value.Tuple{name, grain}, 0) {
+				return fmt.Errorf("an expression writes several lines, and the host's grain %q holds a line break, with which it could add entries", value.Str(name))
+			}
+		}
+	}
+	return nil
+}
+
+func holdsLineBreak(data value.Value, depth int) bool {
+	items, _ := value.Items(data)
+	switch data := data.(type) {
+	case string:
+		return strings.ContainsAny(data, lineBreaks)
+	case value.Bytes:
+		return strings.ContainsAny(string(data), lineBreaks)
+	case *value.Set:
+		items = data.Items()
+	case *value.Dict:
+		items = append(data.Keys(), data.Values()...)
+	}
+	return depth > value.MaxDepth || slices.ContainsFunc(items, func(item value.Value) bool { return holdsLineBreak(item, depth+1) })
+}
