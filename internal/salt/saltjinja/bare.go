@@ -27,3 +27,10 @@ func RenderBare(ctx context.Context, file jinja.File, vars map[string]Value, fun
 	env := jinja.Environment{Language: bareLanguage(), Syntax: jinja.DefaultSyntax(), Loader: load, Vars: all, AllowUndefined: true}
 	return env.Render(context.WithValue(ctx, functionsKey{}, functions), file)
 }
+
+// ParseBare returns the fault of a template that RenderBare could render for no host.
+func ParseBare(file jinja.File) error {
+	env := jinja.Environment{Language: bareLanguage(), Syntax: jinja.DefaultSyntax()}
+	_, err := env.Inspect(file)
+	return err
+}

@@ -89,7 +89,7 @@ func (t fileTree) candidates(options settings) ([]string, error) {
 	}
 	bases, isNamed := options.PillarRoots.Get(env)
 	// A host may ask for any pillarenv, so it must not lead out of the folders that __env__ stands for.
-	if !isNamed && checkPathElement(env) == nil {
+	if !isNamed && isPathElement(env) {
 		bases = options.PillarRoots.At("__env__")
 	}
 	var paths []string

@@ -143,7 +143,12 @@ func (w treeWalk) render(ctx context.Context, path, text string) (value.Value, e
 	renderer.Files = stateFiles{w.stateRoots(w.settings().FileRoots)}
 	renderer.Opts = renderer.Opts.Copy()
 	renderer.Opts.Update(value.DictOf("renderer_blacklist", w.Forbidden, "renderer_whitelist", w.Allowed))
-	return renderer.Data(ctx, render.Source{Text: text, LocalPath: path, Saltenv: "base"}, w.RenderDefault)
+	source := render.Source{Text: text, LocalPath: path, Saltenv: "base"}
+	data, err := renderer.Data(ctx, source, w.RenderDefault)
+	return data, w.judge(err, text, func() error {
+		_, err := renderer.Check(ctx, source)
+		return err
+	})
 }
 
 // stateFiles is file_roots, from which Salt has the templates of file_tree import, unlike those of the pillar.

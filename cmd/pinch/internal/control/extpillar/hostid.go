@@ -5,9 +5,13 @@ import (
 	"strings"
 )
 
-// checkPathElement refuses an ID that, in a path, would name something other than one entry of a folder.
+// isPathElement reports whether a name, put into a path, names one entry of a folder.
+func isPathElement(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
+}
+
 func checkPathElement(id string) error {
-	if id == "" || id == "." || id == ".." || strings.ContainsAny(id, "/\x00") {
+	if !isPathElement(id) {
 		return refuseID(id, "it is not one element of a path")
 	}
 	return nil

@@ -74,6 +74,10 @@ func chooseConfigs(request Request, matcher string, written value.Value) ([]stri
 	}
 	var configs []string
 	for _, path := range value.Strings(value.OneOrMany(chosen)) {
+		// A host may ask for any pillarenv.
+		if strings.Contains(path, "__env__") && !isPathElement(env) {
+			return nil, fmt.Errorf("the environment %q cannot stand for __env__: it is not one element of a path", env)
+		}
 		configs = append(configs, strings.ReplaceAll(path, "__env__", env))
 	}
 	return configs, nil
@@ -83,6 +87,8 @@ func chooseConfigs(request Request, matcher string, written value.Value) ([]stri
 func stackOpts(request Request) *value.Dict {
 	opts := request.Renderer.Opts.Copy()
 	opts.Update(value.DictOf("grains", request.Renderer.Grains, "minion_id", request.ID))
+	// Salt has these as None when they are not set, which prints otherwise than an undefined name.
+	opts.Update(value.DictOf("saltenv", opts.At("saltenv"), "pillarenv", opts.At("pillarenv")))
 	return opts
 }
 

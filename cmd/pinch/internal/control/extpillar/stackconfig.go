@@ -2,20 +2,15 @@ package extpillar
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"pinch/internal/lang/textcodec"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/yaml"
 )
-
-// lineBreaks are the characters at which Python splits a config into entries.
-const lineBreaks = "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029"
 
 // listedFiles renders the config, and returns the files that its entries match.
 func (r *stackRun) listedFiles(ctx context.Context) ([]string, error) {
@@ -32,7 +27,7 @@ func (r *stackRun) listedFiles(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	entries, isYAML := entriesOf(out.Text)
-	if err := checkComputed(out.Computed(), r.Renderer.Grains, isYAML); err != nil {
+	if err := r.checkComputed(out.Computed(), isYAML); err != nil {
 		return nil, atPath(r.config, err)
 	}
 	var paths []string
@@ -98,51 +93,4 @@ func (r *stackRun) slipIn(ctx context.Context, entry string) error {
 		return nil
 	}
 	return atPath(r.config, fmt.Errorf("the entry %q matches no file: %s", entry, reason))
-}
-
-// checkStackID refuses an ID that could name another host's file in an entry or an import, whatever a template makes of it.
-func checkStackID(id string) error {
-	if err := checkPathElement(id); err != nil {
-		return err
-	}
-	isSyntax := func(r rune) bool { return strings.ContainsRune(`*?[#,'"\`+lineBreaks, r) || unicode.IsControl(r) }
-	if strings.ContainsFunc(id, isSyntax) || id != strings.TrimSpace(id) {
-		return refuseID(id, "in a config of stack it could match the files of another host")
-	}
-	return nil
-}
-
-// checkComputed keeps a grain, which the host chooses, from ending the entry that it stands in. A grain may have
-// come through the pillar or a filter, so any line break that the template computes is suspect if a grain has one.
-func checkComputed(parts []string, grains *value.Dict, isYAML bool) error {
-	for _, part := range parts {
-		isOneLine := !strings.ContainsAny(part, lineBreaks)
-		if isOneLine && isYAML && strings.Contains(part, "#") {
-			return errors.New("an expression writes a '#', which would turn the rest of its entry into a comment")
-		}
-		if isOneLine {
-			continue
-		}
-		for name, grain := range grains.All() {
-			if holdsLineBreak(value.Tuple{name, grain}, 0) {
-				return fmt.Errorf("an expression writes several lines, and the host's grain %q holds a line break, with which it could add entries", value.Str(name))
-			}
-		}
-	}
-	return nil
-}
-
-func holdsLineBreak(data value.Value, depth int) bool {
-	items, _ := value.Items(data)
-	switch data := data.(type) {
-	case string:
-		return strings.ContainsAny(data, lineBreaks)
-	case value.Bytes:
-		return strings.ContainsAny(string(data), lineBreaks)
-	case *value.Set:
-		items = data.Items()
-	case *value.Dict:
-		items = append(data.Keys(), data.Values()...)
-	}
-	return depth > value.MaxDepth || slices.ContainsFunc(items, func(item value.Value) bool { return holdsLineBreak(item, depth+1) })
 }

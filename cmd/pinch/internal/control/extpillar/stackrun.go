@@ -129,7 +129,9 @@ func (r *stackRun) render(ctx context.Context, path, text string, vars map[strin
 	vars["__grains__"] = value.From(r.Renderer.Grains)
 	vars["__stack__"] = value.DictOf("traverse", traverse, "cfg_path", r.config)
 	load := func(name string) (jinja.File, error) { return r.imported(ctx, name) }
-	return saltjinja.RenderBare(ctx, jinja.File{Name: path, Text: text}, vars, r.Renderer.Functions, load)
+	file := jinja.File{Name: path, Text: text}
+	out, err := saltjinja.RenderBare(ctx, file, vars, r.Renderer.Functions, load)
+	return out, r.judge(err, text, func() error { return saltjinja.ParseBare(file) })
 }
 
 // imported finds a template from the config's folder, whichever file asks for it.
