@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +40,7 @@ type pillarOptions struct {
 
 	External      []value.Value `setting:"ext_pillar"`
 	ExternalFirst bool          `setting:"ext_pillar_first"`
+	Excluded      []string      `setting:"exclude_ext_pillar"`
 	Timeout       time.Duration `setting:"ext_pillar_timeout"`
 
 	MustDecrypt      bool        `setting:"gpg_decrypt_must_succeed" default:"true"`
@@ -71,9 +73,10 @@ func NewPillar(opts *value.Dict, keyDir string, secrets *secret.Set, log *slog.L
 // OnlyCheck keeps the pillar from starting any program. What needs one is a fault of the kind NeedsHost. Call it before any Render.
 func (p *Pillar) OnlyCheck() { p.sops.Role = role.Check }
 
-// DecryptSops returns the data of a file that sops has encrypted, and false for any other file. path is for messages.
-func (p *Pillar) DecryptSops(ctx context.Context, path, text string) (data value.Value, encrypted bool, err error) {
-	return p.sops.Decrypt(ctx, path, text)
+// DecryptSops returns the data of a file that sops has encrypted, and false for any other file.
+// One that was encrypted as a whole is read as YAML or, with keepText, gives its text.
+func (p *Pillar) DecryptSops(ctx context.Context, path, text string, keepText bool) (data value.Value, encrypted bool, err error) {
+	return p.sops.Decrypt(ctx, path, text, keepText)
 }
 
 // KeepFiles has each pillar file read only once, so that all hosts of a job get one version of it. Call it before any Render.
@@ -171,7 +174,13 @@ func (p *Pillar) newRun(request PillarRequest, files *fileserver.Private) *pilla
 func (r *pillarRun) mergeSource(pillar *value.Dict, name string, data *value.Dict, err error) *value.Dict {
 	failed := fmt.Sprintf("The pillar source '%s' failed", name)
 	for _, err := range fault.List(err) {
-		r.fail(failed+".", fmt.Errorf("%s: %w", failed, err))
+		f := fault.Of(err)
+		if f.File == "" {
+			f = &fault.Fault{Err: fmt.Errorf("%s: %w", failed, err)}
+		} else {
+			f.Lead = failed + ": " + f.Lead // A check shows its place, and no lead.
+		}
+		r.fail(failed+".", f)
 	}
 	if err != nil {
 		return pillar
@@ -188,6 +197,9 @@ func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pil
 	for _, entry := range r.options.External {
 		sources, _ := entry.(*value.Dict)
 		for key, settings := range sources.All() {
+			if slices.Contains(r.options.Excluded, value.Str(key)) {
+				continue
+			}
 			var data *value.Dict
 			err := errors.New("nothing here runs an ext_pillar")
 			ctx, withheld := watchWithheld(ctx)

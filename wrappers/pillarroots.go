@@ -31,7 +31,7 @@ func (p pillarRoots) ReadTemplate(ctx context.Context, env, path string) (string
 	if err != nil {
 		return "", err
 	}
-	data, encrypted, err := p.sops.Decrypt(ctx, path, text)
+	data, encrypted, err := p.sops.Decrypt(ctx, path, text, false)
 	if encrypted && err == nil {
 		text = sops.AsTemplate(data)
 	}

@@ -65,7 +65,7 @@ func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value
 }
 
 func (r *pillarRun) render(ctx context.Context, source render.Source) (value.Value, error) {
-	if data, encrypted, err := r.sops.Decrypt(ctx, source.Path, source.Text); encrypted {
+	if data, encrypted, err := r.sops.Decrypt(ctx, source.Path, source.Text, false); encrypted {
 		return data, err
 	}
 	renderer, decryptedWhole := r.renderer, false

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"pinch/internal/base/fault"
 	"pinch/internal/base/memo"
@@ -31,18 +32,39 @@ type Files struct {
 	// Secrets is given each string that was encrypted.
 	Secrets *secret.Set
 
-	byText memo.Map[string, value.Value]
+	known memo.Map[question, value.Value]
 }
+
+type question struct {
+	text string
+	// whole says what to make of a file that sops took for one piece of text, as it does any whose ending it does not know.
+	whole wholeFile
+}
+
+type wholeFile int
+
+const (
+	never wholeFile = iota
+	asYAML
+	asText
+)
 
 // errNotEncrypted is a file that only mentions what sops writes.
 var errNotEncrypted = errors.New("sops has not encrypted this")
 
 // Decrypt returns a file's data. It reports false for a file that sops has not encrypted.
-func (f *Files) Decrypt(ctx context.Context, path, text string) (data value.Value, encrypted bool, err error) {
+// One that was encrypted as a whole, such as a.sls or key.pem, is read as YAML or, with keepText, gives its text.
+func (f *Files) Decrypt(ctx context.Context, path, text string, keepText bool) (data value.Value, encrypted bool, err error) {
 	if !holdsCiphertext(text) { // The mac is one, whatever else is.
 		return nil, false, nil
 	}
-	data, err = f.byText.Get(ctx, text, func() (value.Value, error) { return f.decrypt(ctx, path, text) })
+	q := question{text, asYAML}
+	if strings.HasSuffix(path, ".json") {
+		q.whole = never
+	} else if keepText {
+		q.whole = asText
+	}
+	data, err = f.known.Get(ctx, q, func() (value.Value, error) { return f.decrypt(ctx, q) })
 	switch {
 	case errors.Is(err, errNotEncrypted):
 		return nil, false, nil
@@ -52,9 +74,8 @@ func (f *Files) Decrypt(ctx context.Context, path, text string) (data value.Valu
 	return value.DeepCopy(data), true, nil
 }
 
-func (f *Files) decrypt(ctx context.Context, path, text string) (value.Value, error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	format := "json"
+func (f *Files) decrypt(ctx context.Context, q question) (value.Value, error) {
+	text, format := strings.TrimPrefix(q.text, "\ufeff"), "json"
 	parsed, err := pyjson.Load(text)
 	if err != nil {
 		format = "yaml"
@@ -72,20 +93,30 @@ func (f *Files) decrypt(ctx context.Context, path, text string) (value.Value, er
 	if err != nil {
 		return nil, err
 	}
-	// sops takes a file whose ending it does not know, such as .sls, for one piece of text.
-	whole, isText := data.At("data").(string)
 	var plain value.Value = data
-	switch {
-	case format == "yaml":
+	whole, isText := data.At("data").(string)
+	if format == "yaml" {
 		applyMergeKeys(data)
-	case isText && data.Len() == 1 && !strings.HasSuffix(path, ".json"):
-		if plain, err = yaml.LoadOrdered(whole); err != nil {
-			// The parser's own words could quote a secret, which is not known as one yet.
-			return nil, fmt.Errorf("line %d of what sops decrypted is not valid YAML; no Jinja runs on it", fault.Of(err).Line)
-		}
+	} else if isText && data.Len() == 1 && q.whole != never {
+		plain, err = q.whole.read(whole)
 	}
 	f.hide(sealed, plain)
-	return plain, nil
+	return plain, err
+}
+
+func (w wholeFile) read(text string) (value.Value, error) {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return nil, errors.New("what sops encrypted is not text in UTF-8, and would not come out unchanged; encrypt its Base64")
+	}
+	if w == asText {
+		return text, nil
+	}
+	data, err := yaml.LoadOrdered(text)
+	if err != nil {
+		// The parser's own words could quote a secret, which is not known as one yet.
+		return nil, fmt.Errorf("line %d of what sops decrypted is not valid YAML; no Jinja runs on it", fault.Of(err).Line)
+	}
+	return data, nil
 }
 
 // run asks for JSON, in which a string cannot be taken for a number or a date.

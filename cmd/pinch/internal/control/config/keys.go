@@ -62,6 +62,7 @@ func keyTable() []key {
 		{"pillar_safe_render_error", boolean, true, controller},
 		{"ext_pillar", each(mapping), nil, controller},
 		{"ext_pillar_first", boolean, nil, controller},
+		{"exclude_ext_pillar", texts, nil, controller},
 		{"ext_pillar_timeout", seconds, 60, controller},
 		{"gpg_keydir", text, nil, controller},
 		{"gpg_decrypt_must_succeed", boolean, nil, controller},

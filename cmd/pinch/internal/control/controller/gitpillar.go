@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 
 	"pinch/cmd/pinch/internal/control/extpillar"
 	"pinch/cmd/pinch/internal/control/gitfs"
@@ -44,6 +45,9 @@ func (c *Controller) fetchPillarAhead(ctx context.Context, saltenv, pillarenv st
 	for _, entry := range c.options.ExtPillar {
 		sources, _ := entry.(*value.Dict)
 		remotes = append(remotes, value.OneOrMany(sources.At("git"))...)
+	}
+	if slices.Contains(c.options.ExcludedPillars, "git") {
+		return
 	}
 	c.git.FetchPillars(ctx, remotes, c.environments(nil, saltenv, pillarenv))
 }

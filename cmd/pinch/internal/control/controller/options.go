@@ -28,6 +28,7 @@ type options struct {
 	GPGKeyDir            string `setting:"gpg_keydir"`
 
 	ExtPillar        []value.Value `setting:"ext_pillar"`
+	ExcludedPillars  []string      `setting:"exclude_ext_pillar"`
 	SourceTimeout    time.Duration `setting:"ext_pillar_timeout"`
 	PillarMerging    string        `setting:"pillar_source_merging_strategy"`
 	PillarMergeLists bool          `setting:"pillar_merge_lists"`

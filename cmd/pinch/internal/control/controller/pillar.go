@@ -45,7 +45,7 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	if c.python.Trusts(saltenv) { // It says which files the templates' functions read.
 		renderer.Opts.Set("saltenv", saltenv)
 	}
-	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID}
+	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID, stateFiles: renderer.Files}
 	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, External: external.read})
 }
 
@@ -66,10 +66,11 @@ func (c *Controller) builtInSources(asked gitfs.Environments) extpillar.Sources 
 
 // externalSources runs the setting ext_pillar for one host.
 type externalSources struct {
-	session *executor.Session
-	job     *extpillar.Job
-	builtIn extpillar.Sources
-	id      string
+	session    *executor.Session
+	job        *extpillar.Job
+	builtIn    extpillar.Sources
+	id         string
+	stateFiles render.Files
 }
 
 func (e externalSources) read(ctx context.Context, name string, args value.Args, renderer *render.Renderer, soFar *value.Dict) (*value.Dict, error) {
@@ -79,7 +80,7 @@ func (e externalSources) read(ctx context.Context, name string, args value.Args,
 	case inPython:
 		return data, err
 	case isBuiltIn:
-		return extpillar.Read(ctx, declaration, args, extpillar.Request{Job: e.job, ID: e.id, Renderer: renderer, SoFar: soFar})
+		return extpillar.Read(ctx, declaration, args, extpillar.Request{Job: e.job, ID: e.id, Renderer: renderer, StateFiles: e.stateFiles, SoFar: soFar})
 	}
 	hint := "it is in none of _pillar, pillar_dirs, extension_modules and python_path" + suggest.Hint(name, maps.Keys(e.builtIn))
 	return nil, fault.Unavailable.Errorf("pinch has no such ext_pillar").WithHint(hint)

@@ -5,10 +5,8 @@ package extpillar
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
-	"pinch/fileserver"
 	"pinch/internal/base/memo"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
@@ -39,15 +37,13 @@ type Job struct {
 	// Timeout is the setting ext_pillar_timeout, which bounds each program.
 	Timeout time.Duration
 	// Decrypt returns the data of a file that sops has encrypted, and false for any other file.
-	Decrypt func(ctx context.Context, path, text string) (data value.Value, encrypted bool, err error)
+	// One that was encrypted as a whole is read as YAML or, with keepText, gives its text.
+	Decrypt func(ctx context.Context, path, text string, keepText bool) (data value.Value, encrypted bool, err error)
 
 	disk     disk
 	commands memo.Map[commandKey, *value.Dict]
 	// documents has the YAML that is the same for all hosts, by its text.
 	documents memo.Map[string, value.Value]
-	// states reads file_roots, once a template imports from there.
-	states     *fileserver.Private
-	openStates sync.Once
 }
 
 // Request says whose pillar a source is read for.
@@ -56,6 +52,8 @@ type Request struct {
 	ID string
 	// Renderer has the host's grains, the controller's opts, and the functions for templates. Its imports come from pillar_roots.
 	Renderer *render.Renderer
+	// StateFiles reads the state tree, for templates that import from there.
+	StateFiles render.Files
 	// SoFar is the pillar as the roots and the sources before this one left it. As in Salt, a template of stack may change it; no other source does.
 	SoFar *value.Dict
 }
@@ -73,7 +71,6 @@ func Read(ctx context.Context, declaration Source, args value.Args, request Requ
 type settings struct {
 	Saltenv     string      `setting:"saltenv"`
 	Pillarenv   string      `setting:"pillarenv"`
-	FileRoots   *value.Dict `setting:"file_roots"`
 	PillarRoots *value.Dict `setting:"pillar_roots"`
 	Nodegroups  *value.Dict `setting:"nodegroups"`
 	// CmdSafe is not validated when it comes from a roster.

@@ -23,7 +23,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, namesAndTexts ...string) *fixture {
-	notEncrypted := func(context.Context, string, string) (value.Value, bool, error) { return nil, false, nil }
+	notEncrypted := func(context.Context, string, string, bool) (value.Value, bool, error) { return nil, false, nil }
 	f := &fixture{t: t, dir: t.TempDir(), grains: value.NewDict(), opts: value.NewDict()}
 	f.job = &Job{Role: role.Controller, Log: slog.New(slog.DiscardHandler), ConfigDir: f.dir, Timeout: time.Minute, Decrypt: notEncrypted}
 	t.Setenv("HOME", f.dir)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pinch/fileserver"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
@@ -87,7 +86,7 @@ func (w treeWalk) file(ctx context.Context, path string, keepNewline bool) (valu
 	if err != nil {
 		return nil, err
 	}
-	plain, encrypted, err := w.decrypt(ctx, path, text)
+	plain, encrypted, err := w.Decrypt(ctx, path, text, true)
 	if err != nil {
 		return nil, err
 	}
@@ -109,25 +108,6 @@ func (w treeWalk) file(ctx context.Context, path string, keepNewline bool) (valu
 	return text, nil
 }
 
-// decrypt returns the text of a file that sops encrypted whole, and the data of one that it encrypted value by value.
-func (w treeWalk) decrypt(ctx context.Context, path, text string) (plain value.Value, encrypted bool, err error) {
-	// sops keeps a whole file as {"data": TEXT}. Under any other ending, Decrypt would go on to read TEXT as YAML.
-	plain, encrypted, err = w.Decrypt(ctx, path+".json", text)
-	if err != nil {
-		return nil, true, fault.Of(err).At(fault.Place{File: path})
-	}
-	data, _ := plain.(*value.Dict)
-	whole, isText := data.At("data").(string)
-	isStructured := slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(path))
-	if !isText || data.Len() != 1 || isStructured {
-		return plain, encrypted, nil
-	}
-	if strings.ContainsRune(whole, utf8.RuneError) {
-		return nil, true, atPath(path, errors.New("what sops encrypted is not text in UTF-8, and would not come out unchanged; encrypt its Base64"))
-	}
-	return whole, true, nil
-}
-
 func (w treeWalk) render(ctx context.Context, path, text string) (value.Value, error) {
 	if !utf8.ValidString(text) {
 		return nil, atPath(path, errors.New("it is not text in UTF-8, so it cannot be a template"))
@@ -140,7 +120,7 @@ func (w treeWalk) render(ctx context.Context, path, text string) (value.Value, e
 		return value.NewDict(), w.Renderer.Tolerate(lost.WithHint("set render_default, or start the file with a line such as #!jinja|yaml"))
 	}
 	renderer := *w.Renderer
-	renderer.Files = stateFiles{w.stateRoots(w.settings().FileRoots)}
+	renderer.Files = w.StateFiles // As in Salt, and unlike the templates of the pillar.
 	renderer.Opts = renderer.Opts.Copy()
 	renderer.Opts.Update(value.DictOf("renderer_blacklist", w.Forbidden, "renderer_whitelist", w.Allowed))
 	source := render.Source{Text: text, LocalPath: path, Saltenv: "base"}
@@ -149,18 +129,4 @@ func (w treeWalk) render(ctx context.Context, path, text string) (value.Value, e
 		_, err := renderer.Check(ctx, source)
 		return err
 	})
-}
-
-// stateFiles is file_roots, from which Salt has the templates of file_tree import, unlike those of the pillar.
-type stateFiles struct{ *fileserver.Private }
-
-// ReadTemplate implements render.Files.
-func (s stateFiles) ReadTemplate(_ context.Context, saltenv, path string) (string, error) {
-	_, text, err := s.ReadFile(saltenv, path)
-	return text, err
-}
-
-func (j *Job) stateRoots(fileRoots *value.Dict) *fileserver.Private {
-	j.openStates.Do(func() { j.states = fileserver.NewPrivate(fileserver.EnvsOf(fileRoots)) })
-	return j.states
 }

@@ -64,7 +64,7 @@ func (r *stackRun) load(ctx context.Context, path string) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, encrypted, err := r.Decrypt(ctx, path, text); encrypted {
+	if data, encrypted, err := r.Decrypt(ctx, path, text, false); encrypted {
 		return data, err
 	}
 	out, err := r.render(ctx, path, text, map[string]value.Value{"ymlpath": path})
@@ -147,7 +147,7 @@ func (r *stackRun) imported(ctx context.Context, name string) (jinja.File, error
 	if err != nil {
 		return jinja.File{}, err
 	}
-	if _, encrypted, _ := r.Decrypt(ctx, path, text); encrypted {
+	if _, encrypted, _ := r.Decrypt(ctx, path, text, false); encrypted {
 		return jinja.File{}, fmt.Errorf("'%s' is encrypted by sops, and cannot be imported; list it in the config, and take its values from the variable stack", name)
 	}
 	r.written = append(r.written, text)
