@@ -17,6 +17,7 @@ import (
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/platform/sshconfig"
+	"pinch/internal/salt/sdburi"
 )
 
 // fields maps each roster field to its reader.
@@ -268,11 +269,15 @@ func readDict(to **value.Dict, v value.Value) error {
 }
 
 // checkSupported refuses what is valid in Salt's roster, but beyond pinch.
-func checkSupported(name string, v value.Value) error {
+func (r *Roster) checkSupported(name string, v value.Value) error {
 	_, isField := fields[name]
 	text, _ := v.(string)
-	if isField && strings.HasPrefix(text, "sdb://") {
-		return errors.New("sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}")
+	_, isURI := sdburi.Parse(v)
+	if isField && strings.HasPrefix(text, "sdb://") && !isURI {
+		return errors.New("must be of the form sdb://PROFILE/QUERY")
+	}
+	if isField && isURI && r.lookup == nil {
+		return errors.New("nothing here looks up an sdb:// value")
 	}
 	if name == "winrm" && value.Truth(v) {
 		return errors.New("is not supported: pinch reaches hosts by SSH only")

@@ -56,4 +56,8 @@ type Host struct {
 	Unsupported error
 
 	fault error // What is wrong with its entry. No target may select it.
+
+	// references are the fields that wait for Resolve, and roster is then the one that lists the host.
+	references []reference
+	roster     *Roster
 }

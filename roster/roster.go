@@ -38,12 +38,15 @@ type Options struct {
 	Strict bool
 	// Role is that of the work that needs the roster. A check is strict, and runs no inventory program.
 	Role role.Role
+	// Lookup, if set, gives sdb:// values to Host.Resolve. Without it, a host with such a field is Unsupported.
+	Lookup Lookup
 }
 
 // Roster is a loaded inventory.
 type Roster struct {
 	settings settings
 	renderer func(ctx context.Context, path, text string) (value.Value, error)
+	lookup   Lookup
 	warn     func(error)
 	strict   bool
 	role     role.Role
@@ -109,7 +112,7 @@ func Load(ctx context.Context, options Options) (*Roster, error) {
 
 func newRoster(options Options) *Roster {
 	r := &Roster{
-		settings: bind.Settings[settings](options.Opts), renderer: options.Render, warn: options.Warn, role: options.Role,
+		settings: bind.Settings[settings](options.Opts), renderer: options.Render, warn: options.Warn, role: options.Role, lookup: options.Lookup,
 		hosts: map[string]Host{}, groups: map[string][]string{},
 	}
 	r.strict = options.Strict || r.role == role.Check || r.settings.Strict
@@ -242,15 +245,15 @@ func (r *Roster) apply(host *Host, e entry) error {
 	var faults *multierror.Error
 	for key, v := range given.All() {
 		name, where := value.Str(key), e.at.OnLine(given.Line(key))
-		read, known := fields[name]
-		if err := checkSupported(name, v); err != nil {
+		_, known := fields[name]
+		if err := r.checkSupported(name, v); err != nil {
 			err = where.Errorf("%s: %s: %w", e.id, name, err)
 			host.Unsupported = cmp.Or(host.Unsupported, err)
 			if r.strict {
 				faults = multierror.Append(faults, err)
 			}
 		} else if known {
-			if err := read(host, v); err != nil {
+			if err := r.setField(host, reference{field: name, given: v, at: where}); err != nil {
 				faults = multierror.Append(faults, where.Errorf("%s: %s: %w", e.id, name, err))
 			}
 		} else if meant := intendedField(name); meant != "" {

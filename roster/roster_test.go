@@ -134,7 +134,7 @@ roster:4: a: unknown field "password"; did you mean passwd?
 roster:5: a: sudo: must be true, false or doas; a password goes in sudo_passwd
 roster:7: b: host: "-oProxyCommand=id" is not a host name or address
 roster:8: b: passwd: must be text, not list; put it in quotes
-roster:9: b: user: sdb:// is not supported; use Jinja, as in {{ salt['environ.get']('NAME') }}
+roster:9: b: user: nothing here looks up an sdb:// value
 roster:10: "../c" cannot be a host's ID
 roster:11: d: must be a mapping of fields or an address, not list`, "strict", true)
 	if _, err := find(t, all, "roster_file", "twice"); err == nil || !strings.HasPrefix(err.Error(), "twice:3: ") || !strings.Contains(err.Error(), "port") {

@@ -2,6 +2,7 @@ package roster
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,7 +41,12 @@ type Target struct {
 // Match returns the hosts that target selects, sorted by ID. A name or user@host
 // that the roster lacks is a host of its own if ssh could reach it by that name.
 func (r *Roster) Match(target Target) ([]Host, error) {
-	found, err := r.match(target)
+	return r.MatchContext(context.Background(), target)
+}
+
+// MatchContext is Match with a context for the sdb:// values that the expression needs.
+func (r *Roster) MatchContext(ctx context.Context, target Target) ([]Host, error) {
+	found, err := r.match(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -72,15 +78,15 @@ func (r *Roster) warnOfOthers(selected map[string]Host) {
 	}
 }
 
-func (r *Roster) match(target Target) (map[string]Host, error) {
+func (r *Roster) match(ctx context.Context, target Target) (map[string]Host, error) {
 	target.Kind = cmp.Or(target.Kind, "glob")
 	found := map[string]Host{}
 	var err error
 	if target.ListedOnly {
-		return found, r.matchListed(target, found)
+		return found, r.matchListed(ctx, target, found)
 	}
 	if len(r.hosts) > 0 || len(r.discover) == 0 {
-		err = r.matchListed(target, found)
+		err = r.matchListed(ctx, target, found)
 	}
 	faults := multierror.Append(nil, err)
 	for _, discover := range r.discover {
@@ -113,7 +119,7 @@ func (r *Roster) buildLinked(e entry) (Host, error) {
 	return r.linked(host, nil)
 }
 
-func (r *Roster) matchListed(target Target, found map[string]Host) error {
+func (r *Roster) matchListed(ctx context.Context, target Target, found map[string]Host) error {
 	if target.Kind == "range" {
 		names, err := nodeSet(target.Expression)
 		if err != nil {
@@ -126,7 +132,7 @@ func (r *Roster) matchListed(target Target, found map[string]Host) error {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.hosts)) {
-		subject, err := subjectOf(r.hosts[id], matcher, target)
+		subject, err := subjectOf(ctx, r.hosts[id], matcher, target)
 		matches := false
 		if err == nil {
 			matches, err = matcher.Match(subject)
@@ -142,7 +148,12 @@ func (r *Roster) matchListed(target Target, found map[string]Host) error {
 }
 
 // subjectOf lets the roster's grains win over what a host has said about itself.
-func subjectOf(host Host, matcher match.Matcher, target Target) (subject match.Subject, err error) {
+func subjectOf(ctx context.Context, host Host, matcher match.Matcher, target Target) (subject match.Subject, err error) {
+	if matcher.NeedsGrains || matcher.NeedsPillar {
+		if host, err = host.ResolveForMatch(ctx); err != nil {
+			return subject, err
+		}
+	}
 	subject = match.Subject{ID: host.ID, Grains: value.NewDict()}
 	if addr, ok := address.Parse(host.Host); ok {
 		subject.Addresses = []netip.Addr{addr}

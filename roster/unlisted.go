@@ -47,6 +47,12 @@ func (r *Roster) matchUnlisted(target Target, found map[string]Host) error {
 		case isGroup:
 		case err == nil && listed:
 			host.User, host.Port = cmp.Or(e.User, host.User), cmp.Or(e.Port, host.Port)
+			if e.User != "" {
+				host.dropReferences("user")
+			}
+			if e.Port != 0 {
+				host.dropReferences("port")
+			}
 			found[host.ID] = host
 		case err == nil && (e.User != "" || nothingMatched && r.isHost(e)):
 			id := e.Host

@@ -21,7 +21,7 @@ package main
 //	needs root|PROGRAM...    skip without it
 //	conda NAME               put a testhost.Program, such as sops, on the PATH
 //
-// More are at the top of pipeline_test.go.
+// More are at the top of pipeline_test.go and vault_test.go.
 // $EXECUTOR is the executor's file, and $QUICK_PINCH a pinch without the race detector, for large data.
 // The condition [full] holds under `make test-full`. In $ID_..., ID is in upper case.
 
@@ -85,6 +85,7 @@ func scriptCommands() map[string]scriptCommand {
 		"sessions": countSessions,
 		"sshd":     startSSHD,
 		"status":   expectStatus,
+		"vault":    useVault,
 		"waitfor":  waitForFile,
 	}
 }

@@ -45,6 +45,7 @@ import (
 	"pinch/executor/internal/module/random"
 	"pinch/executor/internal/module/saltcheck"
 	"pinch/executor/internal/module/saltutil"
+	"pinch/executor/internal/module/sdb"
 	"pinch/executor/internal/module/service"
 	"pinch/executor/internal/module/slsutil"
 	"pinch/executor/internal/module/ssh"
@@ -54,6 +55,7 @@ import (
 	"pinch/executor/internal/module/temp"
 	"pinch/executor/internal/module/test"
 	"pinch/executor/internal/module/user"
+	"pinch/executor/internal/module/vault"
 )
 
 // Functions returns every execution function.
@@ -97,6 +99,7 @@ func Functions() host.Functions {
 		random.Functions,
 		saltcheck.Functions,
 		saltutil.Functions,
+		sdb.Functions,
 		service.Functions,
 		slsutil.Functions,
 		ssh.Functions,
@@ -106,6 +109,7 @@ func Functions() host.Functions {
 		temp.Functions,
 		test.Functions,
 		user.Functions,
+		vault.Functions,
 	)
 }
 

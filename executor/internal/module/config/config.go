@@ -10,10 +10,13 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/module/sdb"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
+	"pinch/internal/salt/sdburi"
 )
 
 // settings are the settings that this module reads.
@@ -72,8 +75,10 @@ func layers(omitOpts, omitGrains, omitPillar, omitMaster bool) (kept []layer) {
 
 // get returns the value at a path from the first that has it: the options, the grains, the pillar, the pillar's key "master".
 //
-// Unlike Salt, it fails for an sdb:// value whose profile exists, and has no built-in defaults for the modules
-// that pinch lacks.
+// A value that is an sdb:// URI is looked up, as by sdb.get.
+//
+// Unlike Salt, in a pillar file or a roster it fails for an sdb:// value that comes from the grains or the pillar.
+// It has no built-in defaults for the modules that pinch lacks.
 //
 //	config.get nginx:port 80
 type get struct {
@@ -141,19 +146,17 @@ func (f get) relevant(data *value.Dict) *value.Dict {
 	return kept
 }
 
-// resolved refuses a reference that Salt would look up, lest the reference be taken for the secret.
+// resolved looks up a value that is an sdb:// URI.
 func resolved(ctx context.Context, h *host.Host, v value.Value) (value.Value, error) {
-	text, _ := v.(string)
-	path, ok := strings.CutPrefix(text, "sdb://")
+	uri, ok := sdburi.Parse(v)
 	if !ok {
 		return v, nil
 	}
-	profile, _, _ := strings.Cut(path, "/")
-	data, err := h.Pillar(ctx)
-	if h.Opts.DictAt(profile).Has("driver") || data.DictAt(profile).Has("driver") {
-		return nil, fmt.Errorf("%s cannot be looked up: sdb is not supported by pinch", text)
+	// The controller's own opts are resolved already. Any URI that is left may be a host's claim, such as a grain.
+	if h.Role == role.Controller && uri.ProfileIn(h.Opts) != nil {
+		return nil, fmt.Errorf("%s is not looked up by config.get on the controller, because a host could have chosen it; use sdb.get", uri)
 	}
-	return v, err
+	return sdb.Lookup(ctx, h, uri, false)
 }
 
 // option is config.get for a top-level key, in which a colon means nothing.

@@ -37,6 +37,8 @@ type Config struct {
 	cacheDir  string
 	origins   map[string]fault.Place
 	tolerated []error
+
+	references references
 }
 
 // CacheDir returns the absolute path of the cache, which may not exist yet.

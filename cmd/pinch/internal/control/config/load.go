@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -33,13 +34,23 @@ type Options struct {
 	Kind     Kind
 	Dir      string    // From -c; empty to search.
 	Saltfile *Saltfile // May be nil. Its config_dir counts when Dir is empty, and its settings override the files'.
+
+	// Reads are the settings that the command reads beside those of this package. Their sdb:// values are looked up at once too.
+	Reads []string
+	// ForCheck keeps loading from contacting Vault. A setting that needs it gets a warning of the kind NeedsHost.
+	ForCheck bool
+	// OneJob says that the process ends with its job, which may therefore go on with the login and the answers of loading.
+	OneJob bool
 }
 
 // Load reads the configuration. The folder is Dir, else the Saltfile's
 // config_dir, else $SALT_CONFIG_DIR, else the current folder when it has a
 // roster, salt/ or pillar/, else /etc/salt. The file itself may be missing. All
 // faults come back together, and fault.List parts them.
-func Load(options Options) (*Config, error) {
+func Load(options Options) (*Config, error) { return LoadContext(context.Background(), options) }
+
+// LoadContext is Load with a context for the sdb:// values that come from Vault.
+func LoadContext(ctx context.Context, options Options) (*Config, error) {
 	dir, isProject, err := findDir(options)
 	if err != nil {
 		return nil, err
@@ -57,6 +68,7 @@ func Load(options Options) (*Config, error) {
 	if s := options.Saltfile; s != nil {
 		c.Opts.Update(l.check(s.Path, s.Values))
 	}
+	l.resolveReferences(ctx, options)
 	if l.errs != nil {
 		l.errs.ErrorFormat = oneALine
 		return nil, l.errs
@@ -160,7 +172,7 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 	checked := value.NewDict()
 	for key, v := range settings.All() {
 		name, where := value.Str(key), fault.Place{File: path, Line: settings.Line(key)}
-		v, err := Check(name, v)
+		v, err := checkAsWritten(name, v)
 		if l.Kind == Master && value.Truth(v) && (name == "states_dirs" || name == "grains_dirs") {
 			err = errors.New("is not supported in a master's file: hosts get their states and grains from the tree")
 		}
@@ -172,7 +184,8 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 		if known && settings.At(key) == nil {
 			continue
 		}
-		if !known && !slices.Contains(strings.Fields(inertKeys), name) {
+		isProfile := settings.DictAt(key).Has("driver")
+		if !known && !isProfile && !slices.Contains(strings.Fields(inertKeys), name) {
 			if hint := suggest.Hint(name, maps.Keys(keysByName())); hint != "" {
 				l.Warnings = append(l.Warnings, where.Errorf("unknown setting %s%s", name, hint))
 			}

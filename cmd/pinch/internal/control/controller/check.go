@@ -97,6 +97,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 	unfetched, whole := c.git.Unfetched(ctx)
 	report.Add(check.NotJudged, errors.Join(unfetched...))
 	report.Partial = !whole
+	c.checkOpts(ctx, report)
 	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
 	switch {
 	case errors.Is(err, roster.ErrNoRoster) && !c.options.RosterFile.Given():
@@ -122,6 +123,8 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		if ctx.Err() != nil {
 			break
 		}
+		host, err := host.Resolve(ctx)
+		report.Add(check.Error, err)
 		remembered, err := graincache.Cache(cfg.CacheDir()).Load(host.ID)
 		report.Add(check.Warning, err)
 		grains := assumedGrains(host.ID)
@@ -140,7 +143,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		pillar, err := c.Pillar(ctx, grains, c.options.Pillarenv, nil)
 		report.PillarFaults(ctx, pillarTree, subject, err)
 		subject.PillarUnknown = err != nil
-		tree := c.stateTree(host, grains, pillar)
+		tree := c.stateTree(ctx, host, grains, pillar)
 		report.Apply(ctx, tree, subject, names)
 		if i == 0 {
 			first = tree
@@ -177,15 +180,16 @@ func (c *Controller) hasStates(ctx context.Context) bool {
 	})
 }
 
-func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) check.Tree {
+func (c *Controller) stateTree(ctx context.Context, host roster.Host, grains, pillar *value.Dict) check.Tree {
 	opts := value.DeepCopy((&Fleet{Controller: c}).optsFor(host))
 	if c.Config.Kind == config.Minion {
 		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
+		_ = c.resolveOpts(ctx, opts) // In a check it has no error.
 	}
 	python := c.python.ForHost(host.ID)
 	session := executor.NewSession(executor.SessionOptions{
 		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.checkedSaltenvs(),
-		Files: withPillar{c.files.For(host.ID), pillar, python, c.checkedSaltenvs()}, Python: python.Manifest(true),
+		Files: withPillar{c.files.For(host.ID), pillar, python, c}, Python: python.Manifest(true),
 	})
 	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}
 }
@@ -193,9 +197,10 @@ func (c *Controller) stateTree(host roster.Host, grains, pillar *value.Dict) che
 // withPillar serves files, and a pillar that is rendered already.
 type withPillar struct {
 	*fileserver.View
-	pillar   *value.Dict
-	python   *plugins.Selection
-	saltenvs []string
+	pillar *value.Dict
+	python *plugins.Selection
+
+	controller *Controller
 }
 
 // Call implements wire.Controller.
@@ -204,9 +209,11 @@ func (w withPillar) Call(ctx context.Context, function string, args value.Args) 
 	case wire.CallPillar:
 		return w.pillar, nil
 	case wire.CallSaltenvsWith:
-		return value.ListOf(w.saltenvs...), nil
+		return value.ListOf(w.controller.checkedSaltenvs()...), nil
 	case wire.CallPython:
 		return w.python.Call(ctx, args) // That only reads.
+	case callSDB, callVaultRead, callVaultList:
+		return w.controller.callSecrets(ctx, w.controller.roleOfStates(), function, args)
 	}
 	return nil, role.Check.Reach(function)
 }

@@ -16,9 +16,11 @@ import (
 	"pinch/cmd/pinch/internal/control/extpillar"
 	"pinch/cmd/pinch/internal/control/gitfs"
 	"pinch/cmd/pinch/internal/control/plugins"
+	"pinch/cmd/pinch/internal/control/sdb"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
 	"pinch/fileserver"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/memo"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
@@ -49,6 +51,8 @@ type Controller struct {
 	peerGrains, shown memo.Map[string, *value.Dict]
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets secret.Set
+	// store looks up sdb:// values and reaches Vault.
+	store *sdb.Store
 	// role is that of the controller's own templates: Controller or Check.
 	role role.Role
 	// rosterWarning, if set, takes the roster's warnings in place of Log.
@@ -64,6 +68,7 @@ func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	cfg := c.Config
 	c.options = config.Read[options](cfg)
 	c.Log = c.secrets.Logger(log)
+	c.openStore()
 	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
 	if cfg.Kind == config.Master {
 		c.pillar.KeepFiles()
@@ -115,10 +120,17 @@ func (c *Controller) masked(r result.Result) result.Result {
 // Masked returns data without the secrets that the job has decrypted.
 func (c *Controller) Masked(data value.Value) value.Value { return c.secrets.Value(data) }
 
-// MaskedError is Masked for an error, which may be nil.
+// MaskedError is for an error that may quote a secret, and that no Result carries.
 func (c *Controller) MaskedError(err error) error {
-	if err == nil || c.secrets.Text(err.Error()) == err.Error() {
+	var masked []error
+	changed := false
+	for _, single := range fault.List(err) {
+		text := c.secrets.Text(single.Error())
+		changed = changed || text != single.Error()
+		masked = append(masked, fault.Reword(single, text))
+	}
+	if !changed {
 		return err
 	}
-	return errors.New(c.secrets.Text(err.Error()))
+	return errors.Join(masked...)
 }

@@ -115,9 +115,13 @@ func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, o
 }
 
 func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Request, observer Observer) (r result.Result) {
+	host, err := host.Resolve(ctx)
+	if err != nil {
+		return f.masked(unreachable(err))
+	}
 	conn, err := f.dialer.Dial(ctx, host)
 	if err != nil {
-		return unreachable(err)
+		return f.masked(unreachable(err))
 	}
 	defer conn.Close()
 	if request.Raw != "" {
@@ -125,11 +129,11 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 		if err != nil {
 			stderr, retcode = stderr+err.Error(), retcodeUnreachable
 		}
-		return result.Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode}
+		return f.masked(result.Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode})
 	}
 	session, err := conn.StartExecutor(ctx, transport.StartOptions{Extra: f.extraFor(host.ID)})
 	if err != nil {
-		return unreachable(err)
+		return f.masked(unreachable(err))
 	}
 	s, err := f.newService(ctx, role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
 	if err != nil {
@@ -192,7 +196,7 @@ func (f *Fleet) optsFor(host roster.Host) *value.Dict {
 	}
 	opts.Set("mine_functions", mine)
 	opts.Set("roster_mine_functions", host.MineFunctions)
-	return opts
+	return f.withoutVaultCredentials(opts)
 }
 
 func (c *Controller) grainsFor(host roster.Host) *value.Dict {

@@ -49,7 +49,9 @@ func (c *Controller) fetchPillarAhead(ctx context.Context, saltenv, pillarenv st
 	if slices.Contains(c.options.ExcludedPillars, "git") {
 		return
 	}
-	c.git.FetchPillars(ctx, remotes, c.environments(nil, saltenv, pillarenv))
+	if args, err := c.resolveSourceArgs(ctx, value.Args{Positional: remotes}); err == nil {
+		c.git.FetchPillars(ctx, args.Positional, c.environments(nil, saltenv, pillarenv))
+	}
 }
 
 // environments completes what a pillar is asked for. hostOpts are those that the roster and the settings give the host.

@@ -38,6 +38,12 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
+	// The executor gets its opts whole, and a ping reads none.
+	if request.Function != "test.ping" {
+		if err := l.resolveOpts(ctx, opts); err != nil {
+			return l.masked(result.Result{Return: err.Error(), Retcode: retcodeFailed})
+		}
+	}
 	id := l.localID(ctx)
 	ctx, cancel := request.withTimeout(ctx)
 	defer cancel()

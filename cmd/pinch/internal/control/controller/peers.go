@@ -33,7 +33,7 @@ func (f *Fleet) enablePeers() {
 }
 
 func (p *peerFleet) IDs(ctx context.Context) ([]string, error) {
-	p.once.Do(func() { p.hosts, p.err = p.fleet.Match(context.WithoutCancel(ctx), "*", "glob") })
+	p.once.Do(func() { p.hosts, p.err = p.fleet.matchForPeers(context.WithoutCancel(ctx)) })
 	ids := make([]string, len(p.hosts))
 	for i, host := range p.hosts {
 		ids[i] = host.ID

@@ -30,6 +30,9 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
 	options.PythonOptions.Runners = c.pillarRunners(options.ID)
 	options.PythonOptions.Pool = &c.pool
+	if err := c.resolveOpts(ctx, options.Opts); err != nil {
+		return nil, settingsFault(err)
+	}
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
 	renderer, err := session.Renderer(ctx)
@@ -45,7 +48,7 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	if c.python.Trusts(saltenv) { // It says which files the templates' functions read.
 		renderer.Opts.Set("saltenv", saltenv)
 	}
-	external := externalSources{session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID, stateFiles: renderer.Files}
+	external := externalSources{controller: c, session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID, stateFiles: renderer.Files}
 	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, External: external.read})
 }
 
@@ -66,6 +69,7 @@ func (c *Controller) builtInSources(asked gitfs.Environments) extpillar.Sources 
 
 // externalSources runs the setting ext_pillar for one host.
 type externalSources struct {
+	controller *Controller
 	session    *executor.Session
 	job        *extpillar.Job
 	builtIn    extpillar.Sources
@@ -74,6 +78,10 @@ type externalSources struct {
 }
 
 func (e externalSources) read(ctx context.Context, name string, args value.Args, renderer *render.Renderer, soFar *value.Dict) (*value.Dict, error) {
+	args, err := e.controller.resolveSourceArgs(ctx, args)
+	if err != nil {
+		return nil, err
+	}
 	declaration, isBuiltIn := e.builtIn[name]
 	data, inPython, err := e.session.ExtPillar(ctx, name, isBuiltIn, args, soFar)
 	switch {

@@ -15,7 +15,7 @@ import (
 func (c *Controller) Match(ctx context.Context, expression, kind string) ([]roster.Host, error) {
 	inventory, err := c.Roster(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.MaskedError(err)
 	}
 	renderedPillar := false
 	defer func() {
@@ -23,7 +23,7 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 			c.pool.Close() // No job may follow, or one in another saltenv.
 		}
 	}()
-	return inventory.Match(roster.Target{
+	hosts, err := inventory.MatchContext(ctx, roster.Target{
 		Expression: expression, Kind: kind, Grains: c.knownGrains,
 		Pillar: func(host roster.Host) (*value.Dict, error) {
 			grains, err := c.knownGrains(host)
@@ -34,15 +34,17 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 			return c.Pillar(wrappers.WithoutPeers(ctx), grains, c.options.Pillarenv, nil)
 		},
 	})
+	return hosts, c.MaskedError(err)
 }
 
 // MatchListed is Match without pillar, and without any host that the roster does not list.
 func (c *Controller) MatchListed(ctx context.Context, expression, kind string) ([]roster.Host, error) {
 	inventory, err := c.Roster(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.MaskedError(err)
 	}
-	return inventory.Match(roster.Target{Expression: expression, Kind: kind, ListedOnly: true, Grains: c.knownGrains})
+	hosts, err := inventory.MatchContext(ctx, roster.Target{Expression: expression, Kind: kind, ListedOnly: true, Grains: c.knownGrains})
+	return hosts, c.MaskedError(err)
 }
 
 // knownGrains are a host's grains as far as they are known without connecting.

@@ -52,6 +52,9 @@ func (c *Controller) Runner(ctx context.Context, name string, args value.Args, b
 	}
 	options := withPython(c.sessionOptions("master", nil, nil, c.files, "runner_cache"), python)
 	options.PythonOptions.Runners = asFunctions(builtIn)
+	if err := c.resolveRunnerOpts(ctx, options, builtIn[name] != nil); err != nil {
+		return wire.Result{}, true, err
+	}
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
 	return session.Runner(ctx, name, args)
@@ -59,7 +62,7 @@ func (c *Controller) Runner(ctx context.Context, name string, args value.Args, b
 
 // Roster loads the inventory.
 func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
-	return roster.Load(ctx, roster.Options{Opts: c.Config.Opts, Log: c.Log, Warn: c.rosterWarning, Role: c.role,
+	return roster.Load(ctx, roster.Options{Opts: c.Config.Opts, Log: c.Log, Warn: c.rosterWarning, Role: c.role, Lookup: c.lookUpForRoster,
 		Render: func(ctx context.Context, path, text string) (value.Value, error) {
 			source := render.Source{Text: text, Path: path, LocalPath: path, Saltenv: "base"}
 			var grains *value.Dict
@@ -67,7 +70,11 @@ func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
 				grains = value.NewDict() // This machine's are not collected, which may ask DNS.
 			}
 			// As in Salt, a roster may be #!py, but cannot call the tree's modules.
-			session := executor.NewSession(withPython(c.sessionOptions("master", grains, nil, c.files, "roster_cache"), plugins.New(c.Config, nil, c.Log)))
+			options := withPython(c.sessionOptions("master", grains, nil, c.files, "roster_cache"), plugins.New(c.Config, nil, c.Log))
+			if err := c.resolveRosterOpts(ctx, text, options.Opts); err != nil {
+				return nil, err
+			}
+			session := executor.NewSession(options)
 			defer session.Close(ctx)
 			renderer, err := session.Renderer(ctx)
 			if err != nil {

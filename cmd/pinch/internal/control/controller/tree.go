@@ -34,7 +34,7 @@ func (c *Controller) openFiles() (err error) {
 	if c.role == role.Check {
 		served.CacheDir, served.Receive = "", false
 	}
-	if c.git, err = gitfs.New(c.Config, c.role, c.Log); err != nil {
+	if c.git, err = gitfs.New(c.Config, c.store, c.Log); err != nil {
 		return err
 	}
 	c.git.Expect(c.options.Saltenv)

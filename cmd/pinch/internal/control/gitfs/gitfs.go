@@ -3,8 +3,10 @@
 package gitfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -12,8 +14,10 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/gitfs/gitcache"
+	"pinch/cmd/pinch/internal/control/sdb"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/sdburi"
 )
 
 // Trees are the remotes of one job. It is safe for concurrent use.
@@ -32,10 +36,22 @@ type Trees struct {
 }
 
 // New checks the settings of gitfs. It reads nothing yet. In a check nothing is ever fetched or written.
-func New(cfg *config.Config, as role.Role, log *slog.Logger) (*Trees, error) {
+func New(cfg *config.Config, store *sdb.Store, log *slog.Logger) (*Trees, error) {
 	t := &Trees{options: config.Read[options](cfg), opts: cfg.Opts}
 	t.cache = &gitcache.Cache{
-		Dir: filepath.Join(cfg.CacheDir(), "git"), Silence: t.options.Timeout, AllowStale: t.options.AllowStale, ReadOnly: as == role.Check, Log: log,
+		Dir: filepath.Join(cfg.CacheDir(), "git"), Silence: t.options.Timeout, AllowStale: t.options.AllowStale,
+		ReadOnly: store.Role() == role.Check, Log: log,
+		Resolve: func(ctx context.Context, written string) (string, error) {
+			uri, isURI := sdburi.Parse(written)
+			if !isURI {
+				return written, nil
+			}
+			v, err := store.Get(ctx, uri, nil)
+			if v == nil {
+				return "", fmt.Errorf("%s: %w", uri, cmp.Or(err, errors.New("it has no value")))
+			}
+			return value.Str(v), nil
+		},
 	}
 	t.Current, t.Cached = &View{trees: t}, &View{trees: t, cached: true}
 	if slices.ContainsFunc(t.options.Backends, isGit) {

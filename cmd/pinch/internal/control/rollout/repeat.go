@@ -47,7 +47,9 @@ func (s repeatable) namesRoster() bool {
 func settingsOf(p Plan, cfg *config.Config) *value.Dict {
 	s, settings := config.Read[repeatable](cfg), value.NewDict()
 	for _, setting := range s.ofHosts() {
-		if setting.Given() && value.Truth(setting.Value) {
+		// What came from Vault stays off the disk. A rerun looks it up again.
+		isSecret := !value.Equal(cfg.Secrets().Value(setting.Value), setting.Value)
+		if setting.Given() && value.Truth(setting.Value) && !isSecret {
 			settings.Set(setting.Name, setting.Value)
 		}
 	}

@@ -66,6 +66,7 @@ func table() map[string]call {
 		"jobs.list_jobs_filter": declare(jobsListFilter{}),
 		"jobs.lookup_jid":       declare(jobsLookup{}),
 		"jobs.print_job":        declare(jobsPrint{}),
+		"sdb.get":               declare(sdbGet{}),
 	}
 	for name, declaration := range manage.Runners {
 		calls[name] = declareManage(declaration)

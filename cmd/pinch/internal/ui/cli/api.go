@@ -17,7 +17,7 @@ import (
 
 func apiCommand() command {
 	return command{
-		name: "api", saltName: "salt-api", kind: config.Master, run: runAPI,
+		name: "api", saltName: "salt-api", kind: config.Master, run: runAPI, serves: true,
 		summary: "serve jobs and their history over HTTP",
 		example: "pinch api --hash-password\npinch api -l info",
 		options: slices.Concat(generalOptions(), rosterOptions(), []option{

@@ -20,7 +20,7 @@ const maxHostsShown = 3
 
 func checkCommand() command {
 	return command{
-		name: "check", section: "salt-ssh", kind: config.Master, run: runCheck, misconfigured: checkMisconfigured, strict: true,
+		name: "check", section: "salt-ssh", kind: config.Master, run: runCheck, misconfigured: checkMisconfigured, strict: true, contactsNothing: true,
 		summary: "find out whether a tree will work, without touching a host", arguments: "[SLS...]",
 		example: "pinch check -c /etc/salt\npinch check --target 'web*' nginx users\npinch check --strict --out=json",
 		options: slices.Concat(generalOptions(), rosterOptions(), []option{

@@ -16,6 +16,7 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/cmd/pinch/internal/ui/progress"
+	"pinch/internal/base/fault"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
 )
@@ -33,6 +34,8 @@ type command struct {
 	completeArgument completer
 	// strict refuses the settings that other commands only warn of, as --strict does.
 	strict bool
+	// contactsNothing marks a command that may not ask Vault for a setting, and serves one that runs job after job.
+	contactsNothing, serves bool
 	// bare marks a command that reads no configuration.
 	bare bool
 	// section is its part of a Saltfile, if that is not saltName.
@@ -83,7 +86,7 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			for _, warning := range in.config.Warnings {
 				in.log.Warn(warning.Error())
 			}
-			return c.run(flags.Context, in)
+			return in.masked(c.run(flags.Context, in))
 		},
 	}
 	for _, o := range c.options {
@@ -144,7 +147,11 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 	if flags.Bool("minion") {
 		c.kind = config.Minion
 	}
-	if in.config, err = config.Load(config.Options{Kind: c.kind, Dir: flags.String("config-dir"), Saltfile: saltfile}); err != nil {
+	loading := config.Options{Kind: c.kind, Dir: flags.String("config-dir"), Saltfile: saltfile, ForCheck: c.contactsNothing, OneJob: !c.serves}
+	for _, o := range c.options {
+		loading.Reads = append(loading.Reads, o.key)
+	}
+	if in.config, err = config.LoadContext(flags.Context, loading); err != nil {
 		return err
 	}
 	var problems *multierror.Error
@@ -183,6 +190,17 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 		return err
 	}
 	return nil
+}
+
+// masked is for an error that may quote a setting which came from Vault.
+func (in *invocation) masked(err error) error {
+	if err == nil {
+		return nil
+	}
+	if text := in.config.Secrets().Text(err.Error()); text != err.Error() {
+		return fault.Reword(err, text)
+	}
+	return err
 }
 
 func (in *invocation) notef(format string, args ...any) {

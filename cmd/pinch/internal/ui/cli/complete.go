@@ -147,7 +147,7 @@ func hostIDs(ctx context.Context, before arrangement, _ string) []string {
 	if err != nil {
 		return nil
 	}
-	cfg, err := config.Load(config.Options{Kind: config.Master, Dir: strings.Join(before.values("config-dir"), ""), Saltfile: saltfile})
+	cfg, err := config.Load(config.Options{Kind: config.Master, Dir: strings.Join(before.values("config-dir"), ""), Saltfile: saltfile, ForCheck: true})
 	if err != nil {
 		return nil
 	}

@@ -42,7 +42,7 @@ func (in *invocation) openLog() (closeLog func(), err error) {
 		fileLevel := level(cmp.Or(string(in.settings.LogFileLevel), in.settings.LogLevel))
 		handlers, closeLog = append(handlers, &lineHandler{to: f, level: fileLevel, dated: true}), func() { f.Close() }
 	}
-	in.log = slog.New(slog.NewMultiHandler(handlers...))
+	in.log = in.config.Secrets().Logger(slog.New(slog.NewMultiHandler(handlers...)))
 	return closeLog, err
 }
 

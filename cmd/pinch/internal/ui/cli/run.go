@@ -37,6 +37,7 @@ func runRunner(ctx context.Context, in *invocation) error {
 	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 		return err
 	}
+	answer.Data = in.config.Secrets().Value(answer.Data)
 	if answer.Retcode != 0 {
 		return &passedStatus{answer.Retcode, in.show(answer.Data)}
 	}

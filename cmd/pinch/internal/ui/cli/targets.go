@@ -44,5 +44,5 @@ func listHosts(ctx context.Context, in *invocation) error {
 		}
 		bySource.DictAt(host.Source).Set(host.ID, host.Host)
 	}
-	return in.show(bySource)
+	return in.show(in.config.Secrets().Value(bySource))
 }

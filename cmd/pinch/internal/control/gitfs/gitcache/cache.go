@@ -6,6 +6,7 @@
 package gitcache
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
@@ -27,7 +28,9 @@ type Cache struct {
 	AllowStale bool
 	// ReadOnly keeps git from being run, and anything from being written. Only what is checked out already is there.
 	ReadOnly bool
-	Log      *slog.Logger
+	// Resolve returns what a user, password or passphrase stands for. It is not called until a remote is contacted.
+	Resolve func(ctx context.Context, written string) (string, error)
+	Log     *slog.Logger
 
 	repositories sync.Map // Of *Repository, by its folder and Login.
 }

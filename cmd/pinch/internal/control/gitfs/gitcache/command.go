@@ -72,7 +72,13 @@ func (r *Repository) contact(ctx context.Context, args ...string) (string, error
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	command := r.command(ctx, append(r.loginOptions(), args...)...)
-	command.Env = append(command.Env, "PINCH_GIT_USER="+r.remote.User, "PINCH_GIT_PASSWORD="+r.remote.Password)
+	for name, written := range map[string]string{"USER": r.remote.User, "PASSWORD": r.remote.Password, "PASSPHRASE": r.remote.Passphrase} {
+		text, err := r.cache.Resolve(ctx, written)
+		if err != nil {
+			return "", err
+		}
+		command.Env = append(command.Env, "PINCH_GIT_"+name+"="+text)
+	}
 	if r.remote.PrivateKey != "" {
 		command.Env = append(command.Env, "GIT_SSH_COMMAND="+r.sshCommand(ctx))
 	}
@@ -86,7 +92,7 @@ func (r *Repository) contact(ctx context.Context, args ...string) (string, error
 		if err := writeProgram(helper, askpass); err != nil {
 			return "", err
 		}
-		command.Env = append(command.Env, "SSH_ASKPASS="+helper, "SSH_ASKPASS_REQUIRE=force", "PINCH_GIT_PASSPHRASE="+r.remote.Passphrase)
+		command.Env = append(command.Env, "SSH_ASKPASS="+helper, "SSH_ASKPASS_REQUIRE=force")
 	}
 	if limit := r.cache.Silence; limit > 0 {
 		timer := time.AfterFunc(limit, func() { cancel(fmt.Errorf("timed out: it said nothing for %s (git_timeout)", limit)) })
