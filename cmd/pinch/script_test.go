@@ -15,6 +15,7 @@ package main
 //	status N PROGRAM ARG...  exec, and expect this exit status
 //	serve DIR                serve DIR at $HTTP and $HTTPS; $HTTPS_CA is the certificate's file.
 //	                         /redirect/PATH redirects to /PATH, and requests go to $WORK/requests.
+//	servegit DIR LOGIN       serve the repositories in DIR at $GIT_HTTPS to USER:PASSWORD. Any path under /silent gets no answer.
 //	freeport NAME            set $NAME to a loopback port that nothing listens on
 //	expand FILE...           replace ${NAME} in files
 //	waitfor FILE             wait until FILE exists
@@ -82,6 +83,7 @@ func scriptCommands() map[string]scriptCommand {
 		"needs":    needs,
 		"on":       runOnHost,
 		"serve":    serveFolder,
+		"servegit": serveGit,
 		"sessions": countSessions,
 		"sshd":     startSSHD,
 		"status":   expectStatus,

@@ -20,7 +20,8 @@ import (
 func (c *Controller) sessionOptions(id string, grains, pillar *value.Dict, files *fileserver.Server, cache string) executor.SessionOptions {
 	// A template may change opts, and those of several hosts run at once.
 	opts := value.DeepCopy(c.Config.Opts)
-	opts.Set("id", id)
+	// Templates expect the environments even when they are None.
+	opts.Update(value.DictOf("id", id, "saltenv", opts.At("saltenv"), "pillarenv", opts.At("pillarenv")))
 	if c.Config.Kind == config.Master {
 		opts.Set("__role", "master")
 	}

@@ -87,8 +87,6 @@ func chooseConfigs(request Request, matcher string, written value.Value) ([]stri
 func stackOpts(request Request) *value.Dict {
 	opts := request.Renderer.Opts.Copy()
 	opts.Update(value.DictOf("grains", request.Renderer.Grains, "minion_id", request.ID))
-	// Salt has these as None when they are not set, which prints otherwise than an undefined name.
-	opts.Update(value.DictOf("saltenv", opts.At("saltenv"), "pillarenv", opts.At("pillarenv")))
 	return opts
 }
 

@@ -114,21 +114,26 @@ func (r *remote) named() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !r.exposes(name) })
 }
 
-// saltenvs returns the names under which these refs are served. One that a setting maps to a saltenv is not a saltenv itself.
+// renames reports whether a setting serves a ref as a saltenv of another name.
+func (r *remote) renames(ref string) bool {
+	if _, configured := r.refOf(ref); configured || gitcache.IsCommitID(ref) {
+		return false
+	}
+	return ref == r.Base || slices.ContainsFunc(slices.Collect(maps.Values(r.envs)), func(env envSettings) bool { return env.Ref == ref })
+}
+
+// saltenvs returns the names under which these refs are served.
 func (r *remote) saltenvs(refs gitcache.Refs) (names []string) {
-	mapped := map[string]bool{}
 	for name, env := range r.envs {
 		if env.Ref != "" {
-			names, mapped[env.Ref] = append(names, name), true
+			names = append(names, name)
 		}
 	}
-	if gitcache.IsCommitID(r.Base) {
+	if gitcache.IsCommitID(r.Base) || refs.Find(r.Base, r.RefTypes) != "" {
 		names = append(names, "base")
 	}
 	for _, ref := range refs.Names(r.RefTypes) {
-		if ref == r.Base {
-			names = append(names, "base")
-		} else if !mapped[ref] && !r.NoMapping {
+		if !r.NoMapping && ref != r.Base && !r.renames(ref) {
 			names = append(names, ref)
 		}
 	}

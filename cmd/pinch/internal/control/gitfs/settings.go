@@ -52,18 +52,18 @@ type anyRemote struct {
 
 // entryOf reads one item of a list of remotes: a text, or a mapping from that to its own settings.
 func entryOf(item value.Value) (text string, own *value.Dict, line int, err error) {
-	dict, isDict := item.(*value.Dict)
-	if !isDict {
+	dict, _ := item.(*value.Dict)
+	if dict.Len() == 0 {
 		text, isText := item.(string)
 		if !isText || strings.TrimSpace(text) == "" {
 			return "", nil, 0, errors.New("each remote must be a URL, or a URL with a list of settings under it")
 		}
 		return strings.TrimSpace(text), nil, 0, nil
 	}
-	if dict.Len() != 1 {
-		return "", nil, 0, errors.New("a remote's settings must be indented under its URL, each with a dash")
-	}
 	key := dict.Keys()[0]
+	if dict.Len() > 1 {
+		return "", nil, dict.Line(key), errors.New("a remote's settings must be indented under its URL, each with a dash")
+	}
 	own, err = merged(dict.At(key))
 	return strings.TrimSpace(value.Str(key)), own, dict.Line(key), err
 }

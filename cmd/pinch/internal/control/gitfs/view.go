@@ -49,7 +49,7 @@ func (v *View) Saltenvs(ctx context.Context) ([]string, error) {
 			if asked != "" && err == nil && !slices.Contains(names, asked) {
 				// It may be a commit, a fallback, or a branch that a pinned remote has gained.
 				var commit string
-				if commit, _, err = v.commitOf(ctx, r, asked); commit != "" {
+				if commit, _, err = v.commitOf(ctx, r, asked); commit != "" && !r.renames(asked) {
 					names = append(names, asked)
 				}
 			}
@@ -105,6 +105,12 @@ func (v *View) partsOf(ctx context.Context, saltenv string) ([]part, error) {
 }
 
 func (v *View) partOf(ctx context.Context, r *remote, saltenv string) ([]part, error) {
+	// As in Salt, the branch behind base is no saltenv of its own, unless another remote makes it one.
+	if r.renames(saltenv) {
+		if names, err := v.Saltenvs(ctx); !slices.Contains(names, saltenv) {
+			return nil, err
+		}
+	}
 	commit, ref, err := v.commitOf(ctx, r, saltenv)
 	// Salt says nothing of either slip, and then finds no state of this remote.
 	warns := saltenv == "base" && v.isLive() && err == nil && r.exposes(saltenv)
