@@ -109,8 +109,12 @@ type evaluate struct {
 }
 
 func (f evaluate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	all, err := configured(ctx, h)
-	entry := value.NewDict()
+	// The roster's entry wins, so it needs no pillar.
+	all, entry := bind.Settings[settings](h.Opts).FromRoster, value.NewDict()
+	var err error
+	if !all.Has(f.Name) {
+		all, err = configured(ctx, h)
+	}
 	if err != nil || !all.Has(f.Name) {
 		return entry, err
 	}

@@ -99,15 +99,16 @@ func (t *Trees) newPillarRemote(entry value.Value, asked Environments) (*pillarR
 		return nil, inEntry(fault.Place{}, "remote", url, err)
 	}
 	wanted := cmp.Or(asked.Pillarenv, asked.Saltenv, "base")
+	if (r.ref == anyEnv || r.Env == anyEnv) && !asked.Trusts(wanted) {
+		refusal := fault.Other.Errorf("%s is not rendered for '%s', since neither the command nor the settings name that environment", r.Name(), wanted)
+		return nil, refusal.WithHint("if it is meant, give the job pillarenv=" + wanted)
+	}
 	switch {
 	case r.ref != anyEnv:
 	case r.AllSaltenvs != "":
 		r.ref, r.Env = r.AllSaltenvs, wanted
 	case wanted == "base":
 		r.ref, r.follows = r.Base, true
-	case !asked.Trusts(wanted):
-		refusal := fault.Other.Errorf("the branch '%s' of %s is not rendered, since neither the command nor the settings name that environment", wanted, r.Name())
-		return nil, refusal.WithHint("if it is meant, give the job pillarenv=" + wanted)
 	default:
 		r.ref, r.follows = wanted, true
 	}
