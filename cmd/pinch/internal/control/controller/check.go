@@ -94,9 +94,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		report.Add(check.Warning, warning)
 	}
 	report.Add(check.Warning, c.git.Unused())
-	unfetched, whole := c.git.Unfetched(ctx)
-	report.Add(check.NotJudged, errors.Join(unfetched...))
-	report.Partial = !whole
+	report.Add(check.NotJudged, errors.Join(c.git.Unfetched(ctx)...))
 	c.checkOpts(ctx, report)
 	hosts, err := c.listedHosts(ctx, cmp.Or(glob, "*"))
 	switch {
@@ -149,8 +147,9 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 			first = tree
 		}
 	}
+	report.Partial = !c.git.WasWhole()
 	if len(names) == 0 && ctx.Err() == nil {
-		if whole && !c.hasStates(ctx) {
+		if !report.Partial && !c.hasStates(ctx) {
 			report.Add(check.Error, errors.New("there is no SLS file in file_roots: "+value.Repr(c.options.FileRoots)))
 		}
 		report.Rest(ctx, first)
@@ -186,9 +185,12 @@ func (c *Controller) stateTree(ctx context.Context, host roster.Host, grains, pi
 		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
 		_ = c.resolveOpts(ctx, opts) // In a check it has no error.
 	}
-	python := c.python.ForHost(host.ID)
+	python, saltenvs := c.python.ForHost(host.ID), c.checkedSaltenvs()
+	if c.git.Serves() && !slices.Contains(saltenvs, "__env__") {
+		saltenvs = append(saltenvs, "__env__") // A top file may name any branch.
+	}
 	session := executor.NewSession(executor.SessionOptions{
-		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: c.checkedSaltenvs(),
+		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: saltenvs,
 		Files: withPillar{c.files.For(host.ID), pillar, python, c}, Python: python.Manifest(true),
 	})
 	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}

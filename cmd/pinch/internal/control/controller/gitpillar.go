@@ -16,6 +16,8 @@ type gitPillar struct {
 	Remotes    []value.Value `arg:"*remotes"`
 	controller *Controller
 	asked      gitfs.Environments
+	// rendered is given the environment of each entry. The settings name those, so their files may be #!py.
+	rendered map[string]bool
 }
 
 // Read implements extpillar.Source.
@@ -27,6 +29,7 @@ func (g gitPillar) Read(ctx context.Context, request extpillar.Request) (*value.
 	}
 	all := value.NewDict()
 	for _, roots := range trees {
+		g.rendered[roots.Saltenvs()[0]] = true
 		own := wrappers.PillarRequest{Renderer: request.Renderer, Pillarenv: g.asked.Pillarenv}
 		data, err := c.pillar.RenderRoots(ctx, own, roots)
 		if err != nil {

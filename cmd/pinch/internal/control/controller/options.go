@@ -33,6 +33,7 @@ type options struct {
 	PillarMerging    string        `setting:"pillar_source_merging_strategy"`
 	PillarMergeLists bool          `setting:"pillar_merge_lists"`
 
+	Top         string      `setting:"state_top"`
 	Strict      bool        `setting:"strict"`
 	Renderer    string      `setting:"renderer"`
 	JinjaEnv    *value.Dict `setting:"jinja_env"`

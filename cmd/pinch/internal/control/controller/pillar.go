@@ -5,7 +5,6 @@ import (
 	"maps"
 
 	"pinch/cmd/pinch/internal/control/extpillar"
-	"pinch/cmd/pinch/internal/control/gitfs"
 	"pinch/executor"
 	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
@@ -30,6 +29,8 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	options := withPython(c.sessionOptions(grains.StringAt("id"), grains, override, c.files, "pillar_cache"), c.python)
 	options.PythonOptions.Runners = c.pillarRunners(options.ID)
 	options.PythonOptions.Pool = &c.pool
+	git := gitPillar{controller: c, asked: asked, rendered: map[string]bool{}}
+	options.PythonOptions.Trusts = func(env string) bool { return asked.Trusts(env) || git.rendered[env] }
 	if err := c.resolveOpts(ctx, options.Opts); err != nil {
 		return nil, settingsFault(err)
 	}
@@ -48,7 +49,7 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 	if c.python.Trusts(saltenv) { // It says which files the templates' functions read.
 		renderer.Opts.Set("saltenv", saltenv)
 	}
-	external := externalSources{controller: c, session: session, job: c.sourcesJob(), builtIn: c.builtInSources(asked), id: options.ID, stateFiles: renderer.Files}
+	external := externalSources{controller: c, session: session, job: c.sourcesJob(), builtIn: c.builtInSources(git), id: options.ID, stateFiles: renderer.Files}
 	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, External: external.read})
 }
 
@@ -60,9 +61,9 @@ func (c *Controller) sourcesJob() *extpillar.Job {
 	return &extpillar.Job{Role: c.role, Log: c.Log, ConfigDir: c.Config.Dir, Timeout: c.options.SourceTimeout, Decrypt: c.pillar.DecryptSops}
 }
 
-func (c *Controller) builtInSources(asked gitfs.Environments) extpillar.Sources {
+func (c *Controller) builtInSources(git gitPillar) extpillar.Sources {
 	sources := extpillar.BuiltIn()
-	sources["git"] = gitPillar{controller: c, asked: asked}
+	sources["git"] = git
 	maps.Copy(sources, c.secretSources())
 	return sources
 }

@@ -169,12 +169,14 @@ func (c *Controller) saltenvsWith(ctx context.Context, args value.Args) (value.V
 	if len(args.Positional) != 1 {
 		return nil, errors.New("a search of the saltenvs has one argument")
 	}
+	path := value.Str(args.Positional[0])
 	names, err := c.git.Current.Saltenvs(ctx)
-	if err != nil {
-		return nil, err
+	// The answer would tell a host of a file that is hidden from it.
+	mayBeHidden := c.options.FileACL.Len() > 0 && path != strings.TrimPrefix(c.options.Top, "salt://")
+	if err == nil && !mayBeHidden && !strings.Contains(path, "\n") {
+		names, err = c.git.Current.WithFile(ctx, names, path)
 	}
-	names, err = c.git.Current.WithFile(ctx, names, value.Str(args.Positional[0]))
-	return value.ListOf(append(c.files.Saltenvs(), names...)...), err
+	return value.ListOf(slices.Concat(c.files.Saltenvs(), names)...), err
 }
 
 // refuseBranch keeps the controller's own templates from a branch that only a target has named. They may render what they read.

@@ -70,14 +70,6 @@ func (t *Trees) IsCached() bool {
 	return !slices.ContainsFunc(t.remotes, func(r *remote) bool { return r.CachedRefs() == nil })
 }
 
-// Unused returns a warning if there are gitfs_remotes that fileserver_backend leaves out.
-func (t *Trees) Unused() error {
-	if t.Serves() || len(t.options.Remotes.Value) == 0 {
-		return nil
-	}
-	return t.options.Remotes.Origin.Errorf("gitfs_remotes has no effect, since fileserver_backend does not list gitfs")
-}
-
 // Order says whether file_roots are served and, if so, whether a file from git wins over theirs.
 func (t *Trees) Order() (withRoots, gitFirst bool) {
 	backends := t.options.Backends

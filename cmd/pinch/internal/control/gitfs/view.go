@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"pinch/cmd/pinch/internal/control/gitfs/gitcache"
 	"pinch/fileserver"
@@ -22,6 +23,8 @@ type View struct {
 
 	names memo.Map[string, []string] // By the saltenv that was asked for.
 	parts memo.Map[string, []part]
+	// lacksCheckout says that a saltenv was asked for, and was given without one of its commits.
+	lacksCheckout atomic.Bool
 }
 
 // A part is what one remote gives a saltenv.
@@ -122,6 +125,7 @@ func (v *View) partOf(ctx context.Context, r *remote, saltenv string) ([]part, e
 	}
 	root := fileserver.Root{Dir: r.rootOf(saltenv), Mountpoint: r.mountpointOf(saltenv)}
 	if root.Checkout, err = r.Checkout(ctx, commit, root.Dir); root.Checkout == "" {
+		v.lacksCheckout.Store(true)
 		return nil, err
 	}
 	if warns && !hasFolder(root) {
@@ -173,21 +177,4 @@ func (v *View) WithFile(ctx context.Context, saltenvs []string, file string) ([]
 		}
 		return with, err
 	})
-}
-
-// Unfetched says, for a check, what is known of each remote. whole is false if the base of one is not in the cache.
-func (t *Trees) Unfetched(ctx context.Context) (notes []error, whole bool) {
-	whole = true
-	for _, r := range t.remotes {
-		what, ref := "so its files were not judged", ""
-		if parts, _ := t.Current.partOf(ctx, r, "base"); len(parts) > 0 { // Nothing that a check does here can fail.
-			what, ref = "so it was judged as the last job fetched it, at "+parts[0].ID, parts[0].Ref
-		} else if r.exposes("base") || r.CachedRefs() == nil {
-			whole = false
-		}
-		if ref == "" || !r.namesCommit(ref, r.CachedRefs()) {
-			notes = append(notes, fault.NeedsHost.Errorf("the git remote %s is not fetched by a check, %s", r.Name(), what).At(t.options.Remotes.Origin))
-		}
-	}
-	return notes, whole
 }
