@@ -16,7 +16,8 @@ type (
 
 // WithoutPeers returns the context for work that must not ask other hosts, and that applies nothing.
 func WithoutPeers(ctx context.Context) context.Context {
-	return context.WithValue(ctx, withoutPeersKey{}, true)
+	// What this work is denied must not excuse a failure in the pillar that has asked for it.
+	return context.WithValue(context.WithValue(ctx, withheldKey{}, nil), withoutPeersKey{}, true)
 }
 
 // IsWithoutPeers reports whether a context comes from WithoutPeers.

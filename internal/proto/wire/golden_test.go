@@ -70,6 +70,13 @@ func goldenMessages() map[string]any {
 		"call-mine":      request{Op: opCall, Name: CallMine},
 		"call-publish":   request{Op: opCall, Name: CallPublish},
 		"call-ca-bundle": request{Op: opCall, Name: CallCABundle},
+
+		"call-sdb":             request{Op: opCall, Name: CallSDB},
+		"call-vault-read":      request{Op: opCall, Name: CallVaultRead},
+		"call-vault-list":      request{Op: opCall, Name: CallVaultList},
+		"call-saltenvs-with":   request{Op: opCall, Name: CallSaltenvsWith},
+		"call-python-saltenvs": request{Op: opCall, Name: CallPythonSaltenvs},
+
 		"response-error": response{Error: "no such saltenv"},
 		"response-entries": response{More: true, Entries: []Entry{
 			{Path: "f", Kind: File, Size: 1 << 33, Mode: 0o644, SHA256: "e3b0"}, {Path: "d", Kind: Dir, Link: "elsewhere"},

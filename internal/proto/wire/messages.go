@@ -23,7 +23,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 4
+const Protocol = 5
 
 // Job is one function call for one host.
 type Job struct {
@@ -185,6 +185,11 @@ const (
 	CallPublish  = "_publish"   // tgt, fun, tgt_type, arg -> {ret, success} by host
 	CallCABundle = "_ca_bundle" // -> the PEM text of the ca_bundle setting
 	CallPython   = "_python"    // a PythonRequest -> a slice of PythonAnswer, both as the bytes of Marshal
+
+	// The controller refuses these to a target. defaults is a list of one or none.
+	CallSDB       = "_sdb"        // uri, strict, the caller's profile -> the value
+	CallVaultRead = "_vault_read" // path, key, metadata, defaults -> the secret
+	CallVaultList = "_vault_list" // path, keys_only, defaults -> the names
 
 	// These two are for a tree in git, whose branches and tags may be hundreds of saltenvs.
 	CallSaltenvsWith   = "_saltenvs_with"   // path -> the saltenvs that may have this file

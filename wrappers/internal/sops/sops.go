@@ -55,7 +55,7 @@ var errNotEncrypted = errors.New("sops has not encrypted this")
 // Decrypt returns a file's data. It reports false for a file that sops has not encrypted.
 // One that was encrypted as a whole, such as a.sls or key.pem, is read as YAML or, with keepText, gives its text.
 func (f *Files) Decrypt(ctx context.Context, path, text string, keepText bool) (data value.Value, encrypted bool, err error) {
-	if !holdsCiphertext(text) { // The mac is one, whatever else is.
+	if !strings.Contains(text, "sops") || !strings.Contains(text, "mac") {
 		return nil, false, nil
 	}
 	q := question{text, asYAML}

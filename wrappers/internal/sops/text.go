@@ -18,15 +18,11 @@ var (
 	mac = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[`)
 )
 
-func holdsCiphertext(text string) bool {
-	return strings.Contains(text, "ENC[") && ciphertext.MatchString(text)
-}
-
 // FindCiphertext returns the path of a value that is still encrypted, or nil. The text of
 // a whole encrypted file does not count: that is for a host which has a key of its own.
 func FindCiphertext(data value.Value) (found []string) {
 	eachString(data, nil, func(path []string, text string) {
-		if found == nil && holdsCiphertext(text) && !mac.MatchString(text) {
+		if found == nil && strings.Contains(text, "ENC[") && ciphertext.MatchString(text) && !mac.MatchString(text) {
 			found = append(found, path...)
 		}
 	})

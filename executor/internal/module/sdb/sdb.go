@@ -9,6 +9,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/sdburi"
 )
 
@@ -50,7 +51,7 @@ func Lookup(ctx context.Context, h *host.Host, uri sdburi.URI, strict bool) (val
 		profile = uri.ProfileIn(pillar)
 	}
 	if h.Role != role.Remote || profile == nil {
-		return h.Controller.Call(ctx, "sdb.get", value.ArgsOf(uri.String(), strict, profile.Copy()))
+		return h.Controller.Call(ctx, wire.CallSDB, value.ArgsOf(uri.String(), strict, profile.Copy()))
 	}
 	if driver := profile.At("driver"); driver != "env" {
 		return nil, fmt.Errorf("%s: a target has only the sdb driver env, not %s; put the value in pillar", uri, value.Repr(driver))

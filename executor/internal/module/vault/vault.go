@@ -6,6 +6,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // Functions are the vault functions.
@@ -41,7 +42,7 @@ type readSecret struct {
 }
 
 func (f readSecret) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return forward(ctx, h, "vault.read_secret", f.Default, f.Path, f.Key, f.Metadata)
+	return forward(ctx, h, wire.CallVaultRead, f.Default, f.Path, f.Key, f.Metadata)
 }
 
 // listSecrets returns the names under a path in Vault or OpenBao, as {keys: [...]}.
@@ -57,5 +58,5 @@ type listSecrets struct {
 }
 
 func (f listSecrets) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	return forward(ctx, h, "vault.list_secrets", f.Default, f.Path, f.KeysOnly)
+	return forward(ctx, h, wire.CallVaultList, f.Default, f.Path, f.KeysOnly)
 }

@@ -105,7 +105,7 @@ func TestPaths(t *testing.T) {
 }
 
 func TestAllFaultsAreReportedWithTheirLines(t *testing.T) {
-	dir := folder(t, "master", "ssh_port: x\next_pillar:\n  - git\nfileserver_backend: [roots, gitfs]\nssh_passwd: [secret]\nmaster_tops: {}\n"+
+	dir := folder(t, "master", "ssh_port: x\next_pillar:\n  - git\nfileserver_backend: [roots, hgfs]\nssh_passwd: [secret]\nmaster_tops: {}\n"+
 		"ssh_minion_opts: {module_dirs: [m]}\n",
 		"master.d/a.conf", "a: 1\n\tb: 2\n", "master.d/b.conf", "- a\n", "master.d/c.conf", "include: c.conf\n")
 	_, err := Load(Options{Dir: dir})
@@ -116,7 +116,7 @@ func TestAllFaultsAreReportedWithTheirLines(t *testing.T) {
 	expect(t, dir, places, "[$/master:1 $/master:2 $/master:4 $/master:5 $/master:7 $/master.d/a.conf:2 $/master.d/b.conf:1 $/master.d/c.conf]")
 	expect(t, dir, err, `$/master:1: ssh_port: must be a port number from 1 to 65535
 $/master:2: ext_pillar: must be a mapping, but is of type str
-$/master:4: fileserver_backend: 'gitfs' is not supported; use roots
+$/master:4: fileserver_backend: 'hgfs' is not supported; use roots, gitfs, git
 $/master:5: ssh_passwd: must be text, but is of type list
 $/master:7: ssh_minion_opts: module_dirs: is not supported: only the controller reads it, from the top of its file
 $/master.d/a.conf:2: found a tab character that violates indentation (while scanning a plain scalar that starts on line 1)

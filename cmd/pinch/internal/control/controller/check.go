@@ -214,7 +214,7 @@ func (w withPillar) Call(ctx context.Context, function string, args value.Args) 
 		return value.ListOf(w.controller.checkedSaltenvs()...), nil
 	case wire.CallPython:
 		return w.python.Call(ctx, args) // That only reads.
-	case callSDB, callVaultRead, callVaultList:
+	case wire.CallSDB, wire.CallVaultRead, wire.CallVaultList:
 		return w.controller.callSecrets(ctx, w.controller.roleOfStates(), function, args)
 	}
 	return nil, role.Check.Reach(function)

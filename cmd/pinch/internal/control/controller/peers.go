@@ -93,6 +93,8 @@ func (c *Controller) callPeers(ctx context.Context, caller, function string, arg
 		return value.NewDict(), nil
 	case c.peers == nil:
 		return nil, errors.New("there are no other hosts to publish to: that needs pinch ssh")
+	case function == wire.CallPublish && ctx.Value(shownKey{}) != nil:
+		return nil, errors.New("a pillar that is shown to another cannot publish")
 	case function == wire.CallMine:
 		return c.peers.Mine(ctx, caller, args)
 	}

@@ -9,6 +9,7 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
+	"pinch/internal/platform/program"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
 	"pinch/wrappers"
@@ -84,7 +85,9 @@ func (e externalSources) read(ctx context.Context, name string, args value.Args,
 		return nil, err
 	}
 	declaration, isBuiltIn := e.builtIn[name]
-	data, inPython, err := e.session.ExtPillar(ctx, name, isBuiltIn, args, soFar)
+	limited, cancel := program.Within(ctx, e.job.Timeout, "ext_pillar_timeout")
+	defer cancel()
+	data, inPython, err := e.session.ExtPillar(limited, name, isBuiltIn, args, soFar)
 	switch {
 	case inPython:
 		return data, err

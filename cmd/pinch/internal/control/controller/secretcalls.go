@@ -9,27 +9,22 @@ import (
 	"pinch/cmd/pinch/internal/control/vault"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/sdburi"
 )
 
-// The functions that read the controller's environment, its files or Vault. The executor only declares them.
-const (
-	callSDB       = "sdb.get"
-	callVaultRead = "vault.read_secret"
-	callVaultList = "vault.list_secrets"
-)
-
 const hintIntoPillar = "read the value in a pillar file, and take it from the pillar"
 
-// callSecrets serves those functions to a caller in this role. It is the one place that keeps them from a target.
+// callSecrets serves the functions that read the controller's environment, its files or Vault, to a caller in this role.
+// It is the one place that keeps them from a target.
 func (c *Controller) callSecrets(ctx context.Context, caller role.Role, function string, args value.Args) (value.Value, error) {
 	switch {
-	case function == callSDB:
+	case function == wire.CallSDB:
 		return c.sdbGet(ctx, caller, args)
 	case caller == role.Remote:
 		return nil, errors.New("a target may not read Vault, since only the controller talks to it; " + hintIntoPillar)
-	case function == callVaultRead:
+	case function == wire.CallVaultRead:
 		return c.readSecret(ctx, args)
 	}
 	return c.listSecrets(ctx, args)

@@ -58,7 +58,7 @@ func (s *service) Call(ctx context.Context, function string, args value.Args) (v
 		return s.controller.saltenvsWith(ctx, args)
 	case wire.CallPythonSaltenvs:
 		return value.ListOf(s.tree.python.Saltenvs()...), nil
-	case callSDB, callVaultRead, callVaultList:
+	case wire.CallSDB, wire.CallVaultRead, wire.CallVaultList:
 		return s.controller.callSecrets(ctx, s.job.Role, function, args)
 	}
 	return s.controller.callPeers(ctx, s.job.ID, function, args)
@@ -181,7 +181,7 @@ func (o ownFiles) Call(ctx context.Context, function string, args value.Args) (v
 		return value.NewDict(), nil // A pillar that is being rendered cannot read itself.
 	case wire.CallSaltenvsWith, wire.CallPythonSaltenvs:
 		return value.ListOf(o.controller.python.Saltenvs()...), nil
-	case callSDB, callVaultRead, callVaultList:
+	case wire.CallSDB, wire.CallVaultRead, wire.CallVaultList:
 		return o.controller.callSecrets(ctx, o.controller.role, function, args)
 	}
 	if function == wire.CallPython && o.python != nil {

@@ -26,6 +26,7 @@ git init -qb master a && cd a && commit a-master && branch dev a-dev && branch q
 git tag v1 dev && git tag -am tag qa master && git update-ref refs/pull/7/head dev
 git checkout -q --detach master && commit a-loose && git update-ref refs/changes/1 HEAD && git rev-parse HEAD >../loose
 cd .. && git init -qb master b && cd b && commit b-master && branch other b-other
+cd .. && git clone -q --depth 1 --branch dev "file://$PWD/a" shallow
 `
 
 // open returns the trees of a master file, in which $ is dir.
@@ -54,7 +55,7 @@ func repositories(t *testing.T) string {
 	return dir
 }
 
-// Each saltenv is given with its file w. All but the last two cases are as Salt 3007.1 has them.
+// Each saltenv is given with its file w. All but the last three cases are as Salt 3007.1 has them.
 func TestWhichCommitASaltenvIs(t *testing.T) {
 	dir := repositories(t)
 	loose, _ := os.ReadFile(filepath.Join(dir, "loose"))
@@ -70,6 +71,7 @@ func TestWhichCommitASaltenvIs(t *testing.T) {
 		{"gitfs_remotes: [$/b: [all_saltenvs: other], $/a]\ngitfs_saltenv_whitelist: [base, dev]", "base=b-other dev=b-other"},
 		{"gitfs_remotes: [$/a]\ngitfs_disable_saltenv_mapping: True\ngitfs_saltenv: [prod: [ref: v1]]", "base=a-master prod=a-dev"},
 		{"gitfs_remotes: [$/a: [refspecs: ['+refs/pull/*/head:refs/remotes/origin/pr/*']]]", "pr/7=a-dev"},
+		{"gitfs_remotes: [$/shallow: [base: dev, ref_types: [branch]]]", "base=a-dev"},
 		{"gitfs_remotes: [$/a: [base: '" + strings.TrimSpace(string(loose)) + "', ref_types: [sha]]]", "base=a-loose"},
 	} {
 		for range 2 { // The second job finds the cache filled.

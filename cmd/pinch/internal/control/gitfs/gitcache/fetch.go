@@ -91,7 +91,7 @@ func (r *Repository) fetch(ctx context.Context, refspecs ...string) error {
 	}
 	// git flushes a pack to the disk but not loose objects, and its housekeeping must end while the lock is held.
 	options := []string{"-c", "fetch.unpackLimit=1", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"}
-	fetch := []string{"fetch", "--progress", "--quiet", "--force", "--prune", "--no-tags", "--no-recurse-submodules", "--", r.remote.URL}
+	fetch := []string{"fetch", "--progress", "--quiet", "--force", "--prune", "--update-shallow", "--no-tags", "--no-recurse-submodules", "--", r.remote.URL}
 	_, err := r.contact(ctx, slices.Concat(options, fetch, refspecs)...)
 	return err
 }
