@@ -29,5 +29,5 @@ func (c *Client) narrow(ctx context.Context, saltenvs []string, call string, arg
 	}
 	reply, err := c.controller.Call(ctx, call, value.Args{Positional: args})
 	kept := value.Strings(value.OneOrMany(reply))
-	return slices.DeleteFunc(slices.Clone(saltenvs), func(name string) bool { return name != "base" && !slices.Contains(kept, name) }), err
+	return slices.DeleteFunc(slices.Clone(saltenvs), func(name string) bool { return !slices.Contains(kept, name) }), err
 }

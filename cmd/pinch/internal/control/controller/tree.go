@@ -174,9 +174,11 @@ func (c *Controller) saltenvsWith(ctx context.Context, args value.Args) (value.V
 	// The answer would tell a host of a file that is hidden from it.
 	mayBeHidden := c.options.FileACL.Len() > 0 && path != strings.TrimPrefix(c.options.Top, "salt://")
 	if err == nil && !mayBeHidden && !strings.Contains(path, "\n") {
-		names, err = c.git.Current.WithFile(ctx, names, path)
+		// base is listed in any case.
+		others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "base" })
+		names, err = c.git.Current.WithFile(ctx, others, path)
 	}
-	return value.ListOf(slices.Concat(c.files.Saltenvs(), names)...), err
+	return value.ListOf(slices.Concat([]string{"base"}, c.files.Saltenvs(), names)...), err
 }
 
 // refuseBranch keeps the controller's own templates from a branch that only a target has named. They may render what they read.
