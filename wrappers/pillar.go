@@ -24,6 +24,7 @@ import (
 	"pinch/internal/salt/nested"
 	"pinch/internal/salt/render"
 	"pinch/internal/salt/secret"
+	"pinch/internal/salt/topfile"
 	"pinch/wrappers/internal/gpg"
 	"pinch/wrappers/internal/sops"
 )
@@ -60,7 +61,7 @@ type Pillar struct {
 	sops    *sops.Files
 	secrets *secret.Set
 	log     *slog.Logger
-	leftOut sync.Map // The parts that warnLeftOut has named.
+	warned  sync.Map
 }
 
 // NewPillar takes the controller's settings, under Salt's names, and the folder of
@@ -160,9 +161,20 @@ func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict
 }
 
 // RenderRoots is Render for other roots than pillar_roots, such as those from git: it is only what their top file gives the host.
-func (p *Pillar) RenderRoots(ctx context.Context, request PillarRequest, roots *fileserver.Private) (*value.Dict, error) {
+// They have one environment. name is for messages.
+func (p *Pillar) RenderRoots(ctx context.Context, request PillarRequest, name, env string, roots *fileserver.Private) (*value.Dict, error) {
 	r := p.newRun(request, roots)
-	return r.fromRoots(ctx, r.top(ctx, request.Pillarenv), request.Pillarenv), r.faults.ErrorOrNil()
+	top := r.top(ctx, request.Pillarenv)
+	if r.faults == nil && !slices.ContainsFunc(top, func(t topfile.Target) bool { return t.Saltenv == env }) {
+		p.warnOnce(fmt.Sprintf("%s adds nothing to the pillar: it has no top file with a target for its environment '%s'", name, env))
+	}
+	return r.fromRoots(ctx, top, request.Pillarenv), r.faults.ErrorOrNil()
+}
+
+func (p *Pillar) warnOnce(text string) {
+	if _, warned := p.warned.LoadOrStore(text, true); !warned {
+		p.log.Warn(text)
+	}
 }
 
 func (p *Pillar) newRun(request PillarRequest, files *fileserver.Private) *pillarRun {
@@ -173,6 +185,9 @@ func (p *Pillar) newRun(request PillarRequest, files *fileserver.Private) *pilla
 
 func (r *pillarRun) mergeSource(pillar *value.Dict, name string, data *value.Dict, err error) *value.Dict {
 	failed := fmt.Sprintf("The pillar source '%s' failed", name)
+	if errors.Is(err, fault.NeedsHost) {
+		failed = fmt.Sprintf("The pillar source '%s' was not read", name)
+	}
 	for _, err := range fault.List(err) {
 		f := fault.Of(err)
 		if f.File == "" {

@@ -45,7 +45,5 @@ func watchWithheld(ctx context.Context) (context.Context, *atomic.Bool) {
 }
 
 func (p *Pillar) warnLeftOut(part string) {
-	if _, warned := p.leftOut.LoadOrStore(part, true); !warned {
-		p.log.Warn(part + " fails while it is told nothing of other hosts, so it is left out where a pillar is rendered only to match its host, or for another's sake")
-	}
+	p.warnOnce(part + " fails while it is told nothing of other hosts, so it is left out where a pillar is rendered only to match its host, or for another's sake")
 }

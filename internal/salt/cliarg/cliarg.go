@@ -21,6 +21,8 @@ func Parse(words, noParse []string) value.Args {
 			args.Positional = append(args.Positional, Typed(word))
 		case slices.Contains(noParse, key):
 			args.Keywords.Set(key, text)
+		case (key == "saltenv" || key == "pillarenv") && strings.Trim(text, "0123456789.") == "":
+			args.Keywords.Set(key, text) // The branch 1.10 is not the branch 1.1.
 		default:
 			args.Keywords.Set(key, Typed(text))
 		}

@@ -143,6 +143,9 @@ func loadFilter(format string, load func(string) (Value, error)) *jinja.Func {
 				Excerpt: Excerpt(text, max(1, parsed.Line), true),
 			})
 		}
+		if data, _ := v.(*value.Dict); data.DictAt("sops").Has("mac") {
+			jinja.Raise(fmt.Errorf("%s is encrypted by sops, and only a file of the pillar is decrypted", name))
+		}
 		return v
 	})
 }

@@ -30,6 +30,9 @@ func LoadOrdered(text string) (value.Value, error) { return load(text, loader{or
 // LoadOctal is Load as Salt's serializer does it, to which 0644 is an octal number.
 func LoadOctal(text string) (value.Value, error) { return load(text, loader{octal: true}) }
 
+// LoadVerbatim is Load for names that may look like numbers: one that would not print as it is written, such as 1.10, stays text.
+func LoadVerbatim(text string) (value.Value, error) { return load(text, loader{verbatim: true}) }
+
 // The keys under which `ansible-inventory --list` shows a !vault and an !unsafe text.
 const (
 	AnsibleVault  = "__ansible_vault"
@@ -85,7 +88,7 @@ type anchored struct {
 
 type loader struct {
 	ordered, octal, disguised bool
-	ansible                   bool
+	ansible, verbatim         bool
 	anchors                   map[string]*anchored
 	total, aliased            size
 	deepest                   int
@@ -189,6 +192,9 @@ func (l *loader) scalar(n *yamlv3.Node) (value.Value, *fault.Fault) {
 	v, err := construct(tag, text)
 	if err != nil {
 		return nil, errorAt(n, "%v", err)
+	}
+	if l.verbatim && (tag == "!!int" || tag == "!!float") && value.Str(v) != text {
+		return text, nil
 	}
 	return v, nil
 }

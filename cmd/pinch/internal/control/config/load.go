@@ -165,6 +165,7 @@ func readMapping(path string) (*value.Dict, error) {
 	if !ok && value.Truth(v) {
 		return nil, fault.Place{File: path, Line: 1}.Errorf("%w", mustBe(`a mapping of settings, each written "key: value"`, v))
 	}
+	keepRefsAsWritten(d, string(data))
 	return d, err
 }
 

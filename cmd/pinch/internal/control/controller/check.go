@@ -138,7 +138,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		if !madeUp && remembered == nil {
 			checked.Assumed = append(checked.Assumed, host.ID)
 		}
-		pillar, err := c.Pillar(ctx, grains, c.options.Pillarenv, nil)
+		pillar, err := c.pillarOf(ctx, host, grains)
 		report.PillarFaults(ctx, pillarTree, subject, err)
 		subject.PillarUnknown = err != nil
 		tree := c.stateTree(ctx, host, grains, pillar)

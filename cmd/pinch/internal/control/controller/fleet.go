@@ -179,8 +179,7 @@ func (f *Fleet) extraFor(id string) []transport.ExtraFile {
 
 func (f *Fleet) optsFor(host roster.Host) *value.Dict {
 	opts := value.DictOf("__cli", "salt-ssh", "config_dir", "/etc/salt", "root_dir", "/", "ca_bundle", value.Truth(f.options.CABundle))
-	opts.Update(f.Config.TargetOpts())
-	opts.Update(host.MinionOpts)
+	opts.Update(f.hostOpts(host))
 	for _, name := range config.ControllersOwn {
 		if host.MinionOpts.Has(name) {
 			f.Log.Warn(fmt.Sprintf("%s: %s in minion_opts has no effect: only the controller reads it", host.ID, name))

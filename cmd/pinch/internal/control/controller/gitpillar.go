@@ -7,6 +7,7 @@ import (
 	"pinch/cmd/pinch/internal/control/extpillar"
 	"pinch/cmd/pinch/internal/control/gitfs"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 	"pinch/wrappers"
 )
@@ -28,10 +29,10 @@ func (g gitPillar) Read(ctx context.Context, request extpillar.Request) (*value.
 		return nil, err
 	}
 	all := value.NewDict()
-	for _, roots := range trees {
-		g.rendered[roots.Saltenvs()[0]] = true
+	for _, tree := range trees {
+		g.rendered[tree.Env] = true
 		own := wrappers.PillarRequest{Renderer: request.Renderer, Pillarenv: g.asked.Pillarenv}
-		data, err := c.pillar.RenderRoots(ctx, own, roots)
+		data, err := c.pillar.RenderRoots(ctx, own, "the git remote "+tree.Remote, tree.Env, tree.Files)
 		if err != nil {
 			return nil, err
 		}
@@ -62,8 +63,9 @@ func (c *Controller) environments(hostOpts *value.Dict, saltenv, pillarenv strin
 	if pillarenv == "" && c.options.PillarenvFromSaltenv {
 		pillarenv = saltenv
 	}
+	own := bind.Settings[hostOptions](hostOpts)
 	trusts := func(name string) bool {
-		return c.python.Trusts(name) || hostOpts.At("saltenv") == name || hostOpts.At("pillarenv") == name
+		return c.python.Trusts(name) || name != "" && (string(own.Saltenv) == name || string(own.Pillarenv) == name)
 	}
 	return gitfs.Environments{Saltenv: saltenv, Pillarenv: pillarenv, Trusts: trusts}
 }

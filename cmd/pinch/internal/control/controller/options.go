@@ -55,4 +55,6 @@ type hostOptions struct {
 	Grains        value.Value `setting:"grains"`
 	MineFunctions value.Value `setting:"mine_functions"`
 	CmdSafe       value.Value `setting:"cmd_safe"`
+	Saltenv       config.Text `setting:"saltenv"`
+	Pillarenv     config.Text `setting:"pillarenv"`
 }

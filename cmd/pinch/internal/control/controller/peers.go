@@ -77,7 +77,8 @@ func (p *peerFleet) Grains(id string) *value.Dict {
 }
 
 func (p *peerFleet) Pillar(ctx context.Context, grains *value.Dict) (*value.Dict, error) {
-	pillar, err := p.fleet.Pillar(ctx, grains, p.fleet.options.Pillarenv, nil)
+	host, _ := p.host(grains.StringAt("id"))
+	pillar, err := p.fleet.pillarOf(ctx, host, grains)
 	if err != nil {
 		return nil, errors.New("its pillar failed to render") // The details may hold its secrets.
 	}

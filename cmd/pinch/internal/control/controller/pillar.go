@@ -12,16 +12,26 @@ import (
 	"pinch/internal/platform/program"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/render"
+	"pinch/roster"
 	"pinch/wrappers"
 )
 
-// Pillar renders the pillar of the host that has these grains. Its ID is the grain "id".
-// Its templates import from pillar_roots, but to the functions that they call salt:// is file_roots.
-func (c *Controller) Pillar(ctx context.Context, grains *value.Dict, pillarenv string, override *value.Dict) (*value.Dict, error) {
-	return c.pillarUnder(ctx, nil, grains, c.options.Saltenv, pillarenv, override)
+// pillarOf renders the pillar that a host runs with when the job names no environment.
+func (c *Controller) pillarOf(ctx context.Context, host roster.Host, grains *value.Dict) (*value.Dict, error) {
+	opts := c.hostOpts(host)
+	own := bind.Settings[hostOptions](opts)
+	return c.pillarUnder(ctx, opts, grains, string(own.Saltenv), string(own.Pillarenv), nil)
 }
 
-// pillarUnder also takes the opts that the roster and the settings give the host, and its saltenv.
+// hostOpts are those that the settings and the roster give a host.
+func (c *Controller) hostOpts(host roster.Host) *value.Dict {
+	opts := c.Config.TargetOpts()
+	opts.Update(host.MinionOpts)
+	return opts
+}
+
+// pillarUnder renders the pillar of the host that has these opts and grains. Its ID is the grain "id".
+// Its templates import from pillar_roots, but to the functions that they call salt:// is the state tree.
 func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, saltenv, pillarenv string, override *value.Dict) (*value.Dict, error) {
 	if _, err := c.currentTree(ctx); err != nil { // Its Python may be needed.
 		return nil, err

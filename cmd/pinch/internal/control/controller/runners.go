@@ -65,7 +65,6 @@ func HostRunnerNames() []string { return slices.Sorted(maps.Keys(hostRunners)) }
 
 // HostRunner runs one for the operator. An error of the kind Argument is the caller's.
 func (f *Fleet) HostRunner(ctx context.Context, name string, args value.Args) (value.Value, error) {
-	f.name(args)
 	return asker{f.Controller, "master", true}.run(ctx, name, args)
 }
 
@@ -196,6 +195,7 @@ type shownKey struct{}
 
 func (s showPillar) run(ctx context.Context, a asker) (value.Value, error) {
 	if a.isOperator {
+		a.name(value.Args{Keywords: value.DictOf("saltenv", s.Saltenv, "pillarenv", s.Pillarenv)})
 		return s.render(ctx, a)
 	}
 	if wrappers.IsWithoutPeers(ctx) || ctx.Value(shownKey{}) != nil {
@@ -208,24 +208,25 @@ func (s showPillar) run(ctx context.Context, a asker) (value.Value, error) {
 }
 
 func (s showPillar) render(ctx context.Context, a asker) (*value.Dict, error) {
-	grains := value.DictOf("fqdn", s.ID) // As in Salt, for a host that is not known.
-	var hostOpts *value.Dict
+	host, listed := roster.Host{ID: s.ID}, false
 	if a.peers != nil {
 		if _, err := a.peerFleet.IDs(ctx); err != nil && !errors.Is(err, roster.ErrNoRoster) {
 			return nil, err
 		}
-		if host, listed := a.peerFleet.host(s.ID); listed {
-			var err error
-			if grains, err = a.grainsOf(ctx, host); err != nil {
-				return nil, err
-			}
-			hostOpts = a.peerFleet.fleet.optsFor(host)
+		host, listed = a.peerFleet.host(s.ID)
+	}
+	grains := value.DictOf("fqdn", s.ID) // As in Salt, for a host that is not known.
+	if listed {
+		var err error
+		if grains, err = a.grainsOf(ctx, host); err != nil {
+			return nil, err
 		}
 	}
 	grains.Update(s.Grains)
 	grains.Set("id", s.ID)
-	saltenv := cmp.Or(s.Saltenv, hostOpts.StringAt("saltenv"), a.options.Saltenv)
-	pillarenv := cmp.Or(s.Pillarenv, hostOpts.StringAt("pillarenv"), a.options.Pillarenv)
+	hostOpts := a.hostOpts(host)
+	own := bind.Settings[hostOptions](hostOpts)
+	saltenv, pillarenv := cmp.Or(s.Saltenv, string(own.Saltenv)), cmp.Or(s.Pillarenv, string(own.Pillarenv))
 	pillar, err := a.pillarUnder(ctx, hostOpts, grains, saltenv, pillarenv, nil)
 	if err != nil {
 		return nil, fmt.Errorf("the pillar of %s failed to render: %s", s.ID, strings.Join(fault.Texts(err), "\n"))

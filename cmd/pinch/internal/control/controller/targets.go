@@ -31,7 +31,7 @@ func (c *Controller) Match(ctx context.Context, expression, kind string) ([]rost
 				return nil, err
 			}
 			renderedPillar = true
-			return c.Pillar(wrappers.WithoutPeers(ctx), grains, c.options.Pillarenv, nil)
+			return c.pillarOf(wrappers.WithoutPeers(ctx), host, grains)
 		},
 	})
 	return hosts, c.MaskedError(err)

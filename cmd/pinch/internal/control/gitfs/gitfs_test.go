@@ -26,6 +26,8 @@ git init -qb master a && cd a && commit a-master && branch dev a-dev && branch q
 git tag v1 dev && git tag -am tag qa master && git update-ref refs/pull/7/head dev
 git checkout -q --detach master && commit a-loose && git update-ref refs/changes/1 HEAD && git rev-parse HEAD >../loose
 cd .. && git init -qb master b && cd b && commit b-master && branch other b-other
+cd .. && git init -qb master c && cd c && commit c-pinned && git rev-parse HEAD >../pinned && branch 1.1 c-1.1 && branch 1.10 c-1.10
+branch 20240101 c-date && branch pushed c-pushed && git branch "$(cat ../pinned)" && git tag "$(cut -c 1-10 ../pinned)"
 cd .. && git clone -q --depth 1 --branch dev "file://$PWD/a" shallow
 `
 
@@ -83,6 +85,45 @@ func TestWhichCommitASaltenvIs(t *testing.T) {
 				t.Errorf("%s:\n got %s\nwant %s", c[0], got, c[1])
 			}
 		}
+	}
+}
+
+func TestWhatLooksLikeANumberOrACommit(t *testing.T) {
+	dir := repositories(t)
+	pinned, _ := os.ReadFile(filepath.Join(dir, "pinned"))
+	id := strings.TrimSpace(string(pinned))
+	for settings, want := range map[string]string{
+		"base: 1.10":     "base=c-1.10",
+		"base: 20240101": "base=c-date",
+		"base: master, saltenv: [2.0: [ref: 1.10]]": "2.0=c-1.10 base=c-pinned",
+		// A branch has the whole ID for its name, and a tag the first ten digits.
+		"base: '" + id + "'":      "base=c-pinned",
+		"base: '" + id[:12] + "'": "base=c-pinned",
+		"base: '" + id[:10] + "'": id[:10] + " is both a commit of the git remote " + dir + "/c and a branch or tag; write the whole ID of the commit that is meant",
+	} {
+		for range 2 {
+			trees, err := open(t, dir, "gitfs_disable_saltenv_mapping: True\ngitfs_remotes: [$/c: ["+settings+"]]")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := describe(t, trees); got != want {
+				t.Errorf("%s:\n got %s\nwant %s", settings, got, want)
+			}
+		}
+	}
+}
+
+func TestALostCommitIsNotOneWithoutATopFile(t *testing.T) {
+	dir := repositories(t)
+	trees, _ := open(t, dir, "gitfs_remotes: [$/b]")
+	describe(t, trees)
+	packs, _ := filepath.Glob(filepath.Join(dir, "cache/git/*/git/objects/pack"))
+	if len(packs) != 1 || os.RemoveAll(packs[0]) != nil {
+		t.Fatalf("cannot remove %v", packs)
+	}
+	trees, _ = open(t, dir, "gitfs_remotes: [$/b]")
+	if with, err := trees.Current.WithFile(t.Context(), []string{"other"}, "w"); len(with) != 1 || err != nil {
+		t.Errorf("got %v, %v", with, err)
 	}
 }
 

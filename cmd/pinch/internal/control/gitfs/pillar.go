@@ -38,9 +38,15 @@ type Environments struct {
 	Trusts func(name string) bool
 }
 
+// PillarTree is the roots of one entry's top file.
+type PillarTree struct {
+	Remote, Env string
+	Files       *fileserver.Private
+}
+
 // PillarRoots returns, in order, the roots of each top file that the entries of an ext_pillar git give a host.
 // Its own remote comes first in each, and the others are there to be included from.
-func (t *Trees) PillarRoots(ctx context.Context, entries []value.Value, asked Environments) (all []*fileserver.Private, err error) {
+func (t *Trees) PillarRoots(ctx context.Context, entries []value.Value, asked Environments) (all []PillarTree, err error) {
 	parts, err := t.pillarParts(ctx, entries, asked)
 	if err != nil {
 		return nil, err
@@ -55,7 +61,7 @@ func (t *Trees) PillarRoots(ctx context.Context, entries []value.Value, asked En
 		}
 		if own.Mountpoint == "" { // One that is mounted has no top file of its own.
 			shared, _ := t.pillars.LoadOrStore(fmt.Sprintf("%q", []any{own.Env, roots}), fileserver.NewPrivateOf(own.Env, roots))
-			all = append(all, shared.(*fileserver.Private))
+			all = append(all, PillarTree{own.Remote, own.Env, shared.(*fileserver.Private)})
 		}
 	}
 	return all, nil
@@ -141,7 +147,7 @@ func (r *pillarRemote) checkOut(ctx context.Context) ([]part, error) {
 		return nil, fmt.Errorf("the git remote %s: %w", r.Name(), missing)
 	}
 	root := fileserver.Root{Dir: r.Root, Mountpoint: r.Mountpoint}
-	if root.Checkout, err = r.Checkout(ctx, commit, r.Root); err != nil {
+	if root.Checkout, err = r.Checkout(ctx, commit, r.Root, true); err != nil {
 		return nil, err
 	}
 	if !hasFolder(root) {
@@ -151,7 +157,7 @@ func (r *pillarRemote) checkOut(ctx context.Context) ([]part, error) {
 }
 
 func (r *pillarRemote) resolve(ctx context.Context, ref string) (string, error) {
-	if gitcache.IsCommitID(ref) && r.CachedRefs().Find(ref, allRefTypes) == "" {
+	if gitcache.IsCommitID(ref) {
 		if commit, err := r.Pin(ctx, ref); commit != "" || err != nil {
 			return commit, err
 		}

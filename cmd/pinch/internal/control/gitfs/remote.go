@@ -95,13 +95,16 @@ func (r *remote) mountpointOf(saltenv string) string {
 	return r.envs[saltenv].Mountpoint.Or(r.Mountpoint)
 }
 
-// namesCommit reports whether a ref is a commit's ID, as far as the refs tell.
-func (r *remote) namesCommit(ref string, refs gitcache.Refs) bool {
-	return gitcache.IsCommitID(ref) && slices.Contains(r.RefTypes, gitcache.SHA) && refs.Find(ref, r.RefTypes) == ""
+// mayBeCommit reports whether a ref could be a commit's ID.
+func (r *remote) mayBeCommit(ref string) bool {
+	return gitcache.IsCommitID(ref) && slices.Contains(r.RefTypes, gitcache.SHA)
 }
 
 // isPinned reports whether the remote's base is a commit, so that most jobs need not contact it.
-func (r *remote) isPinned() bool { return r.namesCommit(cmp.Or(r.AllSaltenvs, r.Base), r.CachedRefs()) }
+func (r *remote) isPinned() bool {
+	base := cmp.Or(r.AllSaltenvs, r.Base)
+	return r.mayBeCommit(base) && (gitcache.IsFullID(base) || r.Pinned(base) != "")
+}
 
 // named returns the saltenvs that the remote's settings name outright.
 func (r *remote) named() []string {
@@ -151,7 +154,7 @@ func (v *View) commitOf(ctx context.Context, r *remote, saltenv string) (commit,
 		ref = r.Fallback
 		commit, err = v.resolve(ctx, r, ref, true, true)
 	}
-	if commit == "" && err == nil && configured && r.namesCommit(ref, nil) && v.isLive() {
+	if commit == "" && err == nil && configured && r.mayBeCommit(ref) && v.isLive() {
 		err = fmt.Errorf("the git remote %s has no commit %s", r.Name(), ref)
 	}
 	return commit, ref, err
@@ -159,19 +162,22 @@ func (v *View) commitOf(ctx context.Context, r *remote, saltenv string) (commit,
 
 // resolve contacts a pinned remote only for a ref that is wanted by name, or that it is known to have.
 func (v *View) resolve(ctx context.Context, r *remote, ref string, configured, wanted bool) (commit string, err error) {
-	refs := r.CachedRefs()
-	if !v.cached && configured && r.namesCommit(ref, refs) {
-		if commit, err = r.Pin(ctx, ref); commit != "" || err != nil {
+	if configured && r.mayBeCommit(ref) {
+		if commit = r.Pinned(ref); !v.cached {
+			commit, err = r.Pin(ctx, ref)
+		}
+		if commit != "" || err != nil {
 			return commit, err
 		}
 	}
+	refs := r.CachedRefs()
 	if !v.cached && (wanted || !r.isPinned() || refs.Find(ref, r.RefTypes) != "") {
 		if refs, err = r.Refs(ctx); err != nil {
 			return "", err
 		}
 	}
-	if r.namesCommit(ref, refs) {
-		return r.CachedCommit(ctx, ref), nil
+	if commit = refs.Find(ref, r.RefTypes); commit == "" && !configured && r.mayBeCommit(ref) {
+		return r.Commit(ctx, ref)
 	}
-	return refs.Find(ref, r.RefTypes), nil
+	return commit, nil
 }

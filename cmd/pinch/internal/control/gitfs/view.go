@@ -124,7 +124,7 @@ func (v *View) partOf(ctx context.Context, r *remote, saltenv string) ([]part, e
 		return nil, err
 	}
 	root := fileserver.Root{Dir: r.rootOf(saltenv), Mountpoint: r.mountpointOf(saltenv)}
-	if root.Checkout, err = r.Checkout(ctx, commit, root.Dir); root.Checkout == "" {
+	if root.Checkout, err = r.Checkout(ctx, commit, root.Dir, !v.cached); root.Checkout == "" {
 		v.lacksCheckout.Store(true)
 		return nil, err
 	}

@@ -52,7 +52,7 @@ type Repository struct {
 	cachedRefs func() Refs
 	refs       memo.Map[struct{}, Refs]
 	commits    memo.Map[string, string]
-	checkouts  memo.Map[[2]string, string]
+	checkouts  memo.Map[checkout, string]
 }
 
 // Open returns the copy of a remote. It reads nothing yet.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,34 +27,60 @@ const (
 	maxCheckoutBytes = 8 << 30
 )
 
-// Checkout returns a folder that has the files of a commit: all below the folder root, and maybe more.
-// For a ReadOnly cache that lacks it, that is "".
-func (r *Repository) Checkout(ctx context.Context, commit, root string) (string, error) {
-	return r.checkouts.Get(ctx, [2]string{commit, root}, func() (string, error) {
+// A checkout's folder has the files in filesFolder, and their number in countFile.
+const filesFolder, countFile = "files", "count"
+
+type checkout struct {
+	commit, root string
+	verified     bool
+}
+
+// Checkout returns a folder that has the files of a commit: all below the folder root, and maybe more. For a
+// ReadOnly cache that lacks it, that is "". With verify, one from which files have gone is made anew.
+func (r *Repository) Checkout(ctx context.Context, commit, root string, verify bool) (string, error) {
+	return r.checkouts.Get(ctx, checkout{commit, root, verify}, func() (string, error) {
 		dir := filepath.Join(r.dir, "checkouts", commit)
 		if root != "" {
 			dir += "-" + shortHash(root)
 		}
+		files := filepath.Join(dir, filesFolder)
 		if r.cache.ReadOnly {
-			if _, err := os.Stat(dir); err != nil {
+			if !isWhole(dir) {
 				return "", nil
 			}
-			return dir, nil
+			return files, nil
 		}
-		if now := time.Now(); os.Chtimes(dir, now, now) == nil {
-			return dir, nil
+		if now := time.Now(); os.Chtimes(dir, now, now) == nil && (!verify || isWhole(dir)) {
+			return files, nil
 		}
 		err := r.locked(ctx, func() error {
-			if _, err := os.Stat(dir); err == nil {
+			if isWhole(dir) {
 				return nil // Another job has just made it.
 			}
-			return r.checkOut(ctx, commit, root, dir)
+			return r.healing(ctx, func() error { return r.checkOut(ctx, commit, root, dir) })
 		})
 		if err != nil {
 			return "", fmt.Errorf("the commit %s of the git remote %s could not be checked out: %w", commit, r.Name(), err)
 		}
-		return dir, nil
+		return files, nil
 	})
+}
+
+// isWhole notices what a cleaner of old files has removed. A state would take such a file for one that the tree no longer has.
+func isWhole(dir string) bool {
+	want, err := os.ReadFile(filepath.Join(dir, countFile))
+	return err == nil && string(want) == countIn(dir)
+}
+
+func countIn(dir string) string {
+	count := 0
+	_ = filepath.WalkDir(filepath.Join(dir, filesFolder), func(_ string, _ fs.DirEntry, err error) error { // What cannot be read is not counted.
+		if err == nil {
+			count++
+		}
+		return nil
+	})
+	return strconv.Itoa(count)
 }
 
 // checkOut needs the lock. It does not use git's own checkout or archive: those heed .gitattributes, which
@@ -64,11 +91,15 @@ func (r *Repository) checkOut(ctx context.Context, commit, root, dir string) err
 		return err
 	}
 	unfinished := filepath.Join(r.dir, "unfinished")
-	if err := errors.Join(os.RemoveAll(unfinished), r.prune(unfinished), os.MkdirAll(filepath.Dir(dir), 0o700), os.Mkdir(unfinished, 0o700)); err != nil {
+	files := filepath.Join(unfinished, filesFolder)
+	if err := errors.Join(os.RemoveAll(unfinished), r.prune(unfinished), os.MkdirAll(filepath.Dir(dir), 0o700), os.MkdirAll(files, 0o700)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(unfinished)
-	if err := r.write(ctx, entries, unfinished); err != nil {
+	if err := r.write(ctx, entries, files); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(unfinished, countFile), []byte(countIn(unfinished)), 0o600), os.RemoveAll(dir)); err != nil {
 		return err
 	}
 	return os.Rename(unfinished, dir)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pinch/internal/platform/atomicfile"
+	"pinch/internal/platform/program"
 )
 
 // refsFile has what the last fetch left, so that a job which finds nothing new needs no second git.
@@ -68,17 +69,43 @@ func (r *Repository) update(ctx context.Context) (refs Refs, err error) {
 		if refs = r.readRefs(); wanted != nil && refs != nil && maps.Equal(refs, wanted) {
 			return nil // Another job has just fetched them.
 		}
-		if err := r.fetch(ctx, r.remote.Refspecs...); err != nil {
+		return r.healing(ctx, func() (err error) {
+			refs, err = r.fetchAll(ctx)
 			return err
-		}
-		listing, err := r.local(ctx, "", "ls-remote", "--", r.gitDir())
-		if err != nil {
-			return err
-		}
-		refs = parseRefs(listing, nil)
-		return atomicfile.Write(filepath.Join(r.gitDir(), refsFile), strings.NewReader(listing), 0o600)
+		})
 	})
 	return refs, err
+}
+
+// fetchAll needs the lock.
+func (r *Repository) fetchAll(ctx context.Context) (Refs, error) {
+	if err := r.fetch(ctx, r.remote.Refspecs...); err != nil {
+		return nil, err
+	}
+	listing, err := r.local(ctx, "", "ls-remote", "--", r.gitDir())
+	if err != nil {
+		return nil, err
+	}
+	return parseRefs(listing, nil), atomicfile.Write(filepath.Join(r.gitDir(), refsFile), strings.NewReader(listing), 0o600)
+}
+
+// healing does work again on a new copy, if it fails and git finds the old one damaged. It needs the lock.
+func (r *Repository) healing(ctx context.Context, work func() error) error {
+	err := work()
+	if err == nil || r.readRefs() == nil {
+		return err
+	}
+	if _, damage := r.local(ctx, "", "fsck", "--connectivity-only", "--no-dangling"); !errors.As(damage, new(*program.Failure)) {
+		return err
+	}
+	r.cache.Log.Warn("the cached copy of the git remote " + r.Name() + " is damaged, and is fetched anew")
+	if err := os.RemoveAll(r.gitDir()); err != nil {
+		return err
+	}
+	if _, err := r.fetchAll(ctx); err != nil {
+		return err
+	}
+	return work()
 }
 
 // fetch needs the lock.
@@ -86,7 +113,7 @@ func (r *Repository) fetch(ctx context.Context, refspecs ...string) error {
 	if _, err := r.local(ctx, "", "init", "--quiet", "--bare", "--template="); err != nil {
 		return err
 	}
-	if err := r.removeGitsLocks(); err != nil {
+	if err := r.removeLeftovers(); err != nil {
 		return err
 	}
 	// git flushes a pack to the disk but not loose objects, and its housekeeping must end while the lock is held.
@@ -96,10 +123,11 @@ func (r *Repository) fetch(ctx context.Context, refspecs ...string) error {
 	return err
 }
 
-// removeGitsLocks clears what a git that was killed has left, which would fail every later fetch.
-func (r *Repository) removeGitsLocks() error {
+// removeLeftovers clears what a git that was killed has left: its locks would fail every later fetch.
+func (r *Repository) removeLeftovers() error {
+	unfinishedPacks := filepath.Join(r.gitDir(), "objects", "pack", "tmp_")
 	return filepath.WalkDir(r.gitDir(), func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, ".lock") {
+		if err == nil && (strings.HasSuffix(path, ".lock") || strings.HasPrefix(path, unfinishedPacks)) {
 			return os.Remove(path)
 		}
 		return err
@@ -129,78 +157,4 @@ func (r *Repository) locked(ctx context.Context, work func() error) error {
 			return context.Cause(ctx)
 		}
 	}
-}
-
-// CachedCommit returns the full ID of a commit that the copy has, or "". It contacts nothing, and
-// starts no program for a commit that has been pinned before.
-func (r *Repository) CachedCommit(ctx context.Context, id string) string {
-	id = strings.ToLower(id)
-	if full, err := os.ReadFile(r.pinFile(id)); err == nil && len(full) == fullID {
-		return string(full)
-	}
-	if r.cache.ReadOnly || r.CachedRefs() == nil && r.readRefs() == nil {
-		return ""
-	}
-	full, _ := r.local(ctx, "", "rev-parse", "--verify", "--quiet", id+"^{commit}") // It fails for one that is not there.
-	return strings.TrimSpace(full)
-}
-
-func (r *Repository) pinFile(id string) string { return filepath.Join(r.gitDir(), "pinch-pinned-"+id) }
-
-// Pin returns the full ID of a commit that a setting names, or "" if the remote has none. Only for one that is not cached is the remote contacted.
-func (r *Repository) Pin(ctx context.Context, id string) (string, error) {
-	id = strings.ToLower(id)
-	return r.commits.Get(ctx, id, func() (string, error) {
-		full := r.CachedCommit(ctx, id)
-		if _, err := os.Stat(r.pinFile(id)); err == nil && full != "" || r.cache.ReadOnly {
-			return full, nil
-		}
-		if full == "" {
-			if _, err := r.Refs(ctx); err != nil {
-				return "", err
-			}
-		}
-		err := r.locked(ctx, func() error {
-			if full = r.CachedCommit(ctx, id); full == "" && len(id) == fullID {
-				// No branch or tag leads to it, but many servers hand it out all the same.
-				if err := r.fetch(ctx, id); err != nil {
-					return err
-				}
-				full = r.CachedCommit(ctx, id)
-			}
-			if full == "" {
-				return nil
-			}
-			if _, err := r.local(ctx, "", "update-ref", pinnedPrefix+full, full); err != nil {
-				return err
-			}
-			return atomicfile.Write(r.pinFile(id), strings.NewReader(full), 0o600)
-		})
-		if err != nil {
-			return "", fmt.Errorf("the commit %s could not be fetched from the git remote %s: %w", id, r.Name(), err)
-		}
-		return full, nil
-	})
-}
-
-// Lacking returns which of these files, each written COMMIT:PATH, do not exist. It needs no checkout.
-func (r *Repository) Lacking(ctx context.Context, files []string) (map[string]bool, error) {
-	// A commit never changes, so the last answer holds for as long as the question is the same.
-	question, record := strings.Join(files, "\n")+"\n", filepath.Join(r.gitDir(), "pinch-lacking")
-	kept, _ := os.ReadFile(record)
-	answer, known := strings.CutPrefix(string(kept), shortHash(question)+"\n")
-	if !known && !r.cache.ReadOnly {
-		var err error
-		if answer, err = r.local(ctx, question, "cat-file", "--batch-check", "--follow-symlinks"); err != nil {
-			return nil, fmt.Errorf("the git remote %s: %w", r.Name(), err)
-		}
-		_ = atomicfile.Write(record, strings.NewReader(shortHash(question)+"\n"+answer), 0o600) // Without it, the next job asks again.
-	}
-	lacking := map[string]bool{}
-	for line := range strings.Lines(answer) {
-		if file, missing := strings.CutSuffix(line, " missing\n"); missing {
-			lacking[file] = true
-		}
-	}
-	return lacking, nil
 }

@@ -55,6 +55,9 @@ func IsCommitID(name string) bool {
 	return shortest <= len(name) && len(name) <= fullID && strings.Trim(strings.ToLower(name), "0123456789abcdef") == ""
 }
 
+// IsFullID reports whether a name is the whole ID of a commit.
+func IsFullID(name string) bool { return len(name) == fullID && IsCommitID(name) }
+
 const fullID = 40
 
 // parseRefs reads what ls-remote prints. With refspecs, each ref gets the names that a fetch would give it.
@@ -68,7 +71,9 @@ func parseRefs(listing string, refspecs []string) Refs {
 			names = fetchedAs(name, refspecs)
 		}
 		for _, name := range names {
-			if strings.HasPrefix(name, branchPrefix) || strings.HasPrefix(name, tagPrefix) {
+			// Anyone who can push could name a branch after a commit that a setting pins.
+			short := strings.TrimPrefix(strings.TrimPrefix(name, branchPrefix), tagPrefix)
+			if short != name && !IsFullID(short) {
 				refs[name] = commit
 			}
 		}
