@@ -1,7 +1,9 @@
 package testhost
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,11 +33,11 @@ const apkProgram = "PINCH_TEST_APK"
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	dir := filepath.Join(topDir(), "programs", name)
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		t.Fatal(err)
-	}
+	made := os.MkdirAll(filepath.Dir(dir), 0o755)
 	lock, err := os.Create(dir + ".lock")
-	if err != nil {
+	if err = errors.Join(made, err); errors.Is(err, fs.ErrPermission) {
+		need.Skip(t, "needs a $TESTHOST_DIR that this user may write: "+err.Error())
+	} else if err != nil {
 		t.Fatal(err)
 	}
 	defer lock.Close()
