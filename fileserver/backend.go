@@ -74,9 +74,15 @@ func isWithin(dir, full string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
+// Path returns where in Checkout a saltenv's file would be. It reports false for one that is not below Mountpoint.
+func (r Root) Path(name string) (string, bool) {
+	below, mounted := strings.CutPrefix("/"+path.Clean(name), strings.TrimSuffix("/"+r.Mountpoint, "/")+"/")
+	return path.Join(r.Dir, below), mounted
+}
+
 // readFile reads the file that a saltenv has under this name.
 func (r Root) readFile(name string) (local string, content []byte, err error) {
-	name, mounted := strings.CutPrefix("/"+path.Clean(name), strings.TrimSuffix("/"+r.Mountpoint, "/")+"/")
+	name, mounted := r.Path(name)
 	if !mounted {
 		return "", nil, fs.ErrNotExist
 	}
@@ -85,7 +91,6 @@ func (r Root) readFile(name string) (local string, content []byte, err error) {
 		return "", nil, errors.New(err.Error()) // It must not pass for a file that is absent.
 	}
 	defer checkout.Close()
-	name = path.Join(r.Dir, name)
 	content, err = checkout.ReadFile(name)
 	return filepath.Join(r.Checkout, name), content, err
 }

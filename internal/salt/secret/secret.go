@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
 
@@ -115,6 +116,17 @@ func (s *Set) Text(text string) string {
 		return masked
 	}
 	return s.plain(s.hideRemoved(text))
+}
+
+// MaskError returns err, which may be nil, with its text masked. errors.Is and errors.As still reach it.
+func (s *Set) MaskError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if text := s.Text(err.Error()); text != err.Error() {
+		return fault.Reword(err, text)
+	}
+	return err
 }
 
 func (s *Set) holds(text string) bool { return s.plain(text) != text }

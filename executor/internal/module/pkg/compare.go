@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
@@ -51,9 +52,11 @@ func (f versionCompare) compared(version string) string {
 	return version
 }
 
+var versionPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9]+|[a-z]+|[^0-9a-z.]+`) })
+
 // versionParts splits a version into words, other signs, and numbers of at least width digits.
 func versionParts(version string, width int) []string {
-	parts := regexp.MustCompile(`[0-9]+|[a-z]+|[^0-9a-z.]+`).FindAllString(version, -1)
+	parts := versionPart().FindAllString(version, -1)
 	for i, part := range parts {
 		if part[0] >= '0' && part[0] <= '9' {
 			digits := strings.TrimLeft(part, "0")

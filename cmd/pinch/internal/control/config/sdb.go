@@ -173,6 +173,6 @@ func (l *loader) unset(name string) {
 // masked is for a fault that may quote a value.
 func (l *loader) masked(err error) error {
 	f := fault.Of(err)
-	f.Err = fault.Reword(f.Err, l.Secrets().Text(f.Err.Error()))
+	f.Err = l.Secrets().MaskError(f.Err)
 	return f
 }

@@ -122,15 +122,12 @@ func (c *Controller) Masked(data value.Value) value.Value { return c.secrets.Val
 
 // MaskedError is for an error that may quote a secret, and that no Result carries.
 func (c *Controller) MaskedError(err error) error {
-	var masked []error
-	changed := false
-	for _, single := range fault.List(err) {
-		text := c.secrets.Text(single.Error())
-		changed = changed || text != single.Error()
-		masked = append(masked, fault.Reword(single, text))
-	}
-	if !changed {
+	if err == nil || c.secrets.Text(err.Error()) == err.Error() {
 		return err
+	}
+	var masked []error
+	for _, single := range fault.List(err) {
+		masked = append(masked, c.secrets.MaskError(single))
 	}
 	return errors.Join(masked...)
 }

@@ -82,13 +82,9 @@ func (c *Controller) pillarRunners(id string) executor.Functions {
 	for name := range hostRunners {
 		runners[name] = func(ctx context.Context, args value.Args) (value.Value, error) { return a.run(ctx, name, args) }
 	}
-	for name, declaration := range manage.Runners {
+	for name := range manage.Names() {
 		runners[name] = func(ctx context.Context, args value.Args) (value.Value, error) {
-			bound, err := bind.Strict(declaration, args)
-			if err != nil {
-				return nil, err
-			}
-			return bound.Run(ctx, c.probe)
+			return manage.Run(ctx, name, args, c.probe)
 		}
 	}
 	return asFunctions(runners)

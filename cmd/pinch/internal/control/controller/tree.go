@@ -82,8 +82,9 @@ func (c *Controller) treeOf(ctx context.Context, git *gitfs.View, python *plugin
 	if err != nil {
 		return t, nil, err
 	}
+	inRoots := t.saltenvs
 	for _, name := range names {
-		if !slices.Contains(t.saltenvs, name) {
+		if !slices.Contains(inRoots, name) {
 			t.saltenvs = append(t.saltenvs, name)
 		}
 	}
@@ -114,8 +115,11 @@ var readersOfTheTree = []string{"cp", "defaults", "mine", "pillar", "saltcheck",
 func needsFiles(request Request) bool {
 	module, _, _ := strings.Cut(request.Function, ".")
 	_, isBuiltIn := slices.BinarySearch(builtInFunctions(), request.Function)
+	if !isBuiltIn || slices.Contains(readersOfTheTree, module) {
+		return true
+	}
 	arguments := value.Repr(value.Tuple{value.Tuple(request.Args.Positional), request.Args.Keywords.Copy()})
-	return !isBuiltIn || slices.Contains(readersOfTheTree, module) || strings.Contains(arguments, "salt://") || request.Args.Keywords.Has("template")
+	return strings.Contains(arguments, "salt://") || request.Args.Keywords.Has("template")
 }
 
 // expect reads ahead for the operator's request while the hosts are still logging in: the tree's Python and, for a

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/gitfs/gitcache"
+	"pinch/fileserver"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
@@ -28,7 +29,8 @@ type remoteSettings struct {
 type remote struct {
 	remoteSettings
 	*gitcache.Repository
-	envs map[string]envSettings
+	envs           map[string]envSettings
+	allows, denies func(saltenv string) bool
 }
 
 var allRefTypes = []string{gitcache.Branch, gitcache.Tag, gitcache.SHA}
@@ -38,7 +40,7 @@ func (t *Trees) newRemote(url string, own *value.Dict, general map[string]envSet
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{remoteSettings: settings}
+	r := &remote{remoteSettings: settings, allows: anyOf(settings.Allowed), denies: anyOf(settings.Denied)}
 	if r.envs, err = envsOf(r.Saltenvs, general); err != nil {
 		return nil, fmt.Errorf("saltenv: %w", err)
 	}
@@ -58,20 +60,25 @@ func (t *Trees) newRemote(url string, own *value.Dict, general map[string]envSet
 	return r, err
 }
 
-// exposes applies the lists, each of whose items is a glob or a regular expression for a whole name.
-func (r *remote) exposes(saltenv string) bool {
-	matches := func(pattern string) bool {
-		if fnmatch.Match(pattern, saltenv) {
-			return true
+// anyOf returns a test for a list, each of whose items is a glob or a regular expression for a whole name.
+func anyOf(patterns []string) func(name string) bool {
+	var expressions []*pyre.Regexp
+	for _, pattern := range patterns {
+		if re, err := pyre.Compile(`\A`+pattern+`\Z`, 0); err == nil { // Otherwise it is only a glob.
+			expressions = append(expressions, re)
 		}
-		re, err := pyre.Compile(`\A`+pattern+`\Z`, 0)
-		if err != nil {
-			return false // It is a glob.
-		}
-		found, _ := re.Search(saltenv)
-		return found != nil
 	}
-	return !slices.ContainsFunc(r.Denied, matches) && (len(r.Allowed) == 0 || slices.ContainsFunc(r.Allowed, matches))
+	return func(name string) bool {
+		isFound := func(re *pyre.Regexp) bool {
+			found, _ := re.Search(name)
+			return found != nil
+		}
+		return slices.ContainsFunc(patterns, func(glob string) bool { return fnmatch.Match(glob, name) }) || slices.ContainsFunc(expressions, isFound)
+	}
+}
+
+func (r *remote) exposes(saltenv string) bool {
+	return !r.denies(saltenv) && (len(r.Allowed) == 0 || r.allows(saltenv))
 }
 
 // refOf returns the name of a saltenv's branch, tag or commit, or "". configured says that a setting gives it.
@@ -89,10 +96,10 @@ func (r *remote) refOf(saltenv string) (ref string, configured bool) {
 	return saltenv, false
 }
 
-func (r *remote) rootOf(saltenv string) string { return r.envs[saltenv].Root.Or(r.Root) }
-
-func (r *remote) mountpointOf(saltenv string) string {
-	return r.envs[saltenv].Mountpoint.Or(r.Mountpoint)
+// rootOf returns a saltenv's root, which lacks its Checkout.
+func (r *remote) rootOf(saltenv string) fileserver.Root {
+	own := r.envs[saltenv]
+	return fileserver.Root{Dir: own.Root.Or(r.Root), Mountpoint: own.Mountpoint.Or(r.Mountpoint)}
 }
 
 // mayBeCommit reports whether a ref could be a commit's ID.

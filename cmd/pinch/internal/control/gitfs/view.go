@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,7 +122,7 @@ func (v *View) partOf(ctx context.Context, r *remote, saltenv string) ([]part, e
 		}
 		return nil, err
 	}
-	root := fileserver.Root{Dir: r.rootOf(saltenv), Mountpoint: r.mountpointOf(saltenv)}
+	root := r.rootOf(saltenv)
 	if root.Checkout, err = r.Checkout(ctx, commit, root.Dir, !v.cached); root.Checkout == "" {
 		v.lacksCheckout.Store(true)
 		return nil, err
@@ -153,17 +152,18 @@ func noSuchRef(ctx context.Context, repository *gitcache.Repository, ref string)
 func (v *View) WithFile(ctx context.Context, saltenvs []string, file string) ([]string, error) {
 	return sideBySide(ctx, v.trees.remotes, func(r *remote) (with []string, _ error) {
 		var candidates, files []string
+		pinned := r.isPinned()
 		for _, saltenv := range saltenvs {
-			inMount, mounted := strings.CutPrefix("/"+file, strings.TrimSuffix("/"+r.mountpointOf(saltenv), "/")+"/")
+			path, mounted := r.rootOf(saltenv).Path(file)
 			// The branches of a pinned remote would make every highstate contact it.
-			if _, configured := r.refOf(saltenv); !mounted || r.isPinned() && !configured {
+			if _, configured := r.refOf(saltenv); !mounted || pinned && !configured {
 				continue
 			}
 			commit, _, err := v.commitOf(ctx, r, saltenv)
 			if err != nil {
 				return nil, err
 			} else if commit != "" {
-				candidates, files = append(candidates, saltenv), append(files, commit+":"+path.Join(r.rootOf(saltenv), inMount))
+				candidates, files = append(candidates, saltenv), append(files, commit+":"+path)
 			}
 		}
 		if len(files) == 0 {

@@ -3,6 +3,8 @@ package manage
 
 import (
 	"context"
+	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,13 +16,12 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-// A Runner is a declaration: a struct whose tagged fields are its arguments.
-type Runner interface {
-	Run(ctx context.Context, probe Prober) (value.Value, error)
+// A runner is a declaration: a struct whose tagged fields are its arguments.
+type runner interface {
+	run(ctx context.Context, probe Prober) (value.Value, error)
 }
 
-// Runners are the declarations, by name.
-var Runners = map[string]Runner{
+var runners = map[string]runner{
 	"manage.up":             up{},
 	"manage.down":           down{},
 	"manage.status":         status{},
@@ -37,6 +38,18 @@ var Runners = map[string]Runner{
 	"manage.not_present":    notPresent{},
 	"manage.not_reaped":     notPresent{},
 	"manage.versions":       versions{},
+}
+
+// Names lists the runners.
+func Names() iter.Seq[string] { return maps.Keys(runners) }
+
+// Run calls one of them. An error of the kind Argument is the caller's.
+func Run(ctx context.Context, name string, args value.Args, probe Prober) (value.Value, error) {
+	bound, err := bind.Strict(runners[name], args)
+	if err != nil {
+		return nil, err
+	}
+	return bound.run(ctx, probe)
 }
 
 // A Prober calls a function on the hosts of a target. Its replies are sorted by ID.
@@ -86,7 +99,7 @@ func ids(hosts []Reply) *value.List {
 // up lists the hosts that answer.
 type up struct{ Target }
 
-func (m up) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (m up) run(ctx context.Context, probe Prober) (value.Value, error) {
 	up, _, err := m.ping(ctx, probe)
 	return ids(up), err
 }
@@ -97,7 +110,7 @@ type down struct {
 	Target
 }
 
-func (m down) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (m down) run(ctx context.Context, probe Prober) (value.Value, error) {
 	if m.RemoveKeys {
 		return nil, fault.Argument.Errorf("removekeys is not supported: pinch has no minion keys, and does not remove roster entries")
 	}
@@ -111,7 +124,7 @@ type status struct {
 	Target
 }
 
-func (m status) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (m status) run(ctx context.Context, probe Prober) (value.Value, error) {
 	up, down, err := m.ping(ctx, probe)
 	return value.DictOf("up", ids(up), "down", ids(down)), err
 }
@@ -122,7 +135,7 @@ type present struct {
 	ShowIP bool     `arg:"show_ip,alias=show_ipv4"`
 }
 
-func (m present) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (m present) run(ctx context.Context, probe Prober) (value.Value, error) {
 	up, _, err := m.target().ping(ctx, probe)
 	return m.show(up), err
 }
@@ -148,7 +161,7 @@ func (m present) show(hosts []Reply) value.Value {
 // notPresent is present for the hosts that do not answer.
 type notPresent struct{ present }
 
-func (m notPresent) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (m notPresent) run(ctx context.Context, probe Prober) (value.Value, error) {
 	_, down, err := m.target().ping(ctx, probe)
 	return m.show(down), err
 }
@@ -156,7 +169,7 @@ func (m notPresent) Run(ctx context.Context, probe Prober) (value.Value, error) 
 // versions groups the hosts by how their version compares with the controller's.
 type versions struct{}
 
-func (versions) Run(ctx context.Context, probe Prober) (value.Value, error) {
+func (versions) run(ctx context.Context, probe Prober) (value.Value, error) {
 	replies, err := probe(ctx, everyHost, "test.version")
 	groups := value.NewDict()
 	for _, r := range replies {

@@ -10,15 +10,11 @@ import (
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
 )
 
-func declareManage(declaration manage.Runner) call {
-	return func(ctx context.Context, env Env, args value.Args) (data value.Value, err error) {
-		bound, err := bind.Strict(declaration, args)
-		if err == nil {
-			data, err = bound.Run(ctx, env.probe)
-		}
+func declareManage(name string) call {
+	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
+		data, err := manage.Run(ctx, name, args, env.probe)
 		return data, blameCaller(err)
 	}
 }

@@ -68,8 +68,8 @@ func table() map[string]call {
 		"jobs.print_job":        declare(jobsPrint{}),
 		"sdb.get":               declare(sdbGet{}),
 	}
-	for name, declaration := range manage.Runners {
-		calls[name] = declareManage(declaration)
+	for name := range manage.Names() {
+		calls[name] = declareManage(name)
 	}
 	return calls
 }

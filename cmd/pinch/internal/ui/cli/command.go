@@ -16,7 +16,6 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/cmd/pinch/internal/ui/progress"
-	"pinch/internal/base/fault"
 	"pinch/internal/base/version"
 	"pinch/internal/lang/value"
 )
@@ -86,7 +85,7 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			for _, warning := range in.config.Warnings {
 				in.log.Warn(warning.Error())
 			}
-			return in.masked(c.run(flags.Context, in))
+			return in.config.Secrets().MaskError(c.run(flags.Context, in)) // It may quote a setting that came from Vault.
 		},
 	}
 	for _, o := range c.options {
@@ -190,17 +189,6 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 		return err
 	}
 	return nil
-}
-
-// masked is for an error that may quote a setting which came from Vault.
-func (in *invocation) masked(err error) error {
-	if err == nil {
-		return nil
-	}
-	if text := in.config.Secrets().Text(err.Error()); text != err.Error() {
-		return fault.Reword(err, text)
-	}
-	return err
 }
 
 func (in *invocation) notef(format string, args ...any) {
