@@ -68,6 +68,8 @@ soak:
 # The tests build their programs with the same settings, and find the packages compiled.
 lint: export CGO_ENABLED := 0
 lint: export GOFLAGS := -trimpath -tags=nethttpomithttp2
+# Cached findings hold absolute paths, so a cache shared with another checkout judges by that one's nolint comments.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/golangci-cache
 lint: $(GOLANGCI)
 	$(GOLANGCI) run ./...
 	go vet ./...
