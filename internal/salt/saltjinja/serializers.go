@@ -10,6 +10,7 @@ import (
 	"pinch/internal/lang/pybase64"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/secret"
 	"pinch/internal/salt/yaml"
 )
 
@@ -143,7 +144,7 @@ func loadFilter(format string, load func(string) (Value, error)) *jinja.Func {
 				Excerpt: Excerpt(text, max(1, parsed.Line), true),
 			})
 		}
-		if data, _ := v.(*value.Dict); data.DictAt("sops").Has("mac") {
+		if secret.IsSopsFile(v) {
 			jinja.Raise(fmt.Errorf("%s is encrypted by sops, and only a file of the pillar is decrypted", name))
 		}
 		return v

@@ -82,7 +82,7 @@ func (f *Files) decrypt(ctx context.Context, q question) (value.Value, error) {
 		parsed, _ = yaml.Load(text) // What does not parse is not sops's, and may be a template.
 	}
 	sealed, _ := parsed.(*value.Dict)
-	if !sealed.DictAt("sops").Has("mac") {
+	if !secret.IsSopsFile(sealed) {
 		return nil, errNotEncrypted
 	}
 	sealed.Delete("sops")

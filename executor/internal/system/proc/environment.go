@@ -18,6 +18,7 @@ import (
 
 	"pinch/executor/internal/system/account"
 	"pinch/internal/base/fault"
+	"pinch/internal/platform/locale"
 )
 
 // systemPath is searched after PATH, which over SSH or sudo often lacks sbin.
@@ -25,11 +26,6 @@ const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 // profileTime bounds a login profile, which may wait for something that never comes.
 const profileTime = 30 * time.Second
-
-var cLocale = []string{
-	"LC_CTYPE=C", "LC_NUMERIC=C", "LC_TIME=C", "LC_COLLATE=C", "LC_MONETARY=C", "LC_MESSAGES=C", "LC_PAPER=C",
-	"LC_NAME=C", "LC_ADDRESS=C", "LC_TELEPHONE=C", "LC_MEASUREMENT=C", "LC_IDENTIFICATION=C", "LANGUAGE=C",
-}
 
 type defaultUserKey struct{}
 
@@ -98,7 +94,7 @@ func (c Command) prepare(ctx context.Context) (*exec.Cmd, error) {
 		}
 	}
 	if !c.KeepLocale {
-		cmd.Env = append(cmd.Env, cLocale...)
+		cmd.Env = append(cmd.Env, locale.C...)
 	}
 	// Of two pairs with one name, exec keeps the later.
 	cmd.Env = append(append([]string{}, cmd.Env...), c.Env...)

@@ -98,7 +98,7 @@ func (c *Controller) withoutVaultCredentials(opts *value.Dict) *value.Dict {
 		switch {
 		case len(vault.Credentials(value.DictOf(key, v))) > 0:
 			opts.Delete(key)
-		case profile.At("driver") == "vault" && slices.ContainsFunc(profile.Keys(), func(name value.Value) bool { return name != "driver" && name != "patch" }):
+		case profile.At("driver") == "vault" && slices.ContainsFunc(profile.Keys(), func(name value.Value) bool { return !vault.IsProfileKey(value.Str(name)) }):
 			// Older versions of Salt kept the token in the profile, under several names.
 			opts.Set(key, value.DictOf("driver", "vault"))
 		default:

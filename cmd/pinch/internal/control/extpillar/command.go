@@ -12,6 +12,7 @@ import (
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
+	"pinch/internal/platform/locale"
 	"pinch/internal/platform/program"
 )
 
@@ -24,12 +25,6 @@ type command struct {
 }
 
 type commandKey struct{ format, argv string }
-
-// plainLocale is what Salt sets for every command, so that what it prints does not depend on who runs the job.
-var plainLocale = []string{
-	"LC_CTYPE=C", "LC_NUMERIC=C", "LC_TIME=C", "LC_COLLATE=C", "LC_MONETARY=C", "LC_MESSAGES=C", "LC_PAPER=C",
-	"LC_NAME=C", "LC_ADDRESS=C", "LC_TELEPHONE=C", "LC_MEASUREMENT=C", "LC_IDENTIFICATION=C", "LANGUAGE=C",
-}
 
 func (c command) read(ctx context.Context, request Request) (*value.Dict, error) {
 	argv, err := c.argv(request.ID)
@@ -78,7 +73,7 @@ func (c command) run(ctx context.Context, job *Job, argv []string) (*value.Dict,
 	defer cancel()
 	process := program.Command(ctx, argv[0], argv[1:]...)
 	process.Dir = commandFolder()
-	process.Env = append(process.Environ(), plainLocale...)
+	process.Env = append(process.Environ(), locale.C...)
 	printed, err := program.Output(ctx, process)
 	if err != nil {
 		return nil, err

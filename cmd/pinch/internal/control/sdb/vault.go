@@ -38,7 +38,7 @@ func (s *Store) Vault(ctx context.Context) (*vault.Client, error) {
 		}
 		for _, name := range settings.Unknown {
 			// The profile may be called vault, and share its mapping with the settings.
-			if name != "driver" && name != "patch" {
+			if !vault.IsProfileKey(name) {
 				s.Warn(s.options.Origins["vault"].Errorf("vault: unknown setting %s has no effect", name))
 			}
 		}
@@ -55,7 +55,7 @@ func (l lookup) fromVault(ctx context.Context, uri sdburi.URI, profile *value.Di
 		return nil, errors.New("Vault's own settings cannot come from Vault")
 	}
 	if !vault.IsSetting(uri.Profile) {
-		l.warnOfKeys(uri, slices.DeleteFunc(value.Strings(profile.Keys()), func(key string) bool { return key == "driver" || key == "patch" }))
+		l.warnOfKeys(uri, slices.DeleteFunc(value.Strings(profile.Keys()), vault.IsProfileKey))
 	}
 	path, key, hasMark := strings.Cut(uri.Query, "?")
 	if slash := strings.LastIndex(path, "/"); !hasMark && slash >= 0 {

@@ -89,7 +89,7 @@ func (s *Store) readYAML(path string) (*value.Dict, error) {
 	if !isDict && v != nil {
 		return nil, fmt.Errorf("%s must be a mapping, but is of type %s", path, value.TypeName(v))
 	}
-	if data.DictAt("sops").Has("mac") {
+	if secret.IsSopsFile(data) {
 		return nil, fmt.Errorf("%s is encrypted by sops, which the sdb driver yaml does not decrypt; make it a pillar file", path)
 	}
 	return data.Copy(), nil

@@ -39,6 +39,9 @@ const withoutEffect = `issue issue_params policies metadata role_name config_loc
 // IsSetting reports whether a top-level key of a config is `vault`, or a part of it that is written with dots.
 func IsSetting(key string) bool { return key == "vault" || strings.HasPrefix(key, "vault.") }
 
+// IsProfileKey reports whether a key is one of the two that an sdb profile with the driver vault has.
+func IsProfileKey(key string) bool { return key == "driver" || key == "patch" }
+
 // flatten returns Vault's part of a config by dotted names, such as "auth.token", however it was nested.
 func flatten(opts *value.Dict) *value.Dict {
 	flat := value.NewDict()

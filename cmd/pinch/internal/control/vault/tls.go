@@ -3,7 +3,6 @@ package vault
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,17 +19,17 @@ func tlsFor(verify string) (*tls.Config, error) {
 	case "false":
 		return &tls.Config{InsecureSkipVerify: true}, nil
 	}
-	pem, err := []byte(verify), errors.New("its text holds no certificate")
+	pem, source := []byte(verify), "its text"
 	if !strings.Contains(verify, "-----BEGIN") {
-		var readErr error
-		if pem, readErr = readAuthorities(homedir.ExpandLikeSSH(verify)); readErr != nil {
-			return nil, readErr
+		content, err := readAuthorities(homedir.ExpandLikeSSH(verify))
+		if err != nil {
+			return nil, err
 		}
-		err = fmt.Errorf("%s holds no certificate", verify)
+		pem, source = content, verify
 	}
 	authorities := x509.NewCertPool()
 	if !authorities.AppendCertsFromPEM(pem) {
-		return nil, err
+		return nil, fmt.Errorf("%s holds no certificate", source)
 	}
 	return &tls.Config{RootCAs: authorities}, nil
 }
