@@ -6,19 +6,24 @@ import (
 	"maps"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/module/acl"
 	"pinch/executor/internal/module/aliases"
 	"pinch/executor/internal/module/alternatives"
+	"pinch/executor/internal/module/apache"
 	"pinch/executor/internal/module/archive"
 	"pinch/executor/internal/module/cmd"
 	"pinch/executor/internal/module/config"
 	"pinch/executor/internal/module/cp"
 	"pinch/executor/internal/module/cron"
+	"pinch/executor/internal/module/data"
 	"pinch/executor/internal/module/debconf"
 	"pinch/executor/internal/module/defaults"
 	"pinch/executor/internal/module/disk"
+	"pinch/executor/internal/module/docker"
 	"pinch/executor/internal/module/environ"
 	"pinch/executor/internal/module/event"
 	"pinch/executor/internal/module/file"
+	"pinch/executor/internal/module/firewalld"
 	"pinch/executor/internal/module/gem"
 	"pinch/executor/internal/module/git"
 	"pinch/executor/internal/module/grains"
@@ -36,22 +41,28 @@ import (
 	"pinch/executor/internal/module/mount"
 	"pinch/executor/internal/module/mysql"
 	"pinch/executor/internal/module/network"
+	"pinch/executor/internal/module/nftables"
 	"pinch/executor/internal/module/npm"
 	"pinch/executor/internal/module/pillar"
 	"pinch/executor/internal/module/pip"
 	"pinch/executor/internal/module/pkg"
 	"pinch/executor/internal/module/pkgrepo"
 	"pinch/executor/internal/module/postgres"
+	"pinch/executor/internal/module/ps"
+	"pinch/executor/internal/module/rabbitmq"
 	"pinch/executor/internal/module/random"
 	"pinch/executor/internal/module/saltcheck"
 	"pinch/executor/internal/module/saltutil"
 	"pinch/executor/internal/module/sdb"
+	"pinch/executor/internal/module/selinux"
 	"pinch/executor/internal/module/service"
 	"pinch/executor/internal/module/slsutil"
 	"pinch/executor/internal/module/ssh"
 	"pinch/executor/internal/module/statemod"
 	"pinch/executor/internal/module/status"
+	"pinch/executor/internal/module/supervisord"
 	"pinch/executor/internal/module/sys"
+	"pinch/executor/internal/module/system"
 	"pinch/executor/internal/module/temp"
 	"pinch/executor/internal/module/test"
 	"pinch/executor/internal/module/user"
@@ -61,19 +72,24 @@ import (
 // Functions returns every execution function.
 func Functions() host.Functions {
 	return merged(
+		acl.Functions,
 		aliases.Functions,
 		alternatives.Functions,
+		apache.Functions,
 		archive.Functions,
 		cmd.Functions,
 		config.Functions,
 		cp.Functions,
 		cron.Functions,
+		data.Functions,
 		debconf.Functions,
 		defaults.Functions,
 		disk.Functions,
+		docker.Functions,
 		environ.Functions,
 		event.Functions,
 		file.Functions,
+		firewalld.Functions,
 		gem.Functions,
 		git.Functions,
 		grains.Functions,
@@ -90,22 +106,28 @@ func Functions() host.Functions {
 		mount.Functions,
 		mysql.Functions,
 		network.Functions,
+		nftables.Functions,
 		npm.Functions,
 		pillar.Functions,
 		pip.Functions,
 		pkg.Functions,
 		pkgrepo.Functions,
 		postgres.Functions,
+		ps.Functions,
+		rabbitmq.Functions,
 		random.Functions,
 		saltcheck.Functions,
 		saltutil.Functions,
 		sdb.Functions,
+		selinux.Functions,
 		service.Functions,
 		slsutil.Functions,
 		ssh.Functions,
 		statemod.Functions,
 		status.Functions,
+		supervisord.Functions,
 		sys.Functions,
+		system.Functions,
 		temp.Functions,
 		test.Functions,
 		user.Functions,
@@ -116,14 +138,18 @@ func Functions() host.Functions {
 // States returns every state function.
 func States() host.States {
 	return merged(
+		acl.States,
 		aliases.States,
 		alternatives.States,
+		apache.States,
 		archive.States,
 		cmd.States,
 		cron.States,
 		debconf.States,
+		docker.States,
 		environ.States,
 		file.States,
+		firewalld.States,
 		gem.States,
 		git.States,
 		grains.States,
@@ -136,14 +162,19 @@ func States() host.States {
 		modulestate.States,
 		mount.States,
 		mysql.States,
+		nftables.States,
 		npm.States,
 		pip.States,
 		pkg.States,
 		pkgrepo.States,
 		postgres.States,
+		ps.States,
+		rabbitmq.States,
 		saltutil.States,
+		selinux.States,
 		service.States,
 		ssh.States,
+		supervisord.States,
 		test.States,
 		user.States,
 	)

@@ -1,0 +1,10 @@
+// Package docker manages a Docker engine through its API.
+package docker
+
+import "pinch/executor/internal/core/host"
+
+// Functions are the execution functions of this package.
+var Functions = host.Functions{}
+
+// States are the states of this package.
+var States = host.States{}

@@ -1,0 +1,10 @@
+// Package firewalld manages the zones and services of firewalld.
+package firewalld
+
+import "pinch/executor/internal/core/host"
+
+// Functions are the execution functions of this package.
+var Functions = host.Functions{}
+
+// States are the states of this package.
+var States = host.States{}
