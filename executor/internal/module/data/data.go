@@ -5,4 +5,3 @@ import "pinch/executor/internal/core/host"
 
 // Functions are the execution functions of this package.
 var Functions = host.Functions{}
-
