@@ -4,7 +4,7 @@ package main
 // the preview said, and a second run finds nothing to do. Each file in
 // testdata/contract is a txtar archive of cases, applied over SSH in order:
 //
-//	host: debian busybox   (in the comment) where to run: on disposable hosts as root, or
+//	host: debian busybox   (in the comment) where to run: on disposable hosts or guests (a testhost.Kind) as root, or
 //	                       `local`, the default, through an sshd as the current user
 //	full: true             (in the comment) only under `make test-full`
 //	full-host: trixie      (in the comment) more hosts, under `make test-full`

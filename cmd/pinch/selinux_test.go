@@ -2,9 +2,7 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -14,8 +12,8 @@ import (
 )
 
 func TestSELinuxLabels(t *testing.T) {
-	if !need.Full() || runtime.GOARCH != "amd64" {
-		t.Skip("runs under make test-full, on amd64")
+	if !need.Full() {
+		t.Skip("runs under make test-full")
 	}
 	t.Parallel()
 	archive, err := txtar.ParseFile(filepath.Join(repository, "testdata", "selinux", "labels.txtar"))
@@ -25,18 +23,18 @@ func TestSELinuxLabels(t *testing.T) {
 	if err := build(); err != nil {
 		t.Fatal(err)
 	}
-	disk := newSite(t)
-	for _, file := range archive.Files {
-		disk.write(t, file.Name, string(file.Data))
-	}
-	if said, err := exec.Command("cp", builtPinch(), disk.dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, said)
-	}
-	if err := os.Chmod(filepath.Join(disk.dir, "run"), 0o755); err != nil {
+	program, err := os.ReadFile(builtPinch())
+	if err != nil {
 		t.Fatal(err)
 	}
-	got, want := testhost.RunWithSELinux(t, disk.dir), contractFile{Archive: archive}.text("want", "")
-	if got != want {
-		t.Errorf("the guest printed:\n%s\nwant:\n%s", got, want)
+	guest := testhost.Start(t, testhost.SELinux)
+	guest.WriteFile(t, "/mnt/pinch", string(program), 0o755)
+	for _, file := range archive.Files {
+		guest.WriteFile(t, "/mnt/"+file.Name, string(file.Data), 0o644)
+	}
+	guest.Exec(t, "chmod +x /mnt/run")
+	got, err := guest.Command("/mnt/run").CombinedOutput()
+	if want := (contractFile{Archive: archive}).text("want", ""); string(got) != want {
+		t.Errorf("the guest ended with %v, and printed:\n%s\nwant:\n%s", err, got, want)
 	}
 }

@@ -22,7 +22,7 @@ func (h *Host) makeCoverDir() error {
 
 // saveCounters passes over the temporary files of an executor that was killed while it wrote.
 func (h *Host) saveCounters() error {
-	if CoverDir() == "" {
+	if CoverDir() == "" || h.Kind.isGuest() {
 		return nil
 	}
 	paths, err := filepath.Glob(h.Root + HostCoverDir + "/cov*")

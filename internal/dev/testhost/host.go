@@ -30,7 +30,7 @@ import (
 )
 
 //go:embed testhost
-var script string
+var containerScript string
 
 // slowLimit bounds a command that may install packages, or a whole system.
 const slowLimit = 30 * time.Minute
@@ -38,7 +38,7 @@ const slowLimit = 30 * time.Minute
 // Kind is the system that a host runs.
 type Kind string
 
-// The kinds. All have the logins root and deploy (by key) and pw (by password).
+// The kinds that are containers. All have the logins root and deploy (by key) and pw (by password).
 const (
 	// Debian has systemd, OpenSSH and apt; deploy has sudo without a password, and pw with it.
 	Debian Kind = "debian"
@@ -50,7 +50,7 @@ const (
 	Busybox Kind = "busybox"
 )
 
-// Host is a disposable system. It has its own files and processes, but shares this machine's network.
+// Host is a disposable system. A container has its own files and processes, but shares this machine's network.
 type Host struct {
 	Kind Kind
 	Name string
@@ -86,6 +86,9 @@ func Start(t testing.TB, kind Kind) *Host {
 	if reason := Missing(); reason != "" {
 		need.Skip(t, reason)
 	}
+	if kind.isGuest() {
+		needEmulator(t)
+	}
 	h, err := Up(kind)
 	if err != nil {
 		t.Fatal(err)
@@ -119,19 +122,23 @@ func up(kind Kind) (*Host, error) {
 	if h.Port, err = FreePort(); err != nil {
 		return nil, err
 	}
-	if h.stop, err = startCleaner("bash", "-c", "read -r _; "+script, "testhost", "down", h.Name); err != nil {
+	if h.stop, err = startCleaner("bash", "-c", "read -r _; "+kind.script(), "testhost", "down", h.Name); err != nil {
 		return nil, err
 	}
-	if out, err := tool("up", h.Name, string(kind), strconv.Itoa(h.Port)).CombinedOutput(); err != nil {
+	if out, err := h.tool("up", h.Name, string(kind), strconv.Itoa(h.Port)).CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a %s host: %w: %s", kind, err, out), h.stop())
+	}
+	if kind.isGuest() {
+		h.Root = ""
+		return h, nil
 	}
 	password, err := os.ReadFile(filepath.Join(top, "password"))
 	h.Password = strings.TrimSpace(string(password))
 	return h, errors.Join(err, h.makeCoverDir())
 }
 
-func tool(args ...string) *exec.Cmd {
-	return timed.Command(slowLimit, "bash", append([]string{"-c", script, "testhost"}, args...)...)
+func (h *Host) tool(args ...string) *exec.Cmd {
+	return timed.Command(slowLimit, "bash", append([]string{"-c", h.Kind.script(), "testhost"}, args...)...)
 }
 
 // startCleaner starts a command that cleans up once its input ends, which it also does if this process is killed.
@@ -155,7 +162,7 @@ func (h *Host) Close() error { return errors.Join(h.saveCounters(), h.stop()) }
 
 // Command prepares a command that runs in the host as root.
 func (h *Host) Command(argv ...string) *exec.Cmd {
-	return tool(append([]string{"exec", h.Name}, argv...)...)
+	return h.tool(append([]string{"exec", h.Name}, argv...)...)
 }
 
 // Exec runs a shell command in the host as root and returns its output, trimmed. A failure ends the test.
@@ -202,9 +209,9 @@ func (h *Host) run(t testing.TB, stdin io.Reader, argv ...string) string {
 }
 
 // Roster returns a flat roster's entry. Each field is a line such as "user: pw".
-// With none, it logs in to Busybox as root, and to the others as deploy with sudo.
+// With none, it logs in to Busybox and to guests as root, and to the others as deploy with sudo.
 func (h *Host) Roster(id string, fields ...string) string {
-	if len(fields) == 0 && h.Kind != Busybox {
+	if len(fields) == 0 && h.Kind != Busybox && !h.Kind.isGuest() {
 		fields = []string{"user: deploy", "sudo: true"}
 	}
 	return rosterEntry(id, fields, "host: 127.0.0.1", "port: "+strconv.Itoa(h.Port), "user: root", "priv: "+h.Key,
