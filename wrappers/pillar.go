@@ -264,7 +264,7 @@ func (r *pillarRun) merge(into, data *value.Dict) *value.Dict {
 	if into == nil {
 		return data
 	}
-	merged, err := nested.Merge(into, data, r.options.Merging, r.options.MergeLists)
+	merged, err := nested.Merge(into, data, nested.Strategy(r.options.Merging, r.options.Renderer), r.options.MergeLists)
 	if err != nil {
 		r.fail("", err)
 		return into

@@ -91,7 +91,7 @@ func (seen copier) copy(v Value, depth int) Value {
 		if c, ok := seen[v]; ok {
 			return c
 		}
-		c := NewList()
+		c := &List{Aggregate: x.Aggregate}
 		seen[v] = c
 		c.Items = seen.items(x.Items, depth)
 		return c

@@ -15,6 +15,8 @@ type Dict struct {
 	// Ordered marks an OrderedDict. Every Dict keeps insertion order; the mark
 	// matters to writers that sort a plain dict's keys.
 	Ordered bool
+	// Aggregate marks what the renderer yamlex read with the tag !aggregate.
+	Aggregate bool
 
 	entries []entry
 	index   map[any]int
@@ -197,7 +199,7 @@ func (d *Dict) Copy() *Dict {
 	if d == nil {
 		return NewDict()
 	}
-	return &Dict{Ordered: d.Ordered, entries: slices.Clone(d.entries), index: maps.Clone(d.index)}
+	return &Dict{Ordered: d.Ordered, Aggregate: d.Aggregate, entries: slices.Clone(d.entries), index: maps.Clone(d.index)}
 }
 
 // CopyWith returns a copy in which each value has been through convert.

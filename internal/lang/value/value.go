@@ -41,7 +41,11 @@ type Bytes string
 type Tuple []Value
 
 // List is Python's list.
-type List struct{ Items []Value }
+type List struct {
+	Items []Value
+	// Aggregate marks what the renderer yamlex read with the tag !aggregate.
+	Aggregate bool
+}
 
 // Object is a value of a type that this package does not know. It may add the
 // abilities Stringer (from fmt), Truther, Equaler and Iterable.

@@ -86,10 +86,8 @@ func Merge(a, b *value.Dict, strategy string, mergeLists bool) (*value.Dict, err
 		}
 		return merged, nil
 	case "aggregate":
-		// Without the tags of yamlex, only the top level is aggregated.
-		merged := a.Copy()
+		merged := aggregateDicts(a.Copy(), a, b, 0)
 		merged.Ordered = true
-		merged.Update(b)
 		return merged, nil
 	default:
 		return nil, fmt.Errorf("%w '%s': use smart, recurse, overwrite, list, aggregate or none", ErrUnknownStrategy, strategy)

@@ -14,14 +14,15 @@ import (
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
 	"pinch/internal/salt/saltjinja"
 	"pinch/internal/salt/yaml"
 )
 
-var decoders = map[string]func(string) (value.Value, error){"yaml": loadYAML, "json": loadJSON}
+var decoders = map[string]func(string) (value.Value, error){"yaml": loadYAML, "yamlex": loadYamlex, "json": loadJSON}
 
 // saltsOwn are the renderers and template engines that only Salt has.
-const saltsOwn = "pydsl pyobjects mako wempy cheetah genshi stateconf yamlex json5 hjson dson toml tomlmod msgpack nacl pass aws_kms"
+const saltsOwn = "pydsl pyobjects mako wempy cheetah genshi stateconf json5 hjson dson toml tomlmod msgpack nacl pass aws_kms"
 
 func unavailable(src Source, kind, name string, known []string) error {
 	if slices.Contains(strings.Fields(saltsOwn), name) {
@@ -71,7 +72,7 @@ func (r *Renderer) pipeline(ctx context.Context, src Source, fallback string, al
 }
 
 func (r *Renderer) stage(ctx context.Context, src Source, name, option string, alsoKnown []string) (stage, error) {
-	known := slices.Concat([]string{"jinja", "yaml", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
+	known := slices.Concat([]string{"jinja", "yaml", "yamlex", "json"}, slices.Sorted(maps.Keys(r.Stages)), alsoKnown)
 	if r.Python != nil {
 		run, err := r.Python.Stage(ctx, name, option, slices.Contains(known, name) || name == "gpg")
 		if err != nil {
@@ -149,8 +150,13 @@ func (r *Renderer) run(ctx context.Context, src Source, data value.Value, stages
 	return data, nil
 }
 
-func loadYAML(text string) (value.Value, error) {
-	data, err := yaml.LoadOrdered(text)
+func loadYAML(text string) (value.Value, error) { return orEmpty(yaml.LoadOrdered(text)) }
+
+func loadYamlex(text string) (value.Value, error) {
+	return orEmpty(yaml.LoadYamlex(text, nested.Aggregate))
+}
+
+func orEmpty(data value.Value, err error) (value.Value, error) {
 	if !value.Truth(data) {
 		data = value.NewDict()
 	}

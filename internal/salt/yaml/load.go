@@ -92,6 +92,8 @@ type loader struct {
 	anchors                   map[string]*anchored
 	total, aliased            size
 	deepest                   int
+	// join is set for yamlex alone.
+	join func(earlier, later value.Value) value.Value
 }
 
 func (l *loader) build(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) {
@@ -153,6 +155,8 @@ func (l *loader) content(n *yamlv3.Node, depth int) (value.Value, *fault.Fault) 
 		tag = ""
 	}
 	switch {
+	case l.join != nil && (tag == tagAggregate || tag == tagReset):
+		return l.tagged(n, depth)
 	case n.Kind == yamlv3.ScalarNode:
 		return l.scalar(n)
 	case n.Kind == yamlv3.SequenceNode && (tag == "" || tag == "!!seq"):
@@ -224,11 +228,14 @@ func (l *loader) pairs(n *yamlv3.Node, depth int) (*value.List, *fault.Fault) {
 }
 
 func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *fault.Fault) {
+	if l.join != nil {
+		return l.joiningMapping(n, depth)
+	}
 	own := &value.Dict{Ordered: l.ordered}
 	var merged []*value.Dict
 	var mergeKey *yamlv3.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		if isPlain(pair[0], "<<") || explicitTag(pair[0]) == "!!merge" {
+		if isMergeKey(pair[0]) {
 			sources, err := l.mergeSources(pair[1], depth)
 			if err != nil {
 				return nil, err
@@ -268,6 +275,8 @@ func (l *loader) mapping(n *yamlv3.Node, depth int) (*value.Dict, *fault.Fault) 
 	all.Update(own)
 	return all, nil
 }
+
+func isMergeKey(n *yamlv3.Node) bool { return isPlain(n, "<<") || explicitTag(n) == "!!merge" }
 
 func isPlain(n *yamlv3.Node, text string) bool {
 	return n.Kind == yamlv3.ScalarNode && n.Style == 0 && n.Value == text

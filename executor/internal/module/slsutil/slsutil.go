@@ -63,10 +63,7 @@ type strategy struct {
 }
 
 func (s strategy) merge(h *host.Host, a, b *value.Dict) (*value.Dict, error) {
-	if s.Strategy == "smart" && (strings.HasSuffix(s.Renderer, "yamlex") || strings.HasPrefix(s.Renderer, "yamlex_")) {
-		s.Strategy = "aggregate"
-	}
-	merged, err := nested.Merge(a, b, s.Strategy, s.MergeLists)
+	merged, err := nested.Merge(a, b, nested.Strategy(s.Strategy, s.Renderer), s.MergeLists)
 	if errors.Is(err, nested.ErrUnknownStrategy) && h.Tolerate(err) == nil {
 		return nested.Merge(a, b, "recurse", false)
 	}

@@ -36,7 +36,7 @@ func (g gitPillar) Read(ctx context.Context, request extpillar.Request) (*value.
 		if err != nil {
 			return nil, err
 		}
-		if all, err = nested.Merge(all, data, c.options.PillarMerging, c.options.PillarMergeLists); err != nil {
+		if all, err = nested.Merge(all, data, nested.Strategy(c.options.PillarMerging, c.options.Renderer), c.options.PillarMergeLists); err != nil {
 			return nil, err
 		}
 	}

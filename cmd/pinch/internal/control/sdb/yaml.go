@@ -32,8 +32,8 @@ type yamlProfile struct {
 type yamlMerge struct {
 	Strategy string `arg:"strategy"`
 	Lists    bool   `arg:"merge_lists,alias=merge_list"`
-	// In Salt it only tells the strategy `smart` whether the files are yamlex.
-	_ bind.Inert `arg:"renderer"`
+	// Renderer only tells the strategy `smart` whether the files are yamlex.
+	Renderer string `arg:"renderer"`
 }
 
 func (s *Store) fromYAML(ctx context.Context, uri sdburi.URI, given *value.Dict) (value.Value, error) {
@@ -53,7 +53,7 @@ func (s *Store) fromYAML(ctx context.Context, uri sdburi.URI, given *value.Dict)
 			if err != nil {
 				return nil, err
 			}
-			if all, err = nested.Merge(all, data, merge.Strategy, merge.Lists); err != nil {
+			if all, err = nested.Merge(all, data, nested.Strategy(cmp.Or(merge.Strategy, "smart"), merge.Renderer), merge.Lists); err != nil {
 				return nil, err
 			}
 		}
