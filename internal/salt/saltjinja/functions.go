@@ -116,7 +116,7 @@ func plain(c *jinja.Call, v Value) Value {
 
 func globals() map[string]Value {
 	return map[string]Value{
-		"raise": jinja.Define("msg", func(c *jinja.Call) Value { return jinja.Fail("%s", c.Str(0)) }),
+		"raise": jinja.Define("msg", func(c *jinja.Call) Value { return jinja.Fail("TemplateError: %s", c.Str(0)) }),
 		"odict": jinja.Define("*args, **kwargs", func(c *jinja.Call) Value { return c.UpdateDict(&value.Dict{Ordered: true}) }),
 		"show_full_context": jinja.Define("", func(c *jinja.Call) Value {
 			all := c.Variables()

@@ -153,7 +153,7 @@ func (g Globals) variables(ctx context.Context, t Template) map[string]Value {
 }
 
 func addPaths(vars map[string]Value, sls, localPath string) {
-	folder := strings.ReplaceAll(sls, ".", "/")
+	folder := strings.ReplaceAll(strings.TrimRight(sls, "."), ".", "/")
 	if file := localPath; file != "" {
 		switch {
 		case sls == "":

@@ -35,6 +35,7 @@ func (h *High) Resolve() {
 }
 
 func (h *High) isExcluded(id, sls string) bool {
+	sls = plainSLS(sls)
 	return slices.ContainsFunc(h.excludes, func(item value.Value) bool {
 		pair, ok := item.(*value.Dict)
 		if !ok {

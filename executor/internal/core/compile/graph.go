@@ -16,17 +16,19 @@ type Node struct {
 	Chunk
 	// Needs maps each of Requisites to the states that it names.
 	Needs map[string][]*Node
-	// Fault keeps the state from running: a requisite names nothing, or closes a cycle.
+	// Fault keeps the state from running: a requisite is malformed, names nothing, or closes a cycle.
 	Fault error
+	// Lost are the requisites that name nothing, and are in Fault.
+	Lost []Unmatched
 	// Unheard are the items of listen and listen_in that name nothing. The state itself runs.
-	Unheard []Unheard
+	Unheard []Unmatched
 
 	// placedAfter are the states that run first, if this one has prereqs.
 	placedAfter []*Node
 }
 
-// Unheard is a listen or listen_in that names nothing.
-type Unheard struct {
+// Unmatched is an item of a requisite argument that names nothing.
+type Unmatched struct {
 	Requisite
 	Argument string
 	Err      error
@@ -47,6 +49,7 @@ func Link(chunks []Chunk, includes Includes) ([]*Node, error) {
 		n := &Node{Chunk: c}
 		g.nodes = append(g.nodes, n)
 		for _, sls := range append(value.Strings(value.OneOrMany(n.Low.At(includedFrom))), n.SLS) {
+			sls = plainSLS(sls)
 			g.bySLS[sls] = append(g.bySLS[sls], n)
 		}
 		g.byName[n.ID] = append(g.byName[n.ID], n)
@@ -115,8 +118,9 @@ func (g *graph) resolve(n *Node, kind string) []*Node {
 		f := g.fail(n.At(kind), "state '%s': The following requisites were not found: %s: [%s]", n.Shown().ID, kind, r)
 		err = noSuchState(f.WithHint(g.hint(r)), r.Kind, r.Name)
 		if kind == "listen" || kind == "listen_in" {
-			n.Unheard = append(n.Unheard, Unheard{r, kind, err})
+			n.Unheard = append(n.Unheard, Unmatched{r, kind, err})
 		} else {
+			n.Lost = append(n.Lost, Unmatched{r, kind, err})
 			n.Fault = errors.Join(n.Fault, err)
 		}
 	}
@@ -129,7 +133,7 @@ func (i Includes) has(r Requisite) bool {
 		return false
 	}
 	for sls := range i {
-		if sls == r.Name || fnmatch.Match(r.Name, sls) {
+		if sls == plainSLS(r.Name) || fnmatch.Match(r.Name, sls) {
 			return true
 		}
 	}
@@ -157,12 +161,12 @@ func (g *graph) find(r Requisite) []*Node {
 	if strings.ContainsAny(r.Name, "*?[") {
 		candidates = g.nodes
 	} else if r.Kind == "sls" {
-		return g.statesOf(r.Name, map[string]bool{})
+		return g.statesOf(plainSLS(r.Name), map[string]bool{})
 	}
 	fits := func(text string) bool { return text == r.Name || fnmatch.Match(r.Name, text) }
 	var found []*Node
 	for _, n := range candidates {
-		bySLS := r.Kind == "sls" && fits(n.SLS)
+		bySLS := r.Kind == "sls" && fits(plainSLS(n.SLS))
 		inModule := r.Kind == "id" || r.Kind == n.Module
 		byName := inModule && (fits(n.ID) || fits(n.Name))
 		if bySLS || byName {

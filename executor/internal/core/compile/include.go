@@ -165,8 +165,8 @@ func (l *loader) load(ctx context.Context, saltenv, sls string) bool {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	if _, known := l.high.Includes[sls]; !known {
-		l.high.Includes[sls] = nil
+	if _, known := l.high.Includes[plainSLS(sls)]; !known {
+		l.high.Includes[plainSLS(sls)] = nil
 	}
 	if l.seen[ref] {
 		return true
@@ -256,7 +256,8 @@ func (l *loader) include(ctx context.Context, item value.Value, from Origin, at 
 		return
 	}
 	for _, sls := range l.expand(ctx, saltenv, absolute) {
-		l.high.Includes[from.SLS] = append(l.high.Includes[from.SLS], sls)
+		includer := plainSLS(from.SLS)
+		l.high.Includes[includer] = append(l.high.Includes[includer], plainSLS(sls))
 		if !l.load(ctx, saltenv, sls) {
 			f := at.Errorf("Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver", sls, saltenv)
 			l.noSuchSLS(ctx, f, saltenv, sls)
@@ -281,12 +282,15 @@ func absoluteName(name string, from Origin) (string, bool) {
 	if levels == 0 {
 		return name, true
 	}
-	parts := strings.Split(strings.ReplaceAll(from.SLS, "/", "."), ".")
+	parts := strings.Split(strings.ReplaceAll(plainSLS(from.SLS), "/", "."), ".")
 	if strings.HasSuffix(from.File, "/init.sls") && len(parts) == strings.Count(from.File, "/") {
 		parts = append(parts, "init")
 	}
 	if levels > len(parts) {
 		return "", false
 	}
-	return strings.TrimSuffix(strings.Join(append(parts[:len(parts)-levels], rest), "."), "."), true
+	return strings.Join(append(parts[:len(parts)-levels], rest), "."), true
 }
+
+// plainSLS drops the dot that, as in Salt, ends the name of a folder which was included by dots alone.
+func plainSLS(sls string) string { return strings.TrimSuffix(sls, ".") }

@@ -6,6 +6,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -204,7 +205,9 @@ func (r *run) reportUnmatchedListen(n *compile.Node) {
 			continue
 		}
 		c := compile.Chunk{Low: n.Low, Module: "Listen_Error", Function: "Listen_Error", ID: "listen_" + u.Name, Name: "listen_" + u.Kind}
-		r.record(c, failure(u.Err), time.Now())
+		res := failure(fmt.Errorf("Referenced state %s: %s does not exist", u.Kind, u.Name))
+		res.warnings = []string{whereIs(u)}
+		r.record(c, res, time.Now())
 	}
 }
 

@@ -7,10 +7,14 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/compile"
+	"pinch/internal/base/fault"
 )
 
 // checkRequisites returns the result of a state that its requisites keep from running, or nil.
 func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) *result {
+	if len(n.Lost) > 0 && len(n.Lost) == len(fault.List(n.Fault)) {
+		return notFound(n)
+	}
 	if n.Fault != nil {
 		return failure(n.Fault)
 	}
@@ -18,7 +22,7 @@ func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) 
 		return nil
 	}
 	outcomes := map[string][]*result{}
-	var failures []string
+	var failures, heldBy []string
 	for _, kind := range compile.Requisites {
 		if kind == "listen" || kind == "prerequired" && early {
 			continue
@@ -34,15 +38,43 @@ func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) 
 				failedHere = append(failedHere, other.SLS+"."+other.Shown().ID)
 			}
 		}
-		if !toleratesFailure(kind, outcomes[kind]) {
+		if kind == "prerequired" {
+			heldBy = failedHere
+		} else if !toleratesFailure(kind, outcomes[kind]) {
 			failures = append(failures, failedHere...)
 		}
+	}
+	// A state that has this one as a prereq fails when this one's own requisites do, and is then no cause.
+	if len(failures) == 0 {
+		failures = heldBy
 	}
 	if len(failures) > 0 {
 		slices.Sort(failures)
 		return failure(fmt.Errorf("One or more requisite failed: %s", strings.Join(slices.Compact(failures), ", ")))
 	}
 	return unmet(outcomes)
+}
+
+// notFound has Salt's comment, which programs look for. The places and hints are its warnings.
+func notFound(n *compile.Node) *result {
+	res := &result{status: failed}
+	var comment strings.Builder
+	comment.WriteString("The following requisites were not found:\n")
+	for i, lost := range n.Lost {
+		if i == 0 || lost.Argument != n.Lost[i-1].Argument {
+			fmt.Fprintf(&comment, "%19s%s:\n", "", lost.Argument)
+		}
+		fmt.Fprintf(&comment, "%23s%s: %s\n", "", lost.Kind, lost.Name)
+		res.warnings = append(res.warnings, whereIs(lost))
+	}
+	res.comments = []string{comment.String()}
+	return res
+}
+
+func whereIs(u compile.Unmatched) string {
+	f := fault.Of(u.Err)
+	f.Err = fmt.Errorf("%s: [%s] names no state", u.Argument, u.Requisite)
+	return f.Error()
 }
 
 // planEarly previews a state whose turn has not come: a prereq, or what that needs and cannot run yet.
