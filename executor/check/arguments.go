@@ -9,6 +9,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/engine"
+	"pinch/executor/internal/core/host"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -18,6 +19,9 @@ import (
 func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 	h, certain := j.host(), j.certain(ctx, c.Place.File)
 	declaration, err := engine.Lookup(ctx, h, c)
+	if refused, ok := declaration.(host.Refused); ok {
+		err = refused.Refusal()
+	}
 	if err != nil {
 		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error(), absent: true})
 		return

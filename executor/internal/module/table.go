@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/module/config"
 	"pinch/executor/internal/module/cp"
 	"pinch/executor/internal/module/cron"
+	"pinch/executor/internal/module/daemon"
 	"pinch/executor/internal/module/data"
 	"pinch/executor/internal/module/debconf"
 	"pinch/executor/internal/module/defaults"
@@ -145,6 +146,7 @@ func States() host.States {
 		archive.States,
 		cmd.States,
 		cron.States,
+		daemon.States,
 		debconf.States,
 		docker.States,
 		environ.States,

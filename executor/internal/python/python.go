@@ -6,7 +6,6 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -20,13 +19,9 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
-	"pinch/internal/salt/bind"
 )
 
 const (
-	defaultInterpreter = "python3"
-	// platformInterpreter is all that a minimal RHEL 8 has.
-	platformInterpreter = "/usr/libexec/platform-python"
 	// atexitTime bounds the functions that modules have left for the end of the process.
 	atexitTime = 30 * time.Second
 )
@@ -56,17 +51,12 @@ type Runtime struct {
 	restartDue bool
 }
 
-type settings struct {
-	// Python is the interpreter, or False.
-	Python value.Value `setting:"python"`
-}
-
 // New returns the runtime for a host. It reads and starts nothing yet.
 func New(h *host.Host, options Options) *Runtime {
 	return &Runtime{Options: options, host: h, store: store{host: h}}
 }
 
-func (r *Runtime) disabled() bool { return bind.Settings[settings](r.host.Opts).Python == false }
+func (r *Runtime) disabled() bool { return r.host.PythonSetting() == false }
 
 // Restart implements host.Python.
 func (r *Runtime) Restart() {
@@ -131,18 +121,14 @@ func (r *Runtime) ask(ctx context.Context, operation string, arguments ...value.
 }
 
 func (r *Runtime) interpreter(neededBy string) (string, error) {
-	named, _ := bind.Settings[settings](r.host.Opts).Python.(string)
-	if named != "" {
-		if path := proc.Which(named); path != "" {
-			return path, nil
-		}
-		return "", fault.Missing.Errorf("%s needs Python, but the setting python names %s, which is not installed or cannot be run", neededBy, named).
-			WithHint("without the setting, " + defaultInterpreter + " is used")
-	}
-	if path := cmp.Or(proc.Which(defaultInterpreter), proc.Which(platformInterpreter)); path != "" {
+	if path := r.host.Interpreter(); path != "" {
 		return path, nil
 	}
-	return "", fault.Missing.Errorf("%s needs Python, but %s is not installed", neededBy, defaultInterpreter).
+	if named, _ := r.host.PythonSetting().(string); named != "" {
+		return "", fault.Missing.Errorf("%s needs Python, but the setting python names %s, which is not installed or cannot be run", neededBy, named).
+			WithHint("without the setting, " + host.DefaultInterpreter + " is used")
+	}
+	return "", fault.Missing.Errorf("%s needs Python, but %s is not installed", neededBy, host.DefaultInterpreter).
 		WithHint("install it, name another interpreter in the setting python, or set that to False to go without")
 }
 

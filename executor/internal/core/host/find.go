@@ -103,6 +103,9 @@ func hint[T any](h *Host, name string, table map[string]T) string {
 	const wayOut = "if Salt or an extension has it, name its folder in python_path"
 	question := suggest.Question(name, maps.Keys(table))
 	module, _, _ := strings.Cut(name, ".")
+	if err := NeedsDaemon(module); err != nil {
+		return err.Error()
+	}
 	switch slipInModule := strings.HasPrefix(suggest.Closest(name, maps.Keys(table)), module+"."); {
 	case h.Job.Python.HasPath || slipInModule:
 		return question

@@ -66,8 +66,23 @@ func (h *Host) Grain(name string) string {
 
 func (h *Host) collectGrains(ctx context.Context) *value.Dict {
 	collected := grains.Collect(ctx, grains.Options{ID: h.ID, Version: version.Pinch()})
+	collected.Set("saltpath", h.saltPath())
+	if interpreter := h.Interpreter(); interpreter != "" {
+		collected.Set("pythonexecutable", interpreter)
+	}
 	h.addGivenGrains(collected)
 	return collected
+}
+
+// saltPath is the folder of the Salt in python_path, if that is on this machine. Otherwise it is
+// one in the work folder that holds nothing, so that a state which patches Salt harms no minion.
+func (h *Host) saltPath() string {
+	for _, folder := range h.Job.Python.LocalPath {
+		if _, err := os.Stat(filepath.Join(folder, "salt", "version.py")); err == nil {
+			return filepath.Join(folder, "salt")
+		}
+	}
+	return filepath.Join(h.WorkDir, "salt")
 }
 
 // addGivenGrains adds those that win over any that are collected.
