@@ -44,7 +44,9 @@ var fields = map[string]func(*Host, value.Value) error{
 	"python":               readPython,
 	"cmd_umask":            readUmask,
 	"ssh_pre_flight":       func(h *Host, v value.Value) error { return readPath(&h.PreFlight, v) },
-	"ssh_pre_flight_args":  readPreFlightArgs,
+	"ssh_pre_flight_args":  func(h *Host, v value.Value) error { return readWords(&h.PreFlightArgs, v) },
+	"ssh_pre_hook":         readPreHook,
+	"relenv":               func(_ *Host, v value.Value) error { return readBool(new(bool), v) }, // No Python is sent either way.
 	"grains":               func(h *Host, v value.Value) error { return readDict(&h.Grains, v) },
 	"minion_opts":          func(h *Host, v value.Value) error { return readDict(&h.MinionOpts, v) },
 	"mine_functions":       func(h *Host, v value.Value) error { return readDict(&h.MineFunctions, v) },
@@ -240,14 +242,23 @@ func readJump(h *Host, v value.Value) error {
 	return readText(&h.ProxyJump, h.ProxyJump)
 }
 
-func readPreFlightArgs(h *Host, v value.Value) (err error) {
+// readWords reads a list, or a text that is split as a shell would.
+func readWords(to *[]string, v value.Value) (err error) {
 	if items, ok := value.Items(v); ok {
-		h.PreFlightArgs = value.Strings(items)
-		return readText(new(string), strings.Join(h.PreFlightArgs, " "))
+		*to = value.Strings(items)
+		return readText(new(string), strings.Join(*to, " "))
 	}
 	var text string
 	if err = readText(&text, v); err == nil {
-		h.PreFlightArgs, err = shlex.Split(text)
+		*to, err = shlex.Split(text)
+	}
+	return err
+}
+
+func readPreHook(h *Host, v value.Value) error {
+	err := readWords(&h.PreHook, v)
+	if len(h.PreHook) > 0 {
+		h.PreHook[0] = homedir.ExpandLikeSSH(h.PreHook[0])
 	}
 	return err
 }

@@ -49,6 +49,8 @@ type Host struct {
 	CmdUmask      string
 	PreFlight     string
 	PreFlightArgs []string
+	// PreHook is a command that the controller runs before it connects.
+	PreHook []string
 
 	Grains, MinionOpts, MineFunctions *value.Dict
 

@@ -10,6 +10,7 @@ import (
 
 // The cases are small trees with what Salt 3007.1 returned for them, less times and
 // process IDs. Salt leaves gaps in __run_num__, so that is stored as a rank.
+// A case with `corrected` has instead the result that the notes of that release describe.
 func TestTreesRunAsInSalt(t *testing.T) {
 	for _, c := range recorded.Cases(t, "state-cases.jsonl") {
 		t.Run(c.StringAt("name"), func(t *testing.T) {

@@ -27,6 +27,13 @@ type Syntax struct {
 	Newline                                string
 	TrimBlocks, LstripBlocks               bool
 	KeepTrailingNewline                    bool
+
+	header string // See File.
+}
+
+func (s Syntax) without(header string) Syntax {
+	s.header = header
+	return s
 }
 
 // DefaultSyntax returns Jinja's defaults.
@@ -102,6 +109,8 @@ func (l *Language) parse(syntax Syntax, text string) *template {
 // File is a template's text, under the name that errors give it.
 type File struct {
 	Name, Text string
+	// Header is one of the first lines of Text, with its line break, that is no part of the template. A Loader's is not heeded.
+	Header string
 	// Globals, from a Loader, overlay the render's variables for what is imported without context from then on.
 	Globals map[string]Value
 }
@@ -178,7 +187,7 @@ func (e *Environment) Render(ctx context.Context, file File) (out Output, err er
 	}()
 	s.base = &scope{large: e.Vars, shared: true, parent: &scope{large: e.Language.Globals, shared: true}}
 	s.globals, s.rootOut, s.root = s.base, s.out, s.at.file
-	s.root.template = e.Language.parse(e.Syntax, file.Text)
+	s.root.template = e.Language.parse(e.Syntax.without(file.Header), file.Text)
 	s.runTemplate(s.root, s.base)
 	return Output{s.out.String(), s.marks}, nil
 }
@@ -210,6 +219,6 @@ func (e *Environment) Inspect(file File) (outline Outline, err error) {
 			err = (&state{at: position{file: &source{File: file}}}).explain(thrown)
 		}
 	}()
-	parse(e.Language, e.Syntax, file.Text, &outline)
+	parse(e.Language, e.Syntax.without(file.Header), file.Text, &outline)
 	return outline, nil
 }

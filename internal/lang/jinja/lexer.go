@@ -74,7 +74,11 @@ func lex(syntax Syntax, text string) (tokens []token, fault any) {
 	if len(text) > MaxSourceBytes {
 		Fail("the template is longer than the limit of %d bytes", MaxSourceBytes)
 	}
-	l := lexer{Syntax: syntax, text: normalizeNewlines(text), line: 1, tokens: make([]token, 0, min(len(text)/8, 4096))}
+	firstLine := 1
+	if syntax.header != "" {
+		text, firstLine = strings.Replace(text, syntax.header, "", 1), 2
+	}
+	l := lexer{Syntax: syntax, text: normalizeNewlines(text), line: firstLine, tokens: make([]token, 0, min(len(text)/8, 4096))}
 	if !l.KeepTrailingNewline {
 		l.text = strings.TrimSuffix(l.text, "\n")
 	}

@@ -155,7 +155,7 @@ func pick(table *value.Dict, data, lookup value.Value) value.Value {
 	}
 	for _, candidate := range value.Strings(candidates) {
 		for pattern, entry := range table.All() {
-			if !fnmatch.Match(value.Str(pattern), candidate) {
+			if key := value.Str(pattern); key != candidate && !fnmatch.Match(key, candidate) {
 				continue
 			}
 			if entry != nil {

@@ -81,6 +81,12 @@ func (m subdictMatcher) dict(d *value.Dict, pattern string, depth int) bool {
 	if pattern == "*" || d.Has(pattern) || m.path(d, pattern, DefaultDelimiter, depth) {
 		return true
 	}
+	// Since Salt 3008.3 a pattern is tried on the keys too. A key that is spelled out keeps its case.
+	for key := range d.All() {
+		if !strings.EqualFold(value.Str(key), pattern) && m.scalar(key, pattern) {
+			return true
+		}
+	}
 	if !anyKey {
 		return false
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/jinja"
+	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 )
 
@@ -17,12 +19,55 @@ type options struct {
 	AllowUndefined bool        `setting:"allow_undefined"`
 }
 
-// syntaxFor reads jinja_sls_env for an SLS file, and jinja_env for anything else.
-func (g Globals) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
-	s, option, env := jinja.DefaultSyntax(), "jinja_env", opts.Env
+const headerMark = "#jinja2:"
+
+// prepare returns a template as Jinja takes it, and its syntax: that of jinja_sls_env for an
+// SLS file and of jinja_env for anything else, under what the template's own header says.
+func (g Globals) prepare(t Template, opts options, isSLS bool) (jinja.File, jinja.Syntax, error) {
+	file, syntax := jinja.File{Name: t.Name, Text: t.Text}, jinja.DefaultSyntax()
+	option, env := "jinja_env", opts.Env
 	if isSLS {
 		option, env = "jinja_sls_env", opts.SLSEnv
 	}
+	if err := g.setSyntax(&syntax, option, env); err != nil {
+		return file, syntax, fault.InFile(t.Name, err)
+	}
+	syntax.TrimBlocks = syntax.TrimBlocks || opts.TrimBlocks
+	syntax.LstripBlocks = syntax.LstripBlocks || opts.LstripBlocks
+
+	header, line := headerOf(t.Text)
+	if header == "" {
+		return file, syntax, nil
+	}
+	place := fault.Place{File: t.Name, Line: line}
+	parsed, _ := pyjson.Load(strings.TrimPrefix(header, headerMark))
+	own, ok := parsed.(*value.Dict)
+	if !ok {
+		slip := place.Errorf("the %s header is not a JSON object, and stays text", headerMark)
+		return file, syntax, g.Tolerate(slip.WithHint(`write it as #jinja2: {"trim_blocks": true}`))
+	}
+	file.Header = header
+	if err := g.setSyntax(&syntax, "the "+headerMark+" header", own); err != nil {
+		return file, syntax, place.Errorf("%w", err)
+	}
+	return file, syntax, nil
+}
+
+// headerOf finds a header, with its line break, on the first line or below a renderer's shebang.
+func headerOf(text string) (header string, line int) {
+	text, line = strings.TrimPrefix(text, "\ufeff"), 1
+	if strings.HasPrefix(text, "#!") && !strings.HasPrefix(text, "#!/") {
+		_, text, _ = strings.Cut(text, "\n")
+		line = 2
+	}
+	if !strings.HasPrefix(text, headerMark) {
+		return "", 0
+	}
+	return strings.SplitAfterN(text, "\n", 2)[0], line
+}
+
+// setSyntax applies the options in env, which messages call option.
+func (g Globals) setSyntax(s *jinja.Syntax, option string, env *value.Dict) error {
 	for key, v := range env.All() {
 		name := strings.ToLower(value.Str(key))
 		flag := map[string]*bool{"trim_blocks": &s.TrimBlocks, "lstrip_blocks": &s.LstripBlocks, "keep_trailing_newline": &s.KeepTrailingNewline}[name]
@@ -40,18 +85,16 @@ func (g Globals) syntaxFor(opts options, isSLS bool) (jinja.Syntax, error) {
 			*flag = value.Truth(v)
 		case setting == nil:
 			if err := g.Tolerate(fmt.Errorf("%s: the option '%s' is not supported", option, name)); err != nil {
-				return s, err
+				return err
 			}
 		case lacksText, badNewline:
-			return s, fmt.Errorf("%s: %s cannot be %s", option, name, value.Repr(v))
+			return fmt.Errorf("%s: %s cannot be %s", option, name, value.Repr(v))
 		default:
 			*setting = text
 		}
 	}
 	if s.BlockStart == s.VariableStart || s.BlockStart == s.CommentStart || s.VariableStart == s.CommentStart {
-		return s, fmt.Errorf("%s: the block, variable and comment start strings must differ", option)
+		return fmt.Errorf("%s: the block, variable and comment start strings must differ", option)
 	}
-	s.TrimBlocks = s.TrimBlocks || opts.TrimBlocks
-	s.LstripBlocks = s.LstripBlocks || opts.LstripBlocks
-	return s, nil
+	return nil
 }

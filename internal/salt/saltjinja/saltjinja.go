@@ -109,9 +109,9 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	t.Saltenv = cmp.Or(t.Saltenv, "base")
 	vars := g.variables(ctx, t)
 	opts := bind.Settings[options](g.Opts)
-	syntax, err := g.syntaxFor(opts, value.Truth(vars["sls"]))
+	file, syntax, err := g.prepare(t, opts, value.Truth(vars["sls"]))
 	if err != nil {
-		return jinja.Output{}, fault.InFile(t.Name, err)
+		return jinja.Output{}, err
 	}
 	folder, ok := vars["tpldir"].(string)
 	if !ok {
@@ -121,7 +121,7 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	env := jinja.Environment{
 		Language: g.language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
 	}
-	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), jinja.File{Name: t.Name, Text: t.Text})
+	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), file)
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
 	if err == nil && strings.HasSuffix(t.Text, "\n") {
 		out.Text += "\n"
@@ -225,11 +225,11 @@ func (l *loader) load(name string) (jinja.File, error) {
 // Inspect parses a template and runs nothing. It returns the literal imports,
 // as paths in the tree, and the execution functions that are named.
 func (g Globals) Inspect(t Template) (imports []jinja.Import, functions []jinja.Lookup, err error) {
-	syntax, err := g.syntaxFor(bind.Settings[options](g.Opts), t.SLS != "")
+	file, syntax, err := g.prepare(t, bind.Settings[options](g.Opts), t.SLS != "")
 	if err != nil {
-		return nil, nil, fault.InFile(t.Name, err)
+		return nil, nil, err
 	}
-	outline, err := (&jinja.Environment{Language: g.language(), Syntax: syntax}).Inspect(jinja.File{Name: t.Name, Text: t.Text})
+	outline, err := (&jinja.Environment{Language: g.language(), Syntax: syntax}).Inspect(file)
 	for i, imported := range outline.Imports {
 		outline.Imports[i].Name = resolve(path.Dir(t.Path), imported.Name)
 	}

@@ -11,6 +11,7 @@ type Stage string
 // The stages, in order.
 const (
 	StageConfig    Stage = "ssh options"
+	StagePreHook   Stage = "pre-hook"
 	StageResolve   Stage = "resolve"
 	StageConnect   Stage = "connect"
 	StageHostKey   Stage = "host key"

@@ -97,10 +97,10 @@ func toleratesFailure(kind string, outcomes []*result) bool {
 	switch kind {
 	case "onfail", "onfail_any", "onfail_all":
 		return true
+	case "onchanges", "onchanges_any": // Since Salt 3008.3, one that failed counts as one without changes.
+		return true
 	case "require_any", "watch_any":
 		return slices.ContainsFunc(outcomes, func(res *result) bool { return res.status != failed && !res.notRun })
-	case "onchanges_any":
-		return slices.ContainsFunc(outcomes, hasChanged)
 	}
 	return false
 }

@@ -77,7 +77,14 @@ func (t turn) evaluateSlot(ctx context.Context, slot string) (value.Value, error
 	if !ok {
 		return nil, fmt.Errorf("text cannot be appended to a %s", value.TypeName(v))
 	}
-	return text + strings.TrimLeft(suffix, " "), nil
+	return text + unquoted(strings.TrimLeft(suffix, " ")), nil
+}
+
+func unquoted(text string) string {
+	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+		return text[1:last]
+	}
+	return text
 }
 
 // parseSlotArguments reads up to the closing bracket. As in Salt, every argument is text.

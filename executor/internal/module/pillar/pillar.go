@@ -85,10 +85,11 @@ type get struct {
 	MergeLists bind.Optional[bool] `arg:"merge_nested_lists"`    // Without it, pillar_merge_lists decides.
 	Delimiter  string              `arg:"delimiter" default:":"` // What separates the parts of the path.
 	environment
+	masking
 }
 
 func (f get) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	pillar, err := f.pillar(ctx, h)
+	pillar, err := f.shown(f.pillar(ctx, h))
 	if err != nil {
 		return nil, err
 	}
@@ -138,10 +139,11 @@ type item struct {
 	Default   value.Value `arg:"default"` // For a missing key: an empty string unless given.
 	Delimiter string      `arg:"delimiter" default:":"`
 	environment
+	masking
 }
 
 func (f item) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	pillar, err := f.pillar(ctx, h)
+	pillar, err := f.shown(f.pillar(ctx, h))
 	if f.Default == nil {
 		f.Default = ""
 	}
@@ -163,13 +165,14 @@ type items struct {
 	Override *value.Dict  `arg:"pillar"` // Merged over the result.
 	_        bind.Lacking `arg:"pillar_enc"`
 	environment
+	masking
 }
 
 func (f items) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if len(f.Keys) > 0 {
-		return item{Keys: f.Keys, environment: f.environment}.Run(ctx, h)
+		return item{Keys: f.Keys, environment: f.environment, masking: f.masking}.Run(ctx, h)
 	}
-	pillar, err := f.fresh(ctx, h, f.Override)
+	pillar, err := f.shown(f.fresh(ctx, h, f.Override))
 	if errors.Is(err, fault.Pillar) && h.CalledDirectly() {
 		return host.Unsuccessful(value.DictOf("_errors", fault.Texts(err)), errors.New("the pillar failed to render"))
 	}
@@ -191,6 +194,7 @@ func (f ls) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 type obfuscate struct{ items }
 
 func (f obfuscate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	f.Unmask = bind.Some(true) // The mask would make every value a text.
 	v, err := f.items.Run(ctx, h)
 	if dict, ok := v.(*value.Dict); ok {
 		return typesOf(dict, 0), err
@@ -220,10 +224,11 @@ func typesOf(v value.Value, depth int) value.Value {
 type raw struct {
 	host.Pure
 	Key string `arg:"key"`
+	masking
 }
 
 func (f raw) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	pillar, err := h.Pillar(ctx)
+	pillar, err := f.shown(h.Pillar(ctx))
 	if f.Key == "" {
 		return pillar.Copy(), err
 	}
@@ -238,6 +243,7 @@ type keys struct {
 	host.Pure
 	Key       value.Value `arg:"key,required"`
 	Delimiter string      `arg:"delimiter" default:":"`
+	_         bind.Inert  `arg:"unmask"`
 }
 
 func (f keys) Run(ctx context.Context, h *host.Host) (value.Value, error) {

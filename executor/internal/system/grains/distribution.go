@@ -60,7 +60,7 @@ func family(release map[string]string, name string) string {
 		switch id {
 		case "debian", "ubuntu", "devuan", "deepin":
 			return "Debian"
-		case "rhel", "fedora", "centos", "amzn", "ol", "photon", "altlinux", "xenenterprise":
+		case "rhel", "fedora", "centos", "amzn", "ol", "photon", "altlinux", "xenenterprise", "openEuler", "virtuozzo":
 			return "RedHat"
 		case "suse", "opensuse", "sles", "sled", "sles_sap":
 			return "Suse"

@@ -247,6 +247,7 @@ func keyTable() []key {
 		{"id_function", unsupported("set id instead"), nil, controller},
 		{"providers", unsupported("the provider is chosen by the target's system"), nil, controller},
 		{"disable_modules", unsupported("every function stays available"), nil, controller},
+		{"whitelist_state_modules", unsupported("every state stays available"), nil, controller},
 		{"whitelist_modules", unsupported("every function stays available"), nil, controller},
 		{"disabled_requisites", unsupported("every requisite is kept"), nil, controller},
 		{"global_state_conditions", unsupported("put the condition in the SLS files"), nil, controller},

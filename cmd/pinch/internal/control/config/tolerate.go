@@ -17,7 +17,7 @@ const (
 		state_tabular state_verbose timeout`
 	// Salt's master does not pass these on to a salt-ssh target.
 	minionOnlyKeys = `backup_mode disable_modules grains_blacklist grains_dirs id_function providers snapper_states states_dirs
-		sudo_user whitelist_modules`
+		sudo_user whitelist_modules whitelist_state_modules`
 )
 
 // reject records the fault of a setting, which keeps its default.

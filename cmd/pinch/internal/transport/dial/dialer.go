@@ -12,6 +12,7 @@ import (
 	"pinch/cmd/pinch/internal/transport/native"
 	"pinch/cmd/pinch/internal/transport/openssh"
 	"pinch/cmd/pinch/internal/transport/route"
+	"pinch/internal/base/memo"
 	"pinch/roster"
 )
 
@@ -23,6 +24,8 @@ type Dialer struct {
 	// transportFor chooses for one host, so that hosts of different kinds can be in one job.
 	transportFor func(roster.Host) transport.Transport
 	password     string // From --askpass.
+	// hooked has the IDs of the hosts whose ssh_pre_hook has run.
+	hooked memo.Map[string, struct{}]
 }
 
 // New reads ssh_config, and asks for the password under ssh_askpass.
@@ -61,6 +64,9 @@ func New(options transport.Options) (*Dialer, error) {
 func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*transport.Conn, error) {
 	if host.Unsupported != nil {
 		return nil, &transport.Error{Stage: transport.StageConfig, Err: host.Unsupported}
+	}
+	if err := d.runPreHook(ctx, host); err != nil {
+		return nil, err
 	}
 	host.Passwd = cmp.Or(host.Passwd, d.password)
 	if !d.Settings.DeployKey {

@@ -130,6 +130,7 @@ func deployOptions() []option {
 		// Salt caches a target's grains and pillar for its jobs; here every job has fresh ones.
 		{names: "refresh refresh-cache"},
 		// These prepare Salt's Python on the target.
+		{names: "relenv"},
 		{names: "python2-bin", argument: "PATH"},
 		{names: "python3-bin", argument: "PATH"},
 		{names: "min-extra-modules", key: "min_extra_mods", argument: "NAMES"},
