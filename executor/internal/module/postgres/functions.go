@@ -13,7 +13,13 @@ import (
 
 // Functions are the postgres functions.
 var Functions = host.Functions{
+	"postgres.cluster_create":         clusterCreate{},
+	"postgres.cluster_exists":         clusterExists{},
+	"postgres.cluster_list":           clusterList{},
+	"postgres.cluster_remove":         clusterRemove{},
 	"postgres.create_extension":       createExtension{},
+	"postgres.datadir_exists":         dataDirExists{},
+	"postgres.datadir_init":           dataDirInit{},
 	"postgres.db_alter":               dbAlter{},
 	"postgres.db_create":              dbCreate{},
 	"postgres.db_exists":              exists{catalog: databases},
@@ -26,6 +32,10 @@ var Functions = host.Functions{
 	"postgres.has_privileges":         hasPrivileges{},
 	"postgres.installed_extensions":   list{catalog: extensions},
 	"postgres.is_installed_extension": exists{catalog: extensions},
+	"postgres.language_create":        languageCreate{},
+	"postgres.language_exists":        languageExists{},
+	"postgres.language_list":          languageList{},
+	"postgres.language_remove":        languageRemove{},
 	"postgres.privileges_grant":       grantPrivileges{},
 	"postgres.privileges_revoke":      revokePrivileges{},
 	"postgres.psql_query":             psqlQuery{},

@@ -16,12 +16,17 @@ import (
 
 // States are the postgres_* states.
 var States = host.States{
+	"postgres_cluster.absent":     clusterAbsent{},
+	"postgres_cluster.present":    clusterPresent{},
 	"postgres_database.absent":    objectAbsent{catalog: databases, kind: "Database"},
 	"postgres_database.present":   databasePresent{},
 	"postgres_extension.absent":   extensionAbsent{},
 	"postgres_extension.present":  extensionPresent{},
 	"postgres_group.absent":       objectAbsent{catalog: roleNames, kind: "Group"},
 	"postgres_group.present":      groupPresent{},
+	"postgres_initdb.present":     initdbPresent{},
+	"postgres_language.absent":    languageAbsent{},
+	"postgres_language.present":   languagePresent{},
 	"postgres_privileges.absent":  privilegesAbsent{},
 	"postgres_privileges.present": privilegesPresent{},
 	"postgres_schema.absent":      schemaAbsent{},
