@@ -94,6 +94,8 @@ func (k *kind) set(ctx context.Context, h *host.Host, name string, enable bool) 
 // a2enmod, a2ensite or a2enconf, or for a module SUSE's a2enmod. It does not reload the server.
 //
 //	rewrite: apache_module.enabled
+//	shop: apache_site.enabled
+//	security: apache_conf.enabled
 //
 // Unlike Salt, a link whose file is gone is a failure. The module cgi counts as enabled once
 // a2enmod has chosen cgid in its place, and a name with a wildcard once all that it matches are.
@@ -155,6 +157,8 @@ func (s enabled) checkFiles(linked bool) (bool, error) {
 // refuses a module that it holds to be essential, or that another depends on.
 //
 //	000-default: apache_site.disabled
+//	status: apache_module.disabled
+//	serve-cgi-bin: apache_conf.disabled
 //
 // Unlike Salt, a file in the -enabled folder that is not a link is a failure, since Apache still reads it.
 type disabled struct {
@@ -186,6 +190,10 @@ func (s disabled) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 // checkEnabled reports whether a module, a site or a piece of configuration is enabled.
 //
 //	apache.check_mod_enabled rewrite
+//
+//	apache.check_site_enabled shop
+//
+//	apache.check_conf_enabled security
 type checkEnabled struct {
 	Name string `arg:"name,required,alias=mod,alias=site,alias=conf"` // The file's name, with or without its ending.
 	kind *kind
@@ -198,6 +206,16 @@ func (f checkEnabled) Run(ctx context.Context, h *host.Host) (value.Value, error
 // switchItem runs the program that it is named after, and says under Status how that went.
 //
 //	apache.a2enmod rewrite
+//
+//	apache.a2dismod status
+//
+//	apache.a2ensite shop
+//
+//	apache.a2dissite 000-default
+//
+//	apache.a2enconf security
+//
+//	apache.a2disconf serve-cgi-bin
 type switchItem struct {
 	Name   string `arg:"name,required,alias=mod,alias=site,alias=conf"` // The module, site or piece of configuration.
 	kind   *kind

@@ -192,6 +192,8 @@ func allResults(r proc.Result) *value.Dict {
 // userAdd adds a user to a password file, or sets the password. It returns what cmd.run_all would.
 //
 //	webutil.useradd /etc/apache2/htpasswd ann secret opts=B
+//
+//	apache.useradd /etc/apache2/htpasswd ann secret
 type userAdd struct{ login }
 
 func (f userAdd) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
@@ -218,6 +220,8 @@ func (f verify) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // userDel removes a user from a password file, and returns the lines that htpasswd printed.
 //
 //	webutil.userdel /etc/apache2/htpasswd ann
+//
+//	apache.userdel /etc/apache2/htpasswd ann
 type userDel struct {
 	File       bind.Path `arg:"pwfile,required"` // The password file.
 	User       string    `arg:"user,required"`   // The user's name.

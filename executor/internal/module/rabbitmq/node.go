@@ -14,6 +14,16 @@ import (
 // nodeCommand runs the command of rabbitmqctl that it is named after, and returns what that printed.
 //
 //	rabbitmq.cluster_status
+//
+//	rabbitmq.status
+//
+//	rabbitmq.stop_app
+//
+//	rabbitmq.reset
+//
+//	rabbitmq.force_reset
+//
+//	rabbitmq.start_app
 type nodeCommand struct {
 	client
 	command string
@@ -26,6 +36,12 @@ func (f nodeCommand) Run(ctx context.Context, _ *host.Host) (value.Value, error)
 // act runs the command of rabbitmqctl that it is named after, for one user or virtual host.
 //
 //	rabbitmq.add_vhost shop
+//
+//	rabbitmq.delete_vhost shop
+//
+//	rabbitmq.delete_user guest
+//
+//	rabbitmq.clear_password guest
 type act struct {
 	Name string `arg:"name,required,alias=vhost"` // The user or the virtual host.
 	client
@@ -40,6 +56,8 @@ func (f act) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // exists reports whether the server has the user or the virtual host.
 //
 //	rabbitmq.user_exists guest
+//
+//	rabbitmq.vhost_exists shop
 type exists struct {
 	Name string `arg:"name,required"` // The user or the virtual host.
 	client

@@ -31,6 +31,7 @@ func (c client) plugins(ctx context.Context, h *host.Host) (*value.Dict, error) 
 // pluginState makes sure that a plugin is enabled, or that it is disabled, along with those that need it.
 //
 //	rabbitmq_management: rabbitmq_plugin.enabled
+//	rabbitmq_shovel: rabbitmq_plugin.disabled
 type pluginState struct {
 	Name string `arg:"name,required"` // The plugin.
 	client
@@ -62,6 +63,8 @@ func (s pluginState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 // switchPlugin enables or disables a plugin, and returns what rabbitmq-plugins printed.
 //
 //	rabbitmq.enable_plugin rabbitmq_management
+//
+//	rabbitmq.disable_plugin rabbitmq_shovel
 type switchPlugin struct {
 	Name string `arg:"name,required"` // The plugin.
 	client
@@ -76,6 +79,8 @@ func (f switchPlugin) Run(ctx context.Context, _ *host.Host) (value.Value, error
 // listPlugins returns the names of the plugins that are available, or of those that are enabled.
 //
 //	rabbitmq.list_enabled_plugins
+//
+//	rabbitmq.list_available_plugins
 type listPlugins struct {
 	client
 	all bool

@@ -38,6 +38,10 @@ func (c client) report(ctx context.Context, command, name string) (value.Value, 
 // control starts, stops or restarts processes, and returns what supervisorctl printed.
 //
 //	supervisord.restart worker
+//
+//	supervisord.start worker
+//
+//	supervisord.stop worker
 type control struct {
 	Name string `arg:"name" default:"all"` // A program, or a group as `name:` or `name:*`.
 	client
@@ -51,6 +55,8 @@ func (f control) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // changeGroup adds a group of the configuration to those that the daemon runs, or removes a stopped one.
 //
 //	supervisord.add worker
+//
+//	supervisord.remove worker
 type changeGroup struct {
 	Name string `arg:"name,required"` // A program or a group.
 	client
