@@ -40,7 +40,7 @@ func (f createVolume) create(ctx context.Context, c *client) (value.Value, error
 //
 //	data: docker_volume.present
 //
-// Unlike Salt, force removes nothing unless the new driver can make a volume.
+// Unlike Salt, force removes nothing unless the new driver can make a volume, and the changes hide options that hold a password.
 type volumePresentState struct {
 	createVolume
 	Force bool `arg:"force"` // Replace a volume that has another driver, instead of failing. Its data is lost.
@@ -78,17 +78,20 @@ func (s volumePresentState) Plan(ctx context.Context, h *host.Host) (state.Plan,
 		if err != nil {
 			return fmt.Errorf("Failed to create volume '%s': %w", s.Name, err)
 		}
-		// The options of a network file system hold its password.
-		for _, name := range dictOf(created).DictAt("Options").Keys() {
-			options := dictOf(created).DictAt("Options")
-			if strings.Contains(strings.ToLower(value.Str(name)+options.StringAt(name)), "pass") || secret.Named(value.Str(name)) {
-				options.Set(name, "<hidden>")
-			}
-		}
+		hidePasswords(dictOf(created).DictAt("Options"))
 		r.changes.Set("created", created)
 		r.say("Volume '%s' was created", s.Name)
 		return nil
 	}), nil
+}
+
+// hidePasswords is for the options of a network file system, such as o: user=ann,password=x.
+func hidePasswords(options *value.Dict) {
+	for _, name := range value.Strings(options.Keys()) {
+		if secret.Named(name) || strings.Contains(options.StringAt(name), "pass") {
+			options.Set(name, "<hidden>")
+		}
+	}
 }
 
 func (s volumePresentState) keep(old *value.Dict) (state.Plan, error) {
