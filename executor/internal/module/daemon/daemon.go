@@ -26,6 +26,12 @@ var States = host.States{
 // has none. Run the command from cron.present or a systemd timer, or run pinch itself from one.
 //
 //	nightly: schedule.present
+//
+//	nightly: schedule.absent
+//
+//	nightly: schedule.enabled
+//
+//	nightly: schedule.disabled
 type schedule struct {
 	Name string      `arg:"name,required"` // The job.
 	Rest *value.Dict `arg:"**kwargs"`      // Salt's other arguments.
@@ -41,6 +47,12 @@ func (s schedule) Plan(context.Context, *host.Host) (state.Plan, error) {
 // has none. Watch files with a systemd path unit, and the rest with a monitoring agent.
 //
 //	inotify: beacon.present
+//
+//	inotify: beacon.absent
+//
+//	inotify: beacon.enabled
+//
+//	inotify: beacon.disabled
 type beacon struct {
 	Name string      `arg:"name,required"` // The beacon.
 	Rest *value.Dict `arg:"**kwargs"`      // Salt's other arguments.
