@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
@@ -103,7 +104,7 @@ type parameter struct {
 // sysctlPresent makes sure that a kernel parameter has a value, now and after a reboot.
 //
 // Unlike Salt, it changes a line that spells the name with slashes or a leading dash, and does not keep a value
-// that the kernel refuses.
+// that the kernel finds wrong.
 //
 //	net.ipv4.ip_forward:
 //	  sysctl.present:
@@ -142,16 +143,34 @@ func (s sysctlPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil || (!f.Changed() && sameWords(current, wanted)) {
 		return state.Plan{Comment: fmt.Sprintf("Sysctl value %s = %s is already set", s.Name, wanted)}, err
 	}
-	return state.Do(state.Action(value.DictOf(s.Name, s.Value), fmt.Sprintf("Sysctl option %s set to be changed to %s", s.Name, wanted),
-		fmt.Sprintf("Updated sysctl value %s = %s", s.Name, wanted), func(context.Context) error {
-			// A value that the kernel refuses is not kept for the next boot.
+	changes := value.DictOf(s.Name, s.Value)
+	return state.Do(state.Step{
+		Predicted: state.Outcome{Changes: changes, Comment: fmt.Sprintf("Sysctl option %s set to be changed to %s", s.Name, wanted)},
+		Run: func(context.Context) (state.Outcome, error) {
 			if !sameWords(current, wanted) {
 				if err := writeParameter(s.Name, wanted); err != nil {
-					return err
+					return keepDespite(err, f)
 				}
 			}
-			return f.Save()
-		}))
+			if err := f.Save(); err != nil {
+				return state.Outcome{}, err
+			}
+			return state.Outcome{Changes: changes, Comment: fmt.Sprintf("Updated sysctl value %s = %s", s.Name, wanted)}, nil
+		},
+	})
+}
+
+// keepDespite saves the file where the kernel may not be written at all, as in a container or while an image is
+// built. A value that the kernel finds wrong is not kept for the next boot. Either way the state fails.
+func keepDespite(refusal error, f *linefile.File) (state.Outcome, error) {
+	isReadOnly := errors.Is(refusal, syscall.EROFS) || errors.Is(refusal, fs.ErrPermission)
+	if !isReadOnly || !f.Changed() {
+		return state.Outcome{}, refusal
+	}
+	if err := f.Save(); err != nil {
+		return state.Outcome{}, errors.Join(refusal, err)
+	}
+	return state.Outcome{Changes: value.DictOf("persist", f.Path), Comment: "The value is kept in " + f.Path + " for the next boot"}, refusal
 }
 
 // sysctlPersist is the state sysctl.present, and returns Updated or Already set.

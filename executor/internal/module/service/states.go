@@ -125,6 +125,23 @@ func (p processArgs) find(ctx context.Context) (*service, error) {
 	return find(ctx, p.Name, p.Sig)
 }
 
+var errDidNotStay = errors.New("it did not stay running")
+
+// despiteDying has a service that was started and did not stay up enabled or disabled all the same, as
+// in Salt: one whose conditions are not met now may be needed after the next boot. The state still fails.
+func despiteDying(start state.Step, boot []state.Step) state.Step {
+	run := start.Run
+	start.Run = func(ctx context.Context) (state.Outcome, error) {
+		outcome, err := run(ctx)
+		if !errors.Is(err, errDidNotStay) || len(boot) == 0 {
+			return outcome, err
+		}
+		outcome, bootErr := boot[0].Run(ctx)
+		return outcome, errors.Join(err, bootErr)
+	}
+	return start
+}
+
 // startStep is the step that starts, restarts or reloads a service, which must then stay up.
 func (p processArgs) startStep(s *service, verb initsys.Verb, would, did string) state.Step {
 	return state.Step{
@@ -142,7 +159,7 @@ func (p processArgs) startStep(s *service, verb initsys.Verb, would, did string)
 			}
 			isUp := s.Running || (p.NoBlock && s.Busy)
 			if !isUp || s.Restarts != restarts {
-				return state.Outcome{}, s.explain(ctx, fmt.Errorf("Service %s failed to %s: it did not stay running", s.name, verb))
+				return state.Outcome{}, s.explain(ctx, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, errDidNotStay))
 			}
 			return state.Outcome{Changes: s.changed(), Comment: did}, nil
 		},
@@ -197,7 +214,8 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 			return state.Plan{}, fault.Missing.Errorf("Service %s failed to start: %w", s.name, err)
 		}
 	}
-	plan.Steps = append(plan.Steps, st.startStep(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name))
+	start := st.startStep(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name)
+	plan.Steps = append(plan.Steps, despiteDying(start, s.bootSteps(st.Enable, st.controlArgs, "dead")))
 	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.controlArgs, "running")...)
 	return plan, nil
 }
