@@ -129,3 +129,11 @@ func planOf(step *state.Step, err error, unchanged string) (state.Plan, error) {
 	}
 	return state.Do(*step)
 }
+
+// failing is the plan of a step that is known to fail, but has something to do first. A preview only fails.
+func failing(step state.Step, failure error) state.Plan {
+	probe := state.Step{Run: func(context.Context) (state.Outcome, error) {
+		return state.Outcome{Changes: step.Predicted.Changes}, failure
+	}}
+	return state.Plan{Steps: []state.Step{step}, Probe: &probe}
+}

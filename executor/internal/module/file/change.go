@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
@@ -122,54 +119,6 @@ func (f makedirsPerms) Run(_ context.Context, h *host.Host) (value.Value, error)
 	return nil, f.make(h, string(f.Name))
 }
 
-// rmdir removes an empty folder.
-type rmdir struct {
-	onePath
-	Recurse   bool `arg:"recurse"`    // First remove the empty folders in it.
-	Verbose   bool `arg:"verbose"`    // Return what was removed and what failed.
-	OlderThan int  `arg:"older_than"` // Remove only folders that have not changed for this many days.
-}
-
-func (f rmdir) Run(context.Context, *host.Host) (value.Value, error) {
-	if _, err := absolute(f.Path); err != nil {
-		return nil, err
-	} else if !place.IsDir(f.path()) {
-		return nil, errors.New("A valid directory was not specified.")
-	}
-	dirs := []string{f.path()}
-	if f.Recurse {
-		if err := walkBelow(f.path(), func(path string, entry fs.DirEntry) error {
-			if entry.IsDir() {
-				dirs = append(dirs, path)
-			}
-			return nil
-		}); err != nil {
-			return nil, err
-		}
-	}
-	deleted, failures := value.NewList(), value.NewList()
-	var errs error
-	for _, dir := range slices.Backward(dirs) {
-		if info, err := os.Stat(dir); err == nil && f.OlderThan > 0 && info.ModTime().After(time.Now().AddDate(0, 0, -f.OlderThan)) {
-			continue
-		}
-		if err := os.Remove(dir + "/"); err != nil {
-			errs = errors.Join(errs, err)
-			failures.Append([]string{dir, err.Error()})
-		} else {
-			deleted.Append(dir)
-		}
-	}
-	var result value.Value = errs == nil && deleted.Len() > 0
-	if f.Verbose {
-		result = value.DictOf("deleted", deleted, "errors", failures, "result", result)
-	}
-	if errs != nil {
-		return host.Unsuccessful(result, errs)
-	}
-	return result, nil
-}
-
 // remove removes a file, or a folder with all that it holds. It returns false if nothing was there.
 type remove struct {
 	onePath
@@ -272,15 +221,20 @@ type symlink struct {
 }
 
 func (f symlink) Run(context.Context, *host.Host) (value.Value, error) {
-	path, err := absolute(f.Path)
-	if err != nil {
-		return nil, err
+	path := f.path()
+	if !filepath.IsAbs(path) {
+		return nil, fmt.Errorf("Link path must be absolute: %s", path)
 	}
 	if target, err := os.Readlink(path); err == nil && filepath.Clean(target) == filepath.Clean(f.Src) {
 		return true, nil
 	}
 	if f.Force || f.Atomic {
 		return true, place.Symlink(f.Src, path, place.Perms{})
+	}
+	if info, _ := place.LstatIfExists(path); place.IsLink(info) { // Its error is the next call's too.
+		return nil, fmt.Errorf("Found existing symlink: %s", path)
+	} else if info != nil {
+		return nil, fmt.Errorf("Existing path is not a symlink: %s", path)
 	}
 	if err := os.Symlink(f.Src, path); err != nil {
 		return nil, err

@@ -92,7 +92,11 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 	isUnwantedLink := place.IsLink(info) && (s.Force || !s.AllowSymlink)
 	if !place.IsDir(name) || isUnwantedLink {
 		step, err := s.clearPath(name)
-		return state.Plan{Steps: []state.Step{step, createDirectory(name, perms)}}, err
+		create := createDirectory(name, perms)
+		if s.BackupName != "" {
+			create.Predicted.Comment = name + " would be backed up and replaced with a new directory"
+		}
+		return state.Plan{Steps: []state.Step{step, create}}, err
 	}
 	step, err := s.update(ctx, h, name, info, perms)
 	return planOf(step, err, "The directory "+name+" is in the correct state")
@@ -122,7 +126,8 @@ func (s directoryState) clearPath(name string) (state.Step, error) {
 		kind = "File"
 	}
 	backup := string(s.BackupName)
-	switch old, err := place.LstatIfExists(backup); {
+	old, err := place.LstatIfExists(backup)
+	switch {
 	case backup == "" && !s.Force:
 		return state.Step{}, fmt.Errorf("Specified location %s exists and is a %s", name, strings.ToLower(kind))
 	case backup == "":
@@ -140,7 +145,12 @@ func (s directoryState) clearPath(name string) (state.Step, error) {
 	case old != nil && !s.Force:
 		return state.Step{}, fmt.Errorf("File exists where the backup target %s should go", backup)
 	}
-	return state.Action(nil, "", "", func(context.Context) error { return moveOver(name, backup) }), nil
+	step := state.Action(nil, "", "", func(context.Context) error { return moveOver(name, backup) })
+	step.Predicted.Changes = value.DictOf("backup", name+" would be renamed to "+backup)
+	if old != nil {
+		step.Predicted.Changes.Set("forced", "Existing file at backup path "+backup+" would be removed")
+	}
+	return step, nil
 }
 
 func createDirectory(name string, perms place.Perms) state.Step {

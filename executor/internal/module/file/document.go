@@ -96,7 +96,7 @@ func (d document) saveWithBackup(h *host.Host, text string, backup suffix) error
 	}
 	err := d.backUp(d.path + string(backup))
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		path := filepath.Join(h.Files.CacheDir(), "file_backup", filepath.Clean("/"+d.path+string(backup)))
+		path := backupPath(h, d.path+string(backup))
 		h.Logf(slog.LevelWarn, "The backup of %s goes to %s: %v", d.path, path, err)
 		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
 			err = d.backUp(path)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"pinch/executor/internal/core/host"
@@ -73,10 +75,23 @@ func (s missingState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return state.Unchanged("Path %s is missing", s.Name)
 }
 
+// A timestamp is in seconds since 1970.
+type timestamp bind.Optional[float64]
+
+// UnmarshalArg implements bind.Unmarshaler.
+func (t *timestamp) UnmarshalArg(v value.Value) error {
+	seconds, err := strconv.ParseFloat(value.Str(v), 64)
+	if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
+		return fmt.Errorf("is %s, but atime and mtime must be integers", value.Repr(v))
+	}
+	*t = timestamp{Value: seconds, Set: true}
+	return nil
+}
+
 // times are the times to give a file.
 type times struct {
-	ATime bind.Optional[float64] `arg:"atime"` // In seconds since 1970. By default it is now.
-	MTime bind.Optional[float64] `arg:"mtime"` // In seconds since 1970. By default it is now.
+	ATime timestamp `arg:"atime"` // In seconds since 1970. By default it is now.
+	MTime timestamp `arg:"mtime"` // In seconds since 1970. By default it is now.
 }
 
 func (t times) touch(path string) error {
@@ -89,7 +104,7 @@ func (t times) touch(path string) error {
 			return err
 		}
 	}
-	at := func(seconds bind.Optional[float64]) time.Time {
+	at := func(seconds timestamp) time.Time {
 		if seconds.Set {
 			return time.UnixMicro(int64(seconds.Value * 1e6))
 		}

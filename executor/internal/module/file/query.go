@@ -96,6 +96,16 @@ type readlink struct {
 }
 
 func (f readlink) Run(context.Context, *host.Host) (value.Value, error) {
+	if !filepath.IsAbs(f.path()) {
+		return nil, fmt.Errorf("Path to link must be absolute: %s", f.Path)
+	}
+	info, err := place.LstatIfExists(f.path())
+	if err != nil {
+		return nil, err
+	}
+	if !place.IsLink(info) {
+		return nil, fmt.Errorf("A valid link was not specified: %s", f.Path)
+	}
 	if f.Canonicalize {
 		return realPath(f.path()), nil
 	}
@@ -184,6 +194,9 @@ type readdir struct{ onePath }
 
 func (f readdir) Run(context.Context, *host.Host) (value.Value, error) {
 	entries, err := os.ReadDir(f.path())
+	if isNotExist(err) || errors.Is(err, unix.ENOTDIR) {
+		return nil, fmt.Errorf("A valid directory was not specified: %s", f.Path)
+	}
 	names := []string{".", ".."}
 	for _, entry := range entries {
 		names = append(names, entry.Name())

@@ -210,11 +210,11 @@ type commentState struct {
 }
 
 func (s commentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	edit := func(text string) (string, error) { return s.edit().Comment(text, s.IgnoreMissing) }
-	if s.IgnoreMissing {
-		return s.plan(h, s.Name, edit, "Commented lines successfully", "Pattern already commented or not found")
+	plan, err := s.plan(h, s.Name, s.edit().Comment, "Commented lines successfully", "Pattern already commented")
+	if s.IgnoreMissing && errors.Is(err, textedit.ErrNoMatch) {
+		return state.Unchanged("Pattern not found and ignore_missing set to True")
 	}
-	return s.plan(h, s.Name, edit, "Commented lines successfully", "Pattern already commented")
+	return plan, err
 }
 
 // uncommentState takes the comment character off the lines of a file that match.

@@ -1,21 +1,17 @@
 package file
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
-	"pinch/internal/salt/bind"
 )
 
 // checker runs check_cmd on a copy of the new content.
@@ -55,23 +51,4 @@ func (c checker) run(ctx context.Context, h *host.Host, content io.Reader, perms
 	}
 	// Once it is handed over, its owner could swap the copy for a link.
 	return os.OpenFile(f.Name(), os.O_RDONLY|noFollow, 0)
-}
-
-// keepBackup copies a file that is about to be replaced to file_backup in the cache.
-func keepBackup(h *host.Host, mode, path string) error {
-	mode = cmp.Or(mode, bind.Settings[settings](h.Opts).BackupMode)
-	if mode != "minion" && mode != "both" {
-		return nil
-	}
-	info, err := place.LstatIfExists(path)
-	if err != nil || info == nil || !info.Mode().IsRegular() {
-		return err
-	}
-	now := time.Now()
-	stamp := fmt.Sprintf("_%s_%06d_%d", now.Format("Mon_Jan_02_15:04:05"), now.Nanosecond()/1000, now.Year())
-	backup := filepath.Join(h.Files.CacheDir(), "file_backup", path+stamp)
-	if err := os.MkdirAll(filepath.Dir(backup), 0o700); err != nil {
-		return err
-	}
-	return place.Copy(path, backup, place.Of(info))
 }

@@ -118,6 +118,9 @@ func holdsWords(text string, words []string) bool {
 	return false
 }
 
+// ErrNoMatch says that no line matches, commented or not.
+var ErrNoMatch = errors.New("Pattern not found")
+
 // Commenting puts Char before the lines that Regex matches at their start, or takes it away.
 type Commenting struct {
 	Regex, Char string
@@ -179,7 +182,7 @@ func (c Commenting) withFlags(flags, rest string) Commenting {
 }
 
 // Comment returns the text with the lines commented. It is an error if none is commented then.
-func (c Commenting) Comment(text string, ignoreMissing bool) (string, error) {
+func (c Commenting) Comment(text string) (string, error) {
 	if flags, rest := leadingFlags(c.Regex); flags != "" {
 		c = c.withFlags(flags, rest)
 	}
@@ -191,14 +194,13 @@ func (c Commenting) Comment(text string, ignoreMissing bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	mayBeAbsent := !active && ignoreMissing
 	switch done, err := Search(c.Char+bare, text); {
-	case err != nil || done || mayBeAbsent:
+	case err != nil || done:
 		return text, err
 	case active:
 		return "", fault.Missing.Errorf("Expected commented lines not found")
 	}
-	return "", fault.Missing.Errorf("%s: Pattern not found", bare)
+	return "", fault.Missing.Errorf("%s: %w", bare, ErrNoMatch)
 }
 
 // Uncomment returns the text with the lines in force. It is an error if none is in force then.
@@ -220,5 +222,5 @@ func (c Commenting) Uncomment(text string) (string, error) {
 	case commented:
 		return "", fault.Missing.Errorf("Expected uncommented lines not found")
 	}
-	return "", fault.Missing.Errorf("%s: Pattern not found", c.Regex)
+	return "", fault.Missing.Errorf("%s: %w", c.Regex, ErrNoMatch)
 }
