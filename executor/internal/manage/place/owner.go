@@ -1,7 +1,7 @@
 // Package place puts files and folders on the host with an owner and a mode, and
 // says how they differ from what is wanted, in the terms of Salt's changes.
-// It writes where its caller says, keeps notes in the work folder, looks up accounts, and fetches sources
-// through the file client.
+// It writes where its caller says, keeps notes in the work folder, looks up accounts, fetches sources
+// through the file client, and runs gpg to check their signatures.
 package place
 
 import (

@@ -47,7 +47,9 @@ func (t trimArg) limit() (int, error) {
 // extractedState extracts a tar or zip archive into a folder, unless all its
 // files are there. It needs no program on the host.
 //
-// Unlike Salt, it also reads zstd, but fails for rar, GPG signatures and device entries.
+// Unlike Salt, it also reads zstd, but fails for rar and device entries.
+//
+// Unlike Salt, it checks signatures as file.managed does here: in every run and preview, and for every kind of source.
 //
 // Unlike Salt, it refuses an entry that leads out of the folder, through .. or a symlink.
 //
@@ -83,9 +85,9 @@ type extractedState struct {
 	Group              blank.Text `arg:"group"`                           // The group of what is extracted.
 	EnforceOwnershipOn bind.Path  `arg:"enforce_ownership_on"`            // The path that user and group apply to instead.
 	trimArg
-	_ bind.Inert   `arg:"list_options,use_cmd_unzip"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	_         bind.Inert      `arg:"list_options,use_cmd_unzip"`
+	Signature place.Signature `arg:"signature"` // The URL of the detached signature of the archive.
+	place.Signing
 }
 
 func (s extractedState) validate() error {
@@ -106,8 +108,10 @@ func (s extractedState) validate() error {
 		return errors.New("Only one of 'clean' and 'clean_parent' can be set to True")
 	case s.CleanParent && name == "/":
 		return errors.New(`Refusing to remove "/"`)
+	case s.Signature.Inline:
+		return errors.New("argument 'signature' must be the URL of a detached signature")
 	}
-	return err
+	return cmp.Or(err, s.NeedSignature(s.Signature))
 }
 
 // ownedPath is enforce_ownership_on relative to the folder, or "".
@@ -148,6 +152,9 @@ func (s extractedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	}
 	j, err := s.prepare(ctx, h)
 	if err != nil {
+		return state.Plan{}, err
+	}
+	if err := j.checkSignatures(ctx); err != nil {
 		return state.Plan{}, err
 	}
 	plan, err := j.plan(ctx)

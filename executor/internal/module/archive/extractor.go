@@ -48,6 +48,16 @@ func (j *extractor) fetch(ctx context.Context) (err error) {
 	return err
 }
 
+// checkSignatures fetches first, so that it is known whether the cached archive stays.
+func (j *extractor) checkSignatures(ctx context.Context) error {
+	if j.Signature.IsSet() {
+		if err := j.fetch(ctx); err != nil {
+			return err
+		}
+	}
+	return j.CheckSource(ctx, j.h, j.source, j.Signature)
+}
+
 func (j *extractor) release() {
 	if j.discard {
 		_ = os.Remove(j.source.CachePath()) // The download may have failed.

@@ -11,19 +11,20 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
 )
 
 // cachedState keeps a copy of a source in the host's cache. A local path is only checked.
 type cachedState struct {
 	Name string `arg:"name,required"` // The source.
 	place.Verification
-	_ bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	place.Signing
 }
 
 func (s cachedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	f, err := s.Locate(ctx, h, s.Name, "")
+	f, err := s.Find(ctx, h, s.Name, "")
+	if err == nil {
+		err = s.CheckSource(ctx, h, f, place.Signature{})
+	}
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -31,6 +32,10 @@ func (s cachedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if !f.OnServer() && !fileclient.IsRemote(f.URL) {
 		_, err := f.Cache(ctx)
 		return planOf(nil, err, "File "+path+" is present on the minion")
+	}
+	var refresh func(context.Context) error
+	if s.GoesByETag(f) {
+		refresh = place.Revalidate(ctx, h, f)
 	}
 	hashType := cmp.Or(f.Wanted.Type, "sha256")
 	var old value.Value
@@ -47,6 +52,11 @@ func (s cachedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: "File will be cached: " + fileclient.Redact(s.Name)},
 		Run: func(ctx context.Context) (state.Outcome, error) {
+			if refresh != nil {
+				if err := refresh(ctx); err != nil {
+					return state.Outcome{}, err
+				}
+			}
 			if _, err := f.Cache(ctx); err != nil {
 				return state.Outcome{}, err
 			}

@@ -121,8 +121,8 @@ type manageFile struct {
 	Name    bind.Path  `arg:"name,required"` // The file.
 	Fetched blank.Text `arg:"sfn"`           // The path of the source's content on the host. If it is empty, the source is fetched.
 	resultArg
-	Source    blank.Text  `arg:"source"`     // A salt:// or http(s):// URL, a local path, or None.
-	SourceSum *value.Dict `arg:"source_sum"` // The hsum and hash_type that a source other than salt:// must have.
+	Source blank.Text  `arg:"source"`     // A salt:// or http(s):// URL, a local path, or None.
+	Sum    *value.Dict `arg:"source_sum"` // The hsum and hash_type that a source other than salt:// must have.
 	standing
 	Saltenv        string                   `arg:"saltenv"`                        // The environment in which a salt:// source is found.
 	Backup         blank.Text               `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
@@ -133,14 +133,15 @@ type manageFile struct {
 	SkipVerify     bool                     `arg:"skip_verify"`                    // Do not check source_sum. A download that is in the cache is not fetched again.
 	KeepMode       bool                     `arg:"keep_mode"`                      // Take the mode of a source that is not a download.
 	VerifySSL      bool                     `arg:"verify_ssl" default:"true"`      // Check the server's certificate.
-	UseETag        bool                     `arg:"use_etag"`                       // Do not check source_sum, and fetch a download in every run.
+	UseETag        bool                     `arg:"use_etag"`                       // Do not check source_sum, and fetch a download again when its ETag has changed.
 	diffDisplay
 	encoding
 	selinuxArgs
-	_ bind.Inert   `arg:"template"` // file.get_managed has rendered it.
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome,win_owner,win_perms,win_deny_perms,win_inheritance,win_perms_reset"`
-	_ bind.Order   `arg:"name,sfn,ret,source,source_sum,user,group,mode,attrs,saltenv,backup,makedirs,template,show_changes,contents,dir_mode,follow_symlinks,skip_verify,keep_mode,encoding,encoding_errors,seuser,serole,setype,serange,verify_ssl,use_etag,signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_         bind.Inert      `arg:"template"`  // file.get_managed has rendered it.
+	Signature place.Signature `arg:"signature"` // True if the source is clearsigned, or the URL of its detached signature.
+	place.Signing
+	_ bind.Inert `arg:"win_owner,win_perms,win_deny_perms,win_inheritance,win_perms_reset"`
+	_ bind.Order `arg:"name,sfn,ret,source,source_sum,user,group,mode,attrs,saltenv,backup,makedirs,template,show_changes,contents,dir_mode,follow_symlinks,skip_verify,keep_mode,encoding,encoding_errors,seuser,serole,setype,serange,verify_ssl,use_etag,signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
 }
 
 func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -179,6 +180,8 @@ func (f manageFile) plan(ctx context.Context, h *host.Host, preview bool) (*stat
 	p.dirMode, p.hideDiff, p.noFollow = f.DirMode, f.hidden(), !f.FollowSymlinks
 	p.backup, p.labels.selinux = string(f.Backup), f.context()
 	switch {
+	case f.Contents != nil && f.Signature.IsSet():
+		err = errors.New("argument 'signature' is not supported with 'contents'")
 	case f.Contents != nil:
 		p.content, err = exactText(f.Contents, f.encoding)
 	case f.Source != "":
@@ -198,10 +201,14 @@ func (f manageFile) load(ctx context.Context, h *host.Host, p *placement) error 
 	origin := string(f.Source)
 	v := place.Verification{SkipVerify: f.SkipVerify, UseETag: f.UseETag, VerifySSL: f.VerifySSL}
 	isChecked := origin != "" && !strings.HasPrefix(origin, "salt://") && !f.UseETag
-	if isChecked && f.SourceSum.Has("hsum") {
-		v.SourceHash = strings.ToLower(f.SourceSum.StringAt("hsum")) // Its length tells its type.
+	if isChecked && f.Sum.Has("hsum") {
+		v.SourceHash = strings.ToLower(f.Sum.StringAt("hsum")) // Its length tells its type.
 	}
 	source, err := v.Locate(ctx, h, string(cmp.Or(f.Fetched, f.Source)), p.name)
+	if err == nil {
+		f.SourceHashSig = place.Signature{} // file.get_managed has checked it, and made source_sum of it.
+		err = f.CheckSource(ctx, h, source, f.Signature)
+	}
 	if err != nil {
 		return err
 	}

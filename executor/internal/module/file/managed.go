@@ -19,7 +19,9 @@ import (
 // managedState keeps a file as a source, a template or given contents say. With
 // none of these it only makes sure that the file exists, with its owner and mode.
 //
-// Unlike Salt, it cannot check GPG signatures, and fails if it is given one.
+// Unlike Salt, it checks signatures in every run and preview, and for local and salt:// sources too. It reads hashes
+// only from the signed part of a file, refuses a clearsigned source that has text around the message, and fails
+// where a signature or a signer that it is given would not be checked. A local source that fails is not removed.
 //
 // Unlike Salt, it writes the file that a dangling symlink names, and fails for a symlink that leads to a device
 // such as /dev/null.
@@ -45,7 +47,7 @@ type managedState struct {
 	Name   bind.Path   `arg:"name,required"` // The file's absolute path.
 	Source value.Value `arg:"source"`        // A salt:// or http(s):// URL or a local path. Of a list, the first that exists is used.
 	place.Verification
-	KeepSource bool `arg:"keep_source" default:"true"` // Keep a download in the cache.
+	KeepSource bind.Optional[bool] `arg:"keep_source"` // Keep the source in the cache. By default a download is kept, and a salt:// file is not.
 	inlineContents
 	templateArgs
 	ownership
@@ -60,9 +62,9 @@ type managedState struct {
 	Backup         string                `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
 	diffDisplay
 	checkArgs
-	_ bind.Inert   `arg:"env"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	_         bind.Inert      `arg:"env"`
+	Signature place.Signature `arg:"signature"` // True if the source is clearsigned, or the URL of its detached signature.
+	place.Signing
 }
 
 // diffDisplay says whether a file's content may appear in the result.
@@ -91,8 +93,12 @@ func (s managedState) validate() error {
 		return errors.New("Mode preservation cannot be used in combination with " + kinds)
 	case n > 1:
 		return errors.New("Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted")
+	case s.Signature.IsSet() && !value.Truth(s.Source):
+		return errors.New("argument 'signature' is not supported without 'source'")
+	case s.SourceHashSig.IsSet() && !value.Truth(s.Source):
+		return errors.New("argument 'source_hash_sig' is not supported without 'source'")
 	}
-	return nil
+	return s.NeedSignature(s.Signature)
 }
 
 func (s managedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -137,26 +143,32 @@ func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error
 
 func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placement) (state.Plan, error) {
 	source, err := s.Locate(ctx, h, s.Source, p.name)
+	if err == nil {
+		err = s.CheckSource(ctx, h, source, s.Signature)
+	}
 	if err != nil {
 		return state.Plan{}, err
 	}
 	download := fileclient.IsRemote(source.URL)
+	// A salt:// file goes straight to its place, unless keep_source is written out.
+	usesCache := download || (source.OnServer() && s.KeepSource.Set)
+	keeps := s.KeepSource.Or(true)
 	if err := p.setSource(ctx, h, source, s.templateArgs, s, s.Mode.keep && !download); err != nil {
 		return state.Plan{}, err
 	}
 	step, err := p.plan(ctx, h)
 	discard := func() {
-		if download && !s.KeepSource {
+		if usesCache && !keeps {
 			_ = os.Remove(source.CachePath()) // It may never have been cached.
 		}
 	}
 	if step == nil {
 		discard()
-	} else if download {
+	} else if usesCache {
 		run := step.Run
 		step.Run = func(ctx context.Context) (state.Outcome, error) {
 			defer discard()
-			if s.KeepSource && p.content.source != nil && !exists(p.name) {
+			if keeps && (source.OnServer() || (p.content.source != nil && !exists(p.name))) {
 				if _, err := source.Cache(ctx); err != nil {
 					return state.Outcome{}, err
 				}

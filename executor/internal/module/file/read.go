@@ -186,7 +186,7 @@ func (f grep) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimRight(r.Stdout, " \t\r\n"), "stderr", strings.TrimSpace(r.Stderr))
+	result := commandResult(r)
 	if r.Retcode != 0 {
 		return host.Unsuccessful(result, fmt.Errorf("grep exited with status %d", r.Retcode))
 	}
@@ -226,18 +226,17 @@ func (f checkHash) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 
 // getSourceSum returns the hash, and its type, that a source_hash stands for.
 type getSourceSum struct {
-	FileName       string       `arg:"file_name"`        // The name of the managed file.
-	Source         string       `arg:"source"`           // Its source, whose name is looked for in a file of hashes.
-	SourceHash     string       `arg:"source_hash"`      // A hash, or the URL of a file of hashes.
-	SourceHashName string       `arg:"source_hash_name"` // The name to look for instead.
-	Saltenv        string       `arg:"saltenv"`
-	VerifySSL      bool         `arg:"verify_ssl" default:"true"` // Check the server's certificate.
-	_              bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all"`
-	_              bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	FileName       string `arg:"file_name"`        // The name of the managed file.
+	Source         string `arg:"source"`           // Its source, whose name is looked for in a file of hashes.
+	SourceHash     string `arg:"source_hash"`      // A hash, or the URL of a file of hashes.
+	SourceHashName string `arg:"source_hash_name"` // The name to look for instead.
+	Saltenv        string `arg:"saltenv"`
+	VerifySSL      bool   `arg:"verify_ssl" default:"true"` // Check the server's certificate.
+	place.Signing
 }
 
 func (f getSourceSum) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	sum, err := h.Files.SourceSum(ctx, fileclient.Source{
+	sum, err := f.SourceSum(ctx, h, fileclient.Source{
 		URL: f.Source, Saltenv: h.Saltenv(f.Saltenv), Hash: f.SourceHash, HashName: f.SourceHashName, FileName: f.FileName, Insecure: !f.VerifySSL,
 	})
 	return value.DictOf("hsum", sum.Hex, "hash_type", sum.Type), err

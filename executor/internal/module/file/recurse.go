@@ -56,7 +56,8 @@ type recurseState struct {
 	Backup         string             `arg:"backup"`                         // With minion, old files are copied to file_backup in the cache.
 	diffDisplay
 	checkArgs
-	_ bind.Inert `arg:"keep_source,makedirs,skip_verify,env"`
+	_ bind.Inert   `arg:"keep_source,makedirs,skip_verify,env"`
+	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
 }
 
 // A part is the step for one path of a recursion.

@@ -26,14 +26,16 @@ type sourceArgs struct {
 	place.Verification
 	templateArgs
 	standing
-	Variables *value.Dict  `arg:"**kwargs"` // More variables for the template.
-	_         bind.Lacking `arg:"source_hash_sig,signed_by_any,signed_by_all"`
-	_         bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	Variables *value.Dict `arg:"**kwargs"` // More variables for the template.
+	place.Signing
 }
 
 // locate finds the source and, unless it is salt://, has it on the host and checked.
 func (a sourceArgs) locate(ctx context.Context, h *host.Host) (*fileclient.File, error) {
 	source, err := a.Locate(state.With(ctx, &state.Context{Saltenv: h.Saltenv(a.Saltenv)}), h, a.Source, string(a.Name))
+	if err == nil {
+		err = a.CheckSource(ctx, h, source, place.Signature{})
+	}
 	if err == nil && !source.OnServer() {
 		_, err = source.Cache(ctx)
 	}
@@ -83,7 +85,7 @@ func (c *renderedCopies) remove(path string) {
 //	file.get_managed /etc/motd jinja salt://motd.jinja '' '' root root 644 None base None None
 type getManaged struct {
 	sourceArgs
-	_ bind.Order `arg:"name,template,source,source_hash,source_hash_name,user,group,mode,attrs,saltenv,context,defaults,skip_verify,verify_ssl,use_etag,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_ bind.Order `arg:"name,template,source,source_hash,source_hash_name,user,group,mode,attrs,saltenv,context,defaults,skip_verify,verify_ssl,use_etag,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome,sig_backend"`
 }
 
 func (f getManaged) Run(ctx context.Context, h *host.Host) (value.Value, error) {
