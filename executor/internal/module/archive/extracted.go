@@ -1,6 +1,6 @@
 // Package archive extracts, lists and makes archives.
-// It fetches through the file client, writes where it is told to and in the cache, and for archive.tar, gzip and
-// gunzip runs those programs.
+// It fetches through the file client, writes where it is told to and in the cache, and runs gpg, tar, zip, unzip, gzip
+// and gunzip where a declaration says so.
 package archive
 
 import (
@@ -45,7 +45,7 @@ func (t trimArg) limit() (int, error) {
 }
 
 // extractedState extracts a tar or zip archive into a folder, unless all its
-// files are there. It needs no program on the host.
+// files are there. It needs no program on the host, except for rare options.
 //
 // Unlike Salt, it also reads zstd, but fails for rar and device entries.
 //
@@ -73,6 +73,8 @@ type extractedState struct {
 	Password            blank.Text          `arg:"password"`               // For a zip with the traditional encryption.
 	// Options are those of tar (--strip-components, --exclude, --no-same-owner, --skip-old-files,
 	// --no-overwrite-dir, names of members, and the letters z, j, J, a, v, p, o, m and k) or of unzip (-o, -n, -q, -j, -D).
+	// With any other, such as --transform, the host's GNU tar or unzip extracts, without pinch's limits and its
+	// guard against symlinks. Those that make it write elsewhere or do something else, such as -C, -P and --to-command, are refused.
 	Options            string     `arg:"options"`
 	IfMissing          bind.Path  `arg:"if_missing"`                      // Do nothing if this path exists.
 	Overwrite          bool       `arg:"overwrite"`                       // Extract every time.

@@ -1,13 +1,10 @@
 package archive
 
 import (
-	"archive/zip"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,12 +12,10 @@ import (
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module/archive/unpack"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/atomicfile"
 	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
@@ -28,6 +23,7 @@ import (
 // Functions are the archive functions.
 var Functions = host.Functions{
 	"archive.cmd_unzip":    unzip{},
+	"archive.cmd_zip":      cmdZip{},
 	"archive.gunzip":       gunzip{},
 	"archive.gzip":         gzip{},
 	"archive.is_encrypted": isEncrypted{},
@@ -165,113 +161,6 @@ func (p paths) expanded(dir string) (all []string) {
 	return all
 }
 
-// unzip extracts a zip into a folder, and returns the names.
-type unzip struct {
-	ZipFile  bind.Path    `arg:"zip_file,required"`
-	Dest     bind.Path    `arg:"dest,required"`
-	Excludes paths        `arg:"excludes"` // The names to leave out.
-	Options  string       `arg:"options"`  // -o, -n, -q, -j or -D, as unzip has them.
-	_        bind.Lacking `arg:"template,runas"`
-	trimArg
-	Password     string `arg:"password"`
-	ExtractPerms bool   `arg:"extract_perms" default:"true"` // Take the modes of files from the zip.
-}
-
-func (f unzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	options, err := unpack.ParseOptions("zip", f.Options, false)
-	limit, limitErr := f.limit()
-	if err = cmp.Or(err, limitErr); err != nil {
-		return nil, err
-	}
-	if err := place.MkdirAll(string(f.Dest), 0o777); err != nil {
-		return nil, err
-	}
-	options.Omit, options.IgnoreModes = f.Excludes, !f.ExtractPerms
-	entries, err := unpack.Archive{Path: string(f.ZipFile), Format: "zip", Password: f.Password, Options: options}.Extract(ctx, string(f.Dest))
-	if err != nil {
-		return nil, fmt.Errorf("Failed to extract %s: %w", f.ZipFile, err)
-	}
-	var names []string
-	for _, e := range entries {
-		names = append(names, e.Name)
-	}
-	return trimmed(names, limit), nil
-}
-
-// zipFiles packs files and folders into a zip, and returns their names.
-type zipFiles struct {
-	ZipFile bind.Path    `arg:"zip_file,required"`
-	Sources paths        `arg:"sources,required"` // Paths or globs.
-	_       bind.Lacking `arg:"template"`
-	Cwd     bind.Path    `arg:"cwd"` // The folder that sources are relative to.
-	_       bind.Lacking `arg:"runas"`
-	_       bind.Inert   `arg:"zip64"`
-}
-
-func (f zipFiles) Run(context.Context, *host.Host) (value.Value, error) {
-	packed, out := io.Pipe()
-	written := make(chan error)
-	go func() {
-		err := atomicfile.Edit(string(f.ZipFile), packed, 0o666)
-		packed.CloseWithError(err)
-		written <- err
-	}()
-	names, err := f.pack(out)
-	out.CloseWithError(err)
-	if err = cmp.Or(<-written, err); err != nil {
-		return nil, err
-	}
-	return names, nil
-}
-
-func (f zipFiles) pack(out io.Writer) ([]string, error) {
-	w, top := zip.NewWriter(out), cmp.Or(string(f.Cwd), "/")
-	var names []string
-	for _, source := range f.Sources.expanded(string(f.Cwd)) {
-		if filepath.IsAbs(source) != (f.Cwd == "") {
-			return nil, errors.New("Sources must be relative to 'cwd' if that is given, and absolute if not")
-		}
-		err := filepath.WalkDir(filepath.Join(top, source), func(path string, _ fs.DirEntry, err error) error {
-			name, _ := filepath.Rel(top, path) // One was joined to the other.
-			if err != nil || name == "." || atomicfile.IsTemporary(path) {
-				return err
-			}
-			name, err = addToZip(w, path, name)
-			names = append(names, name)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return names, w.Close()
-}
-
-func addToZip(w *zip.Writer, path, name string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: info.ModTime()}
-	header.SetMode(info.Mode())
-	if info.IsDir() {
-		header.Name += "/"
-	} else if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("cannot pack the special file %s", path)
-	}
-	entry, err := w.CreateHeader(header)
-	if err != nil || info.IsDir() {
-		return header.Name, err
-	}
-	content, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer content.Close()
-	_, err = io.Copy(entry, content)
-	return name, err
-}
-
 // runProgram returns the lines that a program prints.
 func runProgram(ctx context.Context, command proc.Command, options string, rest ...string) (value.Value, error) {
 	words, err := shlex.Split(options)
@@ -292,31 +181,43 @@ func runProgram(ctx context.Context, command proc.Command, options string, rest 
 
 // tar runs the host's tar, and returns the lines that it prints.
 type tar struct {
-	Options string       `arg:"options,required"` // Such as czf. The last must be the one that takes the archive.
-	TarFile bind.Path    `arg:"tarfile,required"`
-	Sources paths        `arg:"sources"` // Paths or globs.
-	Dest    bind.Path    `arg:"dest"`    // The folder to extract into.
-	Cwd     bind.Path    `arg:"cwd"`
-	_       bind.Lacking `arg:"template"`
-	RunAs   string       `arg:"runas"`
+	Options string      `arg:"options,required"` // Such as czf. The last must be the one that takes the archive.
+	TarFile bind.Path   `arg:"tarfile,required"`
+	Sources value.Value `arg:"sources"` // Paths or globs, as a list or with commas between them.
+	Dest    bind.Path   `arg:"dest"`    // The folder to extract into.
+	Cwd     bind.Path   `arg:"cwd"`
+	templateArg
+	RunAs string `arg:"runas"`
 }
 
-func (f tar) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f tar) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	options := bind.Path(f.Options)
+	sources, err := f.renderWith(ctx, h, f.Sources, &options, &f.TarFile, &f.Dest, &f.Cwd)
+	if err != nil {
+		return nil, err
+	}
 	rest := []string{string(f.TarFile)}
 	if f.Dest != "" {
 		rest = append(rest, "-C", string(f.Dest))
 	}
-	if len(f.Sources) > 0 {
-		rest = append(append(rest, "--"), f.Sources.expanded(string(f.Cwd))...)
+	if len(sources) > 0 {
+		rest = append(append(rest, "--"), sources.expanded(string(f.Cwd))...)
 	}
-	return runProgram(ctx, proc.Command{Argv: []string{"tar"}, Dir: string(f.Cwd), User: f.RunAs}, f.Options, rest...)
+	return runProgram(ctx, proc.Command{Argv: []string{"tar"}, Dir: string(f.Cwd), User: f.RunAs}, string(options), rest...)
 }
 
 // gzipArgs is how gzip or gunzip is run.
 type gzipArgs struct {
-	_       bind.Lacking `arg:"template"`
-	RunAs   string       `arg:"runas"`
-	Options string       `arg:"options"` // Options of the program.
+	templateArg
+	RunAs   string `arg:"runas"`
+	Options string `arg:"options"` // Options of the program.
+}
+
+func (a gzipArgs) run(ctx context.Context, h *host.Host, program string, path bind.Path) (value.Value, error) {
+	if err := a.render(ctx, h, &path); err != nil {
+		return nil, err
+	}
+	return runProgram(ctx, proc.Command{Argv: []string{program}, User: a.RunAs}, a.Options, "--", string(path))
 }
 
 // gzip runs the host's gzip on a file.
@@ -325,8 +226,8 @@ type gzip struct {
 	gzipArgs
 }
 
-func (f gzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return runProgram(ctx, proc.Command{Argv: []string{"gzip"}, User: f.RunAs}, f.Options, "--", string(f.SourceFile))
+func (f gzip) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.run(ctx, h, "gzip", f.SourceFile)
 }
 
 // gunzip runs the host's gunzip on a file.
@@ -335,6 +236,6 @@ type gunzip struct {
 	gzipArgs
 }
 
-func (f gunzip) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return runProgram(ctx, proc.Command{Argv: []string{"gunzip"}, User: f.RunAs}, f.Options, "--", string(f.GzipFile))
+func (f gunzip) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.run(ctx, h, "gunzip", f.GzipFile)
 }

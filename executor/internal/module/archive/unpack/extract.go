@@ -30,6 +30,9 @@ type extraction struct {
 // Extract writes the entries into a folder that exists, each file in one step,
 // and returns those that it wrote. Under root they get the owners that a tar names.
 func (a Archive) Extract(ctx context.Context, destination string) (written []Entry, err error) {
+	if a.UsesProgram() {
+		return a.ExtractAs(ctx, destination, "")
+	}
 	root, err := os.OpenRoot(destination)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package unpack
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ type Options struct {
 	Omit        []string // The names of entries to leave out.
 	IgnoreModes bool
 
+	program                                         []string // The options for the host's tar or unzip, if that has to extract.
 	exclude, members                                []string
 	flatten, umask, ownOwner, numericOwner, newTime bool
 	keepOld, keepFolders, anchored                  bool
@@ -49,11 +51,16 @@ func ParseOptions(format, text string, root bool) (Options, error) {
 			o.members = append(o.members, word)
 		}
 	}
+	if errors.Is(err, errUnsupported) {
+		err = o.handOver(format, words)
+	}
 	return o, err
 }
 
+var errUnsupported = errors.New("is not supported by pinch")
+
 func unsupported(program, option string) error {
-	return fmt.Errorf("the %s option %s is not supported by pinch", program, option)
+	return fmt.Errorf("the %s option %s %w", program, option, errUnsupported)
 }
 
 func (o *Options) zipOption(word string) error {

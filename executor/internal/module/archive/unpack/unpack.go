@@ -1,6 +1,7 @@
 // Package unpack lists and extracts tar and zip archives. Nothing that it
 // extracts can land outside the destination.
-// It reads the archive, writes below the destination and looks up the owners that a tar names.
+// It reads the archive, writes below the destination and looks up the owners that a tar names. For options that
+// it lacks it runs GNU tar or unzip, whose own care then applies to symlinks, and no limits.
 package unpack
 
 import (
@@ -156,6 +157,9 @@ func (a Archive) walk(ctx context.Context, visit func(Entry) error) error {
 
 // List returns the entries. It reads all of a tar, so a damaged one is found here.
 func (a Archive) List(ctx context.Context) (entries []Entry, err error) {
+	if a.UsesProgram() && a.Format == "tar" {
+		return a.listWithTar(ctx)
+	}
 	err = a.walk(ctx, func(e Entry) error {
 		entries = append(entries, Entry{Kind: e.Kind, Name: e.Name, Path: e.Path})
 		return nil

@@ -109,7 +109,7 @@ func TestZipThatLies(t *testing.T) {
 }
 
 func TestOptionsThatWeLackAreNamed(t *testing.T) {
-	for text, want := range map[string]string{"xzw": "-w", "--transform=s/a/b/": "--transform", "z -C /": "-C"} {
+	for text, want := range map[string]string{"xzw": "-w", "--transform=s/a/b/ --to-com=sh": "--to-com", "-ivP": "-P", "z -C /": "-C"} {
 		if _, err := ParseOptions("tar", text, true); err == nil || !strings.Contains(err.Error(), "option "+want+" ") {
 			t.Errorf("%s: got %v", text, err)
 		}
