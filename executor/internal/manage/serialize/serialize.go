@@ -41,10 +41,14 @@ func Dump(format string, data value.Value, options *value.Dict, unicode bool) (s
 		return dumpYAML(data, args, unicode)
 	case "json":
 		return dumpJSON(data, args)
+	case "configparser":
+		return dumpConfig(data, args)
+	case "plist":
+		return dumpPlist(data, args)
 	}
-	dump := map[string]func(value.Value) (string, error){"python": dumpPython, "toml": dumpTOML, "configparser": dumpConfig}[format]
+	dump := map[string]func(value.Value) (string, error){"python": dumpPython, "toml": dumpTOML}[format]
 	if dump == nil {
-		return "", fmt.Errorf("The %s serializer is not supported by pinch, which has yaml, json, toml, configparser and python", format)
+		return "", fmt.Errorf("The %s serializer is not supported by pinch, which has yaml, json, toml, configparser, plist and python", format)
 	} else if options.Len() > 0 {
 		return "", fmt.Errorf("serializer_opts are not supported by pinch for %s: %s", format, strings.Join(value.Strings(options.Keys()), ", "))
 	}
@@ -52,14 +56,23 @@ func Dump(format string, data value.Value, options *value.Dict, unicode bool) (s
 }
 
 // Load reads a text in a format.
-func Load(format, text string) (value.Value, error) {
+func Load(format, text string) (value.Value, error) { return LoadWith(format, text, nil) }
+
+// LoadWith is Load with options of the Python library behind the format.
+func LoadWith(format, text string, options *value.Dict) (value.Value, error) {
+	if format == "configparser" {
+		return loadConfig(text, value.Args{Keywords: options})
+	}
+	if options.Len() > 0 {
+		return nil, fmt.Errorf("deserializer_opts are not supported by pinch for %s: %s", format, strings.Join(value.Strings(options.Keys()), ", "))
+	}
 	switch format {
 	case "yaml":
 		return yaml.LoadOctal(text)
 	case "json":
 		return pyjson.Load(text)
-	case "configparser":
-		return loadConfig(text)
+	case "plist":
+		return loadPlist(text)
 	}
 	return nil, fmt.Errorf("reading %s, as merge_if_exists does, is not supported by pinch", format)
 }

@@ -36,36 +36,50 @@ func (s *suffix) UnmarshalArg(v value.Value) error {
 
 // A document is a file that has been read to be edited.
 type document struct {
-	path string      // With symlinks followed.
-	info fs.FileInfo // Nil if the file is not there.
-	text string
+	path   string      // With symlinks followed.
+	info   fs.FileInfo // Nil if the file is not there.
+	text   string
+	data   string // The bytes that text stands for.
+	coding textCoding
 }
 
-// load reads a file that need not exist.
-func load(name bind.Path) (d document, err error) {
+// load reads the text of a file that need not exist.
+func load(name bind.Path, given encoding) (d document, err error) {
+	if d, err = loadBytes(name); err != nil {
+		return d, err
+	}
+	if d.text, d.coding, err = decodeText(d.data, given); err != nil {
+		return d, fmt.Errorf("%s: %w", name, err)
+	}
+	return d, nil
+}
+
+// loadBytes is load with the bytes as the text.
+func loadBytes(name bind.Path) (d document, err error) {
 	if d.path, d.info, err = place.Follow(string(name)); err != nil || d.info == nil {
 		return d, err
 	}
 	if !d.info.Mode().IsRegular() {
 		return d, fmt.Errorf("%s is not a regular file", name)
 	}
-	d.text, err = fileclient.ReadText(d.path)
+	d.data, err = fileclient.ReadText(d.path)
+	d.text = d.data
 	return d, err
 }
 
 // loadNamed is load for the name of a state.
-func loadNamed(name bind.Path) (document, error) {
+func loadNamed(name bind.Path, given encoding) (document, error) {
 	if _, err := absolute(name); err != nil {
 		return document{}, err
 	}
-	return load(name)
+	return load(name, given)
 }
 
 // editable fails unless the file is there and holds text.
 func (d document) editable() error {
 	if d.info == nil {
 		return fault.Missing.Errorf("%s: file not found", d.path)
-	} else if !place.IsText(d.text) {
+	} else if d.coding.Encoding == "" && !place.IsText(d.text) {
 		return fmt.Errorf("Cannot perform string replacements on a binary file: %s", d.path)
 	}
 	return nil
@@ -84,7 +98,11 @@ func (d document) save(text string) error {
 	if d.info != nil && text == d.text {
 		return nil
 	}
-	return place.Write(d.path, strings.NewReader(text), place.Perms{})
+	data, err := d.coding.bytes(text)
+	if err != nil {
+		return err
+	}
+	return place.Write(d.path, strings.NewReader(data), place.Perms{})
 }
 
 // saveWithBackup first keeps the old text beside the file or, for a user who
@@ -116,7 +134,7 @@ func (d document) backUp(path string) error {
 	}
 	options := perms.Options(path)
 	options.Unlink = true // An old backup may be a hard link to the file itself.
-	return atomicfile.Put(path, strings.NewReader(d.text), options)
+	return atomicfile.Put(path, strings.NewReader(d.data), options)
 }
 
 func inGroup(gid int) bool {
@@ -124,8 +142,11 @@ func inGroup(gid int) bool {
 	return gid == os.Getegid() || slices.Contains(groups, gid)
 }
 
-// do is the plan of one step that writes the file.
-func (d document) do(step state.Step) (state.Plan, error) {
+// do is the plan of one step that writes a text to the file.
+func (d document) do(text string, step state.Step) (state.Plan, error) {
+	if _, err := d.coding.bytes(text); err != nil {
+		return state.Plan{}, err
+	}
 	if err := place.NeedWritable(d.path); err != nil {
 		return state.Plan{}, err
 	}
@@ -145,7 +166,7 @@ func (d document) plan(h *host.Host, text string, backup suffix, show bool, woul
 	if text == d.text {
 		return state.Unchanged("No changes needed to be made")
 	}
-	return d.do(state.Action(value.DictOf("diff", d.diffOrTrue(text, show)), would, "Changes were made", func(context.Context) error {
+	return d.do(text, state.Action(value.DictOf("diff", d.diffOrTrue(text, show)), would, "Changes were made", func(context.Context) error {
 		return d.saveWithBackup(h, text, backup)
 	}))
 }

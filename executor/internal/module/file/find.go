@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,14 +18,18 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/account"
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/digest"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/pyre"
+	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
 
 // find returns the paths at and below a path, or a glob, that meet every condition.
+//
+// Unlike Salt, it keeps a path with spaces or quotes one word of exec, and fails if that command fails.
 type find struct {
 	onePath
 	Words    []value.Value      `arg:"*args"`  // delete or print, without a value.
@@ -42,7 +47,7 @@ type find struct {
 	MinDepth int                `arg:"mindepth"`
 	Delete   string             `arg:"delete"` // Remove the matches of these types.
 	Print    string             `arg:"print"`  // What to return of each: path, name, size, type, mode, mtime, user, group or md5.
-	_        bind.Lacking       `arg:"exec"`
+	Exec     string             `arg:"exec"`   // A command to run for each, in which {} stands for its path. The command and its output are returned.
 }
 
 // A condition judges one file. As in Salt, stat describes what a symlink points to.
@@ -150,13 +155,16 @@ func (f find) conditions(h *host.Host) (all []condition) {
 	return all
 }
 
-func (f find) Run(_ context.Context, h *host.Host) (value.Value, error) {
+func (f find) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	for _, word := range value.Strings(f.Words) {
 		if word == "delete" {
 			f.Delete = "f"
 		} else if word != "print" {
 			return nil, fmt.Errorf("file.find takes delete or print as a word, not %s", word)
 		}
+	}
+	if f.Exec != "" && !slices.Contains([]string{"", "path", "name"}, f.Print) {
+		return nil, errors.New("with exec, file.find can print only path or name")
 	}
 	conditions, found := f.conditions(h), value.NewList()
 	visit := func(path string, depth int) error {
@@ -169,7 +177,7 @@ func (f find) Run(_ context.Context, h *host.Host) (value.Value, error) {
 				return err
 			}
 		}
-		return f.act(path, stat, found)
+		return f.act(ctx, path, stat, found)
 	}
 	for _, top := range glob(f.path()) {
 		err := visit(top, 0)
@@ -190,12 +198,18 @@ func (f find) Run(_ context.Context, h *host.Host) (value.Value, error) {
 	return found, value.Sort(found.Items)
 }
 
-func (f find) act(path string, stat unix.Stat_t, found *value.List) error {
+func (f find) act(ctx context.Context, path string, stat unix.Stat_t, found *value.List) error {
 	if f.Delete != "" && !hasType(f.Delete, stat) {
 		return nil
 	}
 	wanted := items(f.Print)
-	if len(wanted) == 0 {
+	if f.Exec != "" {
+		output, err := f.execute(ctx, path)
+		if err != nil {
+			return err
+		}
+		found.Append(output)
+	} else if len(wanted) == 0 {
 		wanted = []string{"path"}
 	}
 	var row []value.Value
@@ -208,13 +222,25 @@ func (f find) act(path string, stat unix.Stat_t, found *value.List) error {
 	}
 	if len(row) == 1 {
 		found.Append(row[0])
-	} else {
+	} else if len(row) > 1 {
 		found.Append(slices.Clone(row))
 	}
 	if f.Delete != "" {
 		return removeTree(path)
 	}
 	return nil
+}
+
+func (f find) execute(ctx context.Context, path string) (string, error) {
+	argv, err := shlex.Split(f.Exec)
+	if err != nil || len(argv) == 0 {
+		return "", fmt.Errorf("exec is not a command: %q", f.Exec)
+	}
+	for i := range argv {
+		argv[i] = strings.ReplaceAll(argv[i], "{}", path)
+	}
+	output, err := proc.Output(ctx, argv...)
+	return strings.ReplaceAll(f.Exec, "{}", path) + ":\n" + output + "\n", err
 }
 
 func describe(field, path string, stat unix.Stat_t) (value.Value, error) {

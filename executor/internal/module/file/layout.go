@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,6 @@ import (
 
 // A layout is what file.recurse puts on the host.
 type layout struct {
-	saltenv      string
 	dirs         []string // Those that hold a file, and the empty ones if they are wanted.
 	files, links []copied
 }
@@ -22,10 +22,10 @@ type layout struct {
 // copied is an entry of the file server and the path that it goes to.
 type copied struct {
 	wire.Entry
-	to string
+	saltenv, to string
 }
 
-func (l layout) ref(c copied) fileclient.Ref { return fileclient.Ref{Saltenv: l.saltenv, Path: c.Path} }
+func (c copied) ref() fileclient.Ref { return fileclient.Ref{Saltenv: c.saltenv, Path: c.Path} }
 
 func (l layout) paths() []string {
 	paths := slices.Clone(l.dirs)
@@ -35,30 +35,61 @@ func (l layout) paths() []string {
 	return paths
 }
 
-// tree returns the first source that exists, and what it holds.
-func (s recurseState) tree(ctx context.Context, h *host.Host, saltenv string) (dir fileclient.Ref, entries []wire.Entry, err error) {
-	err = fmt.Errorf("argument 'source' is empty")
+// tree returns what the first source that exists holds or, under merge, what all do.
+func (s recurseState) tree(ctx context.Context, h *host.Host, name, saltenv string) (all []copied, err error) {
+	err = errors.New("argument 'source' is empty")
+	found := false
 	for _, source := range s.Source {
-		var onServer bool
-		if dir, onServer = fileclient.ParseRef(source, saltenv); !onServer {
-			return dir, nil, fmt.Errorf("Invalid source '%s' (must be a salt:// URI)", fileclient.Redact(source))
+		dir, onServer := fileclient.ParseRef(source, saltenv)
+		if !onServer {
+			return nil, fmt.Errorf("Invalid source '%s' (must be a salt:// URI)", fileclient.Redact(source))
 		}
-		if entries, err = h.Files.Tree(ctx, dir); !isNotExist(err) {
-			break
+		var entries []wire.Entry
+		if entries, err = h.Files.Tree(ctx, dir); isNotExist(err) {
+			continue
+		}
+		more := make([]copied, len(entries))
+		for i, e := range entries {
+			more[i] = copied{e, dir.Saltenv, filepath.Join(name, below(dir.Path, e.Path))}
+		}
+		if err != nil || !s.Merge {
+			return more, err
+		}
+		all, found = s.merged(all, more), true
+	}
+	if found {
+		return all, nil
+	}
+	return nil, err
+}
+
+// merged adds the entries of a later source that no earlier one has, or has a file above.
+func (s recurseState) merged(earlier, later []copied) []copied {
+	taken, files := keptPaths{}, map[string]bool{}
+	for _, c := range earlier {
+		taken.add(c.to, false)
+		files[c.to] = c.Kind != wire.Dir || (s.KeepSymlinks && c.Link != "")
+	}
+	for _, c := range later {
+		_, isTaken := taken[c.to]
+		if isTaken && s.KeepSymlinks && c.Link != "" {
+			files[c.to] = true // What lies behind a link that is left out is left out too.
+		}
+		if !isTaken && !underAny(files, c.to) {
+			earlier = append(earlier, c)
 		}
 	}
-	return dir, entries, err
+	return earlier
 }
 
 func (s recurseState) layout(ctx context.Context, h *host.Host, name, saltenv string) (layout, error) {
-	dir, entries, err := s.tree(ctx, h, saltenv)
+	entries, err := s.tree(ctx, h, name, saltenv)
 	if err != nil {
 		return layout{}, err
 	}
-	l, dirs, links := layout{saltenv: dir.Saltenv}, map[string]bool{}, map[string]bool{}
-	for _, e := range entries {
-		relative := below(dir.Path, e.Path)
-		to := filepath.Join(name, relative)
+	l, dirs, links := layout{}, map[string]bool{}, map[string]bool{}
+	for _, c := range entries {
+		e, to, relative := c.Entry, c.to, below(name, c.to)
 		tooDeep := s.MaxDepth.Set && strings.Count(relative, "/") > s.MaxDepth.Value
 		belowLink := len(links) > 0 && underAny(links, to)
 		if tooDeep || belowLink {
@@ -70,11 +101,11 @@ func (s recurseState) layout(ctx context.Context, h *host.Host, name, saltenv st
 			return l, err
 		case !selected:
 		case s.KeepSymlinks && e.Link != "":
-			l.links, links[to] = append(l.links, copied{e, to}), true
+			l.links, links[to] = append(l.links, c), true
 		case fileclient.Refusal(e) != nil:
 			return l, fileclient.Refusal(e)
 		case e.Kind == wire.File:
-			l.files, dirs[filepath.Dir(to)] = append(l.files, copied{e, to}), true
+			l.files, dirs[filepath.Dir(to)] = append(l.files, c), true
 		case e.Kind == wire.Dir && s.IncludeEmpty:
 			dirs[to] = true
 		}

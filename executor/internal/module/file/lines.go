@@ -60,7 +60,7 @@ type lineState struct {
 }
 
 func (s lineState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	d, err := loadNamed(s.Name)
+	d, err := loadNamed(s.Name, encoding{})
 	if err != nil {
 		return state.Plan{}, err
 	} else if d.info == nil && !s.Create {
@@ -92,7 +92,7 @@ type line struct {
 }
 
 func (f line) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	d, err := load(f.Path)
+	d, err := load(f.Path, encoding{})
 	if err != nil || (d.info == nil && f.Quiet) {
 		return false, err
 	}
@@ -109,10 +109,12 @@ type addition struct {
 	Text     []value.Value `arg:"text"`          // A text or a list of them. Each is added unless the file holds it.
 	MakeDirs bool          `arg:"makedirs"`      // Make the folders above a new file.
 	textSources
+	ShowChanges bool `arg:"show_changes" default:"true"` // When false, the diff is left out.
+	encoding
 }
 
 func (a addition) read(ctx context.Context, h *host.Host) (d document, chunks []string, err error) {
-	if d, err = loadNamed(a.Name); err != nil {
+	if d, err = loadNamed(a.Name, a.encoding); err != nil {
 		return d, nil, err
 	}
 	if d.info == nil && !a.MakeDirs && !place.IsDir(filepath.Dir(d.path)) {
@@ -135,6 +137,8 @@ func (a addition) plan(d document, text, diff, did string) (state.Plan, error) {
 	changes := value.DictOf("diff", diff)
 	if diff == "" {
 		changes = value.DictOf("new", name)
+	} else if !a.ShowChanges {
+		changes.Set("diff", place.Hidden)
 	}
 	step := state.Action(changes, "File "+name+" is set to be updated", did, func(context.Context) error {
 		if err := place.MakeDirs(filepath.Dir(d.path), place.Perms{}); err != nil {
@@ -145,13 +149,13 @@ func (a addition) plan(d document, text, diff, did string) (state.Plan, error) {
 	if d.info == nil {
 		step.Predicted = state.Outcome{Changes: value.DictOf("new", name), Comment: "File " + name + " is set to be created"}
 	}
-	return d.do(step)
+	return d.do(text, step)
 }
 
 // appendState adds text to the end of a file that does not hold it yet.
 //
 // Unlike Salt, it fails when it has no text to add, and with ignore_whitespace: False also looks for the text as
-// plain text, not only as a pattern.
+// plain text, not only as a pattern. It writes the text in the encoding that is given, and not always in UTF-8.
 //
 //	/etc/profile:
 //	  file.append:
@@ -215,10 +219,14 @@ type lineList struct {
 }
 
 func (l lineList) change(verb string, combine func(old, lines string) string) (value.Value, error) {
-	d, err := load(l.Path)
+	d, err := load(l.Path, encoding{})
 	if err != nil {
 		return nil, err
 	}
+	return l.save(d, verb, combine)
+}
+
+func (l lineList) save(d document, verb string, combine func(old, lines string) string) (value.Value, error) {
 	if l.Args != nil {
 		l.Lines = l.Args
 	}
@@ -247,7 +255,11 @@ func (f prependLines) Run(context.Context, *host.Host) (value.Value, error) {
 type writeLines struct{ lineList }
 
 func (f writeLines) Run(context.Context, *host.Host) (value.Value, error) {
-	return f.change("Wrote", func(_, lines string) string { return lines })
+	d, err := loadBytes(f.Path) // The old encoding goes with the old text.
+	if err != nil {
+		return nil, err
+	}
+	return f.save(d, "Wrote", func(_, lines string) string { return lines })
 }
 
 // keyvalueState sets the values of keys in a file that has one pair a line.
@@ -267,6 +279,7 @@ type keyvalueState struct {
 	Uncomment         string      `arg:"uncomment"`                   // Characters that may stand before a key, and are then removed.
 	KeyIgnoreCase     bool        `arg:"key_ignore_case"`
 	ValueIgnoreCase   bool        `arg:"value_ignore_case"`
+	Prune             bool        `arg:"prune"` // Remove the lines that start with none of the keys, comments and empty lines too.
 }
 
 func (s keyvalueState) pairs() (*value.Dict, error) {
@@ -288,7 +301,7 @@ func (s keyvalueState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	d, err := load(s.Name)
+	d, err := load(s.Name, encoding{})
 	switch {
 	case err != nil:
 		return state.Plan{}, err
@@ -298,17 +311,23 @@ func (s keyvalueState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	default:
 		return state.Plan{}, fault.Missing.Errorf("unable to open %s", s.Name)
 	}
-	text, summary, n := textedit.KeyValues{
+	edit := textedit.KeyValues{
 		Pairs: pairs, Separator: s.Separator, Count: s.Count, Uncomment: s.Uncomment, FoldKeys: s.KeyIgnoreCase, FoldValues: s.ValueIgnoreCase,
 		AppendAbsent: s.AppendIfNotFound || d.info == nil, PrependAbsent: s.PrependIfNotFound,
-	}.Apply(d.text)
+	}
+	text, pruned := d.text, []string(nil)
+	if s.Prune {
+		text, pruned = edit.Prune(text)
+	}
+	text, summary, n := edit.Apply(text)
+	summary, n = append(summary, pruned...), n+len(pruned)
 	if text == d.text {
 		return state.Plan{}, nil
 	}
 	if !s.ShowChanges {
 		summary = []string{place.Hidden}
 	}
-	return d.do(state.Action(value.DictOf("diff", strings.Join(summary, "")),
+	return d.do(text, state.Action(value.DictOf("diff", strings.Join(summary, "")),
 		fmt.Sprintf("File %s is set to be changed (%d lines)", s.Name, n), fmt.Sprintf("Changed %d lines", n),
 		func(context.Context) error { return d.save(text) }))
 }

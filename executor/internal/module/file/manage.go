@@ -135,6 +135,8 @@ type manageFile struct {
 	VerifySSL      bool                     `arg:"verify_ssl" default:"true"`      // Check the server's certificate.
 	UseETag        bool                     `arg:"use_etag"`                       // Do not check source_sum, and fetch a download again when its ETag has changed.
 	diffDisplay
+	newFileDiff
+	ignoredChanges
 	encoding
 	selinuxArgs
 	_         bind.Inert      `arg:"template"`  // file.get_managed has rendered it.
@@ -149,11 +151,19 @@ func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 	preview := bind.Settings[settings](h.Opts).Test
 	isNew := !exists(string(f.Name))
 	var outcome state.Outcome
-	step, err := f.plan(ctx, h, preview)
+	var step *state.Step
+	p, err := f.prepare(ctx, h, preview)
+	if err == nil {
+		step, err = p.plan(ctx, h)
+	}
+	isIgnored := f.covers(ctx, p, step)
 	if err == nil {
 		outcome, err = perform(ctx, h, step, preview)
 	}
 	ret, changes := f.resultWith(f.Name, outcome.Changes)
+	if isIgnored {
+		ret.Set("skip_req", true)
+	}
 	switch {
 	case err != nil:
 		ret.Update(value.DictOf("result", false, "comment", err.Error()))
@@ -170,15 +180,15 @@ func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 	return ret, nil
 }
 
-func (f manageFile) plan(ctx context.Context, h *host.Host, preview bool) (*state.Step, error) {
+func (f manageFile) prepare(ctx context.Context, h *host.Host, preview bool) (placement, error) {
 	p, err := f.placement(h, f.Name, preview)
 	if err != nil {
-		return nil, err
+		return p, err
 	}
 	// An earlier state may yet make the folder.
 	p.makeDirs = f.MakeDirs || (preview && state.Current(ctx).EarlierPending)
 	p.dirMode, p.hideDiff, p.noFollow = f.DirMode, f.hidden(), !f.FollowSymlinks
-	p.backup, p.labels.selinux = string(f.Backup), f.context()
+	p.backup, p.labels.selinux, p.diffsNew = string(f.Backup), f.context(), f.NewFileDiff
 	switch {
 	case f.Contents != nil && f.Signature.IsSet():
 		err = errors.New("argument 'signature' is not supported with 'contents'")
@@ -189,10 +199,7 @@ func (f manageFile) plan(ctx context.Context, h *host.Host, preview bool) (*stat
 	case f.Fetched != "" && !exists(p.name): // As in Salt, only a source replaces what a file holds.
 		err = f.load(ctx, h, &p)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return p.plan(ctx, h)
+	return p, err
 }
 
 // load makes the fetched file, or else the source, the content of p.
@@ -224,7 +231,8 @@ func (f manageFile) load(ctx context.Context, h *host.Host, p *placement) error 
 }
 
 // checkManagedChanges returns the changes that file.get_managed and file.manage_file would make, and makes none.
-// If the source cannot be had, it returns False and the reason.
+// If the source cannot be had, it returns False and the reason. With an ignore_ argument it returns whether any
+// change counts, and the changes.
 //
 // Unlike Salt, it follows a symlink unless told not to, as file.manage_file does.
 //
@@ -235,6 +243,8 @@ type checkManagedChanges struct {
 	KeepMode       bool        `arg:"keep_mode"`                      // Take the mode of a source that is not a download.
 	FollowSymlinks bool        `arg:"follow_symlinks" default:"true"` // When false, a symlink is to be replaced by the file.
 	selinuxArgs
+	newFileDiff
+	ignoredChanges
 	_ bind.Order `arg:"name,source,source_hash,source_hash_name,user,group,mode,attrs,template,context,defaults,saltenv,contents,skip_verify,keep_mode,seuser,serole,setype,serange,verify_ssl,follow_symlinks"`
 }
 
@@ -245,6 +255,7 @@ func (f checkManagedChanges) Run(ctx context.Context, h *host.Host) (value.Value
 	}
 	// It is not told whether the folders will be made.
 	p.makeDirs, p.noFollow, p.labels.selinux = true, !f.FollowSymlinks, f.context()
+	p.diffsNew = f.NewFileDiff
 	if f.Contents != nil {
 		p.content, err = exactText(f.Contents, encoding{})
 	} else if value.Truth(f.Source) {
@@ -258,10 +269,14 @@ func (f checkManagedChanges) Run(ctx context.Context, h *host.Host) (value.Value
 		return nil, err
 	}
 	step, err := p.plan(ctx, h)
-	if step == nil {
-		return value.NewDict(), err
+	changes := value.NewDict()
+	if step != nil {
+		changes = step.Predicted.Changes
 	}
-	return step.Predicted.Changes, nil
+	if f.isSet() {
+		return value.Tuple{step != nil && !f.covers(ctx, p, step), changes}, err
+	}
+	return changes, err
 }
 
 // checkPerms gives a file or a folder an owner and a mode. It returns a state's result, and a dict of what the

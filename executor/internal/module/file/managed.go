@@ -26,6 +26,8 @@ import (
 // Unlike Salt, it writes the file that a dangling symlink names, and fails for a symlink that leads to a device
 // such as /dev/null.
 //
+// Unlike Salt, a new file, owner or mode sets off watch and onchanges whatever the ignore_ arguments say.
+//
 // Unlike Salt, which ignores show_diff, it takes that for show_changes.
 //
 //	/etc/nginx/nginx.conf:
@@ -61,6 +63,8 @@ type managedState struct {
 	FollowSymlinks bool                  `arg:"follow_symlinks" default:"true"` // When false, a symlink is replaced by the file.
 	Backup         string                `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
 	diffDisplay
+	newFileDiff
+	ignoredChanges
 	checkArgs
 	_         bind.Inert      `arg:"env"`
 	Signature place.Signature `arg:"signature"` // True if the source is clearsigned, or the URL of its detached signature.
@@ -74,6 +78,11 @@ type diffDisplay struct {
 }
 
 func (d diffDisplay) hidden() bool { return !d.ShowChanges || !d.ShowDiff }
+
+// newFileDiff says how a new file is reported.
+type newFileDiff struct {
+	NewFileDiff bool `arg:"new_file_diff"` // Show the content of a new file as a diff.
+}
 
 // checkArgs is how new content is tried out.
 type checkArgs struct {
@@ -122,7 +131,7 @@ func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error
 		s.Attrs = bind.Optional[string]{}
 	}
 	p := placement{
-		name: name, perms: perms.With(s.Mode.mode), makeDirs: s.MakeDirs, dirMode: s.DirMode.mode, hideDiff: s.hidden(),
+		name: name, perms: perms.With(s.Mode.mode), makeDirs: s.MakeDirs, dirMode: s.DirMode.mode, hideDiff: s.hidden(), diffsNew: s.NewFileDiff,
 		noFollow: !s.FollowSymlinks, backup: s.Backup, check: s.checker(), labels: labels{s.Attrs, s.SELinux},
 	}
 	hasContent := s.count() > 0 || value.Truth(s.Source)
@@ -138,7 +147,7 @@ func (s managedState) plan(ctx context.Context, h *host.Host) (state.Plan, error
 		return state.Plan{}, err
 	}
 	step, err := p.plan(ctx, h)
-	return planOf(step, err, "File "+name+" is in the correct state")
+	return s.ignoredChanges.plan(ctx, p, step, err)
 }
 
 func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placement) (state.Plan, error) {
@@ -176,7 +185,7 @@ func (s managedState) planFromSource(ctx context.Context, h *host.Host, p placem
 			return run(ctx)
 		}
 	}
-	return planOf(step, err, "File "+p.name+" is in the correct state")
+	return s.ignoredChanges.plan(ctx, p, step, err)
 }
 
 // setSource makes a source the content, rendered if it is a template.

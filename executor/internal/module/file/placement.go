@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -34,6 +35,17 @@ func (c *content) open(ctx context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(c.text)), nil
 	}
 	return c.source.Open(ctx)
+}
+
+// head returns enough of the content to tell whether it is too large for a diff, and all of it if it is not.
+func (c *content) head(ctx context.Context) (string, error) {
+	r, err := c.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	text, err := io.ReadAll(io.LimitReader(r, place.MaxDiffBytes+1))
+	return string(text), err
 }
 
 func (c *content) sameAs(ctx context.Context, path string, info fs.FileInfo) (bool, error) {
@@ -130,6 +142,7 @@ type placement struct {
 	makeDirs bool
 	dirMode  bind.Optional[bind.Mode]
 	hideDiff bool
+	diffsNew bool // Whether a new file has a diff too.
 	noFollow bool
 	backup   string
 	check    checker
@@ -152,7 +165,7 @@ func (p placement) plan(ctx context.Context, h *host.Host) (*state.Step, error) 
 	case err != nil:
 		return nil, err
 	case info == nil:
-		return p.create(h, path)
+		return p.create(ctx, h, path)
 	case info.IsDir():
 		return nil, fmt.Errorf("Specified target %s is a directory", p.name)
 	}
@@ -231,7 +244,19 @@ func (p placement) diff(ctx context.Context, h *host.Host, path string, info fs.
 	return p.content.diff(ctx, path, info)
 }
 
-func (p placement) create(h *host.Host, path string) (*state.Step, error) {
+// newDiff is the diff from no content.
+func (p placement) newDiff(ctx context.Context, h *host.Host) (string, error) {
+	switch {
+	case bind.Settings[settings](h.Opts).HideTemplates:
+		return "<Obfuscated Template>", nil
+	case p.hideDiff:
+		return place.Hidden, nil
+	}
+	text, err := p.content.head(ctx)
+	return cmp.Or(place.Diff("", text), "New file"), err
+}
+
+func (p placement) create(ctx context.Context, h *host.Host, path string) (*state.Step, error) {
 	if !p.makeDirs {
 		if err := place.NeedParent(path); err != nil {
 			return nil, err
@@ -240,11 +265,19 @@ func (p placement) create(h *host.Host, path string) (*state.Step, error) {
 	if err := place.NeedWritable(path); err != nil {
 		return nil, err
 	}
-	return &state.Step{Predicted: p.pending(value.DictOf("newfile", p.name)), Run: func(ctx context.Context) (state.Outcome, error) {
+	predicted, diff := value.DictOf("newfile", p.name), "New file"
+	if p.diffsNew && p.content != nil {
+		var err error
+		if diff, err = p.newDiff(ctx, h); err != nil {
+			return nil, err
+		}
+		predicted = value.DictOf("diff", diff)
+	}
+	return &state.Step{Predicted: p.pending(predicted), Run: func(ctx context.Context) (state.Outcome, error) {
 		if err := p.write(ctx, h, path); err != nil {
 			return state.Outcome{}, err
 		}
-		changes := value.DictOf("diff", "New file")
+		changes := value.DictOf("diff", diff)
 		if p.content == nil {
 			changes = value.DictOf("new", "file "+p.name+" created")
 		}

@@ -142,6 +142,7 @@ type search struct {
 	_               bind.Inert `arg:"bufsize"`
 	IgnoreIfMissing bool       `arg:"ignore_if_missing"` // Return false for a file that is not there.
 	Multiline       bool       `arg:"multiline"`         // Add MULTILINE to flags.
+	fileEncoding
 }
 
 func (f search) Run(context.Context, *host.Host) (value.Value, error) {
@@ -156,6 +157,9 @@ func (f search) Run(context.Context, *host.Host) (value.Value, error) {
 	if isNotExist(err) && f.IgnoreIfMissing {
 		return false, nil
 	} else if err != nil {
+		return nil, err
+	}
+	if text, _, err = decodeText(text, f.given()); err != nil {
 		return nil, err
 	}
 	m, err := re.Search(text)

@@ -24,7 +24,8 @@ const maxHeldBytes = 16 << 20
 
 // recurseState copies a folder of the file server to the host. Only the files that differ are sent.
 //
-// Unlike Salt, it writes nothing if any template fails, and stops at the first write that fails.
+// Unlike Salt, it writes nothing if any template fails, and stops at the first write that fails. Under merge it
+// keeps a symlink whose target an earlier source turns from a file into a folder, or the other way.
 //
 //	/srv/www/shop:
 //	  file.recurse:
@@ -54,10 +55,12 @@ type recurseState struct {
 	FollowSymlinks bool               `arg:"follow_symlinks" default:"true"` // When false, a symlink in the place of a file is replaced.
 	SELinux        selinuxContext     `arg:"selinux"`                        // As in file.managed, for each file.
 	Backup         string             `arg:"backup"`                         // With minion, old files are copied to file_backup in the cache.
+	Merge          bool               `arg:"merge"`                          // Copy all the sources of a list that exist. Of those that have one path, the first counts.
 	diffDisplay
+	newFileDiff
 	checkArgs
 	_ bind.Inert   `arg:"keep_source,makedirs,skip_verify,env"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
+	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all,ignore_ordering,ignore_whitespace,ignore_comment_characters"`
 }
 
 // A part is the step for one path of a recursion.
@@ -77,7 +80,7 @@ func (s recurseState) Prefetch(ctx context.Context, h *host.Host) {
 func (s recurseState) wantAll(ctx context.Context, h *host.Host, l layout) {
 	for _, c := range l.files {
 		if s.Replace || !exists(c.to) {
-			s.want(ctx, h, l.ref(c), c.to)
+			s.want(ctx, h, c.ref(), c.to)
 		}
 	}
 }
@@ -219,21 +222,21 @@ func (r *recursion) planFile(ctx context.Context, c copied) error {
 		return nil
 	}
 	p := placement{
-		name: c.to, perms: r.perms.With(r.FileMode.mode), makeDirs: true, dirMode: r.DirMode, hideDiff: r.hidden(),
+		name: c.to, perms: r.perms.With(r.FileMode.mode), makeDirs: true, dirMode: r.DirMode, hideDiff: r.hidden(), diffsNew: r.NewFileDiff,
 		noFollow: !r.FollowSymlinks, backup: r.Backup, check: r.checker(), labels: labels{selinux: r.SELinux},
 	}
-	source, err := r.h.Files.Locate(ctx, fileclient.Source{URL: "salt://|" + c.Path, Saltenv: r.layout.saltenv})
+	source, err := r.h.Files.Locate(ctx, fileclient.Source{URL: "salt://|" + c.Path, Saltenv: c.saltenv})
 	if err != nil {
 		return err
 	}
-	source.URL = "salt://" + c.Path + "?saltenv=" + r.layout.saltenv // As a template sees it.
+	source.URL = "salt://" + c.Path + "?saltenv=" + c.saltenv // As a template sees it.
 	if r.Replace || !exists(c.to) {
 		if err := r.compare(ctx, &p, source); err != nil {
 			return err
 		}
 	}
 	if r.Clean && r.Replace && place.IsDir(c.to) {
-		step, err := p.create(r.h, c.to)
+		step, err := p.create(ctx, r.h, c.to)
 		if err == nil {
 			r.parts = append(r.parts, part{c.to, replacing(c.to, *step)})
 		}

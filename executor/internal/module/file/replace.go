@@ -26,6 +26,13 @@ type replacement struct {
 	Backup            suffix      `arg:"backup" default:".bak"` // Keep the old file under its name with this ending, unless it is False.
 }
 
+// fileEncoding is the last argument of file.replace and file.search.
+type fileEncoding struct {
+	Encoding string `arg:"encoding"` // That of a file without a byte order mark, such as latin-1 or utf-16. By default bytes stay as they are.
+}
+
+func (e fileEncoding) given() encoding { return encoding{Encoding: e.Encoding} }
+
 func (r replacement) apply(d document, literal bool) (string, error) {
 	return d.edited(textedit.Replacement{
 		Pattern: r.Pattern, Repl: value.Str(r.Repl), Count: r.Count, Flags: r.Flags.Value, Literal: literal,
@@ -46,10 +53,11 @@ type replaceState struct {
 	ShowChanges      bool `arg:"show_changes" default:"true"` // When false, the diff is left out.
 	IgnoreIfMissing  bool `arg:"ignore_if_missing"`           // Succeed if the file is not there.
 	BackslashLiteral bool `arg:"backslash_literal"`           // Backslashes in repl stand for themselves.
+	fileEncoding
 }
 
 func (s replaceState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	d, err := loadNamed(s.Name)
+	d, err := loadNamed(s.Name, s.given())
 	if err != nil || (d.info == nil && s.IgnoreIfMissing) {
 		return planOf(nil, err, "No changes needed to be made")
 	}
@@ -70,13 +78,14 @@ type replace struct {
 	IgnoreIfMissing  bool       `arg:"ignore_if_missing"`           // Return false for a file that is not there.
 	_                bind.Inert `arg:"preserve_inode"`
 	BackslashLiteral bool       `arg:"backslash_literal"` // Backslashes in repl stand for themselves.
+	fileEncoding
 }
 
 func (f replace) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if f.SearchOnly {
-		return search{onePath: f.onePath, Pattern: f.Pattern, Flags: f.Flags, IgnoreIfMissing: f.IgnoreIfMissing}.Run(ctx, h)
+		return search{onePath: f.onePath, Pattern: f.Pattern, Flags: f.Flags, IgnoreIfMissing: f.IgnoreIfMissing, fileEncoding: f.fileEncoding}.Run(ctx, h)
 	}
-	d, err := load(f.Path)
+	d, err := load(f.Path, f.given())
 	if err != nil || (d.info == nil && f.IgnoreIfMissing) {
 		return false, err
 	}
@@ -126,7 +135,7 @@ type blockreplaceState struct {
 }
 
 func (s blockreplaceState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	d, err := loadNamed(s.Name)
+	d, err := loadNamed(s.Name, encoding{})
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -159,7 +168,7 @@ type blockreplace struct {
 }
 
 func (f blockreplace) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	d, err := load(f.Path)
+	d, err := load(f.Path, encoding{})
 	if err != nil {
 		return nil, err
 	}
@@ -185,8 +194,8 @@ type withBackup struct {
 	Backup suffix `arg:"backup" default:".bak"` // Keep the old file under its name with this ending, unless it is False.
 }
 
-func (b withBackup) plan(h *host.Host, name bind.Path, edit func(string) (string, error), did, unchanged string) (state.Plan, error) {
-	d, err := loadNamed(name)
+func (b withBackup) plan(h *host.Host, name bind.Path, given encoding, edit func(string) (string, error), did, unchanged string) (state.Plan, error) {
+	d, err := loadNamed(name, given)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -198,7 +207,7 @@ func (b withBackup) plan(h *host.Host, name bind.Path, edit func(string) (string
 		return d.saveWithBackup(h, text, b.Backup)
 	})
 	step.Predicted.Changes = value.DictOf(name, "updated")
-	return d.do(step)
+	return d.do(text, step)
 }
 
 // commentState comments out the lines of a file that match.
@@ -207,10 +216,11 @@ type commentState struct {
 	commentArgs
 	withBackup
 	IgnoreMissing bool `arg:"ignore_missing"` // Succeed if no line matches, commented or not.
+	encoding
 }
 
 func (s commentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	plan, err := s.plan(h, s.Name, s.edit().Comment, "Commented lines successfully", "Pattern already commented")
+	plan, err := s.plan(h, s.Name, s.encoding, s.edit().Comment, "Commented lines successfully", "Pattern already commented")
 	if s.IgnoreMissing && errors.Is(err, textedit.ErrNoMatch) {
 		return state.Unchanged("Pattern not found and ignore_missing set to True")
 	}
@@ -225,7 +235,7 @@ type uncommentState struct {
 }
 
 func (s uncommentState) Plan(_ context.Context, h *host.Host) (state.Plan, error) {
-	return s.plan(h, s.Name, s.edit().Uncomment, "Uncommented lines successfully", "Pattern already uncommented")
+	return s.plan(h, s.Name, encoding{}, s.edit().Uncomment, "Uncommented lines successfully", "Pattern already uncommented")
 }
 
 // commentLine comments or uncomments the lines that match, and returns their diff or false.
@@ -237,7 +247,7 @@ type commentLine struct {
 }
 
 func (f commentLine) Run(_ context.Context, h *host.Host) (value.Value, error) {
-	d, err := load(f.Path)
+	d, err := load(f.Path, encoding{})
 	if err == nil {
 		err = d.editable()
 	}

@@ -20,16 +20,16 @@ import (
 	"pinch/internal/salt/nested"
 )
 
-// serializeState keeps data in a file, as YAML, JSON, TOML, an INI file or Python.
+// serializeState keeps data in a file, as YAML, JSON, TOML, an INI file, a property list or Python.
 type serializeState struct {
 	Name             bind.Path   `arg:"name,required"`
 	Dataset          value.Value `arg:"dataset"`
 	DatasetPillar    blank.Text  `arg:"dataset_pillar"`    // The pillar key that holds the data.
-	Serializer       blank.Text  `arg:"serializer"`        // yaml, the default, or json, toml, configparser or python.
+	Serializer       blank.Text  `arg:"serializer"`        // yaml, the default, or json, toml, configparser, plist or python.
 	Formatter        blank.Text  `arg:"formatter"`         // The old name of serializer.
-	SerializerOpts   *value.Dict `arg:"serializer_opts"`   // Options for yaml or json, such as indent.
+	SerializerOpts   *value.Dict `arg:"serializer_opts"`   // Options for yaml or json, such as indent; defaults, delimiters and allow_no_value for configparser; fmt and sort_keys for plist.
 	MergeIfExists    bool        `arg:"merge_if_exists"`   // Merge the data over what the file holds. Not for toml or python.
-	DeserializerOpts value.Value `arg:"deserializer_opts"` // Not supported where merge_if_exists would use them.
+	DeserializerOpts *value.Dict `arg:"deserializer_opts"` // Options for reading under merge_if_exists. configparser has defaults, delimiters, comment_prefixes, inline_comment_prefixes and allow_no_value.
 	ownership
 	Mode     bind.Optional[bind.Mode] `arg:"mode"`
 	MakeDirs bool                     `arg:"makedirs"`              // Make the folders above the file.
@@ -69,10 +69,7 @@ func (s serializeState) data(ctx context.Context, h *host.Host) (value.Value, er
 
 // merged returns what the file holds, and that with data merged over it.
 func (s serializeState) merged(format string, data value.Value) (old, merged *value.Dict, err error) {
-	if value.Truth(s.DeserializerOpts) {
-		return nil, nil, errors.New("argument 'deserializer_opts' is not supported by pinch")
-	}
-	d, err := load(s.Name)
+	d, err := loadBytes(s.Name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +77,7 @@ func (s serializeState) merged(format string, data value.Value) (old, merged *va
 	if err != nil {
 		return nil, nil, err
 	}
-	held, err := serialize.Load(format, text)
+	held, err := serialize.LoadWith(format, text, s.DeserializerOpts)
 	if err != nil {
 		return nil, nil, fmt.Errorf("Failed to deserialize existing data: %w", err)
 	} else if held == nil {
@@ -121,7 +118,7 @@ func (s serializeState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	// A file that holds the data already keeps its layout and comments.
 	if old == nil || !value.Equal(old, merged) {
 		text, err := serialize.Dump(format, data, s.SerializerOpts, s.Encoding != "")
-		if err == nil {
+		if err == nil && !serialize.IsBinary(format) {
 			text, err = s.encode(text + "\n")
 		}
 		if err != nil {
@@ -137,7 +134,11 @@ func (s serializeState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 			step.Predicted.Changes.Set("diff", differences(old, merged))
 		}
 	}
-	return planOf(step, err, "File "+name+" is in the correct state")
+	plan, err := planOf(step, err, "File "+name+" is in the correct state")
+	if s.DeserializerOpts.Len() > 0 && !s.MergeIfExists {
+		plan.Warnings = []string{"The 'deserializer_opts' option is ignored unless merge_if_exists is set to True."}
+	}
+	return plan, err
 }
 
 // differences gives the old and new value of each key that a merge changed.
@@ -184,7 +185,7 @@ func (s decodeState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	d, err := load(s.Name)
+	d, err := loadBytes(s.Name)
 	if err == nil {
 		err = place.NeedParent(d.path)
 	}

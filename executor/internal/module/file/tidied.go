@@ -59,14 +59,12 @@ type tidiedState struct {
 	FullPathMatch  bool      `arg:"full_path_match"`                        // Match these with whole paths.
 	RmDirs         bool      `arg:"rmdirs"`                                 // Also remove folders, with all that they hold.
 	RmLinks        bool      `arg:"rmlinks" default:"true"`                 // Also remove symlinks.
-	FollowLinks    bool      `arg:"followlinks"`                            // Refused when true: nothing outside the folder is removed.
+	FollowLinks    bool      `arg:"followlinks"`                            // Also tidy the folders that symlinks lead to, each once. A link that another user could have planted fails.
 }
 
 func (s *tidiedState) validate() error {
 	s.Operator, s.Only, s.TimeComparison = strings.ToLower(s.Operator), strings.ToLower(s.Only), strings.ToLower(s.TimeComparison)
 	switch {
-	case s.FollowLinks:
-		return fmt.Errorf("followlinks is not supported by pinch")
 	case s.Operator != "or" && s.Operator != "and":
 		return fmt.Errorf("age_size_logical_operator must be OR or AND, not %s", s.Operator)
 	case !slices.Contains([]string{"", "age", "size"}, s.Only):
@@ -122,49 +120,88 @@ func (s tidiedState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	root, _, err := place.Follow(filepath.Clean(name))
-	if err != nil {
-		return state.Plan{}, err
-	}
 	if s.Matches == nil {
 		s.Matches = []string{""}
 	}
-	var toRemove []string
-	err = walkBelow(filepath.Clean(name), func(path string, entry fs.DirEntry) error {
-		var stat unix.Stat_t
-		typeStays := (entry.IsDir() && !s.RmDirs) || (entry.Type() == fs.ModeSymlink && !s.RmLinks)
-		if typeStays || unix.Lstat(path, &stat) != nil || !s.meetsLimits(stat) {
-			return nil
-		}
-		subject := entry.Name()
-		if s.FullPathMatch {
-			subject = path
-		}
-		if excluded, err := matchesAny(s.Exclude, subject); excluded || err != nil {
-			return err
-		}
-		wanted, err := matchesAny(s.Matches, subject)
-		if wanted {
-			toRemove = append(toRemove, path)
-		}
-		return err
-	})
+	toRemove, err := s.collect(filepath.Clean(name), map[string]bool{})
 	if err != nil || toRemove == nil {
 		return planOf(nil, err, "Nothing to remove from directory "+name)
 	}
 	slices.Reverse(toRemove)
+	var paths []string
+	for _, old := range toRemove {
+		paths = append(paths, old.path)
+	}
 	did := fmt.Sprintf("Removed %d files or directories from directory %s", len(toRemove), name)
-	return state.Do(state.Action(value.DictOf("removed", toRemove), name+" is set for tidy", did, func(context.Context) error {
-		tree, err := os.OpenRoot(root)
-		if err != nil {
-			return err
-		}
-		defer tree.Close()
-		for _, path := range toRemove {
-			if err := tree.RemoveAll(below(filepath.Clean(name), path)); err != nil {
+	return state.Do(state.Action(value.DictOf("removed", paths), name+" is set for tidy", did, func(context.Context) error {
+		for _, old := range toRemove {
+			if err := old.remove(); err != nil {
 				return err
 			}
 		}
 		return nil
 	}))
+}
+
+// A leftover is a path that goes, and where it is within a folder that has no symlinks on the way to it.
+type leftover struct{ path, root, within string }
+
+func (l leftover) remove() error {
+	tree, err := os.OpenRoot(l.root)
+	if isNotExist(err) {
+		return nil // It went with a folder above it.
+	} else if err != nil {
+		return err
+	}
+	defer tree.Close()
+	return tree.RemoveAll(l.within)
+}
+
+// collect returns what goes from a folder, parents first. seen has the real paths of the folders that were entered.
+func (s tidiedState) collect(dir string, seen map[string]bool) (found []leftover, err error) {
+	root, _, err := place.Follow(dir)
+	if err != nil || !isFirstVisit(seen, root) {
+		return nil, err
+	}
+	root = realPath(root)
+	err = walkBelow(dir, func(path string, entry fs.DirEntry) error {
+		goes, err := s.selects(path, entry)
+		if goes {
+			found = append(found, leftover{path, root, below(dir, path)})
+		}
+		switch {
+		case err != nil || !s.FollowLinks:
+		case entry.IsDir() && !isFirstVisit(seen, path):
+			return fs.SkipDir
+		case entry.Type() == fs.ModeSymlink && place.IsDir(path):
+			var more []leftover
+			more, err = s.collect(path, seen)
+			found = append(found, more...)
+		}
+		return err
+	})
+	return found, err
+}
+
+func isFirstVisit(seen map[string]bool, dir string) bool {
+	dir = realPath(dir)
+	isFirst := !seen[dir]
+	seen[dir] = true
+	return isFirst
+}
+
+func (s tidiedState) selects(path string, entry fs.DirEntry) (bool, error) {
+	var stat unix.Stat_t
+	typeStays := (entry.IsDir() && !s.RmDirs) || (entry.Type() == fs.ModeSymlink && !s.RmLinks)
+	if typeStays || unix.Lstat(path, &stat) != nil || !s.meetsLimits(stat) {
+		return false, nil
+	}
+	subject := entry.Name()
+	if s.FullPathMatch {
+		subject = path
+	}
+	if excluded, err := matchesAny(s.Exclude, subject); excluded || err != nil {
+		return false, err
+	}
+	return matchesAny(s.Matches, subject)
 }

@@ -42,6 +42,7 @@ type section []*block
 // A document is an INI file. Only the options that change are written in Salt's layout.
 type document struct {
 	path, separator, encoding string
+	noSpaces                  bool
 	option                    *regexp.Regexp
 	mark, newline             string   // The byte order mark, if any, and how lines end.
 	blocks                    []*block // The first is what comes before any heading.

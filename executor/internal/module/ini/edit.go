@@ -41,8 +41,8 @@ func (b *block) indent(at int) string {
 
 func (d *document) write(b *block, at int, key, text string) {
 	separator := " " + d.separator + " "
-	if d.separator == " " {
-		separator = " "
+	if d.separator == " " || d.noSpaces {
+		separator = d.separator
 	}
 	b.items[at] = item{key, text, b.indent(at) + key + separator + strings.ReplaceAll(text, "\n", d.newline) + d.newline}
 }

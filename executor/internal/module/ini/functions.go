@@ -106,6 +106,12 @@ type setOption struct {
 	file
 	Sections *value.Dict `arg:"sections"` // For each section a dict of options. Any other value is an option at the top.
 	format
+	spacing
+}
+
+// spacing is how an option is written.
+type spacing struct {
+	NoSpaces bool `arg:"no_spaces"` // Write the options that change without spaces around the separator.
 }
 
 func (f setOption) Run(context.Context, *host.Host) (value.Value, error) {
@@ -113,6 +119,7 @@ func (f setOption) Run(context.Context, *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.noSpaces = f.NoSpaces
 	changes, err := d.update(f.Sections)
 	if err != nil || changes.Len() == 0 {
 		return changes, err

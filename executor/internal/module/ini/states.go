@@ -24,8 +24,8 @@ var States = host.States{
 
 // target is the file that a state changes.
 type target struct {
-	Name      bind.Path `arg:"name,required"`         // The file.
-	Separator string    `arg:"separator" default:"="` // What stands between an option and its value.
+	Name bind.Path `arg:"name,required"` // The file.
+	format
 }
 
 // display says whether values may appear in the result.
@@ -51,7 +51,7 @@ func (d display) shown(changes *value.Dict) *value.Dict {
 
 // plan makes an edit in memory, and saves it in a step if it changed anything.
 func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (state.Plan, error) {
-	d, err := load(t.Name, t.Separator, "")
+	d, err := load(t.Name, t.Separator, t.Encoding)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -67,7 +67,7 @@ func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (s
 // optionsPresentState sets options in an INI file, which it makes if need be.
 //
 // Unlike Salt, it changes only the lines of the options that it names, and of several with one name sets the
-// last.
+// last. So no_spaces leaves the other lines as they are.
 //
 //	/etc/php/8.2/fpm/php.ini:
 //	  ini.options_present:
@@ -78,11 +78,13 @@ type optionsPresentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a dict of options. Any other value is an option at the top.
 	Strict   bool        `arg:"strict"`   // Remove the other options of these sections and of the top.
+	spacing
 	display
 }
 
 func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return s.plan(s.display, func(d *document) (*value.Dict, error) {
+		d.noSpaces = s.NoSpaces
 		changes, err := d.update(s.Sections)
 		if err != nil || !s.Strict || s.Sections.Len() == 0 {
 			return changes, err

@@ -1,6 +1,7 @@
 package textedit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -73,6 +74,22 @@ func (k KeyValues) Apply(text string) (edited string, summary []string, changed 
 		return Joined(absent) + out.String(), slices.Concat([]string{"  <SOF>\n"}, marked, summary), changed + len(absent)
 	}
 	return out.String(), summary, changed
+}
+
+// Prune returns the lines that start with a key, and those of Salt's summary for the others.
+func (k KeyValues) Prune(text string) (kept string, summary []string) {
+	keys := value.Strings(k.Pairs.Keys())
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		bare := strings.TrimLeft(line, cmp.Or(k.Uncomment, " \t"))
+		starts := func(key string) bool { return equal(key, bare[:min(len(key), len(bare))], k.FoldKeys) }
+		if slices.ContainsFunc(keys, starts) {
+			out.WriteString(line)
+		} else {
+			summary = append(summary, "- "+Terminated(line))
+		}
+	}
+	return out.String(), summary
 }
 
 func equal(a, b string, fold bool) bool { return a == b || (fold && strings.EqualFold(a, b)) }
