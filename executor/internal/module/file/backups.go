@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -74,7 +75,7 @@ func backupsIn(h *host.Host, dir string) (map[string][]backup, error) {
 		found[name] = append(found[name], backup{filepath.Join(dir, entry.Name()), made, info.Size()})
 	}
 	for _, backups := range found {
-		slices.SortFunc(backups, func(a, b backup) int { return b.made.Compare(a.made) })
+		sort.Slice(backups, func(i, j int) bool { return backups[i].made.After(backups[j].made) })
 	}
 	return found, nil
 }

@@ -42,7 +42,7 @@ type directoryState struct {
 	// Recurse lists what also holds for the content: user, group and mode. It may
 	// add ignore_files or ignore_dirs, and silent to leave out the list of changes.
 	Recurse        blank.List         `arg:"recurse"`
-	MaxDepth       bind.Optional[int] `arg:"max_depth"`                    // How many folders down recurse goes.
+	MaxDepth       bind.Optional[int] `arg:"max_depth"`                    // How many levels recurse goes down. 1 is what the folder itself holds.
 	ChildrenOnly   bool               `arg:"children_only"`                // Leave the owner and mode of the folder itself alone.
 	MakeDirs       bool               `arg:"makedirs"`                     // Make the folders above it too.
 	Clean          bool               `arg:"clean"`                        // Remove from the folder what no state of the run manages.
@@ -289,7 +289,7 @@ func (s directoryState) permsChangesBelow(name string, perms place.Perms) ([]per
 	var permsChanges []permsChange
 	err := walkBelow(name, func(path string, entry fs.DirEntry) error {
 		isDir := entry.IsDir() || (entry.Type() == fs.ModeSymlink && place.IsDir(path))
-		if isDir && s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
+		if s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
 			return skip(entry)
 		}
 		wanted, ignored := filePerms, s.recurses("ignore_files")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -127,7 +128,7 @@ func (s retentionState) read(dir string) (backups []dated, ignored []string, err
 			ignored = append(ignored, entry.Name())
 		}
 	}
-	slices.SortFunc(backups, func(a, b dated) int { return a.time.Compare(b.time) })
+	sort.Slice(backups, func(i, j int) bool { return backups[i].time.Before(backups[j].time) })
 	return backups, ignored, nil
 }
 
