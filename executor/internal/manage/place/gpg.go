@@ -21,7 +21,7 @@ import (
 // little it is trusted. No key is fetched.
 func (s Signing) runGPG(ctx context.Context, content io.Reader, args []string) error {
 	argv := []string{"gpg", "--batch", "--no-tty", "--status-fd=1", "--trust-model=always", "--keyserver-options=no-auto-key-retrieve"}
-	home := cmp.Or(string(s.GnuPGHome), homedir.Expand("~/.gnupg"))
+	home := cmp.Or(string(s.GnuPGHome), os.Getenv("GNUPGHOME"), homedir.Expand("~/.gnupg"))
 	keys := home
 	if s.Keyring != "" {
 		keys = string(s.Keyring)

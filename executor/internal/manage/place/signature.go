@@ -47,7 +47,7 @@ type Signing struct {
 	SignedByAny   value.Value `arg:"signed_by_any"`   // Fingerprints of keys, of which one must have signed. By default any key in the keyring will do.
 	SignedByAll   value.Value `arg:"signed_by_all"`   // Fingerprints of keys that must all have signed.
 	Keyring       bind.Path   `arg:"keyring"`         // The one keyring that holds the keys.
-	GnuPGHome     bind.Path   `arg:"gnupghome"`       // The home folder of gpg. By default it is ~/.gnupg.
+	GnuPGHome     bind.Path   `arg:"gnupghome"`       // The home folder of gpg. By default it is $GNUPGHOME or ~/.gnupg.
 	Backend       blank.Text  `arg:"sig_backend"`     // There is only gpg.
 }
 

@@ -124,10 +124,24 @@ func (j *extractor) wronglyOwned() (paths []string, err error) {
 			return check(path, entry, err)
 		}))
 	}
+	sharesTop := j.hasCommonTop()
 	for _, e := range j.index.entries {
 		err = errors.Join(err, check(filepath.Join(j.dir, e.Path), nil, nil))
+		for dir := filepath.Dir(e.Path); sharesTop && dir != "."; dir = filepath.Dir(dir) {
+			err = errors.Join(err, check(filepath.Join(j.dir, dir), nil, nil))
+		}
 	}
 	return paths, err
+}
+
+// hasCommonTop reports whether all entries are in one folder. The folders that they only imply are then the archive's too.
+func (j *extractor) hasCommonTop() bool {
+	tops := map[string]bool{}
+	for _, e := range j.index.entries {
+		top, _, _ := strings.Cut(e.Path, "/")
+		tops[top] = true
+	}
+	return len(tops) == 1
 }
 
 func (j *extractor) setOwners() (changed bool, err error) {
