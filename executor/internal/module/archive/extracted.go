@@ -1,6 +1,6 @@
 // Package archive extracts, lists and makes archives.
-// It fetches through the file client, writes where it is told to and in the cache, and for archive.tar, gzip and
-// gunzip runs those programs.
+// It fetches through the file client, writes where it is told to and in the cache, and runs gpg, tar, zip, unzip, gzip
+// and gunzip where a declaration says so.
 package archive
 
 import (
@@ -45,9 +45,11 @@ func (t trimArg) limit() (int, error) {
 }
 
 // extractedState extracts a tar or zip archive into a folder, unless all its
-// files are there. It needs no program on the host.
+// files are there. It needs no program on the host, except for rare options.
 //
-// Unlike Salt, it also reads zstd, but fails for rar, GPG signatures and device entries.
+// Unlike Salt, it also reads zstd, but fails for rar and device entries.
+//
+// Unlike Salt, it checks signatures as file.managed does here: in every run and preview, and for every kind of source.
 //
 // Unlike Salt, it refuses an entry that leads out of the folder, through .. or a symlink.
 //
@@ -71,6 +73,8 @@ type extractedState struct {
 	Password            blank.Text          `arg:"password"`               // For a zip with the traditional encryption.
 	// Options are those of tar (--strip-components, --exclude, --no-same-owner, --skip-old-files,
 	// --no-overwrite-dir, names of members, and the letters z, j, J, a, v, p, o, m and k) or of unzip (-o, -n, -q, -j, -D).
+	// With any other, such as --transform, the host's GNU tar or unzip extracts, without pinch's limits and its
+	// guard against symlinks. Those that make it write elsewhere or do something else, such as -C, -P and --to-command, are refused.
 	Options            string     `arg:"options"`
 	IfMissing          bind.Path  `arg:"if_missing"`                      // Do nothing if this path exists.
 	Overwrite          bool       `arg:"overwrite"`                       // Extract every time.
@@ -83,9 +87,9 @@ type extractedState struct {
 	Group              blank.Text `arg:"group"`                           // The group of what is extracted.
 	EnforceOwnershipOn bind.Path  `arg:"enforce_ownership_on"`            // The path that user and group apply to instead.
 	trimArg
-	_ bind.Inert   `arg:"list_options,use_cmd_unzip"`
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome"` // Only a signature would use them.
+	_         bind.Inert      `arg:"list_options,use_cmd_unzip"`
+	Signature place.Signature `arg:"signature"` // The URL of the detached signature of the archive.
+	place.Signing
 }
 
 func (s extractedState) validate() error {
@@ -106,8 +110,10 @@ func (s extractedState) validate() error {
 		return errors.New("Only one of 'clean' and 'clean_parent' can be set to True")
 	case s.CleanParent && name == "/":
 		return errors.New(`Refusing to remove "/"`)
+	case s.Signature.Inline:
+		return errors.New("argument 'signature' must be the URL of a detached signature")
 	}
-	return err
+	return cmp.Or(err, s.NeedSignature(s.Signature))
 }
 
 // ownedPath is enforce_ownership_on relative to the folder, or "".
@@ -148,6 +154,9 @@ func (s extractedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	}
 	j, err := s.prepare(ctx, h)
 	if err != nil {
+		return state.Plan{}, err
+	}
+	if err := j.checkSignatures(ctx); err != nil {
 		return state.Plan{}, err
 	}
 	plan, err := j.plan(ctx)

@@ -42,7 +42,7 @@ type directoryState struct {
 	// Recurse lists what also holds for the content: user, group and mode. It may
 	// add ignore_files or ignore_dirs, and silent to leave out the list of changes.
 	Recurse        blank.List         `arg:"recurse"`
-	MaxDepth       bind.Optional[int] `arg:"max_depth"`                    // How many folders down recurse goes.
+	MaxDepth       bind.Optional[int] `arg:"max_depth"`                    // How many levels recurse goes down. 1 is what the folder itself holds.
 	ChildrenOnly   bool               `arg:"children_only"`                // Leave the owner and mode of the folder itself alone.
 	MakeDirs       bool               `arg:"makedirs"`                     // Make the folders above it too.
 	Clean          bool               `arg:"clean"`                        // Remove from the folder what no state of the run manages.
@@ -92,7 +92,11 @@ func (s directoryState) plan(ctx context.Context, h *host.Host) (state.Plan, err
 	isUnwantedLink := place.IsLink(info) && (s.Force || !s.AllowSymlink)
 	if !place.IsDir(name) || isUnwantedLink {
 		step, err := s.clearPath(name)
-		return state.Plan{Steps: []state.Step{step, createDirectory(name, perms)}}, err
+		create := createDirectory(name, perms)
+		if s.BackupName != "" {
+			create.Predicted.Comment = name + " would be backed up and replaced with a new directory"
+		}
+		return state.Plan{Steps: []state.Step{step, create}}, err
 	}
 	step, err := s.update(ctx, h, name, info, perms)
 	return planOf(step, err, "The directory "+name+" is in the correct state")
@@ -122,7 +126,8 @@ func (s directoryState) clearPath(name string) (state.Step, error) {
 		kind = "File"
 	}
 	backup := string(s.BackupName)
-	switch old, err := place.LstatIfExists(backup); {
+	old, err := place.LstatIfExists(backup)
+	switch {
 	case backup == "" && !s.Force:
 		return state.Step{}, fmt.Errorf("Specified location %s exists and is a %s", name, strings.ToLower(kind))
 	case backup == "":
@@ -140,7 +145,12 @@ func (s directoryState) clearPath(name string) (state.Step, error) {
 	case old != nil && !s.Force:
 		return state.Step{}, fmt.Errorf("File exists where the backup target %s should go", backup)
 	}
-	return state.Action(nil, "", "", func(context.Context) error { return moveOver(name, backup) }), nil
+	step := state.Action(nil, "", "", func(context.Context) error { return moveOver(name, backup) })
+	step.Predicted.Changes = value.DictOf("backup", name+" would be renamed to "+backup)
+	if old != nil {
+		step.Predicted.Changes.Set("forced", "Existing file at backup path "+backup+" would be removed")
+	}
+	return step, nil
 }
 
 func createDirectory(name string, perms place.Perms) state.Step {
@@ -279,7 +289,7 @@ func (s directoryState) permsChangesBelow(name string, perms place.Perms) ([]per
 	var permsChanges []permsChange
 	err := walkBelow(name, func(path string, entry fs.DirEntry) error {
 		isDir := entry.IsDir() || (entry.Type() == fs.ModeSymlink && place.IsDir(path))
-		if isDir && s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
+		if s.MaxDepth.Set && strings.Count(below(name, path), "/") >= s.MaxDepth.Value {
 			return skip(entry)
 		}
 		wanted, ignored := filePerms, s.recurses("ignore_files")

@@ -121,8 +121,8 @@ type manageFile struct {
 	Name    bind.Path  `arg:"name,required"` // The file.
 	Fetched blank.Text `arg:"sfn"`           // The path of the source's content on the host. If it is empty, the source is fetched.
 	resultArg
-	Source    blank.Text  `arg:"source"`     // A salt:// or http(s):// URL, a local path, or None.
-	SourceSum *value.Dict `arg:"source_sum"` // The hsum and hash_type that a source other than salt:// must have.
+	Source blank.Text  `arg:"source"`     // A salt:// or http(s):// URL, a local path, or None.
+	Sum    *value.Dict `arg:"source_sum"` // The hsum and hash_type that a source other than salt:// must have.
 	standing
 	Saltenv        string                   `arg:"saltenv"`                        // The environment in which a salt:// source is found.
 	Backup         blank.Text               `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
@@ -133,14 +133,17 @@ type manageFile struct {
 	SkipVerify     bool                     `arg:"skip_verify"`                    // Do not check source_sum. A download that is in the cache is not fetched again.
 	KeepMode       bool                     `arg:"keep_mode"`                      // Take the mode of a source that is not a download.
 	VerifySSL      bool                     `arg:"verify_ssl" default:"true"`      // Check the server's certificate.
-	UseETag        bool                     `arg:"use_etag"`                       // Do not check source_sum, and fetch a download in every run.
+	UseETag        bool                     `arg:"use_etag"`                       // Do not check source_sum, and fetch a download again when its ETag has changed.
 	diffDisplay
+	newFileDiff
+	ignoredChanges
 	encoding
 	selinuxArgs
-	_ bind.Inert   `arg:"template"` // file.get_managed has rendered it.
-	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all"`
-	_ bind.Inert   `arg:"keyring,gnupghome,win_owner,win_perms,win_deny_perms,win_inheritance,win_perms_reset"`
-	_ bind.Order   `arg:"name,sfn,ret,source,source_sum,user,group,mode,attrs,saltenv,backup,makedirs,template,show_changes,contents,dir_mode,follow_symlinks,skip_verify,keep_mode,encoding,encoding_errors,seuser,serole,setype,serange,verify_ssl,use_etag,signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
+	_         bind.Inert      `arg:"template"`  // file.get_managed has rendered it.
+	Signature place.Signature `arg:"signature"` // True if the source is clearsigned, or the URL of its detached signature.
+	place.Signing
+	_ bind.Inert `arg:"win_owner,win_perms,win_deny_perms,win_inheritance,win_perms_reset"`
+	_ bind.Order `arg:"name,sfn,ret,source,source_sum,user,group,mode,attrs,saltenv,backup,makedirs,template,show_changes,contents,dir_mode,follow_symlinks,skip_verify,keep_mode,encoding,encoding_errors,seuser,serole,setype,serange,verify_ssl,use_etag,signature,source_hash_sig,signed_by_any,signed_by_all,keyring,gnupghome"`
 }
 
 func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -148,11 +151,19 @@ func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 	preview := bind.Settings[settings](h.Opts).Test
 	isNew := !exists(string(f.Name))
 	var outcome state.Outcome
-	step, err := f.plan(ctx, h, preview)
+	var step *state.Step
+	p, err := f.prepare(ctx, h, preview)
+	if err == nil {
+		step, err = p.plan(ctx, h)
+	}
+	isIgnored := f.covers(ctx, p, step)
 	if err == nil {
 		outcome, err = perform(ctx, h, step, preview)
 	}
 	ret, changes := f.resultWith(f.Name, outcome.Changes)
+	if isIgnored {
+		ret.Set("skip_req", true)
+	}
 	switch {
 	case err != nil:
 		ret.Update(value.DictOf("result", false, "comment", err.Error()))
@@ -169,16 +180,18 @@ func (f manageFile) Run(ctx context.Context, h *host.Host) (value.Value, error) 
 	return ret, nil
 }
 
-func (f manageFile) plan(ctx context.Context, h *host.Host, preview bool) (*state.Step, error) {
+func (f manageFile) prepare(ctx context.Context, h *host.Host, preview bool) (placement, error) {
 	p, err := f.placement(h, f.Name, preview)
 	if err != nil {
-		return nil, err
+		return p, err
 	}
 	// An earlier state may yet make the folder.
 	p.makeDirs = f.MakeDirs || (preview && state.Current(ctx).EarlierPending)
 	p.dirMode, p.hideDiff, p.noFollow = f.DirMode, f.hidden(), !f.FollowSymlinks
-	p.backup, p.labels.selinux = string(f.Backup), f.context()
+	p.backup, p.labels.selinux, p.diffsNew = string(f.Backup), f.context(), f.NewFileDiff
 	switch {
+	case f.Contents != nil && f.Signature.IsSet():
+		err = errors.New("argument 'signature' is not supported with 'contents'")
 	case f.Contents != nil:
 		p.content, err = exactText(f.Contents, f.encoding)
 	case f.Source != "":
@@ -186,10 +199,7 @@ func (f manageFile) plan(ctx context.Context, h *host.Host, preview bool) (*stat
 	case f.Fetched != "" && !exists(p.name): // As in Salt, only a source replaces what a file holds.
 		err = f.load(ctx, h, &p)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return p.plan(ctx, h)
+	return p, err
 }
 
 // load makes the fetched file, or else the source, the content of p.
@@ -198,10 +208,14 @@ func (f manageFile) load(ctx context.Context, h *host.Host, p *placement) error 
 	origin := string(f.Source)
 	v := place.Verification{SkipVerify: f.SkipVerify, UseETag: f.UseETag, VerifySSL: f.VerifySSL}
 	isChecked := origin != "" && !strings.HasPrefix(origin, "salt://") && !f.UseETag
-	if isChecked && f.SourceSum.Has("hsum") {
-		v.SourceHash = strings.ToLower(f.SourceSum.StringAt("hsum")) // Its length tells its type.
+	if isChecked && f.Sum.Has("hsum") {
+		v.SourceHash = strings.ToLower(f.Sum.StringAt("hsum")) // Its length tells its type.
 	}
 	source, err := v.Locate(ctx, h, string(cmp.Or(f.Fetched, f.Source)), p.name)
+	if err == nil {
+		f.SourceHashSig = place.Signature{} // file.get_managed has checked it, and made source_sum of it.
+		err = f.CheckSource(ctx, h, source, f.Signature)
+	}
 	if err != nil {
 		return err
 	}
@@ -217,7 +231,8 @@ func (f manageFile) load(ctx context.Context, h *host.Host, p *placement) error 
 }
 
 // checkManagedChanges returns the changes that file.get_managed and file.manage_file would make, and makes none.
-// If the source cannot be had, it returns False and the reason.
+// If the source cannot be had, it returns False and the reason. With an ignore_ argument it returns whether any
+// change counts, and the changes.
 //
 // Unlike Salt, it follows a symlink unless told not to, as file.manage_file does.
 //
@@ -228,6 +243,8 @@ type checkManagedChanges struct {
 	KeepMode       bool        `arg:"keep_mode"`                      // Take the mode of a source that is not a download.
 	FollowSymlinks bool        `arg:"follow_symlinks" default:"true"` // When false, a symlink is to be replaced by the file.
 	selinuxArgs
+	newFileDiff
+	ignoredChanges
 	_ bind.Order `arg:"name,source,source_hash,source_hash_name,user,group,mode,attrs,template,context,defaults,saltenv,contents,skip_verify,keep_mode,seuser,serole,setype,serange,verify_ssl,follow_symlinks"`
 }
 
@@ -238,6 +255,7 @@ func (f checkManagedChanges) Run(ctx context.Context, h *host.Host) (value.Value
 	}
 	// It is not told whether the folders will be made.
 	p.makeDirs, p.noFollow, p.labels.selinux = true, !f.FollowSymlinks, f.context()
+	p.diffsNew = f.NewFileDiff
 	if f.Contents != nil {
 		p.content, err = exactText(f.Contents, encoding{})
 	} else if value.Truth(f.Source) {
@@ -251,10 +269,14 @@ func (f checkManagedChanges) Run(ctx context.Context, h *host.Host) (value.Value
 		return nil, err
 	}
 	step, err := p.plan(ctx, h)
-	if step == nil {
-		return value.NewDict(), err
+	changes := value.NewDict()
+	if step != nil {
+		changes = step.Predicted.Changes
 	}
-	return step.Predicted.Changes, nil
+	if f.isSet() {
+		return value.Tuple{step != nil && !f.covers(ctx, p, step), changes}, err
+	}
+	return changes, err
 }
 
 // checkPerms gives a file or a folder an owner and a mode. It returns a state's result, and a dict of what the
