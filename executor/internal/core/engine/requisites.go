@@ -88,7 +88,7 @@ func (r *run) planEarly(ctx context.Context, n *compile.Node) *result {
 
 func hasFailed(res *result) bool { return res.status == failed }
 
-func hasChanged(res *result) bool { return res.status != failed && res.changed() }
+func hasChanged(res *result) bool { return res.status != failed && res.changed() && !res.skipReq }
 
 // wouldRun is what a prereq asks. As in Salt, a state that only observes counts.
 func wouldRun(res *result) bool { return hasChanged(res) || res.status == pending }

@@ -35,6 +35,7 @@ type result struct {
 	notRun     bool // onchanges or onfail held it back.
 	skipWatch  bool // onlyif, unless or creates held it back.
 	stillWatch bool
+	skipReq    bool // Its changes set off neither watch nor onchanges.
 	observes   bool // It is pending only because a preview does not look.
 	undecided  bool // It has run, and gave None.
 	// own has the further keys of a state that gives its own result.
@@ -69,6 +70,7 @@ func (r *result) adopt(o state.Outcome, preview bool) {
 	warnings, _ := r.own.Delete("warnings")
 	r.warnings = append(r.warnings, value.Strings(value.OneOrMany(warnings))...)
 	r.skipWatch, r.stillWatch = value.Truth(r.own.At("skip_watch")), value.Truth(r.own.At("force_mod_watch"))
+	r.skipReq = value.Truth(r.own.At("skip_req"))
 	if o.Pending && !preview {
 		r.status, r.undecided = pending, true
 	}

@@ -115,6 +115,9 @@ type download struct {
 }
 
 func (d *download) explain(err error) error {
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		err = fmt.Errorf("[SSL: CERTIFICATE_VERIFY_FAILED] %w", err) // Python's words, for which users search.
+	}
 	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.SystemRootsError)) {
 		return fmt.Errorf("cannot download %s: %w\nhint: set ca_bundle to have the controller's certificate authorities used", d.url, err)
 	}

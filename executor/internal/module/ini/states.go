@@ -5,15 +5,12 @@ package ini
 import (
 	"cmp"
 	"context"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
 	"pinch/internal/lang/value"
-	"pinch/internal/platform/homedir"
 	"pinch/internal/salt/bind"
 )
 
@@ -72,8 +69,6 @@ func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (s
 // Unlike Salt, it changes only the lines of the options that it names, and of several with one name sets the
 // last. So no_spaces leaves the other lines as they are.
 //
-// Unlike Salt 3007.1, and as later releases do, strict also removes sections.
-//
 //	/etc/php/8.2/fpm/php.ini:
 //	  ini.options_present:
 //	    - sections:
@@ -82,12 +77,12 @@ func (t target) plan(show display, edit func(*document) (*value.Dict, error)) (s
 type optionsPresentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a dict of options. Any other value is an option at the top.
-	Strict   bool        `arg:"strict"`   // Remove the other options of these sections and of the top, and the sections that no ini state of the run names.
+	Strict   bool        `arg:"strict"`   // Remove the other options of these sections and of the top.
 	spacing
 	display
 }
 
-func (s optionsPresentState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
+func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	return s.plan(s.display, func(d *document) (*value.Dict, error) {
 		d.noSpaces = s.NoSpaces
 		changes, err := d.update(s.Sections)
@@ -105,34 +100,8 @@ func (s optionsPresentState) Plan(ctx context.Context, _ *host.Host) (state.Plan
 				}
 			}
 		}
-		wanted := s.wantedSections(ctx)
-		for _, b := range slices.Clone(d.blocks) {
-			if slices.Contains(wanted, b.name) {
-				continue
-			}
-			if old := d.removeSection(b.name); old != nil {
-				changes.Set(b.name, change(old, nil))
-			}
-		}
 		return changes, nil
 	})
-}
-
-// wantedSections also has those that other states of the run put in the file, so that none undoes another.
-func (s optionsPresentState) wantedSections(ctx context.Context) []string {
-	wanted := value.Strings(s.Sections.Keys())
-	for _, low := range state.Current(ctx).All {
-		adds := low.StringAt("state") == "ini" && strings.HasSuffix(low.StringAt("fun"), "_present")
-		if !adds || filepath.Clean(homedir.Expand(low.StringAt("name"))) != filepath.Clean(string(s.Name)) {
-			continue
-		}
-		for _, item := range value.OneOrMany(low.At("sections")) {
-			var more names
-			_ = more.UnmarshalArg(item) // It takes any value.
-			wanted = append(wanted, more...)
-		}
-	}
-	return wanted
 }
 
 // keepOnly removes the options that are not wanted, and returns the changes.
