@@ -148,6 +148,7 @@ func States() host.States {
 		cron.States,
 		daemon.States,
 		debconf.States,
+		disk.States,
 		docker.States,
 		environ.States,
 		file.States,

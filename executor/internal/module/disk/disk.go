@@ -1,5 +1,5 @@
-// Package disk tells how full the file systems are, as df does.
-// It runs df, and changes nothing.
+// Package disk tells how full the file systems are, and formats and tunes block devices.
+// It runs df, blkid, lsblk, findmnt, blockdev, mkfs, wipefs and resize2fs.
 package disk
 
 import (
@@ -15,9 +15,16 @@ import (
 
 // Functions are the disk functions.
 var Functions = host.Functions{
+	"disk.blkid":      blkid{},
+	"disk.dump":       dump{},
+	"disk.format":     format{},
+	"disk.fstype":     fsType{},
 	"disk.inodeusage": inodeUsage{},
 	"disk.percent":    percent{},
+	"disk.resize2fs":  tool{program: "resize2fs"},
+	"disk.tune":       tune{},
 	"disk.usage":      usage{},
+	"disk.wipe":       tool{program: "wipefs", flag: "-a"},
 }
 
 // df returns, for each mount point, its file system and four figures under the given names.
