@@ -66,7 +66,8 @@ type edit struct {
 	create     bool
 	// Adding comes first, so that a failure does not leave the old way in closed and the new one not yet open.
 	// restore puts back the wanted ports that went with a removed range.
-	add, remove, restore []string
+	// Each item is the options of one call: firewall-cmd takes an option many times, but not with another.
+	add, remove, restore [][]string
 }
 
 func (e *edit) record(key string, before, after value.Value) {
@@ -89,10 +90,10 @@ func (e *edit) compare(ctx context.Context, section *value.Dict, lists []list) e
 			continue
 		}
 		e.record(l.change, l.shown(have), l.shown(after))
-		e.add = append(e.add, l.options("add", added)...)
-		e.remove = append(e.remove, l.options("remove", removed)...)
+		e.add = append(e.add, l.options("add", added))
+		e.remove = append(e.remove, l.options("remove", removed))
 		if l.option == "port" && removed != nil {
-			e.restore = l.options("add", l.wanted)
+			e.restore = append(e.restore, l.options("add", l.wanted))
 		}
 	}
 	return nil
@@ -106,7 +107,7 @@ func (e *edit) store(ctx context.Context) (touched bool, err error) {
 		}
 	}
 	touched = e.create
-	for _, options := range [][]string{e.add, e.remove, e.restore} {
+	for _, options := range slices.Concat(e.add, e.remove, e.restore) {
 		if options == nil {
 			continue
 		}

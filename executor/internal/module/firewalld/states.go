@@ -71,10 +71,10 @@ func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	masquerades := slices.Contains(entries(zone, "masquerade"), "yes")
 	switch wanted := s.Masquerade.Or(masquerades); {
 	case wanted && !masquerades:
-		e.add = append(e.add, "--add-masquerade")
+		e.add = append(e.add, []string{"--add-masquerade"})
 		e.record("masquerade", false, "Masquerading successfully set.")
 	case !wanted && masquerades:
-		e.remove = append(e.remove, "--remove-masquerade")
+		e.remove = append(e.remove, []string{"--remove-masquerade"})
 		e.record("masquerade", true, "Masquerading successfully disabled.")
 	}
 	return s.withDefault(ctx, e.plan())

@@ -34,6 +34,10 @@ func (t fileType) name() string {
 	}[t]
 }
 
+func isFileTypeName(text string) bool {
+	return slices.ContainsFunc([]fileType{"a", "f", "d", "c", "b", "s", "l", "p"}, func(t fileType) bool { return t.name() == text })
+}
+
 // fileTypeName returns the words for a letter that stands for a type of file.
 //
 //	selinux.filetype_id_to_string d
@@ -74,7 +78,7 @@ func (c fcontext) find(text string) (entry *value.Dict) {
 			continue
 		}
 		kind := strings.Join(words[:len(words)-1], " ")
-		if c.FileType == "" || kind == c.FileType.name() {
+		if kind == c.FileType.name() || c.FileType == "" && isFileTypeName(kind) {
 			entry = value.DictOf("filespec", c.Name, "filetype", kind)
 			entry.Update(parseLabel(words[len(words)-1]))
 		}

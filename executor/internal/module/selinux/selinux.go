@@ -66,6 +66,10 @@ func listing(ctx context.Context, h *host.Host, command string) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	// Only the list of local entries can be empty. A program that the policy keeps from printing still exits with 0.
+	if text == "" && !strings.HasSuffix(command, " -C") {
+		return "", errors.New(command + " printed nothing")
+	}
 	if *known == nil {
 		*known = listings{}
 	}
