@@ -1,6 +1,11 @@
 package firewalld
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"pinch/internal/lang/value"
+)
 
 func TestRichRules(t *testing.T) {
 	const listed = `rule family="ipv4" source NOT address="10.0.0.1" port port="22" protocol="tcp" log prefix="a b" level="info" accept limit value="1/m"`
@@ -31,5 +36,20 @@ func TestRefusals(t *testing.T) {
 	}
 	if refusals("Warning: ALREADY_ENABLED: 80:tcp\nWarning: INVALID_SERVICE: x\n") == nil {
 		t.Error("a refused item passes")
+	}
+}
+
+func TestEditGivesEachOptionItsOwnCall(t *testing.T) {
+	zone := parseSections("public (default)\n  interfaces: \n  ports: 80-90/tcp 443/tcp\n  rich rules: \n\trule service name=\"ftp\" drop\n").DictAt("public (default)")
+	e := &edit{changes: value.NewDict()}
+	err := e.compare(t.Context(), zone, []list{
+		{"ports", "ports", "port", []string{"85/tcp", "443/tcp", "22/tcp"}, true, coversPorts, ""},
+		{"interfaces", "interfaces", "interface", []string{"a", "b"}, false, nil, ""},
+		{"rich_rules", "rich rules", "rich-rule", []string{"rule drop service name=ftp"}, true, coversRule, ""},
+	})
+	const want = "[[--add-port=22/tcp] [--add-interface=a --add-interface=b]] [[--remove-port=80-90/tcp] []] " +
+		"[[--add-port=85/tcp --add-port=443/tcp --add-port=22/tcp]]"
+	if got := fmt.Sprint(e.add, e.remove, e.restore); err != nil || got != want {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
