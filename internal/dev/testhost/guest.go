@@ -3,6 +3,7 @@ package testhost
 import (
 	_ "embed"
 	"runtime"
+	"sync"
 	"testing"
 
 	"pinch/internal/dev/need"
@@ -30,11 +31,17 @@ func (k Kind) script() string {
 	return containerScript
 }
 
-func needEmulator(t testing.TB) {
+// guestTurn lets one guest run at a time. Several on a small machine are so slow that D-Bus and Docker time out.
+var guestTurn sync.Mutex
+
+// awaitEmulator returns when the test may start a guest, or skips it if this machine cannot.
+func awaitEmulator(t testing.TB) {
 	t.Helper()
 	if runtime.GOARCH != "amd64" {
 		t.Skip("guests run on amd64")
 	}
 	need.Program(t, "mke2fs")
 	need.Program(t, "qemu-system-x86_64")
+	guestTurn.Lock()
+	t.Cleanup(guestTurn.Unlock)
 }

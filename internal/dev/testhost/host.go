@@ -87,7 +87,7 @@ func Start(t testing.TB, kind Kind) *Host {
 		need.Skip(t, reason)
 	}
 	if kind.isGuest() {
-		needEmulator(t)
+		awaitEmulator(t)
 	}
 	h, err := Up(kind)
 	if err != nil {
