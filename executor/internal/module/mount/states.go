@@ -1,5 +1,5 @@
 // Package mount manages mounts, swap and /etc/fstab.
-// It reads /proc, edits fstab, makes mount points, and runs mount, umount and swapon.
+// It reads /proc, edits fstab, makes mount points, and runs mount, umount, swapon and blkid.
 package mount
 
 import (
@@ -26,6 +26,9 @@ var States = host.States{
 	"mount.mounted":   mountedState{},
 	"mount.unmounted": unmountedState{},
 	"mount.swap":      swapState{},
+
+	"mount.fstab_present": fstabPresentState{},
+	"mount.fstab_absent":  fstabAbsentState{},
 }
 
 // Functions are the mount functions.
@@ -229,30 +232,41 @@ type swapState struct {
 	Config  bind.Path `arg:"config" default:"/etc/fstab"`
 }
 
+// Plan puts fstab first: as in Salt, the line is written even if the swap then fails to activate.
 func (s swapState) Plan(context.Context, *host.Host) (state.Plan, error) {
-	plan := state.Plan{Comment: "Swap " + s.Name + " already active"}
-	on, err := activeSwaps()
-	if path := devicePath(s.Name); !on.Has(path) {
-		if _, err := os.Stat(path); err != nil {
-			return plan, fault.Missing.Errorf("Swap %s failed to activate: %w", s.Name, err)
-		}
-		plan.Steps = append(plan.Steps, state.Step{
-			Predicted: state.Outcome{Comment: "Swap " + s.Name + " is set to be activated"},
-			Run: func(ctx context.Context) (state.Outcome, error) {
-				if err := runAs("", "swapon", "--", s.Name)(ctx); err != nil {
-					return state.Outcome{}, err
-				}
-				on, err := activeSwaps()
-				return state.Outcome{Changes: on.DictAt(path), Comment: "Swap " + s.Name + " activated"}, err
-			},
-		})
+	plan, err := s.planFstab()
+	on, readErr := activeSwaps()
+	path := devicePath(s.Name)
+	if err = cmp.Or(err, readErr); err != nil || on.Has(path) {
+		return plan, err
 	}
-	f, openErr := linefile.Open(string(s.Config))
+	comment := "Swap " + s.Name + " is set to be activated"
+	if _, err := os.Stat(path); err != nil && len(plan.Steps) == 0 {
+		return plan, fault.Missing.Errorf("Swap %s failed to activate: %w", s.Name, err)
+	} else if err != nil {
+		comment += ", which fails unless it exists by then"
+	}
+	plan.Steps = append(plan.Steps, state.Step{
+		Predicted: state.Outcome{Comment: comment},
+		Run: func(ctx context.Context) (state.Outcome, error) {
+			if err := runAs("", "swapon", "--", s.Name)(ctx); err != nil {
+				return state.Outcome{}, fmt.Errorf("Swap %s failed to activate: %w", s.Name, err)
+			}
+			on, err := activeSwaps()
+			return state.Outcome{Changes: on.DictAt(path), Comment: "Swap " + s.Name + " activated"}, err
+		},
+	})
+	return plan, nil
+}
+
+func (s swapState) planFstab() (state.Plan, error) {
+	plan := state.Plan{Comment: "Swap " + s.Name + " already active"}
+	f, err := linefile.Open(string(s.Config))
 	listed := slices.ContainsFunc(f.Lines, func(line string) bool {
 		e := parseEntry(line)
 		return e["fstype"] == "swap" && devicePath(e["device"]) == devicePath(s.Name)
 	})
-	if err = cmp.Or(err, openErr); err != nil || listed || !s.Persist {
+	if err != nil || listed || !s.Persist {
 		return plan, err
 	}
 	return withFstabEntry(plan, entry{"device": s.Name, "name": "none", "fstype": "swap", "opts": "defaults", "dump": "0", "pass_num": "0"}, s.Config, nil)

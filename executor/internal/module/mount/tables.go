@@ -134,7 +134,7 @@ func mountAt(point string) (*activeMount, error) {
 
 // devicePath follows UUID=, LABEL= and symlinks to the device itself.
 func devicePath(device string) string {
-	if kind, id, found := strings.Cut(device, "="); found && slices.Contains([]string{"UUID", "LABEL", "PARTUUID", "PARTLABEL"}, kind) {
+	if kind, id, found := strings.Cut(device, "="); found && slices.Contains(deviceTags, kind) {
 		device = "/dev/disk/by-" + strings.ToLower(kind) + "/" + strings.Trim(id, `"`)
 	}
 	return resolved(device)
