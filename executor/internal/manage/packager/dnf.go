@@ -140,6 +140,9 @@ func (d *dnf) offers(ctx context.Context, names []string, o Options) (map[string
 }
 
 func (d *dnf) upgrades(ctx context.Context, o Options) (map[string]string, error) {
+	if o.Minimal {
+		return d.minimalUpgrades(ctx, o)
+	}
 	out, err := d.query(ctx, append(d.command(o, "--quiet", "check-update"), proc.Flag(o.SecurityOnly, "--security")...), updatesWaiting)
 	out, _, _ = strings.Cut(out, "Obsoleting ")
 	versions := map[string]string{}
@@ -191,7 +194,11 @@ func (d *dnf) remove(ctx context.Context, items []Item, o Options) error {
 }
 
 func (d *dnf) upgrade(ctx context.Context, o Options) error {
-	return d.change(ctx, o, append(d.command(o, "upgrade"), proc.Flag(o.SecurityOnly, "--security")...))
+	verb := "upgrade"
+	if o.Minimal {
+		verb = "upgrade-minimal"
+	}
+	return d.change(ctx, o, append(d.command(o, verb), proc.Flag(o.SecurityOnly, "--security")...))
 }
 
 // lockedName reads a line of `versionlock list`: name-0:1.0-1.* from dnf,

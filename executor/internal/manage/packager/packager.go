@@ -29,7 +29,7 @@ type Options struct {
 	FromRepo, EnableRepos, DisableRepos []string
 	DisableExcludes                     string
 	SetOpts, Excludes                   []string
-	SecurityOnly, KeepVendors           bool
+	SecurityOnly, KeepVendors, Minimal  bool
 	Env                                 []string
 	// Recommends is nil for the host's default.
 	Recommends                                  *bool

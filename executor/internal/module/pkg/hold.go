@@ -9,8 +9,8 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
 	"pinch/internal/base/fault"
+	"pinch/internal/lang/pyre"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
 )
 
 func holdChange(held bool) *value.Dict {
@@ -32,6 +32,13 @@ func didHold(name string, held bool) string {
 		return "Package " + name + " is now being held."
 	}
 	return "Package " + name + " is no longer being held."
+}
+
+func alreadyHeld(name string, held bool) string {
+	if held {
+		return "Package " + name + " is already set to be held."
+	}
+	return "Package " + name + " is already set not to be held."
 }
 
 // holdReport is Salt's account of one package, in a function's result and in a state's changes.
@@ -79,13 +86,10 @@ func (a holdArgs) call(ctx context.Context, h *host.Host, held bool) (value.Valu
 	}
 	reports, toggled := value.NewDict(), among(named, holds, !held)
 	for _, name := range named {
-		switch {
-		case slices.Contains(toggled, name):
+		if slices.Contains(toggled, name) {
 			reports.Set(name, holdReport(name, holdChange(held), didHold(name, held)))
-		case held:
-			reports.Set(name, holdReport(name, nil, "Package "+name+" is already set to be held."))
-		default:
-			reports.Set(name, holdReport(name, nil, "Package "+name+" is already set not to be held."))
+		} else {
+			reports.Set(name, holdReport(name, nil, alreadyHeld(name, held)))
 		}
 	}
 	return reports, m.SetHold(ctx, toggled, held)
@@ -120,17 +124,37 @@ func (f unhold) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.call(ctx, h, false)
 }
 
-// listHolds returns the names of the packages that are held.
+// listHolds lists the packages that are held.
 type listHolds struct {
-	_ bind.Lacking `arg:"pattern,full"`
+	Pattern string `arg:"pattern"`             // Only those whose name ends in a match of this regular expression.
+	Full    bool   `arg:"full" default:"true"` // dnf 4 and yum: give the lines that hold them, with their versions, and not the names.
 }
 
-func (listHolds) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+func (f listHolds) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	m, err := packager.Of(h)
 	if err != nil {
 		return nil, err
 	}
-	return m.Holds(ctx)
+	names, err := m.Holds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	re, err := pyre.Compile("(?:"+f.Pattern+")$", 0)
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, name := range names {
+		if match, err := re.Search(name); err != nil {
+			return nil, err
+		} else if match != nil {
+			found = append(found, name)
+		}
+	}
+	if f.Full {
+		return m.Locks(ctx, found)
+	}
+	return found, nil
 }
 
 // heldState makes sure that packages are kept at their versions.

@@ -153,7 +153,11 @@ func (in *installation) resolveFile(ctx context.Context, w request) error {
 		if err := in.fetch(ctx, &t); err != nil {
 			return err
 		}
-		if !in.Reinstall && slices.ContainsFunc(versions, func(v string) bool { return in.compare(v, t.expects) == 0 }) {
+		willDo := func(v string) bool {
+			order := in.compare(v, t.expects)
+			return order == 0 || (order > 0 && in.allowUpdates)
+		}
+		if !in.Reinstall && slices.ContainsFunc(versions, willDo) {
 			in.present = append(in.present, w)
 			return nil
 		}
@@ -282,6 +286,10 @@ func (f install) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	in, err := f.begin(ctx, h, h.Saltenv(f.Saltenv))
 	if err != nil {
 		return nil, err
+	}
+	// Salt hands the name to the package manager, which reads NAME=VERSION.
+	if name, pinned, found := strings.Cut(f.Name, "="); found && f.Version == "" && !strings.ContainsAny(f.Name, ",<>") {
+		f.Name, f.Version = name, versionText(pinned)
 	}
 	all, err := parseRequests(in.manager, f.Name, string(f.Version), commaList(f.Name, f.Pkgs, f.Sources), f.Sources)
 	if err != nil {

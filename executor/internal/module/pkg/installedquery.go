@@ -57,12 +57,37 @@ func (l listArgs) matching(inv packager.Inventory, glob string) *value.Dict {
 // listPkgs returns the installed packages and their versions.
 type listPkgs struct {
 	listArgs
-	_ bind.Lacking `arg:"attr,root"`
+	// Attr, with rpm, gives a list of dicts for each package. They have version, arch, and those of epoch,
+	// release, install_date and install_date_time_t that are named here, or all.
+	Attr []string     `arg:"attr"`
+	_    bind.Lacking `arg:"root"`
 }
 
 func (f listPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, inv, err := open(ctx, h)
-	return f.matching(inv, "*"), err
+	m, inv, err := open(ctx, h)
+	if err != nil || len(f.Attr) == 0 || !m.UsesRPM() {
+		return f.matching(inv, "*"), err
+	}
+	all, err := m.Attributes(ctx)
+	wanted, found := append(splitCommas(f.Attr...), "version", "arch"), value.NewDict()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, attributes := range all[name] {
+			if !slices.Contains(wanted, "all") {
+				keepOnly(attributes, wanted)
+			}
+		}
+		found.Set(name, value.ListOf(all[name]...))
+	}
+	return found, err
+}
+
+// keepOnly removes a dict's other keys, unless none is named.
+func keepOnly(info *value.Dict, keys []string) {
+	for _, key := range info.Keys() {
+		if len(keys) > 0 && !slices.Contains(keys, value.Str(key)) {
+			info.Delete(key)
+		}
+	}
 }
 
 // version returns the installed version of a package, or an empty string. For
@@ -120,7 +145,8 @@ type infoInstalled struct {
 	Names    []value.Value `arg:"*args"`
 	Failhard bool          `arg:"failhard" default:"true"` // A name that matches no package is an error.
 	Attr     []string      `arg:"attr"`                    // The fields to return, separated by commas.
-	_        bind.Lacking  `arg:"all_versions,errors,root"`
+	All      bool          `arg:"all_versions"`            // Give a list for each package, with its newest version first.
+	_        bind.Lacking  `arg:"errors,root"`
 }
 
 func (f infoInstalled) Run(ctx context.Context, h *host.Host) (value.Value, error) {
@@ -131,30 +157,41 @@ func (f infoInstalled) Run(ctx context.Context, h *host.Host) (value.Value, erro
 	if len(f.Names) == 0 {
 		f.Names = []value.Value{"*"}
 	}
-	all, attrs := value.NewDict(), splitCommas(f.Attr...)
+	all := value.NewDict()
 	for _, glob := range value.Strings(f.Names) {
 		names := inv.Names(m.Normalize(glob))
 		if len(names) == 0 && f.Failhard {
 			return nil, fmt.Errorf("Error getting packages information: no packages found matching %s", glob)
 		}
 		for _, name := range names {
-			p := inv[name][len(inv[name])-1]
-			if p.Status != packager.Installed {
-				continue
-			}
-			info, err := m.Info(ctx, p)
-			if err != nil {
+			infos, err := f.describe(ctx, m, inv[name])
+			switch {
+			case err != nil:
 				return nil, err
+			case len(infos) > 0 && f.All:
+				all.Set(name, value.ListOf(infos...))
+			case len(infos) > 0:
+				all.Set(name, infos[0])
 			}
-			for _, key := range info.Keys() {
-				if len(attrs) > 0 && !slices.Contains(attrs, value.Str(key)) {
-					info.Delete(key)
-				}
-			}
-			all.Set(name, info)
 		}
 	}
 	return all, nil
+}
+
+func (f infoInstalled) describe(ctx context.Context, m *packager.Manager, versions []packager.Package) ([]*value.Dict, error) {
+	var infos []*value.Dict
+	for _, p := range slices.Backward(versions) {
+		if p.Status != packager.Installed || (len(infos) > 0 && !f.All) {
+			continue
+		}
+		info, err := m.Info(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		keepOnly(info, splitCommas(f.Attr...))
+		infos = append(infos, info)
+	}
+	return infos, nil
 }
 
 // normalizeName drops the architecture from a package's name if it is the host's own.
@@ -194,6 +231,21 @@ func (f owner) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		answers.Set(path, name)
 	}
 	return oneOrAll(answers), nil
+}
+
+// which returns the package that a file belongs to, or None.
+//
+//	pkg.which /usr/bin/ssh
+type which struct {
+	Path string `arg:"path,required"` // The file.
+}
+
+func (f which) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	name, err := owner{Paths: []value.Value{f.Path}}.Run(ctx, h)
+	if name == "" {
+		return nil, err
+	}
+	return name, err
 }
 
 // fileDict lists the files of the named packages, or of all, package by package.

@@ -24,6 +24,8 @@ import (
 //
 // Unlike Salt, it installs a half-installed package again.
 //
+// Unlike Salt, with downloadonly it succeeds once the packages are in the cache.
+//
 //	web server:
 //	  pkg.installed:
 //	    - pkgs:
@@ -37,11 +39,13 @@ type installedState struct {
 	// Refresh set to False leaves the index as it is. Otherwise it is refreshed
 	// once in a run, when first needed, and again after a repository has changed.
 	Refresh      bind.Optional[bool] `arg:"refresh"`
-	AllowUpdates bool                `arg:"allow_updates"` // A newer version than the one named will do.
+	AllowUpdates bool                `arg:"allow_updates"` // A newer version than the one named, or than that in sources, will do.
 	Hold         bind.Optional[bool] `arg:"hold"`          // Hold the packages, or release them.
-	_            bind.Lacking        `arg:"pkg_verify"`
+	// Verify, with rpm, installs a package again if its files were altered. It is True, or a list with
+	// ignore_types and verify_options, as for pkg.verify.
+	Verify value.Value `arg:"pkg_verify"`
 	installArgs
-	_ bind.Lacking `arg:"downloadonly"`
+	DownloadOnly bool `arg:"downloadonly"` // Only fetch the packages into the package manager's cache.
 }
 
 func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -59,10 +63,17 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	if err := in.resolve(ctx, all, s.Refresh); err != nil {
 		return state.Plan{}, err
 	}
+	if s.DownloadOnly {
+		return s.planDownload(in)
+	}
 	if err := in.checkHolds(ctx); err != nil {
 		return state.Plan{}, err
 	}
-	toggled, err := s.holdsToChange(ctx, in, all)
+	toggled, settled, err := s.holdsToChange(ctx, in, all)
+	if err != nil {
+		return state.Plan{}, err
+	}
+	repairs, err := s.repairSteps(ctx, in)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -70,9 +81,13 @@ func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	if slices.ContainsFunc(all, func(w request) bool { return w.version != "" }) {
 		plan.Comment += " and are at the desired version"
 	}
-	if len(in.targets)+len(toggled) > 0 {
-		plan.Steps, plan.Warnings = []state.Step{s.step(in, toggled)}, s.warnings(in.manager)
+	for _, name := range settled {
+		plan.Comment += "\n" + alreadyHeld(name, s.Hold.Value)
 	}
+	if len(in.targets)+len(toggled) > 0 {
+		plan.Steps, plan.Warnings = []state.Step{s.step(in, toggled, settled)}, s.warnings(in.manager)
+	}
+	plan.Steps = append(plan.Steps, repairs...)
 	return in.requireSkipped(plan)
 }
 
@@ -80,13 +95,14 @@ func (s installedState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, 
 	return s.Plan(ctx, h)
 }
 
-func (s installedState) holdsToChange(ctx context.Context, in *installation, all []request) ([]string, error) {
+// holdsToChange sorts the packages by whether their hold is as wanted.
+func (s installedState) holdsToChange(ctx context.Context, in *installation, all []request) (toggled, settled []string, err error) {
 	if !s.Hold.Set {
-		return nil, nil
+		return nil, nil, nil
 	}
 	holds, err := in.manager.Holds(ctx)
 	if err != nil && !s.Hold.Value {
-		return nil, nil // Where holds cannot be listed, none can have been set.
+		return nil, nil, nil // Where holds cannot be listed, none can have been set.
 	}
 	var names []string
 	for _, w := range all {
@@ -98,10 +114,10 @@ func (s installedState) holdsToChange(ctx context.Context, in *installation, all
 		}
 		names = append(names, actual...)
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(holds, name) == s.Hold.Value }), err
+	return among(names, holds, !s.Hold.Value), among(names, holds, s.Hold.Value), err
 }
 
-func (s installedState) step(in *installation, toggled []string) state.Step {
+func (s installedState) step(in *installation, toggled, settled []string) state.Step {
 	change := holdChange(s.Hold.Value)
 	// Salt writes a hold on a second line of the package's old and new.
 	addHolds := func(changes *value.Dict) *value.Dict {
@@ -127,6 +143,9 @@ func (s installedState) step(in *installation, toggled []string) state.Step {
 	}
 	for _, name := range toggled {
 		would, did = append(would, wouldHold(name, s.Hold.Value)), append(did, didHold(name, s.Hold.Value))
+	}
+	for _, name := range settled {
+		did = append(did, alreadyHeld(name, s.Hold.Value))
 	}
 	if len(in.present) > 0 {
 		did = append(did, "The following packages were already installed: "+summary(in.present))

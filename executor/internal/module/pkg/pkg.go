@@ -15,6 +15,7 @@ import (
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/bind/blank"
+	"pinch/internal/salt/yaml"
 )
 
 // Functions are the pkg functions, but for those on repositories.
@@ -41,6 +42,13 @@ var Functions = host.Functions{
 	"pkg.hold":              hold{},
 	"pkg.unhold":            unhold{},
 	"pkg.list_holds":        listHolds{},
+	"pkg.which":             which{},
+	"pkg.show":              show{},
+	"pkg.verify":            verify{},
+	"pkg.group_list":        groupList{},
+	"pkg.group_info":        groupInfo{},
+	"pkg.group_diff":        groupInfo{diff: true},
+	"pkg.group_install":     groupInstall{},
 
 	"pkg_resource.version_compare": versionCompare{},
 }
@@ -54,6 +62,8 @@ var States = host.States{
 	"pkg.uptodate":  uptodateState{},
 	"pkg.held":      heldState{},
 	"pkg.unheld":    unheldState{},
+
+	"pkg.group_installed": groupInstalledState{},
 }
 
 // repositories says where packages are looked for.
@@ -166,6 +176,12 @@ func parseRequests(m *packager.Manager, name, version string, pkgs, sources valu
 		return nil, errors.New("One of name, pkgs, or sources must be specified.")
 	case pkgs == nil || pkgs == "" || pkgs == false:
 		list, argument = value.DictOf(name, version), "name"
+	}
+	if text, isText := list.(string); isText && strings.HasPrefix(text, "[") {
+		var err error
+		if list, err = yaml.Load(text); err != nil {
+			return nil, fmt.Errorf("Invalidly formatted '%s' parameter: %w", argument, err)
+		}
 	}
 	var all []request
 	for _, item := range value.OneOrMany(list) {

@@ -3,9 +3,12 @@ package pkg
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/packager"
+	"pinch/internal/base/sorting"
+	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -93,12 +96,15 @@ func (f upgradeAvailable) Run(ctx context.Context, h *host.Host) (value.Value, e
 type listRepoPkgs struct {
 	Names []value.Value `arg:"*args"`
 	repositories
-	_ bind.Lacking `arg:"byrepo"`
+	ByRepo bool `arg:"byrepo"` // dnf and pacman: give them for each repository.
 }
 
 func (f listRepoPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if len(f.Names) == 0 {
 		f.Names = []value.Value{"*"}
+	}
+	if f.ByRepo {
+		return f.byRepository(ctx, h)
 	}
 	_, _, offers, err := queryArgs{repositories: f.repositories}.offers(ctx, h, f.Names)
 	versions := map[string][]string{}
@@ -109,6 +115,64 @@ func (f listRepoPkgs) Run(ctx context.Context, h *host.Host) (value.Value, error
 		}
 	}
 	return versions, err
+}
+
+func (f listRepoPkgs) byRepository(ctx context.Context, h *host.Host) (value.Value, error) {
+	m, _, err := open(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	all, err := m.AllOffered(ctx, f.options())
+	globs, found := value.Strings(f.Names), value.NewDict()
+	for _, p := range all {
+		if !slices.ContainsFunc(globs, func(glob string) bool { return fnmatch.Match(glob, p.Name) }) {
+			continue
+		}
+		if !found.Has(p.Repository) {
+			found.Set(p.Repository, value.NewDict())
+		}
+		packages := found.DictAt(p.Repository)
+		versions := append(value.Strings(value.OneOrMany(packages.At(p.Name))), p.Version)
+		sorting.Stable(versions, func(a, b string) int { return m.Compare(b, a) })
+		packages.Set(p.Name, value.ListOf(slices.Compact(versions)...))
+	}
+	return found, err
+}
+
+// show returns the fields that apt has for packages, by name and version. Of a field with several lines it gives the first.
+//
+//	pkg.show 'nginx*' filter=description,provides
+type show struct {
+	Names   []string `arg:"*args"`   // The packages, as names or globs.
+	Refresh bool     `arg:"refresh"` // Refresh the index first.
+	Filter  []string `arg:"filter"`  // The fields to return, in any case.
+}
+
+func (f show) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	found := value.NewDict()
+	m, err := packager.Of(h)
+	if err == nil && f.Refresh {
+		err = m.RefreshOnce(ctx, packager.Options{})
+	}
+	if err != nil || len(f.Names) == 0 {
+		return found, err
+	}
+	records, err := m.Records(ctx, f.Names)
+	wanted := splitCommas(strings.ToLower(strings.Join(f.Filter, ",")))
+	for _, record := range records {
+		name, _ := record.Delete("Package")
+		version, _ := record.Delete("Version")
+		for _, key := range record.Keys() {
+			if len(wanted) > 0 && !slices.Contains(wanted, strings.ToLower(value.Str(key))) {
+				record.Delete(key)
+			}
+		}
+		if !found.Has(name) {
+			found.Set(name, value.NewDict())
+		}
+		found.DictAt(name).Set(version, record)
+	}
+	return found, err
 }
 
 // listUpgrades returns the packages that have an upgrade waiting, with their new versions.

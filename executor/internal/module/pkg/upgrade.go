@@ -2,6 +2,7 @@ package pkg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,19 +20,20 @@ type upgradeArgs struct {
 	DistUpgrade bool     `arg:"dist_upgrade"` // apt and zypper: also add and remove packages where an upgrade needs that.
 	Pkgs        []string `arg:"pkgs"`         // Upgrade only these.
 	transactionArgs
-	AllowDowngrades bool         `arg:"allow_downgrades"`         // apt: follow pins to older versions.
-	Exclude         blank.List   `arg:"exclude"`                  // dnf and yum: packages to leave out.
-	Security        bool         `arg:"security"`                 // dnf and yum: only the upgrades that an advisory marks as fixes of security.
-	Obsoletes       bool         `arg:"obsoletes" default:"true"` // dnf and yum: replace obsolete packages.
-	_               bind.Lacking `arg:"minimal"`
-	_               bind.Lacking `arg:"dryrun"`
-	_               bind.Inert   `arg:"normalize,resolve_capabilities"`
+	AllowDowngrades bool       `arg:"allow_downgrades"`         // apt: follow pins to older versions.
+	Exclude         blank.List `arg:"exclude"`                  // dnf and yum: packages to leave out.
+	Security        bool       `arg:"security"`                 // dnf and yum: only the upgrades that an advisory marks as fixes of security.
+	Obsoletes       bool       `arg:"obsoletes" default:"true"` // dnf and yum: replace obsolete packages.
+	Minimal         bool       `arg:"minimal"`                  // dnf and yum: upgrade only as far as the advisories ask.
+	DryRun          bool       `arg:"dryrun"`                   // pkg.upgrade: only return what would change. A state has test=True for that.
+	_               bind.Inert `arg:"normalize,resolve_capabilities"`
 }
 
 func (u upgradeArgs) options() packager.Options {
 	o := u.transactionArgs.options()
 	o.DistUpgrade, o.AllowDowngrades = u.DistUpgrade, u.AllowDowngrades
 	o.Excludes, o.SecurityOnly = splitCommas(u.Exclude...), u.Security
+	o.Minimal = u.Minimal
 	if !u.Obsoletes {
 		o.SetOpts = append(slices.Clone(o.SetOpts), "obsoletes=0")
 	}
@@ -40,10 +42,10 @@ func (u upgradeArgs) options() packager.Options {
 
 // check refuses to upgrade more than was meant, as Salt would.
 func (u upgradeArgs) check(m *packager.Manager) error {
-	isNarrowed := len(u.Exclude) > 0 || u.Security
+	isNarrowed := len(u.Exclude) > 0 || u.Security || u.Minimal
 	canNarrow := m.Name == "dnf" || m.Name == "yum"
 	if isNarrowed && !canNarrow {
-		return fmt.Errorf("'exclude' and 'security' are not supported with %s, which would upgrade everything", m.Name)
+		return fmt.Errorf("'exclude', 'security' and 'minimal' are not supported with %s, which would upgrade everything", m.Name)
 	}
 	return nil
 }
@@ -73,7 +75,13 @@ func (u upgradeArgs) run(ctx context.Context, m *packager.Manager, pending map[s
 		done, err = m.Upgrade(ctx, o)
 	} else if len(names) > 0 {
 		o.OnlyUpgrade = true
-		done, err = m.Install(ctx, itemsOf(names), false, o)
+		items := itemsOf(names)
+		for i, item := range items {
+			if u.Minimal {
+				items[i].Version = pending[item.Name]
+			}
+		}
+		done, err = m.Install(ctx, items, false, o)
 	}
 	changes := done.Changes()
 	if err != nil {
@@ -85,6 +93,14 @@ func (u upgradeArgs) run(ctx context.Context, m *packager.Manager, pending map[s
 	return changes, nil
 }
 
+func predictedUpgrades(have packager.Inventory, pending map[string]string) *value.Dict {
+	predicted := value.NewDict()
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		predicted.Set(name, packager.Change(have.Version(name), pending[name]))
+	}
+	return predicted
+}
+
 func itemsOf(names []string) []packager.Item {
 	var items []packager.Item
 	for _, name := range names {
@@ -94,6 +110,8 @@ func itemsOf(names []string) []packager.Item {
 }
 
 // upgrade upgrades every package, and returns what changed.
+//
+// Unlike Salt, with dryrun it returns the changes that it would make, and not zypper's output, and does so with any package manager.
 type upgrade struct {
 	Refresh bool `arg:"refresh" default:"true"`
 	upgradeArgs
@@ -101,13 +119,16 @@ type upgrade struct {
 }
 
 func (f upgrade) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	m, _, err := open(ctx, h)
+	m, have, err := open(ctx, h)
 	if err != nil {
 		return nil, err
 	}
 	pending, err := f.pending(ctx, m, f.Refresh)
 	if err != nil {
 		return nil, err
+	}
+	if f.DryRun {
+		return predictedUpgrades(have, pending), nil
 	}
 	o := f.options()
 	o.DownloadOnly = f.DownloadOnly
@@ -122,6 +143,9 @@ type uptodateState struct {
 }
 
 func (s uptodateState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	if s.DryRun {
+		return state.Plan{}, errors.New("'dryrun' would report an upgrade that did not happen; preview with test=True")
+	}
 	m, have, err := open(ctx, h)
 	if err != nil {
 		return state.Plan{}, err
@@ -130,12 +154,8 @@ func (s uptodateState) Plan(ctx context.Context, h *host.Host) (state.Plan, erro
 	if err != nil || len(pending) == 0 {
 		return state.Plan{Comment: "System is already up-to-date"}, err
 	}
-	predicted := value.NewDict()
-	for _, name := range slices.Sorted(maps.Keys(pending)) {
-		predicted.Set(name, packager.Change(have.Version(name), pending[name]))
-	}
 	return state.Plan{Warnings: s.warnings(m, restricted{"obsoletes", "dnf yum", !s.Obsoletes}), Steps: []state.Step{{
-		Predicted: state.Outcome{Changes: predicted, Comment: "System update will be performed"},
+		Predicted: state.Outcome{Changes: predictedUpgrades(have, pending), Comment: "System update will be performed"},
 		Run: func(ctx context.Context) (state.Outcome, error) {
 			changes, err := s.run(ctx, m, pending, s.options())
 			return outcome(changes, "Upgrade ran successfully", err)

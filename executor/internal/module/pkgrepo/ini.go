@@ -177,10 +177,7 @@ func (s iniStore) create(d definition, files []*iniFile) (iniRepo, error) {
 }
 
 func (s iniStore) check(d definition) error {
-	switch {
-	case d.Copr != "" && (s.manager == "dnf" || s.manager == "yum"):
-		return errors.New("argument 'copr' is not supported by pinch")
-	case s.manager == "pacman" && d.name == "options":
+	if s.manager == "pacman" && d.name == "options" {
 		return errors.New("that is not the ID of a pacman repository")
 	}
 	return nil
@@ -194,7 +191,7 @@ func (s iniStore) ignored(d definition) map[string]bool {
 }
 
 // exclusive are the settings that take each other's place when one is written, as in Salt.
-var exclusive = map[string]string{"baseurl": "mirrorlist", "mirrorlist": "baseurl"}
+var exclusive = []string{"baseurl", "mirrorlist", "metalink"}
 
 // apply writes the settings that are not as wanted, and returns Salt's changes.
 func (r iniRepo) apply(wanted *value.Dict) (*value.Dict, error) {
@@ -210,12 +207,17 @@ func (r iniRepo) apply(wanted *value.Dict) (*value.Dict, error) {
 			continue
 		}
 		changes.DictAt(name).Set("new", text)
-		other := exclusive[name]
-		if value.Truth(wanted.At(other)) {
+		if !slices.Contains(exclusive, name) {
+			continue
+		}
+		if value.Truth(wanted.At("baseurl")) && value.Truth(wanted.At("mirrorlist")) {
 			return nil, errors.New("Only one of 'mirrorlist' and 'baseurl' can be specified")
-		} else if other != "" && !r.has(other, nil) {
-			r.put(other, "")
-			changes.Set(other, change(before.At(other), nil))
+		}
+		for _, other := range exclusive {
+			if !value.Truth(wanted.At(other)) && !r.has(other, nil) {
+				r.put(other, "")
+				changes.Set(other, change(before.At(other), nil))
+			}
 		}
 	}
 	return changes, nil

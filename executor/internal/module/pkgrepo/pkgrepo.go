@@ -78,6 +78,9 @@ func open(h *host.Host) (store, error) {
 	case m.Name == "apk":
 		return apkStore{h, "/etc/apk"}, nil
 	}
+	if m.Name == "dnf" || m.Name == "yum" {
+		return coprStore{iniStore{h, m.Name}, m}, nil
+	}
 	return iniStore{h, m.Name}, nil
 }
 
@@ -88,7 +91,7 @@ type identity struct {
 	File     string       `arg:"file"`      // The file for the entry. One that ends in .sources is written as deb822.
 	KeyID    value.Value  `arg:"keyid"`     // apt: the ID or fingerprint of the signing key, or a list of them.
 	KeyIDPPA bool         `arg:"keyid_ppa"` // With ppa, when removing: also remove the key that was installed for the archive.
-	Copr     string       `arg:"copr"`      // Not supported with dnf and yum, and without effect elsewhere.
+	Copr     string       `arg:"copr"`      // dnf and yum: a project of Fedora's Copr, as owner/name. Adding one needs the plugin copr.
 	BaseDir  blank.List   `arg:"basedir"`   // dnf and yum: the folders of the .repo files, instead of the usual ones.
 	_        bind.Lacking `arg:"root"`
 	_        bind.Inert   `arg:"strict_config"`
@@ -118,7 +121,7 @@ type definition struct {
 	// when the entry has no signed-by to say where the key belongs.
 	AptKey bool `arg:"aptkey" default:"true"`
 	// Options are written to the repository's section for dnf, yum, zypper and
-	// pacman: baseurl, mirrorlist, gpgcheck, gpgkey, priority and so on. An empty one is deleted.
+	// pacman: baseurl, mirrorlist, metalink, gpgcheck, gpgkey, priority and so on. An empty one is deleted.
 	Options *value.Dict `arg:"**kwargs"`
 }
 
