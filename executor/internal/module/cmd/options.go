@@ -89,8 +89,14 @@ type otherArgs struct {
 
 	_ bind.Inert `arg:"output_loglevel,use_vt,log_callback,quiet,close_fds"`
 	// Salt reads these only on Windows.
-	_ bind.Inert   `arg:"password,encoded_cmd,windows_codepage"`
-	_ bind.Lacking `arg:"output_encoding,executable,pillar,pillarenv,preexec_fn"`
+	_ bind.Inert `arg:"password,encoded_cmd,windows_codepage"`
+
+	OutputEncoding blank.Text `arg:"output_encoding"` // The encoding of stdout and stderr, by Python's name for it.
+	// Salt takes this and never reads it; shell names the shell.
+	_         bind.Inert   `arg:"executable"`
+	Pillar    *value.Dict  `arg:"pillar"`    // Data to lay over the pillar that a template sees.
+	Pillarenv blank.Text   `arg:"pillarenv"` // The environment of that pillar.
+	_         bind.Lacking `arg:"preexec_fn"`
 }
 
 // userShell returns $SHELL, unless that cannot read the sh that trees are written in.
@@ -125,11 +131,21 @@ func (o options) argv(command value.Value, useShell bool) ([]string, error) {
 	return []string{cmp.Or(string(o.Shell), userShell()), "-c", text}, nil
 }
 
+// enterPillar gives templates the pillar that is asked for, until the returned function is called.
+func (o options) enterPillar(h *host.Host) (leave func()) {
+	if o.Pillar.Len() == 0 && o.Pillarenv == "" {
+		return func() {}
+	}
+	return h.Enter(host.Scope{Environments: host.Environments{Pillarenv: string(o.Pillarenv)}, Pillar: o.Pillar})
+}
+
 // rendered applies `template` to the command and its folder.
 func (o *options) rendered(ctx context.Context, h *host.Host, command value.Value) (value.Value, error) {
 	if o.Template == "" {
 		return command, nil
 	}
+	leave := o.enterPillar(h)
+	defer leave()
 	cwd, err := h.RenderText(ctx, string(o.Template), render.Source{Text: string(o.Cwd), Saltenv: h.Saltenv(o.Saltenv)})
 	o.Cwd = workingDir(cwd)
 	if err != nil {
@@ -191,10 +207,13 @@ type commandResult struct {
 // execute runs argv. shown is how a time-out names the command.
 func (o options) execute(ctx context.Context, argv []string, shown string) (commandResult, error) {
 	c, err := o.command(ctx, argv)
-	if err != nil {
+	if err := cmp.Or(err, o.checkEncoding()); err != nil {
 		return commandResult{}, err
 	}
 	result, err := c.Run(ctx)
+	if encoding := string(o.OutputEncoding); encoding != "" {
+		result.Stdout, result.Stderr = decode(result.Stdout, encoding), decode(result.Stderr, encoding)
+	}
 	r := commandResult{result, o.Background}
 	if o.countsAsSuccess(result) {
 		r.Retcode = 0

@@ -81,6 +81,8 @@ func (o scriptOptions) content(ctx context.Context, h *host.Host, source *filecl
 		}
 		return os.Open(cached)
 	}
+	leave := o.enterPillar(h)
+	defer leave()
 	text, err := h.RenderFile(ctx, string(o.Template), source, host.GivenVariables(o.Defaults, o.Context))
 	return io.NopCloser(strings.NewReader(text)), err
 }

@@ -38,6 +38,9 @@ type reportArgs struct {
 
 // plan makes the step that runs a command. quote is how Salt's comment quotes it.
 func (p reportArgs) plan(ctx context.Context, o options, name, quote string, predicted *value.Dict, execute func(ctx context.Context, name string) (commandResult, error)) (state.Plan, error) {
+	if err := o.checkEncoding(); err != nil {
+		return state.Plan{}, err
+	}
 	// A cwd that is a template is known only once it has been rendered.
 	cwdIsKnown := o.Cwd != "" && o.Template == ""
 	if cwdIsKnown && !place.IsDir(o.Root+string(o.Cwd)) {

@@ -1,5 +1,5 @@
 // Package http makes web requests from the host.
-// It reaches the URL that it is given, reads the files that a request names and writes text_out.
+// It reaches the URL that it is given, reads the files that a request names and writes the cookie jar and the files named *_out.
 package http
 
 import (
@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -61,8 +62,28 @@ type request struct {
 	Headers    bool          `arg:"headers"`                    // Return the answer's headers.
 	TextOut    bind.Path     `arg:"text_out"`                   // A file to write the body to.
 
-	_ bind.Inert   `arg:"backend,hide_fields,node"`
-	_ bind.Lacking `arg:"auth,cookies,cookie_jar,cookie_format,persist_session,session_cookie_jar,data_render,data_renderer,header_render,header_renderer,template_dict,port,opts,headers_out,decode_out,stream,handle,formdata,formdata_fieldname,formdata_filename"`
+	_ bind.Inert `arg:"backend,hide_fields,node"`
+
+	Auth           []string     `arg:"auth"`                        // A user name and a password.
+	Cookies        bool         `arg:"cookies"`                     // Send the cookies of the jar, and keep there those of the answer.
+	CookieJar      bind.Path    `arg:"cookie_jar"`                  // That file; by default cookies.txt in pinch's work folder on the host.
+	CookieFormat   string       `arg:"cookie_format" default:"lwp"` // Its format: lwp or mozilla.
+	PersistSession bool         `arg:"persist_session"`             // As cookies, but also keep those that have no date.
+	_              bind.Lacking `arg:"session_cookie_jar"`
+	DataRender     bool         `arg:"data_render"`     // Render data_file.
+	DataRenderer   string       `arg:"data_renderer"`   // With these renderers; by default those of an SLS.
+	HeaderRender   bool         `arg:"header_render"`   // Render header_file, to lines or a dict.
+	HeaderRenderer string       `arg:"header_renderer"` // With these renderers; by default those of an SLS.
+	TemplateDict   *value.Dict  `arg:"template_dict"`   // Variables for both templates.
+	// The port is the URL's, as in Salt.
+	_          bind.Inert   `arg:"port"`
+	_          bind.Lacking `arg:"opts"`
+	HeadersOut bind.Path    `arg:"headers_out"` // A file to write the answer's headers to.
+	DecodeOut  bind.Path    `arg:"decode_out"`  // With decode, a file to write the body to once it has been decoded.
+	_          bind.Lacking `arg:"stream,handle"`
+	FormData   bool         `arg:"formdata"`           // Send the body as a part of multipart/form-data.
+	FormField  string       `arg:"formdata_fieldname"` // The name of that part.
+	FormFile   string       `arg:"formdata_filename"`  // Its file name.
 }
 
 func form(fields *value.Dict) string {
@@ -73,26 +94,10 @@ func form(fields *value.Dict) string {
 	return strings.Join(pairs, "&")
 }
 
-func (r request) build(ctx context.Context, address string) (*http.Request, error) {
-	body, lines := "", r.HeaderList
-	if fields, ok := r.Data.(*value.Dict); ok {
-		body = form(fields)
-	} else if r.Data != nil {
-		body = value.Str(r.Data)
-	}
-	if r.DataFile != "" {
-		data, err := os.ReadFile(string(r.DataFile))
-		body = string(data)
-		if err != nil {
-			return nil, err
-		}
-	}
-	if r.HeaderFile != "" {
-		data, err := os.ReadFile(string(r.HeaderFile))
-		lines = strings.Split(string(data), "\n")
-		if err != nil {
-			return nil, err
-		}
+func (r request) build(ctx context.Context, h *host.Host, address string) (*http.Request, error) {
+	body, contentType, err := r.body(ctx, h)
+	if err != nil {
+		return nil, err
 	}
 	req, err := http.NewRequestWithContext(ctx, r.Method, address, strings.NewReader(body))
 	if err != nil {
@@ -103,16 +108,19 @@ func (r request) build(ctx context.Context, address string) (*http.Request, erro
 	if r.Method == http.MethodPost {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	for name, v := range r.HeaderDict.All() {
-		req.Header.Set(value.Str(name), value.Str(v))
+	if err := r.setHeaders(ctx, h, req.Header); err != nil {
+		return nil, err
 	}
-	for _, line := range lines {
-		if name, text, ok := strings.Cut(line, ":"); ok {
-			req.Header.Set(strings.TrimSpace(name), strings.TrimSpace(text))
-		}
+	if contentType != "" {
+		req.Header.Set("Content-Type", contentType)
 	}
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
-	if r.Username != "" {
+	switch {
+	case len(r.Auth) == 2:
+		req.SetBasicAuth(r.Auth[0], r.Auth[1])
+	case len(r.Auth) > 0:
+		return nil, errors.New("auth must be a list of a user name and a password")
+	case r.Username != "":
 		req.SetBasicAuth(r.Username, r.Password)
 	}
 	return req, nil
@@ -157,7 +165,7 @@ type response struct {
 func (r request) send(ctx context.Context, h *host.Host, address string) (response, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	req, err := r.build(ctx, address)
+	req, err := r.build(ctx, h, address)
 	if err != nil {
 		return response{}, err
 	}
@@ -165,11 +173,25 @@ func (r request) send(ctx context.Context, h *host.Host, address string) (respon
 	if err != nil {
 		return response{}, err
 	}
+	cookies, err := r.jar(h)
+	if err != nil {
+		return response{}, err
+	}
+	if cookies != nil {
+		own := *client // Downloads share the client.
+		own.Jar = cookies
+		client = &own
+	}
 	received, err := client.Do(req)
 	if err != nil {
 		return response{err: errors.Unwrap(err)}, nil // Without the URL, which may hold a token.
 	}
 	defer received.Body.Close()
+	if cookies != nil {
+		if err := cookies.save(r.PersistSession); err != nil {
+			return response{}, err
+		}
+	}
 	body, err := io.ReadAll(io.LimitReader(received.Body, maxBodyBytes+1))
 	a := response{status: received.StatusCode, header: received.Header, body: string(body), err: err}
 	switch {
@@ -179,13 +201,46 @@ func (r request) send(ctx context.Context, h *host.Host, address string) (respon
 		a.status = 0
 	case a.status/100 != 2 && r.RaiseError:
 		a.err = fmt.Errorf("HTTP %d: %s", a.status, http.StatusText(a.status))
-	case r.TextOut != "":
-		return a, atomicfile.Edit(string(r.TextOut), strings.NewReader(a.body), 0o666)
+	default:
+		return a, r.writeFiles(a)
 	}
 	return a, nil
 }
 
+// jar returns nil if no cookies are kept.
+func (r request) jar(h *host.Host) (*jar, error) {
+	if !r.Cookies && !r.PersistSession {
+		return nil, nil
+	}
+	if r.CookieFormat != "lwp" && r.CookieFormat != "mozilla" {
+		return nil, fmt.Errorf("cookie_format must be lwp or mozilla, not '%s'", r.CookieFormat)
+	}
+	return openJar(cmp.Or(string(r.CookieJar), filepath.Join(h.WorkDir, "cookies.txt")), r.CookieFormat == "mozilla")
+}
+
+func (r request) writeFiles(a response) error {
+	var headers strings.Builder
+	err := a.header.Write(&headers)
+	if r.HeadersOut != "" && err == nil {
+		// They may hold a session's cookie.
+		err = atomicfile.Edit(string(r.HeadersOut), strings.NewReader(strings.ReplaceAll(headers.String(), "\r\n", "\n")), 0o600)
+	}
+	if r.TextOut != "" && err == nil {
+		err = atomicfile.Edit(string(r.TextOut), strings.NewReader(a.body), 0o666)
+	}
+	if r.DecodeOut == "" || !r.Decode || err != nil {
+		return err
+	}
+	if _, err := r.decoded(a); err != nil {
+		return err
+	}
+	return atomicfile.Edit(string(r.DecodeOut), strings.NewReader(a.body), 0o666)
+}
+
 // query makes a request and returns the body. If it fails, the result has an "error".
+//
+// Unlike Salt, it heeds auth, formdata and cookies with every backend, keeps a session's cookies in cookie_jar,
+// and makes the file headers_out.
 type query struct {
 	URL string `arg:"url,required"`
 	resultArgs
@@ -227,14 +282,10 @@ func (f query) report(a response) (value.Value, error) {
 		}
 		result.Set("headers", headers)
 	}
-	if format := f.format(a); f.Decode && format != "plain" {
-		load := map[string]func(string) (value.Value, error){"json": pyjson.Load, "yaml": yaml.Load}[format]
-		if load == nil {
-			return nil, fmt.Errorf("decode_type '%s' is not supported by pinch, which has json, yaml and plain", format)
-		}
-		data, err := load(a.body)
+	if f.Decode && f.format(a) != "plain" {
+		data, err := f.decoded(a)
 		if err != nil {
-			return nil, fmt.Errorf("the answer cannot be decoded as %s: %w", format, err)
+			return nil, err
 		}
 		result.Set("dict", data)
 	} else if f.Decode {
@@ -244,6 +295,24 @@ func (f query) report(a response) (value.Value, error) {
 		result.Set("text", body)
 	}
 	return result, nil
+}
+
+func (r request) decoded(a response) (data value.Value, err error) {
+	format := r.format(a)
+	switch format {
+	case "plain":
+		return a.body, nil
+	case "json":
+		data, err = pyjson.Load(a.body)
+	case "yaml":
+		data, err = yaml.Load(a.body)
+	default:
+		return nil, fmt.Errorf("decode_type '%s' is not supported by pinch, which has json, yaml and plain", format)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer cannot be decoded as %s: %w", format, err)
+	}
+	return data, nil
 }
 
 func (r request) format(a response) string {

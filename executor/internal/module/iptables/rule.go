@@ -18,7 +18,8 @@ queue-num random rateest-ewmalog rateest-interval rateest-name reject-with resto
 set-mark set-mss set-tos set-xmark strip-options timeout to to-destination to-ports to-source total-nodes tproxy-mark ttl-dec ttl-inc ttl-set type
 ulog-cprange ulog-nlgroup ulog-prefix ulog-qthreshold xor-mark xor-tos zone dst-pfx hl-dec hl-inc hl-set hmark-dport-mask hmark-dst-prefix hmark-mod
 hmark-offset hmark-proto-mask hmark-rnd hmark-spi-mask hmark-sport-mask hmark-src-prefix hmark-tuple led-always-blink led-delay led-trigger-id
-queue-cpu-fanout src-pfx to-port addr and-mask delude honeypot or-mask prefix reset reuse set-mac shift static tarpit tname ttl`
+queue-cpu-fanout src-pfx to-port addr and-mask delude honeypot or-mask prefix reset reuse set-mac shift static tarpit tname ttl
+random-fully wscale sack-perm timestamps ecn zone-orig zone-reply map-set map-mark map-prio map-queue nflog-size`
 
 // negated takes a leading ! or not off a value.
 func negated(text string) (bang, rest string) {
@@ -105,7 +106,12 @@ func buildRule(keywords *value.Dict) (string, error) {
 	if value.Truth(left.At("set")) {
 		option("set", "--match-set")
 	}
-	for key := range strings.FieldsSeq(targetOptions) {
+	following := targetOptions
+	// To any other target, mss is an option of the match tcpmss.
+	if left.At("jump") == "SYNPROXY" || left.At("j") == "SYNPROXY" {
+		following += " mss"
+	}
+	for key := range strings.FieldsSeq(following) {
 		text := left.StringAt(key)
 		if strings.ContainsAny(text, " \t\n") {
 			text = quoted(text)

@@ -15,7 +15,6 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
-	"pinch/internal/salt/bind"
 )
 
 const (
@@ -49,6 +48,9 @@ func has(ctx context.Context, locale string) (bool, error) {
 // localePresent makes sure that a locale is generated.
 type localePresent struct {
 	Name string `arg:"name,required,alias=locale"` // Such as en_US.UTF-8.
+
+	// ran, if set, is given the result of the program that generates it.
+	ran *proc.Result
 }
 
 func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
@@ -59,7 +61,7 @@ func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 	at := slices.IndexFunc(supported.Lines, func(line string) bool { return normalized(line) == normalized(s.Name) })
 	generate := s.define
 	if place.IsFile(localeGen) && at >= 0 {
-		generate = func(ctx context.Context) error { return enable(ctx, strings.TrimSpace(supported.Lines[at])) }
+		generate = func(ctx context.Context) error { return s.enable(ctx, strings.TrimSpace(supported.Lines[at])) }
 	} else if source, _, _ := strings.Cut(normalized(s.Name), "."); !place.IsFile("/usr/share/i18n/locales/" + source) {
 		return state.Plan{}, fault.Missing.Errorf("Failed to generate locale %s: this host has no definition of it", s.Name)
 	}
@@ -75,11 +77,22 @@ func (s localePresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 		})}}, err
 }
 
-func enable(ctx context.Context, entry string) error {
+func (s localePresent) run(ctx context.Context, argv ...string) error {
+	result, err := proc.Command{Argv: argv}.Run(ctx)
+	if s.ran != nil {
+		*s.ran = result
+	}
+	if err == nil && result.Retcode != 0 {
+		return &proc.ExitError{Program: argv[0], Result: result}
+	}
+	return err
+}
+
+func (s localePresent) enable(ctx context.Context, entry string) error {
 	f, err := linefile.Open(localeGen)
 	f.Put(entry, func(line string) bool { return strings.Trim(line, "# \t") == entry })
 	if err = cmp.Or(err, f.Save()); err == nil {
-		_, err = proc.Output(ctx, "locale-gen")
+		err = s.run(ctx, "locale-gen")
 	}
 	return err
 }
@@ -87,8 +100,7 @@ func enable(ctx context.Context, entry string) error {
 func (s localePresent) define(ctx context.Context) error {
 	name, charmap, _ := strings.Cut(s.Name, " ")
 	source, codeset, _ := strings.Cut(name, ".")
-	_, err := proc.Output(ctx, "localedef", "--force", "-i", source, "-f", cmp.Or(charmap, strings.Replace(strings.ToUpper(codeset), "UTF8", "UTF-8", 1), "ISO-8859-1"), "--", name)
-	return err
+	return s.run(ctx, "localedef", "--force", "-i", source, "-f", cmp.Or(charmap, strings.Replace(strings.ToUpper(codeset), "UTF8", "UTF-8", 1), "ISO-8859-1"), "--", name)
 }
 
 func systemFile(h *host.Host) (*linefile.File, error) {
@@ -168,12 +180,15 @@ func (f isAvailable) Run(ctx context.Context, _ *host.Host) (value.Value, error)
 // generate generates a locale.
 type generate struct {
 	localePresent
-	_ bind.Lacking `arg:"verbose"`
+	Verbose bool `arg:"verbose"` // Return the pid, retcode, stdout and stderr of the program, which are empty if none had to run.
 }
 
 func (f generate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	_, err := h.Apply(ctx, f.localePresent)
-	return true, err
+	f.ran = &proc.Result{}
+	if _, err := h.Apply(ctx, f.localePresent); err != nil || !f.Verbose {
+		return true, err
+	}
+	return value.DictOf("pid", f.ran.PID, "retcode", f.ran.Retcode, "stdout", strings.TrimSpace(f.ran.Stdout), "stderr", strings.TrimSpace(f.ran.Stderr)), nil
 }
 
 // getLocale returns the system's LANG.

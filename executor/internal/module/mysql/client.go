@@ -23,26 +23,29 @@ import (
 
 // connection is how to reach the server.
 type connection struct {
-	Server      bind.Optional[string] `arg:"connection_host"`         // By default the setting mysql.host.
-	Login       bind.Optional[string] `arg:"connection_user"`         // By default mysql.user.
-	Pass        bind.Optional[string] `arg:"connection_pass"`         // By default mysql.pass.
-	Port        bind.Optional[string] `arg:"connection_port"`         // By default mysql.port.
-	DB          bind.Optional[string] `arg:"connection_db"`           // By default mysql.db.
-	Socket      bind.Optional[string] `arg:"connection_unix_socket"`  // By default mysql.unix_socket.
-	Charset     bind.Optional[string] `arg:"connection_charset"`      // By default mysql.charset, or utf8mb4.
-	DefaultFile bind.Optional[string] `arg:"connection_default_file"` // An option file to read instead of the settings. By default mysql.default_file.
-	_           bind.Lacking          `arg:"connection_default_group,connection_conv"`
-	_           bind.Inert            `arg:"client_flags"`
+	Server       bind.Optional[string] `arg:"connection_host"`          // By default the setting mysql.host.
+	Login        bind.Optional[string] `arg:"connection_user"`          // By default mysql.user.
+	Pass         bind.Optional[string] `arg:"connection_pass"`          // By default mysql.pass.
+	Port         bind.Optional[string] `arg:"connection_port"`          // By default mysql.port.
+	DB           bind.Optional[string] `arg:"connection_db"`            // By default mysql.db.
+	Socket       bind.Optional[string] `arg:"connection_unix_socket"`   // By default mysql.unix_socket.
+	Charset      bind.Optional[string] `arg:"connection_charset"`       // By default mysql.charset, or utf8mb4.
+	DefaultFile  bind.Optional[string] `arg:"connection_default_file"`  // An option file to read instead of the settings. By default mysql.default_file.
+	DefaultGroup bind.Optional[string] `arg:"connection_default_group"` // A group to read besides [client], in that file or else the usual ones. By default mysql.default_group.
+	_            bind.Lacking          `arg:"connection_conv"`
+	_            bind.Inert            `arg:"client_flags"`
 }
 
 // optionFile returns the only options that the client is to read.
 func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error) {
 	text := "[client]\ndefault-character-set=utf8mb4\n"
+	file := ""
 	for _, o := range []struct {
 		given           bind.Optional[string]
 		setting, option string
 	}{
-		{c.DefaultFile, "default_file", ""}, {c.Server, "host", "host"}, {c.Login, "user", "user"}, {c.Pass, "pass", "password"}, {c.Port, "port", "port"},
+		{c.DefaultFile, "default_file", ""}, {c.DefaultGroup, "default_group", ""},
+		{c.Server, "host", "host"}, {c.Login, "user", "user"}, {c.Pass, "pass", "password"}, {c.Port, "port", "port"},
 		{c.DB, "db", "database"}, {c.Socket, "unix_socket", "socket"}, {c.Charset, "charset", "default-character-set"},
 	} {
 		v := o.given.Value
@@ -57,11 +60,18 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 		}
 		switch {
 		case v == "":
+		case o.setting == "default_group":
+			lines, err := groupOptions(file, v)
+			if err != nil {
+				return "", err
+			}
+			text += lines
 		case o.option != "":
 			text += o.option + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(v) + "\"\n"
 		case !place.IsFile(homedir.Expand(v)):
 			return "", fault.Missing.Errorf("the option file %s does not exist", v)
 		default:
+			file = v
 			text += "!include " + homedir.Expand(v) + "\n[client]\n"
 		}
 	}

@@ -36,8 +36,8 @@ func (s databaseAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	if db, err := s.database(ctx, h, s.Name); err != nil || db == nil {
 		return state.Plan{Comment: subject + " is not present, so it cannot be removed"}, err
 	}
-	if s.Name == "mysql" {
-		return state.Plan{}, errors.New("the database mysql is the server's own and may not be removed")
+	if s.Name == "mysql" || strings.EqualFold(s.Name, "information_schema") {
+		return state.Plan{}, errors.New("the database " + s.Name + " is the server's own and may not be removed")
 	}
 	return s.change(h, value.DictOf(s.Name, "Absent"), subject+" is present and needs to be removed", subject+" has been removed", "DROP DATABASE "+identifier(s.Name))
 }

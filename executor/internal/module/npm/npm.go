@@ -59,7 +59,12 @@ func (p project) run(ctx context.Context, registry, verb string, pkgs ...string)
 
 // list returns the installed packages, or those of them that match a name or a range.
 func (p project) list(ctx context.Context, only ...string) (*value.Dict, error) {
-	answer, err := p.run(ctx, "", "ls --depth=0", only...)
+	return p.listTo(ctx, 0, only)
+}
+
+// listTo is list, with so many levels of what each package depends on.
+func (p project) listTo(ctx context.Context, depth int, only []string) (*value.Dict, error) {
+	answer, err := p.run(ctx, "", fmt.Sprintf("ls --depth=%d", depth), only...)
 	// npm fails when nothing matches, when the tree has problems and before the first global install.
 	code := answer.DictAt("error").At("code")
 	isHarmless := code == nil || code == "ELSPROBLEMS" || code == "ENOENT"
@@ -209,11 +214,11 @@ func (f install) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 type list struct {
 	Pkg []string `arg:"pkg"` // Only this package.
 	project
-	_ bind.Lacking `arg:"depth"`
+	Depth int `arg:"depth"` // How many levels of dependencies to show below each package.
 }
 
 func (f list) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.list(ctx, f.Pkg...)
+	return f.listTo(ctx, f.Depth, f.Pkg)
 }
 
 // uninstall removes a package.

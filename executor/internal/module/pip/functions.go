@@ -62,11 +62,13 @@ type uninstall struct {
 	runner
 	Saltenv string `arg:"saltenv"` // Where salt:// requirements come from.
 	variables
+	ExtraArgs []value.Value `arg:"extra_args"` // More arguments for pip: words, or {option: value}.
 }
 
 func (f uninstall) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	o := common{files: f.files, tool: tool{f.program, f.runner, f.variables}, network: f.network, Saltenv: f.Saltenv}
-	return commandResult(o.run(ctx, h, o.command("uninstall", "--yes"), commaList(f.Pkgs)))
+	args := append([]string{"uninstall", "--yes"}, extraWords(f.ExtraArgs)...)
+	return commandResult(o.run(ctx, h, o.command(args...), commaList(f.Pkgs)))
 }
 
 // list returns the version of each installed package.
@@ -130,13 +132,13 @@ func (f pipVersion) Run(ctx context.Context, _ *host.Host) (value.Value, error) 
 type create struct {
 	Path string `arg:"path,required"`
 	environment
-	_    bind.Lacking `arg:"upgrade"`
-	User string       `arg:"user"` // The user who makes and owns it.
-	_    bind.Inert   `arg:"use_vt,saltenv"`
+	Upgrade bool       `arg:"upgrade"` // With venv: move an environment that exists to this interpreter.
+	User    string     `arg:"user"`    // The user who makes and owns it.
+	_       bind.Inert `arg:"use_vt,saltenv"`
 }
 
 func (f create) Run(ctx context.Context, h *host.Host) (value.Value, error) {
-	c, err := f.creation(ctx, h, f.Path, f.User)
+	c, err := f.creation(ctx, h, f.Path, f.User, f.Upgrade)
 	if err != nil {
 		return nil, err
 	}

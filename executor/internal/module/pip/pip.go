@@ -267,7 +267,13 @@ func (o options) install(ctx context.Context, h *host.Host, pkgs []string, more 
 		flags("--cert", o.Cert), flags("--trusted-host", o.TrustedHost...), flags("--cache-dir", cmp.Or(o.DownloadCache, o.CacheDir)), flags("--no-binary", o.NoBinary...),
 		proc.Flag(o.NoIndex, "--no-index"), proc.Flag(o.Upgrade, "--upgrade"), proc.Flag(o.ForceReinstall, "--force-reinstall"),
 		proc.Flag(o.IgnoreInstalled, "--ignore-installed"), proc.Flag(o.NoDeps, "--no-deps"), proc.Flag(o.PreReleases, "--pre"), proc.Flag(o.NoCacheDir, "--no-cache-dir"))
-	for _, arg := range o.ExtraArgs {
+	c := o.command(append(args, extraWords(o.ExtraArgs)...)...)
+	c.Env = append(append(c.Env, flags("PIP_INDEX_URL", o.IndexURL)...), flags("PIP_EXTRA_INDEX_URL", strings.Join(o.ExtraIndexURL, " "))...)
+	return o.run(ctx, h, c, pkgs)
+}
+
+func extraWords(extra []value.Value) (args []string) {
+	for _, arg := range extra {
 		pairs, ok := arg.(*value.Dict)
 		if !ok {
 			args = append(args, value.Str(arg))
@@ -276,9 +282,7 @@ func (o options) install(ctx context.Context, h *host.Host, pkgs []string, more 
 			args = append(args, value.Str(option), value.Str(v))
 		}
 	}
-	c := o.command(args...)
-	c.Env = append(append(c.Env, flags("PIP_INDEX_URL", o.IndexURL)...), flags("PIP_EXTRA_INDEX_URL", strings.Join(o.ExtraIndexURL, " "))...)
-	return o.run(ctx, h, c, pkgs)
+	return args
 }
 
 func (o options) installedNow(ctx context.Context, h *host.Host) (*value.Dict, error) {

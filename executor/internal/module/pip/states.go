@@ -131,6 +131,7 @@ func added(before, after *value.Dict) (lines []string) {
 type removed struct {
 	Name string `arg:"name,required"`
 	common
+	ExtraArgs []value.Value `arg:"extra_args"` // More arguments for pip: words, or {option: value}.
 }
 
 func (s removed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -139,7 +140,8 @@ func (s removed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		return state.Plan{Comment: "Package is not installed."}, err
 	}
 	return state.Do(state.Action(value.DictOf(s.Name, "Removed"), "Package "+s.Name+" is set to be removed", "Package was successfully removed.", func(ctx context.Context) error {
-		result, err := s.run(ctx, h, s.command("uninstall", "--yes"), []string{s.Name})
+		args := append([]string{"uninstall", "--yes"}, extraWords(s.ExtraArgs)...)
+		result, err := s.run(ctx, h, s.command(args...), []string{s.Name})
 		if err != nil {
 			return err
 		}
@@ -185,30 +187,6 @@ func (s uptodate) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	}})
 }
 
-// environment is how a virtual environment is made.
-type environment struct {
-	VenvBin        string       `arg:"venv_bin"`             // The program that makes it. By default the setting venv_bin, or virtualenv.
-	SystemPackages bool         `arg:"system_site_packages"` // Let it see the system's packages.
-	Distribute     bool         `arg:"distribute"`           // Accepted as in Salt: virtualenv has ignored it since 1.10.
-	Clear          bool         `arg:"clear"`                // Empty it first, in every run.
-	Python         string       `arg:"python"`               // The interpreter.
-	ExtraSearchDir []string     `arg:"extra_search_dir"`     // Folders with wheels of pip and setuptools.
-	NeverDownload  bool         `arg:"never_download"`       // Do not fetch those wheels.
-	Prompt         string       `arg:"prompt"`               // The prefix of its shell prompt.
-	_              bind.Lacking `arg:"pip,symlinks"`
-}
-
-func (e environment) creation(ctx context.Context, h *host.Host, dir, user string) (proc.Command, error) {
-	setting, err := h.Call(ctx, "config.get", value.ArgsOf("venv_bin", "virtualenv"))
-	argv := slices.Concat([]string{cmp.Or(e.VenvBin, value.Str(setting))},
-		flags("--python", e.Python), flags("--extra-search-dir", commaList(e.ExtraSearchDir)...), flags("--prompt", e.Prompt))
-	argv = slices.Concat(argv, proc.Flag(e.SystemPackages, "--system-site-packages"), proc.Flag(e.Clear, "--clear"), proc.Flag(e.NeverDownload, "--never-download"))
-	if !filepath.IsAbs(dir) {
-		err = fmt.Errorf("the path of a virtualenv must be absolute, and %s is not", dir)
-	}
-	return proc.Command{Argv: append(argv, dir), User: user}, err
-}
-
 // managed makes sure that a virtual environment exists and has packages.
 //
 // Unlike Salt, its preview is also pending for the packages that an existing environment lacks.
@@ -235,7 +213,7 @@ func (s managed) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	}
 	plan, exists := state.Plan{Comment: "virtualenv exists"}, place.IsFile(python)
 	if !exists || s.Clear {
-		c, err := s.creation(ctx, h, s.Name, s.User)
+		c, err := s.creation(ctx, h, s.Name, s.User, false)
 		if err != nil {
 			return plan, err
 		}

@@ -23,9 +23,6 @@ func isDataDir(dir bind.Path) bool {
 }
 
 func findInitdb(ctx context.Context, h *host.Host) (string, error) {
-	if program := proc.Which("initdb"); program != "" {
-		return program, nil
-	}
 	dir, err := h.Call(ctx, "config.option", value.ArgsOf("postgres.bins_dir"))
 	if err != nil {
 		return "", err
@@ -33,11 +30,14 @@ func findInitdb(ctx context.Context, h *host.Host) (string, error) {
 	if program := filepath.Join(value.Str(dir), "initdb"); value.Truth(dir) && place.IsFile(program) {
 		return program, nil
 	}
+	if program := proc.Which("initdb"); program != "" {
+		return program, nil
+	}
 	return "", fault.Missing.Errorf("initdb was not found").WithHint("the setting postgres.bins_dir names its folder")
 }
 
 // initdbPresent makes sure that a folder holds a database cluster, with initdb. That is looked for
-// in the PATH, and then in the folder that the setting postgres.bins_dir names.
+// in the folder that the setting postgres.bins_dir names, and then in the PATH.
 //
 //	/var/lib/pgsql/data:
 //	  postgres_initdb.present:

@@ -16,6 +16,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -72,7 +73,7 @@ func (a access) psql(ctx context.Context, h *host.Host, sql string) (string, err
 		return value.Str(v)
 	}
 	program, server := proc.Which("psql"), setting(a.Host, "host")
-	if dir := setting("", "bins_dir"); program == "" && dir != "" {
+	if dir := setting("", "bins_dir"); dir != "" && (program == "" || place.IsFile(filepath.Join(dir, "psql"))) {
 		program = filepath.Join(dir, "psql")
 	}
 	seconds, _ := strconv.Atoi(setting("", "timeout"))

@@ -20,7 +20,7 @@ var Functions = host.Functions{
 	"service.restart":          action{verb: initsys.Restart},
 	"service.reload":           action{verb: initsys.Reload},
 	"service.force_reload":     action{verb: initsys.ForceReload},
-	"service.enable":           action{verb: initsys.Enable},
+	"service.enable":           enable{},
 	"service.disable":          disable{},
 	"service.status":           status{},
 	"service.enabled":          isEnabled{},
@@ -86,7 +86,7 @@ func (c controlArgs) act(ctx context.Context, verb initsys.Verb) (value.Value, e
 }
 
 // action does to a service what its name says. force_reload restarts one that
-// cannot reload, and enable has it start at boot.
+// cannot reload.
 type action struct {
 	controlArgs
 	verb initsys.Verb
@@ -96,15 +96,48 @@ func (f action) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	return f.act(ctx, f.verb)
 }
 
+// enable has a service start at boot.
+//
+//	service.enable nginx
+type enable struct {
+	Name          string `arg:"name,required"`  // The service. With systemd it may be a unit of another type, such as fstrim.timer.
+	NoBlock       bool   `arg:"no_block"`       // systemd: do not wait for the job.
+	Unmask        bool   `arg:"unmask"`         // systemd: remove a mask first.
+	UnmaskRuntime bool   `arg:"unmask_runtime"` // systemd: remove a runtime mask first.
+	otherSystem
+	Runlevels []string `arg:"runlevels"` // OpenRC: the runlevels to enable it in.
+}
+
+func (f enable) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if !f.isGiven() {
+		c := controlArgs{Name: f.Name, NoBlock: f.NoBlock, Unmask: f.Unmask, UnmaskRuntime: f.UnmaskRuntime, Runlevels: f.Runlevels}
+		return c.act(ctx, initsys.Enable)
+	}
+	var err error
+	if f.Unmask {
+		err = f.change(ctx, "unmask", f.Name, false)
+	}
+	if f.UnmaskRuntime && err == nil {
+		err = f.change(ctx, "unmask", f.Name, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return true, f.change(ctx, "enable", f.Name, false)
+}
+
 // disable keeps a service from starting at boot.
 type disable struct {
-	Name      string       `arg:"name,required"`
-	NoBlock   bool         `arg:"no_block"` // systemd: do not wait for the job.
-	_         bind.Lacking `arg:"root"`
-	Runlevels []string     `arg:"runlevels"` // OpenRC: the runlevels to disable it in.
+	Name    string `arg:"name,required"`
+	NoBlock bool   `arg:"no_block"` // systemd: do not wait for the job.
+	otherSystem
+	Runlevels []string `arg:"runlevels"` // OpenRC: the runlevels to disable it in.
 }
 
 func (f disable) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return true, f.change(ctx, "disable", f.Name, false)
+	}
 	return controlArgs{Name: f.Name, NoBlock: f.NoBlock, Runlevels: f.Runlevels}.act(ctx, initsys.Disable)
 }
 
@@ -137,17 +170,30 @@ type nameArg struct {
 }
 
 // isEnabled reports whether a service starts at boot.
-type isEnabled struct{ nameArg }
+type isEnabled struct {
+	Name string `arg:"name,required"`
+	otherSystem
+}
 
 func (f isEnabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return f.isEnabled(ctx, f.Name)
+	}
 	s, err := find(ctx, f.Name, "")
 	return err == nil && s.Enabled, err
 }
 
 // isDisabled reports whether a service does not start at boot.
-type isDisabled struct{ nameArg }
+type isDisabled struct {
+	Name string `arg:"name,required"`
+	otherSystem
+}
 
 func (f isDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		enabled, err := f.isEnabled(ctx, f.Name)
+		return !enabled, err
+	}
 	s, err := find(ctx, f.Name, "")
 	return err == nil && !s.Enabled, err
 }
@@ -182,24 +228,45 @@ func (m maskArgs) set(ctx context.Context, masked bool) error {
 	return system.SetMasked(ctx, m.Name, m.Runtime, masked)
 }
 
+// maskTarget is maskArgs as the functions take them.
+type maskTarget struct {
+	Name    string `arg:"name,required"`
+	Runtime bool   `arg:"runtime"` // The mask that lasts until the next boot.
+	otherSystem
+}
+
+func (m maskTarget) apply(ctx context.Context, verb string) error {
+	if m.isGiven() {
+		return m.change(ctx, verb, m.Name, m.Runtime)
+	}
+	return maskArgs{Name: m.Name, Runtime: m.Runtime}.set(ctx, verb == "mask")
+}
+
 // mask keeps a systemd unit from being started at all.
-type mask struct{ maskArgs }
+type mask struct{ maskTarget }
 
 func (f mask) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return true, f.set(ctx, true)
+	return true, f.apply(ctx, "mask")
 }
 
 // unmask removes the mask of a systemd unit.
-type unmask struct{ maskArgs }
+type unmask struct{ maskTarget }
 
 func (f unmask) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return true, f.set(ctx, false)
+	return true, f.apply(ctx, "unmask")
 }
 
 // isMasked reports whether a systemd unit is masked.
-type isMasked struct{ maskArgs }
+type isMasked struct{ maskTarget }
 
-func (f isMasked) Run(context.Context, *host.Host) (value.Value, error) {
+func (f isMasked) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		state, err := f.state(ctx, f.Name)
+		if f.Runtime {
+			return state == "masked-runtime", err
+		}
+		return state == "masked", err
+	}
 	system, err := systemd(f.Name)
 	return system.Masked(f.Name, f.Runtime), err
 }
@@ -210,29 +277,32 @@ func list(ctx context.Context, keep func(name string, enabled bool) bool) ([]str
 }
 
 // getAll lists the services.
-type getAll struct {
-	_ bind.Lacking `arg:"root"`
-}
+type getAll struct{ otherSystem }
 
-func (getAll) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f getAll) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return f.list(ctx, "")
+	}
 	return list(ctx, func(string, bool) bool { return true })
 }
 
 // getEnabled lists the services that start at boot.
-type getEnabled struct {
-	_ bind.Lacking `arg:"root"`
-}
+type getEnabled struct{ otherSystem }
 
-func (getEnabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f getEnabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return f.list(ctx, "enabled")
+	}
 	return list(ctx, func(_ string, enabled bool) bool { return enabled })
 }
 
 // getDisabled lists the services that could start at boot, but do not.
-type getDisabled struct {
-	_ bind.Lacking `arg:"root"`
-}
+type getDisabled struct{ otherSystem }
 
-func (getDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f getDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return f.list(ctx, "disabled")
+	}
 	if system, ok := initsys.Detect().(initsys.Systemd); ok {
 		return system.InState(ctx, "disabled")
 	}
@@ -240,11 +310,12 @@ func (getDisabled) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 }
 
 // getStatic lists the systemd units that can be neither enabled nor disabled.
-type getStatic struct {
-	_ bind.Lacking `arg:"root"`
-}
+type getStatic struct{ otherSystem }
 
-func (getStatic) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f getStatic) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+	if f.isGiven() {
+		return f.list(ctx, "static")
+	}
 	return initsys.Systemd{}.InState(ctx, "static")
 }
 

@@ -25,7 +25,7 @@ type absent struct {
 }
 
 func (s absent) Plan(context.Context, *host.Host) (state.Plan, error) {
-	u, exists, err := findUser(s.Name)
+	u, exists, err := thisHost.findUser(s.Name)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -47,19 +47,19 @@ func (s absent) Plan(context.Context, *host.Host) (state.Plan, error) {
 // remove returns what has gone, also when it fails.
 func (s absent) remove(ctx context.Context, u account.User) (*value.Dict, error) {
 	changes := value.NewDict()
-	groups, err := groupNames(u)
+	groups, err := thisHost.groupNames(u)
 	if err != nil {
 		return changes, err
 	}
-	deleteErr := chooseBackend().deleteUser(ctx, u, s.Purge, s.Force)
+	deleteErr := thisHost.chooseBackend().deleteUser(ctx, u, s.Purge, s.Force)
 	for _, group := range groups {
-		if _, exists, err := findGroup(name(group)); err != nil {
+		if _, exists, err := thisHost.findGroup(name(group)); err != nil {
 			return changes, errors.Join(deleteErr, err)
 		} else if !exists {
 			changes.Set(group+" group", "removed")
 		}
 	}
-	_, exists, err := findUser(s.Name)
+	_, exists, err := thisHost.findUser(s.Name)
 	if err == nil && !exists {
 		changes.Set(u.Name, "removed")
 	}

@@ -28,14 +28,19 @@ type newUser struct {
 
 type userOptions struct{ moveHome, sharedUID bool }
 
-func chooseBackend() backend {
-	if proc.Which("useradd") != "" {
-		return shadowUtils{}
+// chooseBackend gives another system to shadow-utils alone, whose programs chroot to it.
+func (r rootDir) chooseBackend() backend {
+	if r != thisHost || proc.Which("useradd") != "" {
+		return shadowUtils{r}
 	}
 	return etcFiles{}
 }
 
-type shadowUtils struct{}
+type shadowUtils struct{ root rootDir }
+
+func (b shadowUtils) command(program string, args ...string) commandLine {
+	return append(commandLine{program}.option("--root", string(b.root)), args...)
+}
 
 // A commandLine grows by the options that are wanted.
 type commandLine []string
@@ -59,14 +64,14 @@ func (c commandLine) run(ctx context.Context, name string) error {
 	return err
 }
 
-func (shadowUtils) addUser(ctx context.Context, u newUser) error {
-	return commandLine{"useradd"}.option("-u", u.uid).option("-g", u.gid).option("-c", u.gecos).option("-d", u.home).option("-s", u.shell).
+func (b shadowUtils) addUser(ctx context.Context, u newUser) error {
+	return b.command("useradd").option("-u", u.uid).option("-g", u.gid).option("-c", u.gecos).option("-d", u.home).option("-s", u.shell).
 		flag("-m", u.createHome).flag("-M", !u.createHome).flag("-U", u.ownGroup && u.gid == "").flag("-N", u.noOwnGroup && u.gid == "").
 		flag("-o", !u.unique && u.uid != "").flag("-r", u.system).flag("-l", u.noLog).run(ctx, u.name)
 }
 
-func (shadowUtils) setUser(ctx context.Context, have, want account.User, o userOptions) error {
-	c := commandLine{"usermod"}
+func (b shadowUtils) setUser(ctx context.Context, have, want account.User, o userOptions) error {
+	c := b.command("usermod")
 	for _, field := range [][3]string{
 		{"-u", strconv.Itoa(have.UID), strconv.Itoa(want.UID)}, {"-g", strconv.Itoa(have.GID), strconv.Itoa(want.GID)},
 		{"-c", have.Gecos, want.Gecos}, {"-d", have.Home, want.Home}, {"-s", have.Shell, want.Shell},
@@ -78,29 +83,29 @@ func (shadowUtils) setUser(ctx context.Context, have, want account.User, o userO
 	return c.flag("-o", o.sharedUID && have.UID != want.UID).flag("-m", o.moveHome && have.Home != want.Home).run(ctx, have.Name)
 }
 
-func (shadowUtils) deleteUser(ctx context.Context, u account.User, purge, force bool) error {
-	return commandLine{"userdel"}.flag("-r", purge).flag("-f", force).run(ctx, u.Name)
+func (b shadowUtils) deleteUser(ctx context.Context, u account.User, purge, force bool) error {
+	return b.command("userdel").flag("-r", purge).flag("-f", force).run(ctx, u.Name)
 }
 
-func (shadowUtils) addGroup(ctx context.Context, name string, gid int, system, nonUnique bool) error {
-	c := commandLine{"groupadd"}.flag("-r", system)
+func (b shadowUtils) addGroup(ctx context.Context, name string, gid int, system, nonUnique bool) error {
+	c := b.command("groupadd").flag("-r", system)
 	if gid != 0 {
 		c = c.option("-g", strconv.Itoa(gid)).flag("-o", nonUnique)
 	}
 	return c.run(ctx, name)
 }
 
-func (shadowUtils) setGID(ctx context.Context, name string, gid int, nonUnique bool) error {
-	return commandLine{"groupmod", "-g", strconv.Itoa(gid)}.flag("-o", nonUnique).run(ctx, name)
+func (b shadowUtils) setGID(ctx context.Context, name string, gid int, nonUnique bool) error {
+	return b.command("groupmod", "-g", strconv.Itoa(gid)).flag("-o", nonUnique).run(ctx, name)
 }
 
-func (shadowUtils) setMember(ctx context.Context, group, user string, member bool) error {
+func (b shadowUtils) setMember(ctx context.Context, group, user string, member bool) error {
 	if member {
-		return commandLine{"gpasswd", "-a", user}.run(ctx, group)
+		return b.command("gpasswd", "-a", user).run(ctx, group)
 	}
-	return commandLine{"gpasswd", "-d", user}.run(ctx, group)
+	return b.command("gpasswd", "-d", user).run(ctx, group)
 }
 
-func (shadowUtils) deleteGroup(ctx context.Context, name string) error {
-	return commandLine{"groupdel"}.run(ctx, name)
+func (b shadowUtils) deleteGroup(ctx context.Context, name string) error {
+	return b.command("groupdel").run(ctx, name)
 }

@@ -17,6 +17,14 @@ import (
 
 // details are what a new user is made with.
 type details struct {
+	basics
+	_ bind.Lacking `arg:"root"`
+	groupChoice
+
+	root rootDir // Only functions set it.
+}
+
+type basics struct {
 	Name       name                    `arg:"name,required"`             // The user's name.
 	UID        blank.Int               `arg:"uid"`                       // The user's number. By default the system picks one.
 	GID        blank.Text              `arg:"gid"`                       // The primary group, by name or number.
@@ -33,9 +41,11 @@ type details struct {
 	CreateHome bool                    `arg:"createhome" default:"true"` // Make the home if it is not there.
 	_          bind.Inert              `arg:"loginclass"`
 	NoLogInit  bool                    `arg:"nologinit"` // Leave the user out of lastlog and faillog.
-	_          bind.Lacking            `arg:"root"`
-	UserGroup  bind.Optional[bool]     `arg:"usergroup"` // Whether the primary group is one of the user's name.
-	_          bind.Lacking            `arg:"local"`
+}
+
+type groupChoice struct {
+	UserGroup bind.Optional[bool] `arg:"usergroup"` // Whether the primary group is one of the user's name.
+	_         bind.Lacking        `arg:"local"`
 }
 
 // gecos returns the comment field with the parts that are given laid over those of current.
@@ -62,14 +72,14 @@ func (d details) primaryGID(isNew bool) (string, error) {
 	// usergroup wins over gid for a user who exists. Without gid, it is the default for a new one.
 	wantsOwnGroup := (d.UserGroup.Value && !isNew) || (d.GID == "" && d.UserGroup.Or(isNew))
 	if wantsOwnGroup {
-		if own, found, err := account.FindGroup(string(d.Name)); found || err != nil {
+		if own, found, err := d.root.group(string(d.Name)); found || err != nil {
 			return strconv.Itoa(own.GID), err
 		}
 	}
 	if d.GID == "" {
 		return "", nil
 	}
-	group, err := account.LookupGroup(string(d.GID))
+	group, err := d.root.lookupGroup(string(d.GID))
 	_, notNumber := strconv.Atoi(string(d.GID))
 	if errors.Is(err, fault.Missing) && notNumber == nil && !isNew {
 		return string(d.GID), nil
@@ -83,7 +93,7 @@ func (d details) wantedGroups(optional []string) ([]account.Group, error) {
 	var groups []account.Group
 	var absent []string
 	for i, name := range slices.Concat(required, optional) {
-		if g, found, err := account.FindGroup(name); err != nil {
+		if g, found, err := d.root.group(name); err != nil {
 			return nil, err
 		} else if found {
 			groups = append(groups, g)
@@ -110,13 +120,13 @@ func (d details) newUser() (newUser, error) {
 	return u, cmp.Or(err, gidErr)
 }
 
-func create(ctx context.Context, u newUser, groups []account.Group) error {
-	b := chooseBackend()
+func (r rootDir) create(ctx context.Context, u newUser, groups []account.Group) error {
+	b := r.chooseBackend()
 	if err := b.addUser(ctx, u); err != nil {
 		return err
 	}
 	// Salt lists a new user as a member of the primary group only along with other groups.
-	added, _, err := findUser(name(u.name))
+	added, _, err := r.findUser(name(u.name))
 	if err != nil || !slices.ContainsFunc(groups, func(g account.Group) bool { return g.GID != added.GID }) {
 		return err
 	}

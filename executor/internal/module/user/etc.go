@@ -23,7 +23,7 @@ import (
 type etcFiles struct{}
 
 func (b etcFiles) addUser(ctx context.Context, u newUser) error {
-	users, err := readRecords("passwd")
+	users, err := thisHost.readRecords("passwd")
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (b etcFiles) addUser(ctx context.Context, u newUser) error {
 		u.gid = "100"
 	} else if u.gid == "" {
 		preferred := uid
-		if groups, _ := readRecords("group"); groups.hasID(uid) {
+		if groups, _ := thisHost.readRecords("group"); groups.hasID(uid) {
 			preferred = 0
 		}
 		if err := b.addGroup(ctx, u.name, preferred, u.system, false); err != nil {
@@ -70,7 +70,7 @@ func makeHome(u account.User) error {
 }
 
 func (etcFiles) setUser(_ context.Context, have, want account.User, o userOptions) error {
-	if users, _ := readRecords("passwd"); have.UID != want.UID && !o.sharedUID && users.hasID(want.UID) {
+	if users, _ := thisHost.readRecords("passwd"); have.UID != want.UID && !o.sharedUID && users.hasID(want.UID) {
 		return fmt.Errorf("the UID %d is taken", want.UID)
 	}
 	if o.moveHome && have.Home != want.Home {
@@ -78,7 +78,7 @@ func (etcFiles) setUser(_ context.Context, have, want account.User, o userOption
 			return err
 		}
 	}
-	return setFields("passwd", have.Name, map[int]string{2: strconv.Itoa(want.UID), 3: strconv.Itoa(want.GID), 4: want.Gecos, 5: want.Home, 6: want.Shell})
+	return thisHost.setFields("passwd", have.Name, map[int]string{2: strconv.Itoa(want.UID), 3: strconv.Itoa(want.GID), 4: want.Gecos, 5: want.Home, 6: want.Shell})
 }
 
 func (b etcFiles) deleteUser(ctx context.Context, u account.User, purge, _ bool) error {
@@ -131,7 +131,7 @@ func checkNotPrimary(g account.Group) error {
 }
 
 func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUnique bool) error {
-	err := editRecords("group", func(groups records) (records, error) {
+	err := thisHost.editRecords("group", func(groups records) (records, error) {
 		gidIsTaken := gid != 0 && !nonUnique && groups.hasID(gid)
 		if gidIsTaken || groups.named(name) != nil {
 			return nil, fmt.Errorf("the group %s, or its GID, is taken", name)
@@ -145,7 +145,7 @@ func (etcFiles) addGroup(_ context.Context, name string, gid int, system, nonUni
 }
 
 func (etcFiles) setGID(_ context.Context, name string, gid int, nonUnique bool) error {
-	groups, err := readRecords("group")
+	groups, err := thisHost.readRecords("group")
 	if err != nil || (!nonUnique && groups.hasID(gid)) {
 		return errors.Join(err, fmt.Errorf("the GID %d is taken", gid))
 	}
@@ -157,10 +157,10 @@ func (etcFiles) setGID(_ context.Context, name string, gid int, nonUnique bool) 
 	if err != nil {
 		return err
 	}
-	err = setFields("group", name, map[int]string{2: strconv.Itoa(gid)})
+	err = thisHost.setFields("group", name, map[int]string{2: strconv.Itoa(gid)})
 	for _, u := range users {
 		if err == nil && u.GID == old.GID {
-			err = setFields("passwd", u.Name, map[int]string{3: strconv.Itoa(gid)})
+			err = thisHost.setFields("passwd", u.Name, map[int]string{3: strconv.Itoa(gid)})
 		}
 	}
 	return err
@@ -175,7 +175,7 @@ func (etcFiles) setMember(_ context.Context, group, user string, member bool) er
 	if member {
 		members = append(members, user)
 	}
-	return setFields("group", group, map[int]string{3: strings.Join(members, ",")})
+	return thisHost.setFields("group", group, map[int]string{3: strings.Join(members, ",")})
 }
 
 func (etcFiles) deleteGroup(_ context.Context, name string) error {
@@ -197,8 +197,12 @@ const lockTime = 15 * time.Second
 // records are the lines of /etc/passwd or one of its kin, split into fields.
 type records [][]string
 
-func readRecords(file string) (records, error) {
-	text, err := os.ReadFile("/etc/" + file)
+func (r rootDir) readRecords(file string) (records, error) {
+	path, err := r.etc(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
 	var all records
 	for line := range strings.Lines(string(text)) {
 		all = append(all, strings.Split(strings.TrimSuffix(line, "\n"), ":"))
@@ -236,8 +240,13 @@ func (all records) freeID(system bool) int {
 
 // editRecords changes a file under the lock that the C library and shadow-utils
 // use. A shadow file that is not there is left that way.
-func editRecords(file string, edit func(records) (records, error)) error {
-	lock, err := os.OpenFile("/etc/.pwd.lock", os.O_WRONLY|os.O_CREATE, 0o600)
+func (r rootDir) editRecords(file string, edit func(records) (records, error)) error {
+	path, err := r.etc(file)
+	lockPath, lockErr := r.etc(".pwd.lock")
+	if err := cmp.Or(err, lockErr); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(lockPath, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -248,7 +257,7 @@ func editRecords(file string, edit func(records) (records, error)) error {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	all, err := readRecords(file)
+	all, err := r.readRecords(file)
 	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(file, "shadow") {
 		return nil
 	}
@@ -259,36 +268,36 @@ func editRecords(file string, edit func(records) (records, error)) error {
 		return err
 	}
 	var text strings.Builder
-	for _, r := range all {
-		if i := slices.IndexFunc(r, func(field string) bool { return strings.ContainsAny(field, ":\n") }); i >= 0 {
-			return fmt.Errorf("field %d for %s in /etc/%s cannot hold a colon or a line break", i+1, r[0], file)
+	for _, record := range all {
+		if i := slices.IndexFunc(record, func(field string) bool { return strings.ContainsAny(field, ":\n") }); i >= 0 {
+			return fmt.Errorf("field %d for %s in /etc/%s cannot hold a colon or a line break", i+1, record[0], file)
 		}
-		text.WriteString(strings.Join(r, ":") + "\n")
+		text.WriteString(strings.Join(record, ":") + "\n")
 	}
-	return atomicfile.Edit("/etc/"+file, strings.NewReader(text.String()), 0o600)
+	return atomicfile.Edit(path, strings.NewReader(text.String()), 0o600)
 }
 
 // setFields changes fields, by their position, of one record.
-func setFields(file, name string, fields map[int]string) error {
-	return editRecords(file, func(all records) (records, error) {
-		r := all.named(name)
+func (r rootDir) setFields(file, name string, fields map[int]string) error {
+	return r.editRecords(file, func(all records) (records, error) {
+		record := all.named(name)
 		for i, text := range fields {
-			if i >= len(r) {
+			if i >= len(record) {
 				return nil, fmt.Errorf("/etc/%s has no whole line for %s", file, name)
 			}
-			r[i] = text
+			record[i] = text
 		}
 		return all, nil
 	})
 }
 
 func appendRecord(file string, fields ...string) error {
-	return editRecords(file, func(all records) (records, error) { return append(all.without(fields[0]), fields), nil })
+	return thisHost.editRecords(file, func(all records) (records, error) { return append(all.without(fields[0]), fields), nil })
 }
 
 func deleteRecord(name string, files ...string) (err error) {
 	for _, file := range files {
-		err = errors.Join(err, editRecords(file, func(all records) (records, error) { return all.without(name), nil }))
+		err = errors.Join(err, thisHost.editRecords(file, func(all records) (records, error) { return all.without(name), nil }))
 	}
 	return err
 }

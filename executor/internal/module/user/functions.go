@@ -11,19 +11,19 @@ import (
 )
 
 // findUser finds a user by name alone.
-func findUser(n name) (account.User, bool, error) {
-	u, found, err := account.FindUser(string(n))
+func (r rootDir) findUser(n name) (account.User, bool, error) {
+	u, found, err := r.user(string(n))
 	return u, found && u.Name == string(n), err
 }
 
-func groupNames(u account.User) ([]string, error) {
-	gids, err := u.GIDs()
+func (r rootDir) groupNames(u account.User) ([]string, error) {
+	gids, err := r.gids(u)
 	if err != nil {
 		return nil, err
 	}
 	names := make([]string, len(gids))
 	for i, gid := range gids {
-		if names[i], err = account.GroupName(gid); err != nil {
+		if names[i], err = r.groupName(gid); err != nil {
 			return nil, err
 		}
 	}
@@ -38,12 +38,12 @@ func entryOf(u account.User) *value.Dict {
 }
 
 // describe is user.info: an empty dict for a user who is not there.
-func describe(n name) (*value.Dict, error) {
-	u, exists, err := findUser(n)
+func (r rootDir) describe(n name) (*value.Dict, error) {
+	u, exists, err := r.findUser(n)
 	if !exists {
 		return value.NewDict(), err
 	}
-	groups, err := groupNames(u)
+	groups, err := r.groupNames(u)
 	if err != nil {
 		return value.NewDict(), err
 	}
@@ -53,8 +53,8 @@ func describe(n name) (*value.Dict, error) {
 }
 
 type nameArg struct {
-	Name string       `arg:"name,required"` // The name to look up.
-	_    bind.Lacking `arg:"root"`
+	Name string `arg:"name,required"` // The name to look up.
+	rootArg
 }
 
 // info returns a user's entry and groups, or an empty dict.
@@ -63,14 +63,14 @@ type nameArg struct {
 type info struct{ nameArg }
 
 func (f info) Run(context.Context, *host.Host) (value.Value, error) {
-	return describe(name(f.Name))
+	return f.Root.describe(name(f.Name))
 }
 
 // listGroups lists the groups that a user is in.
 type listGroups struct{ nameArg }
 
 func (f listGroups) Run(context.Context, *host.Host) (value.Value, error) {
-	entry, err := describe(name(f.Name))
+	entry, err := f.Root.describe(name(f.Name))
 	return value.OneOrMany(entry.At("groups")), err
 }
 
@@ -78,26 +78,26 @@ func (f listGroups) Run(context.Context, *host.Host) (value.Value, error) {
 type primaryGroup struct{ nameArg }
 
 func (f primaryGroup) Run(context.Context, *host.Host) (value.Value, error) {
-	u, err := account.LookupUser(f.Name)
+	u, err := f.Root.lookupUser(f.Name)
 	if err != nil {
 		return nil, err
 	}
-	return account.GroupName(u.GID)
+	return f.Root.groupName(u.GID)
 }
 
 type getentArgs struct {
-	Refresh bool         `arg:"refresh"` // Has no effect, since the answer is always current.
-	_       bind.Lacking `arg:"root"`
+	Refresh bool `arg:"refresh"` // Has no effect, since the answer is always current.
+	rootArg
 }
 
 // getent returns user.info for every user.
 type getent struct{ getentArgs }
 
-func (getent) Run(context.Context, *host.Host) (value.Value, error) {
-	users, err := account.Users()
+func (f getent) Run(context.Context, *host.Host) (value.Value, error) {
+	users, err := f.Root.users()
 	entries := value.NewList()
 	for _, u := range users {
-		entry, err := describe(name(u.Name))
+		entry, err := f.Root.describe(name(u.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -108,11 +108,11 @@ func (getent) Run(context.Context, *host.Host) (value.Value, error) {
 
 // listUsers lists the names of all users.
 type listUsers struct {
-	_ bind.Lacking `arg:"root"`
+	rootArg
 }
 
-func (listUsers) Run(context.Context, *host.Host) (value.Value, error) {
-	users, err := account.Users()
+func (f listUsers) Run(context.Context, *host.Host) (value.Value, error) {
+	users, err := f.Root.users()
 	var names []string
 	for _, u := range users {
 		names = append(names, u.Name)
@@ -122,43 +122,49 @@ func (listUsers) Run(context.Context, *host.Host) (value.Value, error) {
 }
 
 // add adds a user.
-type add struct{ details }
+type add struct {
+	basics
+	rootArg
+	groupChoice
+}
 
 func (f add) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	groups, err := f.wantedGroups(nil)
+	d := details{basics: f.basics, groupChoice: f.groupChoice, root: f.Root}
+	groups, err := d.wantedGroups(nil)
 	if err != nil {
 		return nil, err
 	}
-	u, err := f.newUser()
+	u, err := d.newUser()
 	if err != nil {
 		return nil, err
 	}
-	return true, create(ctx, u, groups)
+	return true, f.Root.create(ctx, u, groups)
 }
 
 // remove deletes a user.
 type remove struct {
-	Name   name         `arg:"name,required"`
-	Remove bool         `arg:"remove"` // Remove the home too.
-	Force  bool         `arg:"force"`
-	_      bind.Lacking `arg:"root,local"`
+	Name   name `arg:"name,required"`
+	Remove bool `arg:"remove"` // Remove the home too.
+	Force  bool `arg:"force"`
+	rootArg
+	_ bind.Lacking `arg:"local"`
 }
 
 func (f remove) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	u, err := account.LookupUser(string(f.Name))
+	u, err := f.Root.lookupUser(string(f.Name))
 	if err != nil {
 		return nil, err
 	}
-	return true, chooseBackend().deleteUser(ctx, u, f.Remove, f.Force)
+	return true, f.Root.chooseBackend().deleteUser(ctx, u, f.Remove, f.Force)
 }
 
 // update changes an existing user as user.present would with these arguments.
-func update(ctx context.Context, user name, arguments *value.Dict, moveHome bool) (value.Value, error) {
-	have, err := account.LookupUser(string(user))
+func (r rootDir) update(ctx context.Context, user name, arguments *value.Dict, moveHome bool) (value.Value, error) {
+	have, err := r.lookupUser(string(user))
 	if err != nil {
 		return nil, err
 	}
-	s, err := bind.Strict[any](present{AllowUIDChange: true, AllowGIDChange: true}, value.Args{Positional: []value.Value{have.Name}, Keywords: arguments})
+	s, err := bind.Strict[any](present{details: details{root: r}, AllowUIDChange: true, AllowGIDChange: true}, value.Args{Positional: []value.Value{have.Name}, Keywords: arguments})
 	if err != nil {
 		return nil, err
 	}
@@ -166,53 +172,53 @@ func update(ctx context.Context, user name, arguments *value.Dict, moveHome bool
 	if err != nil || want == have {
 		return true, err
 	}
-	return true, chooseBackend().setUser(ctx, have, want, userOptions{moveHome: moveHome})
+	return true, r.chooseBackend().setUser(ctx, have, want, userOptions{moveHome: moveHome})
 }
 
 // change sets one field of a user's entry.
 type change struct {
-	Name  name         `arg:"name,required"`
-	Value value.Value  `arg:"value,required,alias=uid,alias=gid,alias=shell,alias=fullname,alias=roomnumber,alias=workphone,alias=homephone,alias=other"`
-	_     bind.Lacking `arg:"root"`
+	Name  name        `arg:"name,required"`
+	Value value.Value `arg:"value,required,alias=uid,alias=gid,alias=shell,alias=fullname,alias=roomnumber,alias=workphone,alias=homephone,alias=other"`
+	rootArg
 	field string
 }
 
 func (f change) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return update(ctx, f.Name, value.DictOf(f.field, f.Value), false)
+	return f.Root.update(ctx, f.Name, value.DictOf(f.field, f.Value), false)
 }
 
 // changeHome sets a user's home.
 type changeHome struct {
-	Name    name         `arg:"name,required"`
-	Home    string       `arg:"home,required"`
-	Persist bool         `arg:"persist"` // Move the old home there.
-	_       bind.Lacking `arg:"root"`
+	Name    name   `arg:"name,required"`
+	Home    string `arg:"home,required"`
+	Persist bool   `arg:"persist"` // Move the old home there.
+	rootArg
 }
 
 func (f changeHome) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return update(ctx, f.Name, value.DictOf("home", f.Home), f.Persist)
+	return f.Root.update(ctx, f.Name, value.DictOf("home", f.Home), f.Persist)
 }
 
 // changeGroups sets the groups that a user is in.
 type changeGroups struct {
-	Name   name         `arg:"name,required"`
-	Groups []string     `arg:"groups,required"`
-	Append bool         `arg:"append"` // Stay in the other groups.
-	_      bind.Lacking `arg:"root"`
+	Name   name     `arg:"name,required"`
+	Groups []string `arg:"groups,required"`
+	Append bool     `arg:"append"` // Stay in the other groups.
+	rootArg
 }
 
 func (f changeGroups) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	u, err := account.LookupUser(string(f.Name))
+	u, err := f.Root.lookupUser(string(f.Name))
 	if err != nil {
 		return nil, err
 	}
-	groups, err := details{Groups: bind.Some(f.Groups)}.wantedGroups(nil)
+	groups, err := details{basics: basics{Groups: bind.Some(f.Groups)}, root: f.Root}.wantedGroups(nil)
 	if err != nil {
 		return nil, err
 	}
-	moves, err := memberships(u, groups, !f.Append)
+	moves, err := f.Root.memberships(u, groups, !f.Append)
 	if err != nil {
 		return nil, err
 	}
-	return true, changeMemberships(ctx, u.Name, moves)
+	return true, f.Root.changeMemberships(ctx, u.Name, moves)
 }

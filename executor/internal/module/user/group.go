@@ -17,14 +17,14 @@ import (
 )
 
 // findGroup finds a group by name alone.
-func findGroup(n name) (account.Group, bool, error) {
-	g, found, err := account.FindGroup(string(n))
+func (r rootDir) findGroup(n name) (account.Group, bool, error) {
+	g, found, err := r.group(string(n))
 	return g, found && g.Name == string(n), err
 }
 
 // describeGroup is group.info: an empty dict for a group that is not there.
-func describeGroup(n name) (*value.Dict, error) {
-	g, exists, err := findGroup(n)
+func (r rootDir) describeGroup(n name) (*value.Dict, error) {
+	g, exists, err := r.findGroup(n)
 	if !exists {
 		return value.NewDict(), err
 	}
@@ -46,6 +46,8 @@ type groupPresent struct {
 	Members   bind.Optional[[]string] `arg:"members"`       // All of the members.
 	NonUnique bool                    `arg:"non_unique"`    // Allow a gid that another group has.
 	_         bind.Lacking            `arg:"root,local"`
+
+	root rootDir // Only functions set it.
 }
 
 // moves returns the users who join and leave.
@@ -60,7 +62,7 @@ func (s groupPresent) moves(current []string) (membershipChange, error) {
 			return membershipChange{}, errors.New("Error. Same user(s) can not be added and deleted simultaneously")
 		}
 		if !slices.Contains(current, user) {
-			_, lookupErr := account.LookupUser(user)
+			_, lookupErr := s.root.lookupUser(user)
 			if lookupErr != nil && !errors.Is(lookupErr, fault.Missing) {
 				return membershipChange{}, lookupErr
 			}
@@ -77,12 +79,12 @@ func (s groupPresent) moves(current []string) (membershipChange, error) {
 
 func (s groupPresent) apply(ctx context.Context, moves membershipChange) error {
 	return moves.apply(func(user string, member bool) error {
-		return chooseBackend().setMember(ctx, string(s.Name), user, member)
+		return s.root.chooseBackend().setMember(ctx, string(s.Name), user, member)
 	})
 }
 
 func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
-	g, exists, err := findGroup(s.Name)
+	g, exists, err := s.root.findGroup(s.Name)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -108,15 +110,15 @@ func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 	}
 	comment := "The following group attributes are set to be changed:\n" + asLines(pending)
 	return state.Do(state.Step{Predicted: state.Outcome{Comment: comment}, Run: func(ctx context.Context) (state.Outcome, error) {
-		before, err := describeGroup(s.Name)
+		before, err := s.root.describeGroup(s.Name)
 		if err != nil {
 			return state.Outcome{}, err
 		}
 		if pending.Has("gid") {
-			err = chooseBackend().setGID(ctx, g.Name, s.GID.Value, s.NonUnique)
+			err = s.root.chooseBackend().setGID(ctx, g.Name, s.GID.Value, s.NonUnique)
 		}
 		if err = errors.Join(err, s.apply(ctx, moves)); err != nil {
-			after, lookupErr := describeGroup(s.Name)
+			after, lookupErr := s.root.describeGroup(s.Name)
 			return state.Outcome{Changes: differences(before, after)}, errors.Join(err, lookupErr)
 		}
 		return state.Outcome{Changes: value.DictOf("Final", "All changes applied successfully"), Comment: comment}, nil
@@ -125,7 +127,7 @@ func (s groupPresent) Plan(context.Context, *host.Host) (state.Plan, error) {
 
 func (s groupPresent) planAdd(moves membershipChange) (state.Plan, error) {
 	if s.GID.Value != 0 && !s.NonUnique {
-		if other, taken, err := account.FindGroup(strconv.Itoa(s.GID.Value)); err != nil {
+		if other, taken, err := s.root.group(strconv.Itoa(s.GID.Value)); err != nil {
 			return state.Plan{}, err
 		} else if taken {
 			return state.Plan{}, fmt.Errorf("Group %s is not present but gid %d is already taken by group %s", s.Name, s.GID.Value, other.Name)
@@ -134,11 +136,11 @@ func (s groupPresent) planAdd(moves membershipChange) (state.Plan, error) {
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: fmt.Sprintf("Group %s set to be added", s.Name)},
 		Run: func(ctx context.Context) (state.Outcome, error) {
-			if err := chooseBackend().addGroup(ctx, string(s.Name), s.GID.Value, s.System, s.NonUnique); err != nil {
+			if err := s.root.chooseBackend().addGroup(ctx, string(s.Name), s.GID.Value, s.System, s.NonUnique); err != nil {
 				return state.Outcome{}, fmt.Errorf("Failed to create new group %s: %w", s.Name, err)
 			}
 			err := s.apply(ctx, moves)
-			added, lookupErr := describeGroup(s.Name)
+			added, lookupErr := s.root.describeGroup(s.Name)
 			return state.Outcome{Changes: added, Comment: fmt.Sprintf("New group %s created", s.Name)}, errors.Join(err, lookupErr)
 		},
 	})
@@ -154,7 +156,7 @@ type groupAbsent struct {
 }
 
 func (s groupAbsent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	g, exists, err := findGroup(s.Name)
+	g, exists, err := thisHost.findGroup(s.Name)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -168,6 +170,6 @@ func (s groupAbsent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error)
 		}
 	}
 	return state.Do(state.Action(value.DictOf(g.Name, ""), "Group "+g.Name+" is set for removal", "Removed group "+g.Name, func(ctx context.Context) error {
-		return chooseBackend().deleteGroup(ctx, g.Name)
+		return thisHost.chooseBackend().deleteGroup(ctx, g.Name)
 	}))
 }

@@ -25,7 +25,7 @@ func (s membershipChange) apply(set func(name string, member bool) error) (err e
 
 // memberships returns the groups to join and to leave. As in Salt, the primary
 // group and one of the user's own name are left alone.
-func memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves membershipChange, err error) {
+func (r rootDir) memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves membershipChange, err error) {
 	for _, g := range wanted {
 		if g.GID != u.GID && !slices.Contains(g.Members, u.Name) && !slices.Contains(moves.join, g.Name) {
 			moves.join = append(moves.join, g.Name)
@@ -34,7 +34,7 @@ func memberships(u account.User, wanted []account.Group, leaveOthers bool) (move
 	if !leaveOthers {
 		return moves, nil
 	}
-	all, err := account.Groups()
+	all, err := r.groups()
 	for _, g := range all {
 		isWanted := slices.ContainsFunc(wanted, func(w account.Group) bool { return w.GID == g.GID })
 		isOwn := g.GID == u.GID || g.Name == u.Name
@@ -45,6 +45,6 @@ func memberships(u account.User, wanted []account.Group, leaveOthers bool) (move
 	return moves, err
 }
 
-func changeMemberships(ctx context.Context, user string, moves membershipChange) error {
-	return moves.apply(func(group string, member bool) error { return chooseBackend().setMember(ctx, group, user, member) })
+func (r rootDir) changeMemberships(ctx context.Context, user string, moves membershipChange) error {
+	return moves.apply(func(group string, member bool) error { return r.chooseBackend().setMember(ctx, group, user, member) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -53,6 +54,7 @@ type present struct {
 	AllowUIDChange  bool                `arg:"allow_uid_change"`                // Let the uid of a user who exists be changed.
 	AllowGIDChange  bool                `arg:"allow_gid_change"`                // Let the primary group of a user who exists be changed.
 	_               bind.Inert          `arg:"win_homedrive,win_profile,win_logonscript,win_description"`
+	PersistHome     bool                `arg:"persist_home"` // When the home changes, move the old one there.
 }
 
 // shadowChanges returns the fields of the user's entry in /etc/shadow that must change.
@@ -70,7 +72,7 @@ func (s present) shadowChanges(isNew bool) (*value.Dict, error) {
 	if wanted.Len() == 0 && !managesPassword {
 		return wanted, nil
 	}
-	entry, err := readShadow(string(s.Name))
+	entry, err := thisHost.readShadow(string(s.Name))
 	wanted.Set("passwd", s.wantedHash(entry.StringAt("passwd"), isNew))
 	for _, field := range wanted.Keys() {
 		if value.Equal(wanted.At(field), entry.At(field)) && (field != "lstchg" || wanted.At("passwd") == entry.At("passwd")) {
@@ -106,7 +108,7 @@ func (s present) checkUID(ctx context.Context) error {
 	if !s.UID.Set || !s.Unique || state.Current(ctx).EarlierPending {
 		return nil
 	}
-	other, found, err := account.FindUser(strconv.Itoa(s.UID.Value))
+	other, found, err := thisHost.user(strconv.Itoa(s.UID.Value))
 	if found && other.UID == s.UID.Value {
 		return fmt.Errorf("the UID %d is taken by the user %s", other.UID, other.Name)
 	}
@@ -125,7 +127,7 @@ func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
-	if have, exists, err := findUser(s.Name); err != nil {
+	if have, exists, err := thisHost.findUser(s.Name); err != nil {
 		return state.Plan{}, err
 	} else if exists {
 		return s.planUpdate(ctx, have, groups)
@@ -144,8 +146,8 @@ func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 }
 
 func (s present) add(ctx context.Context, u newUser, groups []account.Group) (state.Outcome, error) {
-	err := create(ctx, u, groups)
-	changes, lookupErr := describe(s.Name)
+	err := thisHost.create(ctx, u, groups)
+	changes, lookupErr := thisHost.describe(s.Name)
 	if err = errors.Join(err, lookupErr); err != nil {
 		return state.Outcome{Changes: changes}, fmt.Errorf("Failed to create new user %s: %w", s.Name, err)
 	}
@@ -154,7 +156,7 @@ func (s present) add(ctx context.Context, u newUser, groups []account.Group) (st
 	}
 	shadow, err := s.shadowChanges(true)
 	if err == nil {
-		err = writeShadow(u.name, shadow)
+		err = thisHost.writeShadow(u.name, shadow)
 	}
 	if err != nil {
 		return state.Outcome{Changes: changes}, err
@@ -216,11 +218,16 @@ func (s present) planUpdate(ctx context.Context, have account.User, groups []acc
 		return state.Plan{}, err
 	}
 	namesGroups := s.Groups.Set || len(s.OptionalGroups) > 0
-	moves, err := memberships(want, groups, s.RemoveGroups && namesGroups)
+	moves, err := thisHost.memberships(want, groups, s.RemoveGroups && namesGroups)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	needsHome := s.CreateHome && !place.IsDir(want.Home)
+	movesHome := s.PersistHome && want.Home != have.Home && place.IsDir(have.Home)
+	// usermod would change the entry, and only then refuse to move the files.
+	if _, err := os.Lstat(want.Home); movesHome && err == nil {
+		return state.Plan{}, fmt.Errorf("the home %s cannot be moved to %s, which exists", have.Home, want.Home)
+	}
+	needsHome := s.CreateHome && !movesHome && !place.IsDir(want.Home)
 	// What is reported as changed, apart from what user.info shows.
 	extra := shadow.Copy()
 	if extra.Has("passwd") {
@@ -240,20 +247,20 @@ func (s present) planUpdate(ctx context.Context, have account.User, groups []acc
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Comment: "The following user attributes are set to be changed:\n" + asLines(predicted)},
 		Run: func(ctx context.Context) (state.Outcome, error) {
-			before, err := describe(s.Name)
+			before, err := thisHost.describe(s.Name)
 			if err != nil {
 				return state.Outcome{}, err
 			}
 			if want != have {
-				err = chooseBackend().setUser(ctx, have, want, userOptions{sharedUID: !s.Unique})
+				err = thisHost.chooseBackend().setUser(ctx, have, want, userOptions{moveHome: movesHome, sharedUID: !s.Unique})
 			}
 			if err == nil && needsHome {
 				err = makeHome(want)
 			}
 			if err == nil {
-				err = errors.Join(changeMemberships(ctx, have.Name, moves), writeShadow(have.Name, shadow))
+				err = errors.Join(thisHost.changeMemberships(ctx, have.Name, moves), thisHost.writeShadow(have.Name, shadow))
 			}
-			after, lookupErr := describe(s.Name)
+			after, lookupErr := thisHost.describe(s.Name)
 			changes := differences(before, after)
 			if err = errors.Join(err, lookupErr); err != nil {
 				return state.Outcome{Changes: changes}, err

@@ -22,20 +22,20 @@ import (
 var shadowFields = []string{"name", "passwd", "lstchg", "min", "max", "warn", "inact", "expire"}
 
 // readShadow returns a user's entry. An empty number is -1, and without an entry all is "".
-func readShadow(user string) (*value.Dict, error) {
-	all, err := readRecords("shadow")
+func (r rootDir) readShadow(user string) (*value.Dict, error) {
+	all, err := r.readRecords("shadow")
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	r, entry := all.named(user), value.NewDict()
+	record, entry := all.named(user), value.NewDict()
 	for i, field := range shadowFields {
 		switch {
-		case i >= len(r):
+		case i >= len(record):
 			entry.Set(field, "")
 		case i < 2:
-			entry.Set(field, r[i])
+			entry.Set(field, record[i])
 		default:
-			n, notNumber := strconv.Atoi(r[i])
+			n, notNumber := strconv.Atoi(record[i])
 			if notNumber != nil {
 				n = -1
 			}
@@ -46,7 +46,7 @@ func readShadow(user string) (*value.Dict, error) {
 }
 
 // writeShadow sets fields of a user's entry. The file is edited here, so that no hash is ever on a command line.
-func writeShadow(user string, changes *value.Dict) error {
+func (r rootDir) writeShadow(user string, changes *value.Dict) error {
 	fields := map[int]string{}
 	if changes.Has("passwd") {
 		fields[slices.Index(shadowFields, "lstchg")] = strconv.FormatInt(time.Now().Unix()/(24*60*60), 10)
@@ -60,10 +60,10 @@ func writeShadow(user string, changes *value.Dict) error {
 	if len(fields) == 0 {
 		return nil
 	}
-	if _, err := readRecords("shadow"); err != nil {
+	if _, err := r.readRecords("shadow"); err != nil {
 		return err
 	}
-	return setFields("shadow", user, fields)
+	return r.setFields("shadow", user, fields)
 }
 
 func locked(hash string) string { return "!" + unlocked(hash) }
@@ -99,11 +99,13 @@ func (e *expiry) UnmarshalArg(v value.Value) error {
 
 // shadowInfo returns a user's entry in /etc/shadow.
 type shadowInfo struct {
-	Name string       `arg:"name,required"`
-	_    bind.Lacking `arg:"root"`
+	Name string `arg:"name,required"`
+	rootArg
 }
 
-func (f shadowInfo) Run(context.Context, *host.Host) (value.Value, error) { return readShadow(f.Name) }
+func (f shadowInfo) Run(context.Context, *host.Host) (value.Value, error) {
+	return f.Root.readShadow(f.Name)
+}
 
 // defaultHash returns what stands for no password.
 type defaultHash struct{}
@@ -112,37 +114,37 @@ func (defaultHash) Run(context.Context, *host.Host) (value.Value, error) { retur
 
 // setPassword sets a user's password to a hash.
 type setPassword struct {
-	Name     name         `arg:"name,required"`
-	Password value.Value  `arg:"password,required"`
-	_        bind.Inert   `arg:"use_usermod"`
-	_        bind.Lacking `arg:"root"`
+	Name     name        `arg:"name,required"`
+	Password value.Value `arg:"password,required"`
+	_        bind.Inert  `arg:"use_usermod"`
+	rootArg
 }
 
 func (f setPassword) Run(context.Context, *host.Host) (value.Value, error) {
-	return true, writeShadow(string(f.Name), value.DictOf("passwd", f.Password))
+	return true, f.Root.writeShadow(string(f.Name), value.DictOf("passwd", f.Password))
 }
 
 // setDays sets one of the numbers of days in a user's entry in /etc/shadow.
 type setDays struct {
-	Name  name         `arg:"name,required"`
-	Value days         `arg:"value,required,alias=date,alias=mindays,alias=maxdays,alias=warndays,alias=inactdays,alias=expire"`
-	_     bind.Lacking `arg:"root"`
+	Name  name `arg:"name,required"`
+	Value days `arg:"value,required,alias=date,alias=mindays,alias=maxdays,alias=warndays,alias=inactdays,alias=expire"`
+	rootArg
 	field string
 }
 
 func (f setDays) Run(context.Context, *host.Host) (value.Value, error) {
-	return true, writeShadow(string(f.Name), value.DictOf(f.field, int64(f.Value)))
+	return true, f.Root.writeShadow(string(f.Name), value.DictOf(f.field, int64(f.Value)))
 }
 
 // passwordEdit removes, locks or unlocks a user's password.
 type passwordEdit struct {
-	Name name         `arg:"name,required"`
-	_    bind.Lacking `arg:"root"`
+	Name name `arg:"name,required"`
+	rootArg
 	edit func(hash string) string
 }
 
 func (f passwordEdit) Run(context.Context, *host.Host) (value.Value, error) {
-	entry, err := readShadow(string(f.Name))
+	entry, err := f.Root.readShadow(string(f.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +152,7 @@ func (f passwordEdit) Run(context.Context, *host.Host) (value.Value, error) {
 	if hash == "" && f.edit("x") != "" {
 		return nil, errors.New("that would leave the account without a password")
 	}
-	return true, writeShadow(string(f.Name), value.DictOf("passwd", hash, "lstchg", entry.At("lstchg")))
+	return true, f.Root.writeShadow(string(f.Name), value.DictOf("passwd", hash, "lstchg", entry.At("lstchg")))
 }
 
 // genPassword hashes a password for /etc/shadow.
