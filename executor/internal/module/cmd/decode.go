@@ -9,7 +9,7 @@ import (
 )
 
 // checkEncoding is asked before a command runs, so that none runs only to have its output lost.
-func (o options) checkEncoding() error {
+func (o *options) checkEncoding() error {
 	_, err := textcodec.Decode("", string(o.OutputEncoding))
 	return err
 }

@@ -109,7 +109,7 @@ func userShell() string {
 }
 
 // argv turns a command, which is text or a list of words, into a program and its arguments.
-func (o options) argv(command value.Value, useShell bool) ([]string, error) {
+func (o *options) argv(command value.Value, useShell bool) ([]string, error) {
 	words, isList := value.Items(command)
 	switch {
 	case isList && !o.PythonShell.Value:
@@ -132,7 +132,7 @@ func (o options) argv(command value.Value, useShell bool) ([]string, error) {
 }
 
 // enterPillar gives templates the pillar that is asked for, until the returned function is called.
-func (o options) enterPillar(h *host.Host) (leave func()) {
+func (o *options) enterPillar(h *host.Host) (leave func()) {
 	if o.Pillar.Len() == 0 && o.Pillarenv == "" {
 		return func() {}
 	}
@@ -154,7 +154,7 @@ func (o *options) rendered(ctx context.Context, h *host.Host, command value.Valu
 	return h.RenderText(ctx, string(o.Template), render.Source{Text: value.Str(command), Saltenv: h.Saltenv(o.Saltenv)})
 }
 
-func (o options) command(ctx context.Context, argv []string) (proc.Command, error) {
+func (o *options) command(ctx context.Context, argv []string) (proc.Command, error) {
 	c := proc.Command{
 		Argv: argv, Dir: string(o.Cwd), CleanEnv: o.CleanEnv, KeepLocale: !o.ResetLocale, PrependPath: string(o.PrependPath),
 		User: string(o.RunAs), Group: string(o.Group), Login: true, Root: o.Root,
@@ -183,7 +183,7 @@ func (o options) command(ctx context.Context, argv []string) (proc.Command, erro
 }
 
 // home returns the folder that a command without cwd runs in.
-func (o options) home(ctx context.Context) (string, error) {
+func (o *options) home(ctx context.Context) (string, error) {
 	home := os.Getenv("HOME")
 	if name := proc.UserFor(ctx, string(o.RunAs)); name != "" {
 		user, _, err := account.FindUser(name) // Running the command reports a missing user.
@@ -205,7 +205,7 @@ type commandResult struct {
 }
 
 // execute runs argv. shown is how a time-out names the command.
-func (o options) execute(ctx context.Context, argv []string, shown string) (commandResult, error) {
+func (o *options) execute(ctx context.Context, argv []string, shown string) (commandResult, error) {
 	c, err := o.command(ctx, argv)
 	if err := cmp.Or(err, o.checkEncoding()); err != nil {
 		return commandResult{}, err
@@ -230,7 +230,7 @@ func (o options) execute(ctx context.Context, argv []string, shown string) (comm
 	return r, err
 }
 
-func (o options) countsAsSuccess(r proc.Result) bool {
+func (o *options) countsAsSuccess(r proc.Result) bool {
 	in := func(output string) func(string) bool {
 		return func(text string) bool { return strings.Contains(output, text) }
 	}
@@ -265,7 +265,7 @@ func (r commandResult) data() *value.Dict {
 }
 
 // outcome makes the command's exit status the job's, while v is what the caller sees.
-func (t otherArgs) outcome(r commandResult, v value.Value, err error) (value.Value, error) {
+func (t *otherArgs) outcome(r commandResult, v value.Value, err error) (value.Value, error) {
 	ignored := t.IgnoreRetcode && !r.TimedOut
 	if err != nil || r.Retcode == 0 || ignored {
 		return v, err

@@ -18,7 +18,7 @@ import (
 )
 
 // load reads a file on the host: its text, or what the renderers make of it.
-func (r request) load(ctx context.Context, h *host.Host, file bind.Path, rendered bool, pipeline string) (value.Value, error) {
+func (r *request) load(ctx context.Context, h *host.Host, file bind.Path, rendered bool, pipeline string) (value.Value, error) {
 	text, err := os.ReadFile(string(file))
 	if err != nil || !rendered {
 		return string(text), err
@@ -36,7 +36,7 @@ func (r request) load(ctx context.Context, h *host.Host, file bind.Path, rendere
 }
 
 // body returns what is sent, and its type if the body decides that.
-func (r request) body(ctx context.Context, h *host.Host) (body, contentType string, err error) {
+func (r *request) body(ctx context.Context, h *host.Host) (body, contentType string, err error) {
 	data := r.Data
 	if r.DataFile != "" {
 		if data, err = r.load(ctx, h, r.DataFile, r.DataRender, r.DataRenderer); err != nil {
@@ -54,7 +54,7 @@ func (r request) body(ctx context.Context, h *host.Host) (body, contentType stri
 	return body, "", nil
 }
 
-func (r request) asUpload(content string) (body, contentType string, err error) {
+func (r *request) asUpload(content string) (body, contentType string, err error) {
 	if r.FormField == "" {
 		return "", "", errors.New("formdata_fieldname is required when formdata=True")
 	}
@@ -74,7 +74,7 @@ func (r request) asUpload(content string) (body, contentType string, err error) 
 	return text.String(), parts.FormDataContentType(), err
 }
 
-func (r request) setHeaders(ctx context.Context, h *host.Host, header http.Header) error {
+func (r *request) setHeaders(ctx context.Context, h *host.Host, header http.Header) error {
 	named, lines := r.HeaderDict, r.HeaderList
 	if r.HeaderFile != "" {
 		loaded, err := r.load(ctx, h, r.HeaderFile, r.HeaderRender, r.HeaderRenderer)

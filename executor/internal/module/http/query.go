@@ -94,7 +94,7 @@ func form(fields *value.Dict) string {
 	return strings.Join(pairs, "&")
 }
 
-func (r request) build(ctx context.Context, h *host.Host, address string) (*http.Request, error) {
+func (r *request) build(ctx context.Context, h *host.Host, address string) (*http.Request, error) {
 	body, contentType, err := r.body(ctx, h)
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (r request) build(ctx context.Context, h *host.Host, address string) (*http
 	return req, nil
 }
 
-func (r request) client(ctx context.Context, h *host.Host) (*http.Client, error) {
+func (r *request) client(ctx context.Context, h *host.Host) (*http.Client, error) {
 	client, err := h.Files.HTTP(ctx, !r.VerifySSL)
 	if err != nil || (r.CABundle == "" && len(r.Cert) == 0) {
 		return client, err
@@ -162,7 +162,7 @@ type response struct {
 }
 
 // send fails only if the request cannot be made. What goes wrong after that is in the answer.
-func (r request) send(ctx context.Context, h *host.Host, address string) (response, error) {
+func (r *request) send(ctx context.Context, h *host.Host, address string) (response, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	req, err := r.build(ctx, h, address)
@@ -208,7 +208,7 @@ func (r request) send(ctx context.Context, h *host.Host, address string) (respon
 }
 
 // jar returns nil if no cookies are kept.
-func (r request) jar(h *host.Host) (*jar, error) {
+func (r *request) jar(h *host.Host) (*jar, error) {
 	if !r.Cookies && !r.PersistSession {
 		return nil, nil
 	}
@@ -218,7 +218,7 @@ func (r request) jar(h *host.Host) (*jar, error) {
 	return openJar(cmp.Or(string(r.CookieJar), filepath.Join(h.WorkDir, "cookies.txt")), r.CookieFormat == "mozilla")
 }
 
-func (r request) writeFiles(a response) error {
+func (r *request) writeFiles(a response) error {
 	var headers strings.Builder
 	err := a.header.Write(&headers)
 	if r.HeadersOut != "" && err == nil {
@@ -260,7 +260,7 @@ func (f query) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.report(a)
 }
 
-func (f query) report(a response) (value.Value, error) {
+func (f *query) report(a response) (value.Value, error) {
 	result, body := value.NewDict(), value.Value(a.body)
 	if !f.DecodeBody {
 		body = value.Bytes(a.body)
@@ -297,7 +297,7 @@ func (f query) report(a response) (value.Value, error) {
 	return result, nil
 }
 
-func (r request) decoded(a response) (data value.Value, err error) {
+func (r *request) decoded(a response) (data value.Value, err error) {
 	format := r.format(a)
 	switch format {
 	case "plain":
@@ -315,7 +315,7 @@ func (r request) decoded(a response) (data value.Value, err error) {
 	return data, nil
 }
 
-func (r request) format(a response) string {
+func (r *request) format(a response) string {
 	if r.DecodeType != "auto" {
 		return r.DecodeType
 	}
@@ -362,5 +362,6 @@ func (f waitFor) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return query{f.URL, f.resultArgs, f.request}.report(a)
+	q := query{f.URL, f.resultArgs, f.request}
+	return q.report(a)
 }

@@ -45,7 +45,7 @@ func search(pattern, text string) (bool, error) {
 }
 
 // check says what was found in a response. Its error is a mistake in the expectation.
-func (e expectation) check(a response) (comment string, good bool, err error) {
+func (e *expectation) check(a response) (comment string, good bool, err error) {
 	var notes []string
 	good = a.status != 0
 	note := func(subject string, found bool, searchErr error) {
@@ -88,7 +88,7 @@ func (e expectation) check(a response) (comment string, good bool, err error) {
 }
 
 // plan makes the request a step, so that a preview does not send it.
-func (e expectation) plan(h *host.Host, limit time.Duration, settled func(response) bool) (state.Plan, error) {
+func (e *expectation) plan(h *host.Host, limit time.Duration, settled func(response) bool) (state.Plan, error) {
 	if !e.Match.Set && e.Status == nil {
 		return state.Plan{}, errors.New("Either match text (match) or a status code (status) is required.")
 	}

@@ -37,7 +37,7 @@ type connection struct {
 }
 
 // optionFile returns the only options that the client is to read.
-func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error) {
+func (c *connection) optionFile(ctx context.Context, h *host.Host) (string, error) {
 	text := "[client]\ndefault-character-set=utf8mb4\n"
 	file := ""
 	for _, o := range []struct {
@@ -82,7 +82,7 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 var missingCodes = []string{"2002", "2003", "1045", "1698", "1049", "1141"}
 
 // run returns the lines of output, column names first, as fields.
-func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]string, error) {
+func (c *connection) run(ctx context.Context, h *host.Host, sql string) ([][]string, error) {
 	options, err := c.optionFile(ctx, h)
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]stri
 }
 
 // query runs SQL that was built with literal, and returns its rows by column name.
-func (c connection) query(ctx context.Context, h *host.Host, sql string) ([]*value.Dict, error) {
+func (c *connection) query(ctx context.Context, h *host.Host, sql string) ([]*value.Dict, error) {
 	lines, err := c.run(ctx, h, "SET SESSION sql_mode = REPLACE(REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'ANSI_QUOTES', ''), 'ANSI', '');\n"+sql)
 	var rows []*value.Dict
 	for i := 1; i < len(lines); i++ {
@@ -139,7 +139,7 @@ func (c connection) query(ctx context.Context, h *host.Host, sql string) ([]*val
 }
 
 // first returns the first row, or nil.
-func (c connection) first(ctx context.Context, h *host.Host, sql string) (*value.Dict, error) {
+func (c *connection) first(ctx context.Context, h *host.Host, sql string) (*value.Dict, error) {
 	rows, err := c.query(ctx, h, sql)
 	if len(rows) == 0 {
 		return nil, err
@@ -148,7 +148,7 @@ func (c connection) first(ctx context.Context, h *host.Host, sql string) (*value
 }
 
 // column returns the first field of each row.
-func (c connection) column(ctx context.Context, h *host.Host, sql string) (fields []string, err error) {
+func (c *connection) column(ctx context.Context, h *host.Host, sql string) (fields []string, err error) {
 	rows, err := c.query(ctx, h, sql)
 	for _, row := range rows {
 		fields = append(fields, value.Str(row.Values()[0]))
@@ -156,7 +156,7 @@ func (c connection) column(ctx context.Context, h *host.Host, sql string) (field
 	return fields, err
 }
 
-func (c connection) change(h *host.Host, changes *value.Dict, would, did, sql string) (state.Plan, error) {
+func (c *connection) change(h *host.Host, changes *value.Dict, would, did, sql string) (state.Plan, error) {
 	return state.Do(state.Action(changes, would, did, func(ctx context.Context) error {
 		_, err := c.query(ctx, h, sql)
 		return err

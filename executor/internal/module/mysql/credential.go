@@ -29,7 +29,7 @@ type server struct {
 	active []string // Its authentication plugins.
 }
 
-func (c connection) server(ctx context.Context, h *host.Host) (server, error) {
+func (c *connection) server(ctx context.Context, h *host.Host) (server, error) {
 	row, err := c.first(ctx, h, "SELECT VERSION() AS v, GROUP_CONCAT(PLUGIN_NAME) AS plugins FROM information_schema.PLUGINS"+
 		" WHERE PLUGIN_TYPE = 'AUTHENTICATION' AND PLUGIN_STATUS = 'ACTIVE'")
 	return server{strings.Contains(row.StringAt("v"), "MariaDB"), strings.Split(row.StringAt("plugins"), ",")}, err

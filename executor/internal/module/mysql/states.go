@@ -21,7 +21,7 @@ var States = host.States{
 	"mysql_user.present":     userPresent{},
 }
 
-func (c connection) database(ctx context.Context, h *host.Host, name string) (*value.Dict, error) {
+func (c *connection) database(ctx context.Context, h *host.Host, name string) (*value.Dict, error) {
 	return c.first(ctx, h, "SELECT DEFAULT_CHARACTER_SET_NAME AS character_set, DEFAULT_COLLATION_NAME AS `collate` FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = "+literal(name))
 }
 

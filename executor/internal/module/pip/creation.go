@@ -29,7 +29,7 @@ type environment struct {
 }
 
 // venvCommand returns what runs Python's venv module, or nil if program is virtualenv.
-func (e environment) venvCommand(program string) ([]string, error) {
+func (e *environment) venvCommand(program string) ([]string, error) {
 	name := filepath.Base(program)
 	isInterpreter := slices.Contains([]string{"python", "pypy", "platform-python"}, strings.TrimRight(name, "0123456789."))
 	switch {
@@ -45,7 +45,7 @@ func (e environment) venvCommand(program string) ([]string, error) {
 	return []string{program}, nil
 }
 
-func (e environment) creation(ctx context.Context, h *host.Host, dir, user string, upgrade bool) (proc.Command, error) {
+func (e *environment) creation(ctx context.Context, h *host.Host, dir, user string, upgrade bool) (proc.Command, error) {
 	if !filepath.IsAbs(dir) {
 		return proc.Command{}, fmt.Errorf("the path of a virtualenv must be absolute, and %s is not", dir)
 	}
