@@ -23,26 +23,29 @@ import (
 
 // connection is how to reach the server.
 type connection struct {
-	Server      bind.Optional[string] `arg:"connection_host"`         // By default the setting mysql.host.
-	Login       bind.Optional[string] `arg:"connection_user"`         // By default mysql.user.
-	Pass        bind.Optional[string] `arg:"connection_pass"`         // By default mysql.pass.
-	Port        bind.Optional[string] `arg:"connection_port"`         // By default mysql.port.
-	DB          bind.Optional[string] `arg:"connection_db"`           // By default mysql.db.
-	Socket      bind.Optional[string] `arg:"connection_unix_socket"`  // By default mysql.unix_socket.
-	Charset     bind.Optional[string] `arg:"connection_charset"`      // By default mysql.charset, or utf8mb4.
-	DefaultFile bind.Optional[string] `arg:"connection_default_file"` // An option file to read instead of the settings. By default mysql.default_file.
-	_           bind.Lacking          `arg:"connection_default_group,connection_conv"`
-	_           bind.Inert            `arg:"client_flags"`
+	Server       bind.Optional[string] `arg:"connection_host"`          // By default the setting mysql.host.
+	Login        bind.Optional[string] `arg:"connection_user"`          // By default mysql.user.
+	Pass         bind.Optional[string] `arg:"connection_pass"`          // By default mysql.pass.
+	Port         bind.Optional[string] `arg:"connection_port"`          // By default mysql.port.
+	DB           bind.Optional[string] `arg:"connection_db"`            // By default mysql.db.
+	Socket       bind.Optional[string] `arg:"connection_unix_socket"`   // By default mysql.unix_socket.
+	Charset      bind.Optional[string] `arg:"connection_charset"`       // By default mysql.charset, or utf8mb4.
+	DefaultFile  bind.Optional[string] `arg:"connection_default_file"`  // An option file to read instead of the settings. By default mysql.default_file.
+	DefaultGroup bind.Optional[string] `arg:"connection_default_group"` // A group to read besides [client], in that file or else the usual ones. By default mysql.default_group.
+	_            bind.Lacking          `arg:"connection_conv"`
+	_            bind.Inert            `arg:"client_flags"`
 }
 
 // optionFile returns the only options that the client is to read.
-func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error) {
+func (c *connection) optionFile(ctx context.Context, h *host.Host) (string, error) {
 	text := "[client]\ndefault-character-set=utf8mb4\n"
+	file := ""
 	for _, o := range []struct {
 		given           bind.Optional[string]
 		setting, option string
 	}{
-		{c.DefaultFile, "default_file", ""}, {c.Server, "host", "host"}, {c.Login, "user", "user"}, {c.Pass, "pass", "password"}, {c.Port, "port", "port"},
+		{c.DefaultFile, "default_file", ""}, {c.DefaultGroup, "default_group", ""},
+		{c.Server, "host", "host"}, {c.Login, "user", "user"}, {c.Pass, "pass", "password"}, {c.Port, "port", "port"},
 		{c.DB, "db", "database"}, {c.Socket, "unix_socket", "socket"}, {c.Charset, "charset", "default-character-set"},
 	} {
 		v := o.given.Value
@@ -57,11 +60,18 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 		}
 		switch {
 		case v == "":
+		case o.setting == "default_group":
+			lines, err := groupOptions(file, v)
+			if err != nil {
+				return "", err
+			}
+			text += lines
 		case o.option != "":
 			text += o.option + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(v) + "\"\n"
 		case !place.IsFile(homedir.Expand(v)):
 			return "", fault.Missing.Errorf("the option file %s does not exist", v)
 		default:
+			file = v
 			text += "!include " + homedir.Expand(v) + "\n[client]\n"
 		}
 	}
@@ -72,7 +82,7 @@ func (c connection) optionFile(ctx context.Context, h *host.Host) (string, error
 var missingCodes = []string{"2002", "2003", "1045", "1698", "1049", "1141"}
 
 // run returns the lines of output, column names first, as fields.
-func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]string, error) {
+func (c *connection) run(ctx context.Context, h *host.Host, sql string) ([][]string, error) {
 	options, err := c.optionFile(ctx, h)
 	if err != nil {
 		return nil, err
@@ -115,7 +125,7 @@ func (c connection) run(ctx context.Context, h *host.Host, sql string) ([][]stri
 }
 
 // query runs SQL that was built with literal, and returns its rows by column name.
-func (c connection) query(ctx context.Context, h *host.Host, sql string) ([]*value.Dict, error) {
+func (c *connection) query(ctx context.Context, h *host.Host, sql string) ([]*value.Dict, error) {
 	lines, err := c.run(ctx, h, "SET SESSION sql_mode = REPLACE(REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'ANSI_QUOTES', ''), 'ANSI', '');\n"+sql)
 	var rows []*value.Dict
 	for i := 1; i < len(lines); i++ {
@@ -129,7 +139,7 @@ func (c connection) query(ctx context.Context, h *host.Host, sql string) ([]*val
 }
 
 // first returns the first row, or nil.
-func (c connection) first(ctx context.Context, h *host.Host, sql string) (*value.Dict, error) {
+func (c *connection) first(ctx context.Context, h *host.Host, sql string) (*value.Dict, error) {
 	rows, err := c.query(ctx, h, sql)
 	if len(rows) == 0 {
 		return nil, err
@@ -138,7 +148,7 @@ func (c connection) first(ctx context.Context, h *host.Host, sql string) (*value
 }
 
 // column returns the first field of each row.
-func (c connection) column(ctx context.Context, h *host.Host, sql string) (fields []string, err error) {
+func (c *connection) column(ctx context.Context, h *host.Host, sql string) (fields []string, err error) {
 	rows, err := c.query(ctx, h, sql)
 	for _, row := range rows {
 		fields = append(fields, value.Str(row.Values()[0]))
@@ -146,7 +156,7 @@ func (c connection) column(ctx context.Context, h *host.Host, sql string) (field
 	return fields, err
 }
 
-func (c connection) change(h *host.Host, changes *value.Dict, would, did, sql string) (state.Plan, error) {
+func (c *connection) change(h *host.Host, changes *value.Dict, would, did, sql string) (state.Plan, error) {
 	return state.Do(state.Action(changes, would, did, func(ctx context.Context) error {
 		_, err := c.query(ctx, h, sql)
 		return err
