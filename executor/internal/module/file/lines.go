@@ -165,6 +165,8 @@ func (a addition) plan(d document, text, diff, did string) (state.Plan, error) {
 type appendState struct {
 	addition
 	IgnoreWhitespace bool `arg:"ignore_whitespace" default:"true"` // Text that differs only in white space counts as there.
+
+	_ bind.Order `arg:"name,text,makedirs,source,source_hash,sources,source_hashes,template,context,defaults,ignore_whitespace"`
 }
 
 func (s appendState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
@@ -190,6 +192,8 @@ func (s appendState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 type prependState struct {
 	addition
 	Header bool `arg:"header"` // The text counts as there only at the very start.
+
+	_ bind.Order `arg:"name,text,makedirs,source,source_hash,sources,source_hashes,template,context,defaults,header"`
 }
 
 func (s prependState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {

@@ -63,12 +63,12 @@ type managedState struct {
 	FollowSymlinks bool                  `arg:"follow_symlinks" default:"true"` // When false, a symlink is replaced by the file.
 	Backup         string                `arg:"backup"`                         // With minion, the old file is copied to file_backup in the cache.
 	diffDisplay
-	newFileDiff
-	ignoredChanges
 	checkArgs
 	_         bind.Inert      `arg:"env"`
 	Signature place.Signature `arg:"signature"` // True if the source is clearsigned, or the URL of its detached signature.
 	place.Signing
+	newFileDiff
+	ignoredChanges
 }
 
 // diffDisplay says whether a file's content may appear in the result.

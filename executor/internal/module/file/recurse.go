@@ -55,12 +55,13 @@ type recurseState struct {
 	FollowSymlinks bool               `arg:"follow_symlinks" default:"true"` // When false, a symlink in the place of a file is replaced.
 	SELinux        selinuxContext     `arg:"selinux"`                        // As in file.managed, for each file.
 	Backup         string             `arg:"backup"`                         // With minion, old files are copied to file_backup in the cache.
-	Merge          bool               `arg:"merge"`                          // Copy all the sources of a list that exist. Of those that have one path, the first counts.
 	diffDisplay
-	newFileDiff
 	checkArgs
 	_ bind.Inert   `arg:"keep_source,makedirs,skip_verify,env"`
 	_ bind.Lacking `arg:"signature,source_hash_sig,signed_by_any,signed_by_all,ignore_ordering,ignore_whitespace,ignore_comment_characters"`
+
+	Merge bool `arg:"merge"` // Copy all the sources of a list that exist. Of those that have one path, the first counts.
+	newFileDiff
 }
 
 // A part is the step for one path of a recursion.

@@ -80,6 +80,7 @@ type optionsPresentState struct {
 	Strict   bool        `arg:"strict"`   // Remove the other options of these sections and of the top.
 	spacing
 	display
+	_ bind.Order `arg:"name,separator,sections,strict"`
 }
 
 func (s optionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
@@ -121,6 +122,7 @@ type optionsAbsentState struct {
 	target
 	Sections *value.Dict `arg:"sections"` // For each section a list of options. A key with any other value is an option at the top.
 	display
+	_ bind.Order `arg:"name,separator,sections"`
 }
 
 func (s optionsAbsentState) Plan(context.Context, *host.Host) (state.Plan, error) {
@@ -165,6 +167,7 @@ type sectionsPresentState struct {
 	target
 	Sections names `arg:"sections"`
 	display
+	_ bind.Order `arg:"name,separator,sections"`
 }
 
 func (s sectionsPresentState) Plan(context.Context, *host.Host) (state.Plan, error) {
@@ -180,6 +183,7 @@ type sectionsAbsentState struct {
 	target
 	Sections names `arg:"sections"`
 	display
+	_ bind.Order `arg:"name,separator,sections"`
 }
 
 func (s sectionsAbsentState) Plan(context.Context, *host.Host) (state.Plan, error) {
