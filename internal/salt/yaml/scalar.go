@@ -104,7 +104,7 @@ func construct(tag, text string) (value.Value, error) {
 	case tagFloat:
 		return parseFloat(text)
 	case tagBinary:
-		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
 		if err != nil {
 			return nil, fmt.Errorf("failed to decode base64 data: %w", err)
 		}

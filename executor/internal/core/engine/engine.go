@@ -176,7 +176,7 @@ func (r *run) notifyListeners(ctx context.Context) {
 		r.reportUnmatchedListen(n)
 		var changed []*value.Dict
 		for _, other := range n.Needs["listen"] {
-			if res := r.results[other]; res != nil && res.changed() {
+			if res := r.results[other]; res != nil && res.changed() && !res.skipReq {
 				changed = append(changed, other.Low)
 			}
 		}

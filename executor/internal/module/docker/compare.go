@@ -34,6 +34,9 @@ func (s spec) differences(old container, wanted *value.Dict) *value.Dict {
 			if value.Equal(canonical(field, before), canonical(field, after)) {
 				continue
 			}
+			if after == nil {
+				after = unset(field, before)
+			}
 			if field == "Env" {
 				before, after = hiddenVariables(before, after), hiddenVariables(after, before)
 			}
@@ -41,6 +44,23 @@ func (s spec) differences(old container, wanted *value.Dict) *value.Dict {
 		}
 	}
 	return found
+}
+
+// unset is what the engine shows for a field that is not given, which a preview has to foretell.
+func unset(field string, like value.Value) value.Value {
+	switch field {
+	case "StopTimeout", "MemorySwappiness", "PidsLimit", "Init", "OomKillDisable": // The API leaves these out.
+		return nil
+	}
+	switch like.(type) {
+	case int64:
+		return int64(0)
+	case string:
+		return ""
+	case bool:
+		return false
+	}
+	return nil
 }
 
 // hiddenVariables names the variables that others lacks or has with another value. The values may be secrets.

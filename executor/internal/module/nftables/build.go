@@ -90,6 +90,8 @@ func buildRule(f family, keywords *value.Dict) (string, error) {
 	b.add("meta oifname %s", b.take("of"))
 	b.add("ct state { %s }", strings.ToLower(b.take("connstate")))
 	b.add("icmp type { %s }", icmpType)
+	icmp6Type := b.take("icmpv6-type")
+	b.add("icmpv6 type { %s }", icmp6Type)
 	b.add("meta pkttype { %s }", b.take("pkttype"))
 	if _, ok := b.left.Delete("counter"); ok {
 		b.add("%s", "counter")
@@ -100,7 +102,7 @@ func buildRule(f family, keywords *value.Dict) (string, error) {
 	if hasPorts && protocol == "" {
 		return "", errors.New("proto must be specified with ports")
 	}
-	if !hasPorts && icmpType == "" && protocol != "all" {
+	if !hasPorts && icmpType+icmp6Type == "" && protocol != "all" {
 		b.add("meta l4proto %s", protocol)
 	}
 	b.verdict()

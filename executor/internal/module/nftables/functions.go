@@ -43,7 +43,7 @@ type build struct {
 	Position word   `arg:"position"` // With full, the handle of the rule to insert before.
 	Full     bool   `arg:"full"`     // Return a whole command line.
 	familyArg
-	Keywords *value.Dict `arg:"**kwargs"` // if, of, proto, connstate, icmp-type, pkttype, counter, source, destination, dport, sport, dports, sports, jump, redirect-to, to-ports, to-source, to-destination and reject-with. match, state and comment have no effect.
+	Keywords *value.Dict `arg:"**kwargs"` // if, of, proto, connstate, icmp-type, icmpv6-type, pkttype, counter, source, destination, dport, sport, dports, sports, jump, redirect-to, to-ports, to-source, to-destination and reject-with. match, state and comment have no effect.
 }
 
 func (f build) Run(context.Context, *host.Host) (value.Value, error) {

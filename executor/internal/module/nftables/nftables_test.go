@@ -50,6 +50,7 @@ func TestBuildRule(t *testing.T) {
 		"meta l4proto tcp reject with tcp reset": value.DictOf("proto", "tcp", "jump", "reject", "reject-with", "tcp reset"),
 		"a rule has no keyword 'port'":           value.DictOf("port", "22", "jump", "accept"),
 		"proto must be specified with ports":     value.DictOf("dport", "22"),
+		"icmpv6 type { echo-request }":           value.DictOf("icmpv6-type", "echo-request", "proto", "icmpv6"),
 	} {
 		got, err := buildRule("inet", keywords)
 		if err != nil {
