@@ -35,6 +35,7 @@ type pillarOptions struct {
 	Top              string      `setting:"state_top"`
 	Renderer         string      `setting:"renderer"`
 	Nodegroups       *value.Dict `setting:"nodegroups"`
+	EnvOrder         []string    `setting:"env_order"`
 	Merging          string      `setting:"pillar_source_merging_strategy"`
 	MergeLists       bool        `setting:"pillar_merge_lists"`
 	IncludesOverride bool        `setting:"pillar_includes_override_sls"`

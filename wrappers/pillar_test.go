@@ -95,3 +95,17 @@ func TestGlobFollowsLinksAndFailsForABrokenOne(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLastEnvironmentOfEnvOrderWins(t *testing.T) {
+	files := map[string]string{
+		"top.sls": "{base: {'*': [a]}, dev: {'*': [b]}, prod: {'*': [c]}}",
+		"a.sls":   "k: base", "b.sls": "k: dev", "c.sls": "k: prod",
+	}
+	for want, order := range map[string][]string{"prod": nil, "base": {"dev", "base"}, "dev": {"base", "prod", "dev"}} {
+		p, root := pillarOf(t, files)
+		p.options.Roots, p.options.EnvOrder = value.DictOf("base", root, "dev", root, "prod", root), order
+		if got, err := renderFor(t, p, nil); err != nil || got != "{'k': '"+want+"'}" {
+			t.Errorf("env_order %v gives %s, %v; want %s", order, got, err, want)
+		}
+	}
+}

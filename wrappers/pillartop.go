@@ -29,7 +29,11 @@ func (r *pillarRun) top(ctx context.Context, pillarenv string) []topfile.Target 
 	for _, env := range envs {
 		r.readTop(ctx, env, strings.TrimPrefix(r.options.Top, "salt://"), map[string]bool{}, &targets)
 	}
+	// The last environment wins. Those that env_order names come after the others.
 	envOrder := func(t topfile.Target) int {
+		if i := slices.Index(r.options.EnvOrder, t.Saltenv); i >= 0 {
+			return len(targets) + i
+		}
 		return slices.IndexFunc(targets, func(first topfile.Target) bool { return first.Saltenv == t.Saltenv })
 	}
 	return slices.SortedStableFunc(slices.Values(targets), func(a, b topfile.Target) int {

@@ -128,6 +128,8 @@ type Environment struct {
 	Vars map[string]Value
 	// AllowUndefined makes an undefined value empty and false instead of an error.
 	AllowUndefined bool
+	// PrintLinesAsYAML makes {{ d }} put a dict's texts of several lines in double quotes, where YAML reads \n as a line break.
+	PrintLinesAsYAML bool
 }
 
 // Output is a rendered template.

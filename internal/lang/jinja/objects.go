@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pinch/internal/lang/value"
@@ -274,7 +275,7 @@ func (n *namespace) Repr() string                   { return Repr(n) }
 func (n *namespace) Attr(name string) (Value, bool) { return n.attributes.Get(name) }
 
 // Str is Python's str(v). Unlike value.Str it writes an OrderedDict as one, and keeps to the limit on text.
-func Str(v Value) string { return printed(v, false) }
+func Str(v Value) string { return printed(v, printStyle{}) }
 
 // Repr is Python's repr(v), with the same differences.
 func Repr(v Value) string {
@@ -283,12 +284,15 @@ func Repr(v Value) string {
 	return p.String()
 }
 
-func printed(v Value, plainDicts bool) string {
+// printStyle is how {{ }} departs from Python's str().
+type printStyle struct{ plainDicts, linesAsYAML bool }
+
+func printed(v Value, style printStyle) string {
 	switch v := v.(type) {
 	case string:
 		return v
 	case *value.List, value.Tuple, *value.Dict, *value.Set:
-		p := printer{plainDicts: plainDicts}
+		p := printer{printStyle: style}
 		p.print(v)
 		return p.String()
 	}
@@ -297,8 +301,8 @@ func printed(v Value, plainDicts bool) string {
 
 type printer struct {
 	strings.Builder
-	plainDicts bool
-	open       []Value
+	printStyle
+	open []Value
 }
 
 func (p *printer) print(v Value) {
@@ -340,6 +344,10 @@ func (p *printer) dict(d *value.Dict) {
 			// Printing a dict takes str() of its values, which an undefined one refuses.
 			if u, ok := d.At(key).(*undefined); ok && p.plainDicts && !slices.ContainsFunc(p.open, isNotDict) {
 				u.use()
+			}
+			if text, ok := d.At(key).(string); ok && p.linesAsYAML && strings.Contains(text, "\n") {
+				p.WriteString(strconv.Quote(text)) // Each of Go's escapes is also one of YAML's.
+				return
 			}
 			p.print(d.At(key))
 		})

@@ -20,7 +20,7 @@ func (p *printStatement) run(s *state, vars *scope) flow {
 }
 
 func (s *state) print(v Value) {
-	text := printed(v, s.Language.PrintDictsPlainly)
+	text := printed(v, printStyle{plainDicts: s.Language.PrintDictsPlainly, linesAsYAML: s.PrintLinesAsYAML})
 	if _, safe := v.(Markup); s.autoescape && !safe {
 		text = string(escape(text))
 	}

@@ -120,6 +120,7 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	l := &loader{ctx, g.Files, t.Saltenv, folder}
 	env := jinja.Environment{
 		Language: g.language(), Syntax: syntax, Loader: l.load, Vars: vars, AllowUndefined: opts.AllowUndefined,
+		PrintLinesAsYAML: t.InPipeline,
 	}
 	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), file)
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
@@ -147,12 +148,13 @@ func (g Globals) variables(ctx context.Context, t Template) map[string]Value {
 		vars[value.Str(name)] = v
 	}
 	if sls, ok := vars["sls"].(string); ok {
-		addPaths(vars, sls, file)
+		addPaths(vars, sls, file, t.Vars)
 	}
 	return vars
 }
 
-func addPaths(vars map[string]Value, sls, localPath string) {
+// addPaths sets the variables that follow from the SLS name. slspath and its kin stay where the caller has given them.
+func addPaths(vars map[string]Value, sls, localPath string, given *value.Dict) {
 	folder := strings.ReplaceAll(strings.TrimRight(sls, "."), ".", "/")
 	if file := localPath; file != "" {
 		switch {
@@ -168,7 +170,9 @@ func addPaths(vars map[string]Value, sls, localPath string) {
 		maps.Copy(vars, locationOf(file, folder))
 	}
 	for name, separator := range map[string]string{"slspath": "/", "slsdotpath": ".", "slscolonpath": ":", "sls_path": "_"} {
-		vars[name] = strings.ReplaceAll(folder, "/", separator)
+		if !given.Has(name) {
+			vars[name] = strings.ReplaceAll(folder, "/", separator)
+		}
 	}
 }
 
