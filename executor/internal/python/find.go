@@ -110,14 +110,14 @@ func (r *Runtime) load(ctx context.Context, p wire.Plugin) (names []string, err 
 	if err != nil {
 		return nil, placed(err, fault.Place{File: p.Origin})
 	}
-	if why := dictOf(answer).StringAt("why"); why != "" {
+	if why := value.AsDict(answer).StringAt("why"); why != "" {
 		declined := fault.Unavailable.Errorf("%s did not load: %s", p.Origin, why)
-		if value.Truth(dictOf(answer).At("involuntary")) {
+		if value.Truth(value.AsDict(answer).At("involuntary")) {
 			return nil, involuntary{declined}
 		}
 		return nil, declined
 	}
-	names = value.Strings(value.OneOrMany(dictOf(answer).At("names")))
+	names = value.Strings(value.OneOrMany(value.AsDict(answer).At("names")))
 	put(&r.loaded, p.Path, names)
 	r.Pool.learn(p)
 	return names, nil

@@ -31,7 +31,7 @@ func (r *Runtime) describe(ctx context.Context, p wire.Plugin, name string) (*ca
 	if err != nil {
 		return nil, err
 	}
-	c.description = dictOf(description)
+	c.description = value.AsDict(description)
 	return c, nil
 }
 
@@ -87,7 +87,7 @@ func (c *callable) call(ctx context.Context, args value.Args) (*host.Outcome, er
 	if err != nil {
 		return nil, err
 	}
-	d := dictOf(answer)
+	d := value.AsDict(answer)
 	takeChanges(args, d.DictAt("changed"))
 	outcome := &host.Outcome{Value: d.At("value"), Outputter: d.StringAt("outputter")}
 	if retcode, isNumber := d.At("retcode").(int64); isNumber && retcode == retcode&0xff {
@@ -110,7 +110,7 @@ func takeChanges(args value.Args, changed *value.Dict) {
 			given.Items, _ = value.Items(now)
 		case *value.Dict:
 			given.Clear()
-			given.Update(dictOf(now))
+			given.Update(value.AsDict(now))
 		}
 	}
 }
@@ -174,6 +174,6 @@ func (r *Runtime) CallJinjaAddition(ctx context.Context, addition string, args v
 	if err != nil {
 		return nil, placed(err, fault.Place{File: p.Origin})
 	}
-	takeChanges(args, dictOf(answer).DictAt("changed"))
-	return dictOf(answer).At("value"), nil
+	takeChanges(args, value.AsDict(answer).DictAt("changed"))
+	return value.AsDict(answer).At("value"), nil
 }

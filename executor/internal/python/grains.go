@@ -24,7 +24,7 @@ func (r *Runtime) Grains(ctx context.Context) (*value.Dict, error) {
 			if err == nil {
 				var found value.Value
 				found, err = function.ask(ctx, "grains", "so_far", grains)
-				grains.Update(dictOf(found))
+				grains.Update(value.AsDict(found))
 			}
 			if err := r.tolerateGrains(err); err != nil {
 				return nil, err

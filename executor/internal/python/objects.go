@@ -20,7 +20,7 @@ type object struct {
 
 // borrowed returns what lend in templates.py describes.
 func (r *Runtime) borrowed(ctx context.Context, lent value.Value) value.Value {
-	d := dictOf(lent)
+	d := value.AsDict(lent)
 	if !d.Has("number") {
 		return d.At("value")
 	}

@@ -91,7 +91,7 @@ func (p *process) ask(ctx context.Context, with peer, operation string, argument
 		case kind == "log":
 			with.logsTo().Logf(goLevel(parts[0]), "%s", value.Str(parts[1]))
 		default:
-			err = p.answer(ctx, with, value.Str(parts[0]), dictOf(parts[1]))
+			err = p.answer(ctx, with, value.Str(parts[0]), value.AsDict(parts[1]))
 		}
 	}
 	return nil, p.end(ctx, err)
@@ -155,17 +155,12 @@ func (p *process) receive(with peer) (kind string, body value.Value, err error) 
 	if len(parts) != 3 {
 		return "", nil, errMalformed
 	}
-	with.hear(p, dictOf(parts[1]))
+	with.hear(p, value.AsDict(parts[1]))
 	return value.Str(parts[0]), parts[2], nil
 }
 
 // unreadable is a message that is past a limit, or is none.
 type unreadable struct{ error }
-
-func dictOf(v value.Value) *value.Dict {
-	d, _ := v.(*value.Dict)
-	return d
-}
 
 // end stops the process and says why. That is never for Python to decide, which may have caught the interrupt.
 func (p *process) end(ctx context.Context, cause error) error {
@@ -201,7 +196,7 @@ func (p *process) close(h *host.Host) {
 
 // failure is the error for an exception.
 func failure(report value.Value) error {
-	d := dictOf(report)
+	d := value.AsDict(report)
 	line, _ := d.At("line").(int64)
 	f := fault.Place{File: d.StringAt("file"), Line: int(line)}.Errorf("%s", d.StringAt("message"))
 	f.Excerpt = d.StringAt("trace")

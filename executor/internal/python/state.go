@@ -126,9 +126,9 @@ func (c *callable) plan(low, keywords *value.Dict) state.Plan {
 			return state.Outcome{}, fmt.Errorf("An exception occurred in this state: %w", err)
 		}
 		if problem := malformed(returned); problem != nil {
-			return state.Outcome{Changes: dictOf(returned).DictAt("changes")}, placed(problem, c.place())
+			return state.Outcome{Changes: value.AsDict(returned).DictAt("changes")}, placed(problem, c.place())
 		}
-		return outcomeOf(dictOf(returned))
+		return outcomeOf(value.AsDict(returned))
 	}
 	preview := func(ctx context.Context) (state.Outcome, error) {
 		defer inPreview(c.runtime.host)()
@@ -176,7 +176,7 @@ func outcomeOf(returned *value.Dict) (state.Outcome, error) {
 	}
 	outcome.Comment = comment(returned)
 	for _, part := range value.OneOrMany(returned.At("sub_state_run")) {
-		if d := dictOf(part); failed(d) {
+		if d := value.AsDict(part); failed(d) {
 			return outcome, fmt.Errorf("%s failed: %s", value.Str(d.At("name")), comment(d))
 		}
 	}

@@ -91,17 +91,17 @@ func (p *parser) call(function string, args []value.Value) any {
 		p.spend(int(min(int64(len(parts))*int64(len(text))/8, MaxSteps)))
 		return strings.Join(value.Strings(parts), text)
 	case "keys":
-		return dictOf(first).Keys()
+		return value.AsDict(first).Keys()
 	case "values":
-		return dictOf(first).Values()
+		return value.AsDict(first).Values()
 	case "length":
-		return len(items) + dictOf(first).Len() + utf8.RuneCountInString(text)
+		return len(items) + value.AsDict(first).Len() + utf8.RuneCountInString(text)
 	case "map":
 		return each(first.(*reference).apply, value.OneOrMany(last))
 	case "merge":
 		merged := value.NewDict()
 		for _, arg := range args {
-			merged.Update(dictOf(arg))
+			merged.Update(value.AsDict(arg))
 		}
 		return merged
 	case "not_null":

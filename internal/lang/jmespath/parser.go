@@ -80,7 +80,7 @@ func (p *parser) prefix(t token) node {
 		if t.kind == name && p.take("(") {
 			return p.function(t.value.(string), p.list(")"))
 		}
-		return func(v value.Value) value.Value { return dictOf(v).At(t.value) }
+		return func(v value.Value) value.Value { return value.AsDict(v).At(t.value) }
 	case "@":
 		return identity
 	case "*":
@@ -158,7 +158,7 @@ func (p *parser) measure(v value.Value, depth int) value.Value {
 	if depth > 2*value.MaxDepth {
 		fail("%w", value.ErrTooDeep)
 	}
-	for _, item := range append(dictOf(v).Values(), items...) {
+	for _, item := range append(value.AsDict(v).Values(), items...) {
 		p.measure(item, depth+1)
 	}
 	return v
@@ -177,12 +177,9 @@ func compare(operator string, a, b value.Value) value.Value {
 	return strings.Contains(operator, "<=>"[sign+1:sign+2])
 }
 
-func dictOf(v value.Value) *value.Dict {
-	d, _ := v.(*value.Dict)
-	return d
+func valuesOf(v value.Value) ([]value.Value, bool) {
+	return value.AsDict(v).Values(), value.AsDict(v) != nil
 }
-
-func valuesOf(v value.Value) ([]value.Value, bool) { return dictOf(v).Values(), dictOf(v) != nil }
 
 func (p *parser) flatten(v value.Value) (flat []value.Value, ok bool) {
 	items, ok := value.Items(v)

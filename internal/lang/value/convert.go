@@ -117,6 +117,14 @@ func (seen copier) items(items []Value, depth int) []Value {
 	return c
 }
 
+// TextOrNone returns None for an empty text.
+func TextOrNone(text string) Value {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
 // Strings returns str() of each item.
 func Strings(items []Value) []string {
 	texts := make([]string, len(items))

@@ -34,6 +34,12 @@ func NewDict() *Dict { return &Dict{} }
 // NewDictFor returns an empty plain dict with room for n entries.
 func NewDictFor(n int) *Dict { return &Dict{entries: make([]entry, 0, n)} }
 
+// AsDict returns v if it is a dict, and otherwise nil, which reads as an empty one.
+func AsDict(v Value) *Dict {
+	d, _ := v.(*Dict)
+	return d
+}
+
 // DictOf builds a plain dict from alternating keys and values.
 func DictOf(pairs ...Value) *Dict {
 	d := NewDictFor(len(pairs) / 2)

@@ -103,3 +103,6 @@ func Current(ctx context.Context) *Context {
 	}
 	return &Context{Saltenv: "base"}
 }
+
+// Change is how a state's changes show one value before and after.
+func Change(old, now value.Value) *value.Dict { return value.DictOf("old", old, "new", now) }

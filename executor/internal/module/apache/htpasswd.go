@@ -185,10 +185,6 @@ func report(v value.Value, r proc.Result) (value.Value, error) {
 	return v, nil
 }
 
-func allResults(r proc.Result) *value.Dict {
-	return value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimSpace(r.Stdout), "stderr", strings.TrimSpace(r.Stderr))
-}
-
 // userAdd adds a user to a password file, or sets the password. It returns what cmd.run_all would.
 //
 //	webutil.useradd /etc/apache2/htpasswd ann secret opts=B
@@ -201,7 +197,7 @@ func (f userAdd) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report(allResults(r), r)
+	return report(r.Dict(), r)
 }
 
 // verify reports whether a password file has a user with this password.
@@ -238,7 +234,7 @@ func (f userDel) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	if f.AllResults {
-		return report(allResults(r), r)
+		return report(r.Dict(), r)
 	}
 	return report(value.From(strings.Split(strings.TrimSpace(r.Stdout+r.Stderr), "\n")), r)
 }

@@ -144,7 +144,7 @@ func (c *client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16))
 	decoded, _ := pyjson.Load(string(text))
-	message := cmp.Or(dictOf(decoded).StringAt("message"), strings.TrimSpace(string(text)), response.Status)
+	message := cmp.Or(value.AsDict(decoded).StringAt("message"), strings.TrimSpace(string(text)), response.Status)
 	return nil, &apiError{response.StatusCode, message}
 }
 
@@ -179,7 +179,7 @@ func (c *client) call(ctx context.Context, method, path string, query url.Values
 
 func (c *client) get(ctx context.Context, path string) (*value.Dict, error) {
 	v, err := c.call(ctx, http.MethodGet, path, nil, nil)
-	return dictOf(v), err
+	return value.AsDict(v), err
 }
 
 // find is get, but gives nil for what does not exist.
@@ -225,7 +225,7 @@ func (c *client) events(ctx context.Context, r request) ([]*value.Dict, error) {
 		if err != nil {
 			return nil, err
 		}
-		event := dictOf(decoded)
+		event := value.AsDict(decoded)
 		if message := cmp.Or(event.DictAt("errorDetail").StringAt("message"), event.StringAt("error")); message != "" {
 			return nil, errors.New(message)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 
@@ -40,7 +41,7 @@ func (s spec) differences(old container, wanted *value.Dict) *value.Dict {
 			if field == "Env" {
 				before, after = hiddenVariables(before, after), hiddenVariables(after, before)
 			}
-			within(found, section.name).Set(field, change(before, after))
+			within(found, section.name).Set(field, state.Change(before, after))
 		}
 	}
 	return found
@@ -96,7 +97,7 @@ func canonical(field string, v value.Value) value.Value {
 	case "WorkingDir":
 		return path.Clean("/" + textOf(v))
 	case "RestartPolicy":
-		if name := dictOf(v).StringAt("Name"); name == "" || name == "no" {
+		if name := value.AsDict(v).StringAt("Name"); name == "" || name == "no" {
 			return nil
 		}
 		return withoutZeros(v)
@@ -123,7 +124,7 @@ func sortedItems(field string, v value.Value) value.Value {
 			name, alias, _ := strings.Cut(text, ":")
 			texts[i] = path.Base(name) + ":" + path.Base(alias)
 		case "Ulimits":
-			limit := dictOf(items[i])
+			limit := value.AsDict(items[i])
 			texts[i] = textOf(limit.At("Name")) + "=" + textOf(limit.At("Soft")) + ":" + textOf(limit.At("Hard"))
 		}
 	}
@@ -139,7 +140,7 @@ func withoutZeros(v value.Value) value.Value {
 			kept.Append(withoutZeros(item))
 		}
 		v = kept
-	} else if d := dictOf(v); d != nil {
+	} else if d := value.AsDict(v); d != nil {
 		kept := value.NewDict()
 		for key, item := range d.All() {
 			if item = withoutZeros(item); item != nil {

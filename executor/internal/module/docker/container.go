@@ -51,7 +51,7 @@ func (c container) endpoints() *value.Dict { return c.DictAt("NetworkSettings").
 
 func (c container) hasMAC(address string) bool {
 	for _, holder := range append(c.endpoints().Values(), c.At("Config")) {
-		if strings.EqualFold(dictOf(holder).StringAt("MacAddress"), address) {
+		if strings.EqualFold(value.AsDict(holder).StringAt("MacAddress"), address) {
 			return true
 		}
 	}
@@ -95,7 +95,7 @@ func (c *client) create(ctx context.Context, name string, s spec) (*value.Dict, 
 		body.Set("NetworkingConfig", value.DictOf("EndpointsConfig", value.DictOf(mode, endpoint)))
 	}
 	answer, err := c.call(ctx, http.MethodPost, "/containers/create", url.Values{"name": {name}, "platform": {s.platform}}, body)
-	return dictOf(answer), err
+	return value.AsDict(answer), err
 }
 
 // discard removes a container that was just made, also when the job is being interrupted.

@@ -51,12 +51,12 @@ func asVolumes(v value.Value, how reading) (value.Value, error) {
 func asBinds(v value.Value, _ reading) (value.Value, error) {
 	binds := value.NewList()
 	for _, item := range itemsOf(v) {
-		if dictOf(item) == nil {
+		if value.AsDict(item) == nil {
 			binds.Append(value.Str(item))
 		}
-		for source, target := range dictOf(item).All() {
+		for source, target := range value.AsDict(item).All() {
 			mode := "rw"
-			if details := dictOf(target); details != nil {
+			if details := value.AsDict(target); details != nil {
 				if details.At("bind") == nil || details.Has("ro") && details.Has("mode") {
 					return nil, fmt.Errorf("'%s' needs bind, and may have either mode or ro", value.Str(source))
 				}
@@ -105,7 +105,7 @@ func asLinks(v value.Value, _ reading) (value.Value, error) {
 
 // record reads a dict whose keys may be written as the engine or as its Python library has them.
 func record(v value.Value, table []option) (*value.Dict, error) {
-	given := dictOf(repacked(v))
+	given := value.AsDict(repacked(v))
 	if given == nil {
 		return nil, errors.New("it is not a dictionary")
 	}

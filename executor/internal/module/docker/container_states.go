@@ -51,7 +51,7 @@ func (s stoppedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 			paused = append(paused, name)
 		case found.state() != isStopped:
 			toStop = append(toStop, name)
-			predicted.Set(name, value.DictOf("result", true, "state", change(found.state(), isStopped)))
+			predicted.Set(name, value.DictOf("result", true, "state", state.Change(found.state(), isStopped)))
 		}
 	}
 	switch {

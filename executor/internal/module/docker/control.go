@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )
@@ -244,14 +245,14 @@ func connectTo(ctx context.Context, h *host.Host, name string) (*client, contain
 
 // refusal is the result for a container that is left as it is.
 func refusal(target container, why string) *value.Dict {
-	return value.DictOf("result", false, "state", change(target.state(), target.state()), "comment", "Container '"+target.name()+"' "+why)
+	return value.DictOf("result", false, "state", state.Change(target.state(), target.state()), "comment", "Container '"+target.name()+"' "+why)
 }
 
 // outcome tells whether a container has reached a state. One that has removed itself counts as stopped.
 func (c *client) outcome(ctx context.Context, target container, wanted string) (*value.Dict, error) {
 	now, err := c.findContainer(ctx, target.id())
 	reached := now.state() == wanted || !now.exists() && wanted == isStopped
-	return value.DictOf("result", reached && err == nil, "state", change(target.state(), now.state())), err
+	return value.DictOf("result", reached && err == nil, "state", state.Change(target.state(), now.state())), err
 }
 
 func (c *client) transition(ctx context.Context, target container, action, wanted string) (*value.Dict, error) {

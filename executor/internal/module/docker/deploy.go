@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 
@@ -86,7 +87,7 @@ func (d *deployment) replace(ctx context.Context, fresh container, r *report) er
 	r.changes.Set("container_id", value.DictOf("added", fresh.id()))
 	r.say("Replaced container '%s'", d.Name)
 	if d.hasNewImage() {
-		r.changes.Set("image", change(d.old.At("Image"), d.image.At("Id")))
+		r.changes.Set("image", state.Change(d.old.At("Image"), d.image.At("Id")))
 		r.say("Container has a new image")
 	}
 	if err := d.client.remove(ctx, d.old, false, false); err != nil {

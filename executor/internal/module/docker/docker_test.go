@@ -15,7 +15,7 @@ func load(t *testing.T, text string) *value.Dict {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return dictOf(data)
+	return value.AsDict(data)
 }
 
 func specOf(t *testing.T, arguments string) (spec, error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/core/state"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
@@ -51,7 +52,7 @@ func (t translation) readNetworks(v value.Value) (*value.Dict, error) {
 	named, _ := pairsOf(v, "\x00", true)
 	networks := value.NewDict()
 	for name, settings := range named.All() {
-		given := dictOf(repacked(settings))
+		given := value.AsDict(repacked(settings))
 		if given == nil && value.Truth(settings) {
 			return nil, fmt.Errorf("Invalid configuration for network '%s'", value.Str(name))
 		}
@@ -133,7 +134,7 @@ func endpointChange(target container, network string, wanted *value.Dict) *value
 	}
 	note := func(field string, same bool) {
 		if !same {
-			found.Set(field, change(own.At(field), wanted.At(field)))
+			found.Set(field, state.Change(own.At(field), wanted.At(field)))
 		}
 	}
 	note("Aliases", value.Equal(others(own.At("Aliases")), others(wanted.At("Aliases"))))
@@ -143,7 +144,7 @@ func endpointChange(target container, network string, wanted *value.Dict) *value
 	}
 	mac, currentMAC := wanted.StringAt("MacAddress"), current.StringAt("MacAddress")
 	if mac != "" && target.state() == isRunning && !strings.EqualFold(mac, currentMAC) {
-		found.Set("MacAddress", change(currentMAC, mac))
+		found.Set("MacAddress", state.Change(currentMAC, mac))
 	}
 	before, after := addressing(current), addressing(wanted)
 	if before == after {
@@ -152,12 +153,12 @@ func endpointChange(target container, network string, wanted *value.Dict) *value
 	told := false
 	for _, field := range automaticFields {
 		if before == "automatic" && value.Truth(current.At(field)) {
-			found.Set(field, change(current.At(field), nil))
+			found.Set(field, state.Change(current.At(field), nil))
 			told = true
 		}
 	}
 	if !told && (before == "automatic" || after == "automatic") {
-		found.Set("IPConfiguration", change(before, after))
+		found.Set("IPConfiguration", state.Change(before, after))
 	}
 	return found
 }
@@ -175,13 +176,13 @@ func addressing(endpoint *value.Dict) string {
 // tellAddresses puts the addresses that a container has got in the place of "automatic".
 func tellAddresses(changes *value.Dict, target container) {
 	for network, v := range changes.All() {
-		found := dictOf(v)
+		found := value.AsDict(v)
 		if found.DictAt("IPConfiguration").At("new") != "automatic" {
 			continue
 		}
 		for _, field := range automaticFields {
 			if address := target.endpoints().DictAt(network).At(field); value.Truth(address) {
-				found.Set(field, change(nil, address))
+				found.Set(field, state.Change(nil, address))
 				found.Delete("IPConfiguration")
 			}
 		}

@@ -127,7 +127,7 @@ func (c *client) daemonSettings() *value.Dict {
 	flags := daemonFlags(strings.Split(string(commandLine), "\x00"))
 	text, _ := os.ReadFile(cmp.Or(flags.StringAt("config-file"), "/etc/docker/daemon.json"))
 	file, _ := pyjson.Load(string(text))
-	return under(flags, dictOf(file))
+	return under(flags, value.AsDict(file))
 }
 
 // daemonFlags gives dockerd's flags the names and shapes that they have in its file.

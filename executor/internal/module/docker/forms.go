@@ -37,7 +37,7 @@ func itemsOf(v value.Value) []value.Value {
 	if items, ok := value.Items(v); ok {
 		return items
 	}
-	if dictOf(v) != nil {
+	if value.AsDict(v) != nil {
 		return []value.Value{v}
 	}
 	var items []value.Value
@@ -69,7 +69,7 @@ func repacked(v value.Value) value.Value {
 func pairsOf(v value.Value, separator string, bare bool) (*value.Dict, error) {
 	pairs := value.NewDict()
 	for i, item := range itemsOf(v) {
-		if d := dictOf(item); d != nil {
+		if d := value.AsDict(item); d != nil {
 			for key, v := range d.All() {
 				pairs.Set(value.Str(key), v)
 			}
@@ -127,7 +127,7 @@ func asTexts(v value.Value, _ reading) (value.Value, error) {
 }
 
 func asDict(v value.Value, _ reading) (value.Value, error) {
-	if d := dictOf(repacked(v)); d != nil {
+	if d := value.AsDict(repacked(v)); d != nil {
 		return d, nil
 	}
 	return nil, errors.New("it is not a dictionary")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
 )
 
@@ -54,10 +55,10 @@ func asSubnet(v value.Value, how reading) (value.Value, error) {
 func asPools(v value.Value, how reading) (value.Value, error) {
 	pools := value.NewList()
 	for _, item := range value.OneOrMany(v) {
-		if dictOf(item) == nil {
+		if value.AsDict(item) == nil {
 			return nil, errors.New("it must be a list of dictionaries")
 		}
-		pool, err := translation{ValidateIPAddrs: how.checkAddresses}.readAll(poolOptions, dictOf(item))
+		pool, err := translation{ValidateIPAddrs: how.checkAddresses}.readAll(poolOptions, value.AsDict(item))
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +121,7 @@ func networkDifferences(old, wanted, daemon *value.Dict) *value.Dict {
 		if section != "" {
 			into = within(found, section)
 		}
-		into.Set(field, change(before, after))
+		into.Set(field, state.Change(before, after))
 	}
 	defaults := value.DictOf("Driver", "bridge", "Scope", old.At("Scope"), "Labels", value.NewDict(),
 		"EnableIPv6", false, "Internal", false, "Attachable", false, "Ingress", false)
@@ -143,7 +144,7 @@ func networkDifferences(old, wanted, daemon *value.Dict) *value.Dict {
 	note("IPAM", "Driver", oldIPAM.At("Driver"), ipam.At("Driver"))
 	note("IPAM", "Options", oldIPAM.At("Options"), ipam.At("Options"))
 	if !samePools(dictsOf(oldIPAM.At("Config")), dictsOf(ipam.At("Config"))) {
-		within(found, "IPAM").Set("Config", change(oldIPAM.At("Config"), value.ListOf(dictsOf(ipam.At("Config"))...)))
+		within(found, "IPAM").Set("Config", state.Change(oldIPAM.At("Config"), value.ListOf(dictsOf(ipam.At("Config"))...)))
 	}
 	return found
 }

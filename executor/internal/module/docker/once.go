@@ -131,7 +131,7 @@ func (l launch) run(ctx context.Context, result *value.Dict) (err error) {
 		addTo(result, "Warnings", "Failed to get logs from container: "+err.Error())
 	}
 	result.Set("Logs", logs)
-	result.Set("ExitCode", dictOf(status).At("StatusCode"))
+	result.Set("ExitCode", value.AsDict(status).At("StatusCode"))
 	return nil
 }
 

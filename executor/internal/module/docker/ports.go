@@ -64,12 +64,12 @@ func asPorts(v value.Value, _ reading) (value.Value, error) {
 func asPortBindings(v value.Value, how reading) (value.Value, error) {
 	bindings := value.NewDict()
 	for _, item := range itemsOf(v) {
-		if dictOf(item) == nil {
+		if value.AsDict(item) == nil {
 			if err := addBinding(bindings, value.Str(item), how); err != nil {
 				return nil, err
 			}
 		}
-		for port, targets := range dictOf(item).All() {
+		for port, targets := range value.AsDict(item).All() {
 			ports, err := containerPorts(value.Str(port))
 			if err != nil {
 				return nil, err
@@ -115,7 +115,7 @@ func addBinding(bindings *value.Dict, text string, how reading) error {
 // addTargets takes a host's port, None for any, an address with or without a port, or a list of those.
 func addTargets(bindings *value.Dict, port string, target value.Value) {
 	address, hostPort := "", textOf(target)
-	if d := dictOf(target); d != nil {
+	if d := value.AsDict(target); d != nil {
 		address, hostPort = d.StringAt("HostIp"), textOf(d.At("HostPort"))
 	}
 	if items, ok := value.Items(target); ok {

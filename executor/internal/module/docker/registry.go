@@ -35,7 +35,7 @@ func userConfig() (*value.Dict, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not valid JSON", file)
 	}
-	return dictOf(decoded), nil
+	return value.AsDict(decoded), nil
 }
 
 // proxyVariables are those that the user's file asks for in each container and build.
@@ -80,11 +80,11 @@ func configuredRegistries(ctx context.Context, h *host.Host) (*value.Dict, error
 		return nil, err
 	}
 	all := value.NewDict()
-	for _, registries := range append([]value.Value{plain}, dictOf(more).Values()...) {
-		if dictOf(registries) == nil && value.Truth(registries) {
+	for _, registries := range append([]value.Value{plain}, value.AsDict(more).Values()...) {
+		if value.AsDict(registries) == nil && value.Truth(registries) {
 			return nil, errors.New("docker-registries must be a dictionary")
 		}
-		all.Update(dictOf(registries))
+		all.Update(value.AsDict(registries))
 	}
 	return all, nil
 }
@@ -102,7 +102,7 @@ func (c *client) credentials(ctx context.Context) (*value.Dict, error) {
 	all := value.NewDict()
 	for _, source := range []*value.Dict{config.DictAt("auths"), configured} {
 		for written, v := range source.All() {
-			entry, name := dictOf(v), registryName(value.Str(written))
+			entry, name := value.AsDict(v), registryName(value.Str(written))
 			user, password := textOf(entry.At("username")), textOf(entry.At("password"))
 			if pair, _ := base64.StdEncoding.DecodeString(entry.StringAt("auth")); len(pair) > 0 {
 				user, password, _ = strings.Cut(string(pair), ":")
@@ -165,10 +165,10 @@ func (f login) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		failed := value.Truth(dictOf(ran).At("retcode"))
+		failed := value.Truth(value.AsDict(ran).At("retcode"))
 		results.Set(registry, !failed)
 		if failed {
-			failures = append(failures, cmp.Or(dictOf(ran).StringAt("stderr"), dictOf(ran).StringAt("stdout")))
+			failures = append(failures, cmp.Or(value.AsDict(ran).StringAt("stderr"), value.AsDict(ran).StringAt("stdout")))
 		}
 	}
 	result := value.DictOf("retcode", min(len(failures), 1), "Errors", value.ListOf(failures...), "Results", results)

@@ -71,9 +71,9 @@ func (s runningState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 	case s.Force:
 		return planOf(value.DictOf("forced_update", true), would, d.deploy), nil
 	case d.image == nil:
-		return planOf(value.DictOf("image", change(d.old.At("Image"), false)), would, d.deploy), nil
+		return planOf(value.DictOf("image", state.Change(d.old.At("Image"), false)), would, d.deploy), nil
 	case d.hasNewImage():
-		return planOf(value.DictOf("image", change(d.old.At("Image"), d.image.At("Id"))), would, d.deploy), nil
+		return planOf(value.DictOf("image", state.Change(d.old.At("Image"), d.image.At("Id"))), would, d.deploy), nil
 	}
 	expected, err := d.client.expected(ctx, d.spec, d.image)
 	if err != nil {
@@ -126,7 +126,7 @@ func (d *deployment) planAdjustment() (state.Plan, error) {
 		would.say("Network configuration would be updated")
 	}
 	if d.Start && d.old.state() == isStopped {
-		would.changes.Set("state", change(isStopped, isRunning))
+		would.changes.Set("state", state.Change(isStopped, isRunning))
 		would.say("Container would be started")
 	}
 	if len(would.comments) > 0 {
@@ -192,7 +192,7 @@ func (d *deployment) conclude(ctx context.Context, id string, r *report) error {
 	}
 	tellAddresses(r.changes.DictAt("container").DictAt("Networks"), now)
 	if before, after := d.old.state(), now.state(); before != after {
-		r.changes.Set("state", change(before, after))
+		r.changes.Set("state", state.Change(before, after))
 		if before != nil {
 			r.say("State changed from '%s' to '%s'", before, value.Str(after))
 		}

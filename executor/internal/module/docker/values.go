@@ -10,17 +10,11 @@ import (
 	"pinch/internal/lang/value"
 )
 
-// dictOf returns nil, which reads as empty, for anything but a dict.
-func dictOf(v value.Value) *value.Dict {
-	d, _ := v.(*value.Dict)
-	return d
-}
-
 func dictsOf(v value.Value) []*value.Dict {
 	items, _ := value.Items(v)
 	dicts := make([]*value.Dict, len(items))
 	for i, item := range items {
-		dicts[i] = dictOf(item)
+		dicts[i] = value.AsDict(item)
 	}
 	return dicts
 }
@@ -68,8 +62,6 @@ func under(strong, weak *value.Dict) *value.Dict {
 	both.Update(strong)
 	return both
 }
-
-func change(before, after value.Value) *value.Dict { return value.DictOf("old", before, "new", after) }
 
 func shortID(id string) string {
 	id = strings.TrimPrefix(id, "sha256:")

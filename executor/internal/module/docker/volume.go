@@ -78,7 +78,7 @@ func (s volumePresentState) Plan(ctx context.Context, h *host.Host) (state.Plan,
 		if err != nil {
 			return fmt.Errorf("Failed to create volume '%s': %w", s.Name, err)
 		}
-		hidePasswords(dictOf(created).DictAt("Options"))
+		hidePasswords(value.AsDict(created).DictAt("Options"))
 		r.changes.Set("created", created)
 		r.say("Volume '%s' was created", s.Name)
 		return nil

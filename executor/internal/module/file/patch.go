@@ -59,10 +59,6 @@ func (o patchOptions) command(target string, more ...string) proc.Command {
 	return proc.Command{Argv: append(argv, "--directory="+target)}
 }
 
-func commandResult(r proc.Result) *value.Dict {
-	return value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimRight(r.Stdout, " \t\r\n"), "stderr", strings.TrimSpace(r.Stderr))
-}
-
 // patch applies a patch with the host's GNU patch, and returns that program's output and status.
 //
 //	file.patch /opt/app /tmp/fix.patch options=-p1
@@ -80,9 +76,9 @@ func (f patch) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 		return nil, err
 	}
 	if r.Retcode != 0 {
-		return host.Unsuccessful(commandResult(r), fmt.Errorf("patch exited with status %d", r.Retcode))
+		return host.Unsuccessful(r.Dict(), fmt.Errorf("patch exited with status %d", r.Retcode))
 	}
-	return commandResult(r), nil
+	return r.Dict(), nil
 }
 
 // patchState applies a patch to a file or a folder with the host's GNU patch, unless it has been applied. One that
@@ -157,7 +153,7 @@ func (s patchState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) 
 		return state.Plan{}, err
 	}
 	if trial.Retcode == 0 {
-		predicted := commandResult(trial)
+		predicted := trial.Dict()
 		predicted.Delete("pid")
 		return state.Do(state.Step{Predicted: state.Outcome{Changes: predicted, Comment: "The patch would be applied"}, Run: p.apply})
 	}
@@ -206,9 +202,9 @@ func (p patching) apply(ctx context.Context) (state.Outcome, error) {
 		return state.Outcome{}, err
 	}
 	if r.Retcode != 0 {
-		return state.Outcome{Changes: commandResult(r)}, errors.New("Failed to apply patch")
+		return state.Outcome{Changes: r.Dict()}, errors.New("Failed to apply patch")
 	}
-	return state.Outcome{Changes: commandResult(r), Comment: "Patch successfully applied"}, nil
+	return state.Outcome{Changes: r.Dict(), Comment: "Patch successfully applied"}, nil
 }
 
 // saveRejects always fails. A dry run writes no rejects, so the patched text goes to a file that is thrown away.

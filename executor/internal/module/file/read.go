@@ -190,7 +190,7 @@ func (f grep) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := commandResult(r)
+	result := r.Dict()
 	if r.Retcode != 0 {
 		return host.Unsuccessful(result, fmt.Errorf("grep exited with status %d", r.Retcode))
 	}

@@ -9,6 +9,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
+	"pinch/executor/internal/system/initsys"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -38,7 +39,7 @@ func loadedModules() []string {
 }
 
 func persistentModules() (*linefile.File, error) {
-	if hasSystemd() {
+	if initsys.SystemdRuns() {
 		return linefile.Open("/etc/modules-load.d/salt_managed.conf")
 	}
 	return linefile.Open("/etc/modules")

@@ -18,6 +18,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/initsys"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/homedir"
@@ -80,10 +81,8 @@ func sameWords(a, b string) bool {
 	return strings.Join(strings.Fields(a), " ") == strings.Join(strings.Fields(b), " ")
 }
 
-func hasSystemd() bool { return place.IsDir("/run/systemd/system") }
-
 func defaultConfig() string {
-	if hasSystemd() {
+	if initsys.SystemdRuns() {
 		return "/etc/sysctl.d/99-salt.conf"
 	}
 	return "/etc/sysctl.conf"

@@ -188,7 +188,7 @@ func (f generate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if _, err := h.Apply(ctx, f.localePresent); err != nil || !f.Verbose {
 		return true, err
 	}
-	return value.DictOf("pid", f.ran.PID, "retcode", f.ran.Retcode, "stdout", strings.TrimSpace(f.ran.Stdout), "stderr", strings.TrimSpace(f.ran.Stderr)), nil
+	return f.ran.Dict(), nil
 }
 
 // getLocale returns the system's LANG.

@@ -3,9 +3,8 @@ package pillar
 import (
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
+	"pinch/internal/salt/secret"
 )
-
-const mask = "**********"
 
 // masking is the argument of Salt 3008, which masks unless it is told not to. pinch masks only when it is told to.
 type masking struct {
@@ -25,14 +24,14 @@ func masked(v value.Value, depth int) value.Value {
 		return v
 	}
 	if depth >= value.MaxDepth {
-		return mask
+		return secret.Mask
 	}
 	if dict, ok := v.(*value.Dict); ok {
 		return dict.CopyWith(func(item value.Value) value.Value { return masked(item, depth+1) })
 	}
 	items, ok := value.Items(v)
 	if !ok {
-		return mask
+		return secret.Mask
 	}
 	list := value.NewList()
 	for _, item := range items {

@@ -28,7 +28,7 @@ func commandResult(r proc.Result, err error) (value.Value, error) {
 	if _, exited := errors.AsType[*proc.ExitError](err); err != nil && !exited {
 		return nil, err
 	}
-	d := value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimSpace(r.Stdout), "stderr", strings.TrimSpace(r.Stderr))
+	d := r.Dict()
 	if r.Retcode != 0 {
 		return host.Unsuccessful(d, errors.New(r.Stderr))
 	}

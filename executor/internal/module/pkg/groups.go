@@ -81,13 +81,6 @@ func (f groupInfo) packagesOf(ctx context.Context, m *packager.Manager, environm
 	return packages, nil
 }
 
-func textOrNone(text string) value.Value {
-	if text == "" {
-		return nil
-	}
-	return text
-}
-
 func (f groupInfo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	m, have, err := open(ctx, h)
 	if err != nil {
@@ -109,7 +102,7 @@ func (f groupInfo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if f.diff || m.Name == "pacman" {
 		return info, nil
 	}
-	info.Update(value.DictOf("type", "package group", "group", g.Name, "id", textOrNone(g.ID), "description", g.Description))
+	info.Update(value.DictOf("type", "package group", "group", g.Name, "id", value.TextOrNone(g.ID), "description", g.Description))
 	if g.IsEnvironment {
 		info.Set("type", "environment group")
 	}

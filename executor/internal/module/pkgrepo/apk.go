@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/linefile"
 	"pinch/internal/lang/value"
 )
@@ -159,7 +160,7 @@ func (s apkStore) set(ctx context.Context, d definition) (edit, error) {
 	} else if now.Len() == 0 {
 		e.changes.Set("repo", d.name)
 	} else if now.At("enabled") != d.enabled() {
-		e.changes.Set("enabled", change(!d.enabled(), d.enabled()))
+		e.changes.Set("enabled", state.Change(!d.enabled(), d.enabled()))
 	}
 	lineChanges := e.changes.Len() > 0
 	installKey, err := s.keyToInstall(ctx, d, &e)

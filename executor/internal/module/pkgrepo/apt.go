@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
 	"pinch/executor/internal/module/pkgrepo/aptsource"
 	"pinch/internal/lang/value"
@@ -92,8 +93,19 @@ func (s aptStore) find(ctx context.Context, d definition) (l lookup, err error) 
 		w.SetOption("signed-by", d.SignedBy)
 	}
 	w.CleanFile, w.CommonKey = d.CleanFile && d.File != "", d.hasKey() && w.Option("signed-by") == ""
+	w.Alone = w.CleanFile && statesWithFile(ctx, w.File) < 2
 	w.HostArch, err = s.hostArch(ctx, l)
 	return l, err
+}
+
+// statesWithFile counts the repositories that this run manages in a file. Were one of several to clean it each time, the run would never settle.
+func statesWithFile(ctx context.Context, path string) (n int) {
+	for _, low := range state.Current(ctx).All {
+		if low.StringAt("state") == "pkgrepo" && low.StringAt("fun") == "managed" && filepath.Clean(low.StringAt("file")) == path {
+			n++
+		}
+	}
+	return n
 }
 
 // hostArch reads dpkg's database only if it matters: when an entry that has architectures meets one that has none.
@@ -133,7 +145,7 @@ func (l lookup) changes(d definition, c *aptsource.Change) *value.Dict {
 		before := describe(*c.Old)
 		for key, now := range describe(*c.New).All() {
 			if !value.Equal(before.At(key), now) {
-				changes.Set(key, change(before.At(key), now))
+				changes.Set(key, state.Change(before.At(key), now))
 			}
 		}
 	}

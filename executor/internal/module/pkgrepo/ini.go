@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/packager"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
@@ -202,7 +203,7 @@ func (r iniRepo) apply(wanted *value.Dict) (*value.Dict, error) {
 			continue
 		}
 		r.put(name, text)
-		changes.Set(name, change(before.At(name), nil))
+		changes.Set(name, state.Change(before.At(name), nil))
 		if text == "" {
 			continue
 		}
@@ -216,7 +217,7 @@ func (r iniRepo) apply(wanted *value.Dict) (*value.Dict, error) {
 		for _, other := range exclusive {
 			if !value.Truth(wanted.At(other)) && !r.has(other, nil) {
 				r.put(other, "")
-				changes.Set(other, change(before.At(other), nil))
+				changes.Set(other, state.Change(before.At(other), nil))
 			}
 		}
 	}
@@ -257,7 +258,7 @@ func (s iniStore) set(_ context.Context, d definition) (edit, error) {
 		return edit{}, err
 	}
 	if r.comment(d.Comments) {
-		e.changes.Set("comments", change(nil, d.Comments))
+		e.changes.Set("comments", state.Change(nil, d.Comments))
 	}
 	if !slices.ContainsFunc([]value.Value{"baseurl", "mirrorlist", "metalink", "Server", "Include"}, r.describe().Has) {
 		return edit{}, errors.New("either a baseurl or a mirrorlist needs to be given")

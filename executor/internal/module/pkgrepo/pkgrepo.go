@@ -106,7 +106,7 @@ type definition struct {
 	Disabled      bind.Optional[bool] `arg:"disabled"`                          // The opposite of enabled.
 	Comments      []string            `arg:"comments"`                          // Text to write beside the entry.
 	Refresh       bind.Optional[bool] `arg:"refresh,alias=refresh_db"`          // apt: False skips the refresh after a change. zypper: autorefresh.
-	CleanFile     bool                `arg:"clean_file"`                        // apt: empty the file when the entry has to be written.
+	CleanFile     bool                `arg:"clean_file"`                        // apt: remove other entries from the file. If other states of the run use it, only when this entry has to be written.
 	Consolidate   bool                `arg:"consolidate"`                       // Gives a warning: entries are not gathered in sources.list.
 	Dist          string              `arg:"dist"`                              // apt: replaces the suite in the entry.
 	URI           string              `arg:"uri"`                               // apt: replaces its URI.
@@ -171,8 +171,6 @@ func (d definition) withOptions(given map[string]bool) map[string]bool {
 	}
 	return given
 }
-
-func change(old, now value.Value) *value.Dict { return value.DictOf("old", old, "new", now) }
 
 // writeFile writes through a symlink. A new file is readable by all, since apt reads keys as another user.
 func writeFile(path, content string) error {

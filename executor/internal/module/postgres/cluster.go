@@ -186,7 +186,7 @@ func runAll(ctx context.Context, c proc.Command) (result *value.Dict, failure, e
 	if r.Retcode != 0 {
 		failure = &proc.ExitError{Program: c.Argv[0], Result: r}
 	}
-	return value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimSpace(r.Stdout), "stderr", strings.TrimSpace(r.Stderr)), failure, err
+	return r.Dict(), failure, err
 }
 
 // clusterCreate creates a cluster. It returns what cmd.run_all would, or False.

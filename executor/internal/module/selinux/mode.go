@@ -164,7 +164,7 @@ func (s modeState) Plan(context.Context, *host.Host) (state.Plan, error) {
 	}
 	changes := oldAndNew(string(now), string(s.Name))
 	if next == now {
-		changes.Set("old", textOrNone(string(configured)))
+		changes.Set("old", value.TextOrNone(string(configured)))
 	}
 	return state.Plan{Steps: []state.Step{{
 		Predicted: state.Outcome{Changes: changes, Comment: "SELinux mode is set to be changed to " + string(s.Name)},

@@ -86,7 +86,7 @@ func commit(ctx context.Context, argv ...string) error {
 // runAll is commit for the functions that answer as cmd.run_all does.
 func runAll(ctx context.Context, argv []string) (*value.Dict, error) {
 	r, err := proc.Command{Argv: argv, Transaction: true}.Run(ctx)
-	return value.DictOf("pid", int64(r.PID), "retcode", int64(r.Retcode), "stdout", strings.TrimSpace(r.Stdout), "stderr", strings.TrimSpace(r.Stderr)), err
+	return r.Dict(), err
 }
 
 // judged marks a result of runAll as unsuccessful if its command was.
@@ -122,17 +122,10 @@ func (f report) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		return readModules(ctx, h)
 	case "config":
 		configured, err := configuredMode()
-		return textOrNone(string(configured)), err
+		return value.TextOrNone(string(configured)), err
 	case "path":
-		return textOrNone(fsPath()), nil
+		return value.TextOrNone(fsPath()), nil
 	}
 	now, err := currentMode()
 	return string(now), err
-}
-
-func textOrNone(text string) value.Value {
-	if text == "" {
-		return nil
-	}
-	return text
 }

@@ -8,13 +8,11 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/initsys"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 )
-
-func hasSystemd() bool { return place.IsDir("/run/systemd/system") }
 
 // afterJob has a command run once this process has ended, which it does only when the controller has its result.
 // The words are ours or have been checked, so none needs quoting.
@@ -29,7 +27,7 @@ func afterJob(ctx context.Context, words ...string) (value.Value, error) {
 	}
 	script := fmt.Sprintf("while kill -0 %d 2>/dev/null; do sleep 1; done; sleep 1; exec '%s' %s", os.Getpid(), program, strings.Join(words[1:], " "))
 	waiter := proc.Command{Argv: []string{"/bin/sh", "-c", script}, Dir: "/", Background: true}
-	if hasSystemd() {
+	if initsys.SystemdRuns() {
 		// In a unit of its own it outlives the login, and the journal has its output.
 		waiter.Argv = append([]string{"systemd-run", "--quiet", "--description=pinch: " + strings.Join(words, " ")}, waiter.Argv...)
 		waiter.Background = false
@@ -70,7 +68,7 @@ func (f shutdown) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 	case !isTime:
 		f.At = "+" + minutes
 	}
-	if hasSystemd() {
+	if initsys.SystemdRuns() {
 		return runNow(ctx, "shutdown", f.flag, f.At)
 	}
 	return afterJob(ctx, "shutdown", f.flag, f.At) // Other inits' shutdown does not return until then.

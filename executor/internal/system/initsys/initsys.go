@@ -65,10 +65,13 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// SystemdRuns reports whether systemd has booted the host.
+func SystemdRuns() bool { return exists(runtimeUnits) }
+
 // Detect returns the host's init system. It is asked each time, since a run can install one.
 func Detect() System {
 	switch {
-	case exists("/run/systemd/system"):
+	case SystemdRuns():
 		return Systemd{}
 	case proc.Which("rc-service") != "" && proc.Which("rc-update") != "":
 		return openRC{}

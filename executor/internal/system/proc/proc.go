@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"pinch/internal/lang/value"
 )
 
 // killGrace is how long a process group gets between SIGTERM and SIGKILL.
@@ -57,6 +59,11 @@ type Result struct {
 	PID, Retcode   int
 	Stdout, Stderr string
 	TimedOut       bool
+}
+
+// Dict gives the result in the shape of cmd.run_all.
+func (r Result) Dict() *value.Dict {
+	return value.DictOf("pid", r.PID, "retcode", r.Retcode, "stdout", strings.TrimRight(r.Stdout, " \t\r\n"), "stderr", strings.TrimSpace(r.Stderr))
 }
 
 // ExitError is a command that did not exit with status 0.

@@ -27,6 +27,8 @@ type Request struct {
 	CommonKey bool
 	// CleanFile says that File is to hold nothing else, once anything has to be written.
 	CleanFile bool
+	// Alone says that no other request shares File, so that CleanFile also acts when File merely holds other entries.
+	Alone bool
 }
 
 // releaseOptions hold for all entries of a URI and suite. apt refuses to read its sources if two disagree.
@@ -51,6 +53,8 @@ func (r Request) concerns(e Entry) bool {
 
 func (r Request) ownsFile(e Entry) bool { return r.CleanFile && e.File == r.File }
 
+func (r Request) isStale(e *Entry) bool { return r.ownsFile(*e) && !e.Disabled && !r.concerns(*e) }
+
 func (r Request) owns(e Entry) bool {
 	return r.ownsFile(e) || (!IsDeb822(e.File) && isSubset(e.Comps, r.Comps))
 }
@@ -72,6 +76,9 @@ func (s *Sources) release(r Request) []*Entry {
 // Ensure edits the sources until they satisfy a request. It returns the first change, or nil if they already did.
 func (s *Sources) Ensure(r Request) *Change {
 	change := s.ensure(r)
+	if change == nil && r.Alone && slices.ContainsFunc(s.Entries(), r.isStale) {
+		change = &Change{New: &r.Entry}
+	}
 	if change == nil || !r.CleanFile {
 		return change
 	}
