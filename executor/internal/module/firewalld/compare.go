@@ -54,6 +54,16 @@ func parsePorts(text string) (r portRange, ok bool) {
 	return portRange{min(first, last), max(first, last), protocol}, firstErr == nil && lastErr == nil && to != ""
 }
 
+func checkProtocols(ports []string) error {
+	for _, port := range ports {
+		_, protocol, _ := strings.Cut(port, "/")
+		if !slices.Contains([]string{"tcp", "udp", "sctp", "dccp"}, protocol) {
+			return fmt.Errorf("port '%s' must end in /tcp, /udp, /sctp or /dccp", port)
+		}
+	}
+	return nil
+}
+
 // coversPorts reports whether the ranges have all of item's ports. firewalld merges ranges as it stores them.
 func coversPorts(ranges []string, item string) bool {
 	wanted, ok := parsePorts(item)

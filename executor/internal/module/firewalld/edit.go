@@ -49,6 +49,9 @@ func (l list) shown(items []string) *value.List {
 }
 
 func (l list) checkKnown(ctx context.Context, items []string) error {
+	if l.option == "port" {
+		return checkProtocols(items)
+	}
 	if l.catalog == "" || items == nil {
 		return nil
 	}
