@@ -124,17 +124,31 @@ func (j *extractor) wronglyOwned() (paths []string, err error) {
 			return check(path, entry, err)
 		}))
 	}
-	sharesTop := j.hasCommonTop()
 	for _, e := range j.index.entries {
 		err = errors.Join(err, check(filepath.Join(j.dir, e.Path), nil, nil))
-		for dir := filepath.Dir(e.Path); sharesTop && dir != "."; dir = filepath.Dir(dir) {
-			err = errors.Join(err, check(filepath.Join(j.dir, dir), nil, nil))
-		}
+	}
+	for dir := range j.newFolders {
+		err = errors.Join(err, check(filepath.Join(j.dir, dir), nil, nil))
 	}
 	return paths, err
 }
 
-// hasCommonTop reports whether all entries are in one folder. The folders that they only imply are then the archive's too.
+// missingFolders returns the folders that the entries imply and the host lacks. Those that it has, such as
+// usr above usr/local/bin/tool, are not the archive's to give away.
+func (j *extractor) missingFolders() map[string]bool {
+	if j.User == "" && j.Group == "" || !j.hasCommonTop() {
+		return nil
+	}
+	missing := map[string]bool{}
+	for _, e := range j.index.entries {
+		for dir := filepath.Dir(e.Path); dir != "." && !missing[dir] && !exists(filepath.Join(j.dir, dir)); dir = filepath.Dir(dir) {
+			missing[dir] = true
+		}
+	}
+	return missing
+}
+
+// hasCommonTop reports whether all entries are in one folder.
 func (j *extractor) hasCommonTop() bool {
 	tops := map[string]bool{}
 	for _, e := range j.index.entries {

@@ -28,6 +28,8 @@ type extractor struct {
 	index   index
 	found   comparison
 	discard bool // Whether the cached archive goes afterwards.
+	// newFolders are those that the extraction makes although the archive only implies them.
+	newFolders map[string]bool
 }
 
 func (j *extractor) url() string { return fileclient.Redact(j.source.URL) }
@@ -95,12 +97,23 @@ func (j *extractor) loadIndex(ctx context.Context, last index) error {
 	if len(j.index.entries) == 0 {
 		return fmt.Errorf("No files were extracted from %s", j.url())
 	}
-	if j.EnforceToplevel && !hasOneTop(j.tops()) {
-		return fmt.Errorf("Archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False. "+
-			"To avoid a '%s-bomb' it may also be advisable to set a top-level directory by adding it to the 'name' value (for example, setting 'name' to %ssome_dir instead of %[2]s).",
-			j.archive.Format, j.shownDir())
+	return j.checkToplevel(ctx, last.hash == sum.Hex)
+}
+
+// checkToplevel lets a --transform take away the one folder that an archive has, as Salt does.
+func (j *extractor) checkToplevel(ctx context.Context, isKnown bool) error {
+	if !j.EnforceToplevel || hasOneTop(j.tops()) || j.archive.Transforms() && isKnown {
+		return nil
 	}
-	return nil
+	if j.archive.Transforms() {
+		stored, err := j.archive.ListStored(ctx)
+		if err != nil || hasOneTop(topsOf(stored, j.archive)) {
+			return err
+		}
+	}
+	return fmt.Errorf("Archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False. "+
+		"To avoid a '%s-bomb' it may also be advisable to set a top-level directory by adding it to the 'name' value (for example, setting 'name' to %ssome_dir instead of %[2]s).",
+		j.archive.Format, j.shownDir())
 }
 
 func (j *extractor) plan(ctx context.Context) (state.Plan, error) {
@@ -198,6 +211,7 @@ func (j *extractor) extract(ctx context.Context, changes *value.Dict) error {
 			return err
 		}
 	}
+	j.newFolders = j.missingFolders()
 	written, err := j.archive.Extract(ctx, j.dir)
 	if err != nil && isNew {
 		// Left there, the folder could satisfy a guard such as `creates`.

@@ -68,10 +68,19 @@ func (o Options) UsesProgram() bool { return o.program != nil }
 // Locale is the environment in which zip, unzip and tar take names for UTF-8.
 func Locale() []string { return []string{"LC_ALL=C.UTF-8"} }
 
-// listWithTar has GNU tar say where each entry goes.
-func (a Archive) listWithTar(ctx context.Context) (entries []Entry, err error) {
-	argv := []string{"tar", "--list", "--verbose", "--numeric-owner", "--show-transformed-names", "--quoting-style=c", "--force-local", "--file=" + a.Path}
-	listing, err := proc.Command{Argv: append(argv, a.program...), Env: Locale()}.Output(ctx)
+// Transforms reports whether the options have tar rename the entries.
+func (o Options) Transforms() bool {
+	return slices.ContainsFunc(o.program, func(word string) bool {
+		return strings.HasPrefix(word, "--tr") || strings.HasPrefix(word, "--xf")
+	})
+}
+
+// ListStored lists the entries of an archive that Transforms, under the names that they have in it.
+func (a Archive) ListStored(ctx context.Context) ([]Entry, error) { return a.listWithTar(ctx) }
+
+func (a Archive) listWithTar(ctx context.Context, more ...string) (entries []Entry, err error) {
+	argv := []string{"tar", "--list", "--verbose", "--numeric-owner", "--quoting-style=c", "--force-local", "--file=" + a.Path}
+	listing, err := proc.Command{Argv: slices.Concat(argv, more, a.program), Env: Locale()}.Output(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -158,7 +158,7 @@ func (a Archive) walk(ctx context.Context, visit func(Entry) error) error {
 // List returns the entries. It reads all of a tar, so a damaged one is found here.
 func (a Archive) List(ctx context.Context) (entries []Entry, err error) {
 	if a.UsesProgram() && a.Format == "tar" {
-		return a.listWithTar(ctx)
+		return a.listWithTar(ctx, "--show-transformed-names")
 	}
 	err = a.walk(ctx, func(e Entry) error {
 		entries = append(entries, Entry{Kind: e.Kind, Name: e.Name, Path: e.Path})
