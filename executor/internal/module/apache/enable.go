@@ -71,11 +71,16 @@ func (k *kind) isEnabled(ctx context.Context, h *host.Host, name string) (bool, 
 		out, err := proc.Output(ctx, "a2enmod", "-l")
 		return slices.Contains(strings.Fields(out), bareModule(name)), err
 	}
-	info, err := place.LstatIfExists(k.link(name))
-	if info == nil && err == nil && k == sites && name == "default" {
-		info, err = place.LstatIfExists(k.link("000-default"))
-	}
+	info, err := place.LstatIfExists(k.link(k.linkedName(name)))
 	return info != nil && place.IsLink(info), err
+}
+
+// linkedName lets the site default stand for Debian's 000-default, if only that is enabled.
+func (k *kind) linkedName(name string) string {
+	if k == sites && name == "default" && !place.IsFile(k.link(name)) && place.IsFile(k.link("000-default")) {
+		return "000-default"
+	}
+	return name
 }
 
 func bareModule(name string) string {
@@ -86,7 +91,11 @@ func (k *kind) set(ctx context.Context, h *host.Host, name string, enable bool) 
 	if onSUSE(h) {
 		name = bareModule(name)
 	}
-	_, err := proc.Output(ctx, k.program(enable), name)
+	_, err := proc.Output(ctx, k.program(enable), k.linkedName(name))
+	// The program asks whether to go on, and what it says to the missing answer is no help.
+	if exit, failed := errors.AsType[*proc.ExitError](err); failed && strings.Contains(exit.Stdout, "essential") {
+		return fmt.Errorf("%s holds it to be essential: %w", k.program(enable), err)
+	}
 	return err
 }
 
@@ -128,8 +137,7 @@ func (s enabled) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 // checkFiles reports whether Debian's program has nothing left to do, or why it would fail.
 func (s enabled) checkFiles(linked bool) (bool, error) {
 	k := s.kind
-	isDefault := k == sites && s.Name == "default" && place.IsFile(k.link("000-default"))
-	if linked && (place.IsFile(k.link(s.Name)) || isDefault) {
+	if linked && place.IsFile(k.link(k.linkedName(s.Name))) {
 		return true, nil
 	}
 	threaded := k == mods && (place.IsFile(k.link("mpm_event")) || place.IsFile(k.link("mpm_worker")))

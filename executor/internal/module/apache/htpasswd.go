@@ -54,10 +54,26 @@ func (l login) htpasswd(ctx context.Context, letters string) (proc.Result, error
 func (l login) add(ctx context.Context) (proc.Result, error) {
 	letters := "i"
 	// -c empties a file, so only a certain absence may ask for it.
-	if _, err := os.Stat(string(l.File)); errors.Is(err, fs.ErrNotExist) {
+	if err := l.endLastLine(); errors.Is(err, fs.ErrNotExist) {
 		letters += "c"
+	} else if err != nil {
+		return proc.Result{}, err
 	}
-	return l.htpasswd(ctx, letters+strings.ReplaceAll(l.Options, "b", ""))
+	return l.htpasswd(ctx, letters+strings.NewReplacer("b", "", "c", "").Replace(l.Options))
+}
+
+// endLastLine keeps htpasswd from joining a new entry to the last one, which ruins both.
+func (l login) endLastLine() error {
+	content, err := os.ReadFile(string(l.File))
+	if err != nil || len(content) == 0 || content[len(content)-1] == '\n' {
+		return err
+	}
+	f, err := os.OpenFile(string(l.File), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString("\n")
+	return errors.Join(err, f.Close())
 }
 
 func (l login) verify(ctx context.Context) (bool, error) {
@@ -118,7 +134,7 @@ func (l login) change(h *host.Host, would string, run func(context.Context) (pro
 //	    - update: true
 //
 // Unlike Salt, it keeps the password off the command line, and does not read the name as a regular expression.
-// Without a password it fails instead of setting the password "None".
+// Without a password it fails instead of setting the password "None". The option c does not erase the other users.
 type userExists struct {
 	Name     string                `arg:"name,required"`          // The user's name.
 	Password bind.Optional[string] `arg:"password"`               // The password.

@@ -171,17 +171,23 @@ func (s running) carryOut(ctx context.Context, h *host.Host, w work) error {
 //
 // Unlike Salt, it stops the rest of a group of which a part is stopped, and a program that is between two tries.
 // It takes `all` and a group's bare name, fails if the daemon does not answer, and does not start the program for a watch.
+// It fails for a running member of a group that is named without its group.
 type dead struct {
 	Name string `arg:"name,required"` // A program, a group as `name:` or `name:*`, or all.
 	client
 }
 
 func (s dead) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	found, err := s.find(ctx, target(s.Name))
+	all, err := s.processes(ctx)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	if len(found) == 0 {
+	members := namesOf(all, func(p process) bool { return p.isAlive() && strings.HasSuffix(p.name, ":"+s.Name) })
+	found := slices.DeleteFunc(all, func(p process) bool { return !target(s.Name).has(p) })
+	switch {
+	case len(found) == 0 && len(members) > 0:
+		return state.Plan{}, fmt.Errorf("%s runs in a group, and must be named with it: %s", s.Name, strings.Join(members, ", "))
+	case len(found) == 0:
 		return state.Unchanged("Service %s doesn't exist", s.Name)
 	}
 	alive := namesOf(found, process.isAlive)

@@ -62,8 +62,12 @@ func (b etcFiles) addUser(ctx context.Context, u newUser) error {
 	return makeHome(added)
 }
 
+func makeHomeParent(u account.User) error {
+	return place.MakeDirs(u.Home[:strings.LastIndex(strings.TrimRight(u.Home, "/"), "/")+1], place.Perms{})
+}
+
 func makeHome(u account.User) error {
-	if err := place.MakeDirs(u.Home[:strings.LastIndex(strings.TrimRight(u.Home, "/"), "/")+1], place.Perms{}); err != nil {
+	if err := makeHomeParent(u); err != nil {
 		return err
 	}
 	return place.MakeDirs(u.Home, place.OwnedBy(u).WithMode(0o755))

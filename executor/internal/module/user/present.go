@@ -251,7 +251,10 @@ func (s present) planUpdate(ctx context.Context, have account.User, groups []acc
 			if err != nil {
 				return state.Outcome{}, err
 			}
-			if want != have {
+			if movesHome {
+				err = makeHomeParent(want)
+			}
+			if err == nil && want != have {
 				err = thisHost.chooseBackend().setUser(ctx, have, want, userOptions{moveHome: movesHome, sharedUID: !s.Unique})
 			}
 			if err == nil && needsHome {
