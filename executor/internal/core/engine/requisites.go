@@ -91,7 +91,7 @@ func hasFailed(res *result) bool { return res.status == failed }
 func hasChanged(res *result) bool { return res.status != failed && res.changed() && !res.skipReq }
 
 // wouldRun is what a prereq asks. As in Salt, a state that only observes counts.
-func wouldRun(res *result) bool { return hasChanged(res) || res.status == pending }
+func wouldRun(res *result) bool { return hasChanged(res) || res.status == pending && !res.skipReq }
 
 func toleratesFailure(kind string, outcomes []*result) bool {
 	switch kind {

@@ -35,7 +35,7 @@ type result struct {
 	notRun     bool // onchanges or onfail held it back.
 	skipWatch  bool // onlyif, unless or creates held it back.
 	stillWatch bool
-	skipReq    bool // Its changes set off no watch, listen or onchanges.
+	skipReq    bool // Its changes set off no watch, listen, onchanges or prereq.
 	observes   bool // It is pending only because a preview does not look.
 	undecided  bool // It has run, and gave None.
 	// own has the further keys of a state that gives its own result.

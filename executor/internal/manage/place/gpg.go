@@ -20,7 +20,9 @@ import (
 // runGPG fails unless the wanted keys have signed. As in Salt, a key counts because it is in the keyring, however
 // little it is trusted. No key is fetched.
 func (s Signing) runGPG(ctx context.Context, content io.Reader, args []string) error {
-	argv := []string{"gpg", "--batch", "--no-tty", "--status-fd=1", "--trust-model=always", "--keyserver-options=no-auto-key-retrieve"}
+	argv := []string{
+		"gpg", "--batch", "--no-tty", "--status-fd=1", "--trust-model=always", "--keyserver-options=no-auto-key-retrieve", "--no-random-seed-file",
+	}
 	home := cmp.Or(string(s.GnuPGHome), os.Getenv("GNUPGHOME"), homedir.Expand("~/.gnupg"))
 	keys := home
 	if s.Keyring != "" {

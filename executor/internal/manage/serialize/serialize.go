@@ -11,6 +11,7 @@ import (
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
+	"pinch/internal/salt/nested"
 	"pinch/internal/salt/yaml"
 )
 
@@ -69,12 +70,14 @@ func LoadWith(format, text string, options *value.Dict) (value.Value, error) {
 	switch format {
 	case "yaml":
 		return yaml.LoadOctal(text)
+	case "yamlex":
+		return yaml.LoadYamlex(text, nested.Aggregate)
 	case "json":
 		return pyjson.Load(text)
 	case "plist":
 		return loadPlist(text)
 	}
-	return nil, fmt.Errorf("reading %s, as merge_if_exists does, is not supported by pinch", format)
+	return nil, fmt.Errorf("reading %s is not supported by pinch, which reads yaml, yamlex, json, configparser and plist", format)
 }
 
 func dumpYAML(data value.Value, args value.Args, unicode bool) (string, error) {

@@ -93,6 +93,16 @@ func (s serializeState) merged(format string, data value.Value) (old, merged *va
 	return old, merged, nil
 }
 
+// writingOptions lets an option that was read without a value be written so again.
+func (s serializeState) writingOptions() *value.Dict {
+	if !s.MergeIfExists || !value.Truth(s.DeserializerOpts.At("allow_no_value")) {
+		return s.SerializerOpts
+	}
+	options := value.DictOf("allow_no_value", true)
+	options.Update(s.SerializerOpts)
+	return options
+}
+
 func (s serializeState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	name, format := string(s.Name), strings.ToLower(string(cmp.Or(s.Serializer, s.Formatter, "yaml")))
 	if !s.Create && !place.IsFile(name) {
@@ -117,7 +127,7 @@ func (s serializeState) Plan(ctx context.Context, h *host.Host) (state.Plan, err
 	p := placement{name: name, perms: perms.With(s.Mode), makeDirs: s.MakeDirs, hideDiff: s.hidden(), backup: s.Backup, check: s.checker()}
 	// A file that holds the data already keeps its layout and comments.
 	if old == nil || !value.Equal(old, merged) {
-		text, err := serialize.Dump(format, data, s.SerializerOpts, s.Encoding != "")
+		text, err := serialize.Dump(format, data, s.writingOptions(), s.Encoding != "")
 		if err == nil && !serialize.IsBinary(format) {
 			text, err = s.encode(text + "\n")
 		}

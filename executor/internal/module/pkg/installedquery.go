@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -237,10 +238,14 @@ func (f owner) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 //
 //	pkg.which /usr/bin/ssh
 type which struct {
-	Path string `arg:"path,required"` // The file.
+	Path string `arg:"path,required"` // The absolute path of the file.
 }
 
 func (f which) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	// dpkg would take any other for a part of a name.
+	if !filepath.IsAbs(f.Path) {
+		return nil, fmt.Errorf("%s is not an absolute path", f.Path)
+	}
 	name, err := owner{Paths: []value.Value{f.Path}}.Run(ctx, h)
 	if name == "" {
 		return nil, err
