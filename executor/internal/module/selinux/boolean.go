@@ -140,9 +140,9 @@ func (s booleanState) Plan(ctx context.Context, h *host.Host) (state.Plan, error
 			return state.Plan{}, fault.Missing.Errorf("Boolean %s is not available", name)
 		}
 		now := all.DictAt(name)
-		change := value.DictOf("State", oldAndNew(now.At("State"), wanted))
+		change := value.DictOf("State", state.Change(now.At("State"), wanted))
 		if s.Persist && now.At("Default") != wanted {
-			change.Set("Default", oldAndNew(now.At("Default"), wanted))
+			change.Set("Default", state.Change(now.At("Default"), wanted))
 		} else if now.At("State") == wanted {
 			continue
 		}

@@ -186,7 +186,7 @@ func (s fcontextState) Plan(ctx context.Context, h *host.Host) (state.Plan, erro
 		before.Set(s.Name, have)
 		after.Set(s.Name, want)
 	}
-	return state.Do(state.Action(oldAndNew(before, after), fmt.Sprintf("%s would be made %s", subject, presence(s.present)), subject+" is now "+presence(s.present),
+	return state.Do(state.Action(state.Change(before, after), fmt.Sprintf("%s would be made %s", subject, presence(s.present)), subject+" is now "+presence(s.present),
 		func(ctx context.Context) error { return commit(ctx, s.command(verb)...) }))
 }
 

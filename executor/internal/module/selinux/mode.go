@@ -162,7 +162,7 @@ func (s modeState) Plan(context.Context, *host.Host) (state.Plan, error) {
 		}
 		return state.Unchanged("SELinux is already in %s mode", now)
 	}
-	changes := oldAndNew(string(now), string(s.Name))
+	changes := state.Change(string(now), string(s.Name))
 	if next == now {
 		changes.Set("old", value.TextOrNone(string(configured)))
 	}

@@ -209,7 +209,7 @@ func (s moduleState) Plan(ctx context.Context, h *host.Host) (plan state.Plan, e
 	}
 	enable, enabled := wanted == "on", all.DictAt(s.Name).At("Enabled") != false
 	if enable != enabled {
-		plan.Steps = append(plan.Steps, state.Action(value.DictOf("Enabled", oldAndNew(enabled, enable)),
+		plan.Steps = append(plan.Steps, state.Action(value.DictOf("Enabled", state.Change(enabled, enable)),
 			"Module "+s.Name+" is set to be toggled to "+s.State, "Module "+s.Name+" has been set to "+s.State,
 			func(ctx context.Context) error { return switchModule(ctx, s.Name, enable) }))
 	}

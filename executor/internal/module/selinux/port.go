@@ -139,7 +139,7 @@ func (s portState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if s.fits(entry) == s.present {
 		return state.Unchanged(`%s already %s with specified sel_type "%s", protocol "%s" and port "%s".`, subject, presence(s.present), s.Type, s.Protocol, s.Port)
 	}
-	verb, changes := "add", oldAndNew(nil, value.DictOf("sel_type", s.Type, "protocol", s.Protocol, "port", s.Port))
+	verb, changes := "add", state.Change(nil, value.DictOf("sel_type", s.Type, "protocol", s.Protocol, "port", s.Port))
 	if entry != nil {
 		verb = "modify"
 		entry.Set("port", s.Port)

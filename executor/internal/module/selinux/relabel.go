@@ -53,7 +53,7 @@ func parseRelabels(text string) *value.Dict {
 					after.Delete(key)
 				}
 			}
-			changes.Set(rest[:at], oldAndNew(before, after))
+			changes.Set(rest[:at], state.Change(before, after))
 		}
 	}
 	return changes

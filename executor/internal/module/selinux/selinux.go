@@ -97,10 +97,6 @@ func judged(result *value.Dict, err error) (value.Value, error) {
 	return result, err
 }
 
-func oldAndNew(before, after value.Value) *value.Dict {
-	return value.DictOf("old", before, "new", after)
-}
-
 // report returns the mode now or at the next boot, where SELinux's file system is, or all booleans or modules.
 //
 //	selinux.getenforce
