@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module"
 	"pinch/executor/internal/session"
+	"pinch/executor/internal/system/initsys"
 	"pinch/internal/proto/wire"
 )
 
@@ -25,12 +26,38 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 	if err != nil {
 		return err
 	}
+	if link.Job.AskBoot {
+		onlyThat := link.Job.Function == ""
+		err := reportBoot(ctx, link, onlyThat)
+		if onlyThat && err != nil {
+			return link.Finish(wire.Result{Return: err.Error(), Retcode: 1})
+		} else if onlyThat {
+			return link.Finish(wire.Result{})
+		}
+	}
 	s := session.ForJob(link, workDir)
 	place.Recover(session.Host(s))
 	result := s.Call(ctx, link.Job.Function, link.Job.Args)
 	s.Close(ctx)
 	session.Host(s).Files.Prune()
 	return link.Finish(result)
+}
+
+func reportBoot(ctx context.Context, link *wire.Link, thoroughly bool) error {
+	id, err := initsys.BootID()
+	if err != nil {
+		return err
+	}
+	boot := wire.Boot{ID: id}
+	if thoroughly {
+		boot.Starting = initsys.IsStarting(ctx)
+		if boot.Age, err = initsys.BootAge(); err != nil {
+			return err
+		}
+	}
+	// The job may take the host down.
+	link.Report(wire.Event{Boot: &boot}, true)
+	return nil
 }
 
 // FunctionNames lists the execution functions.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/atomicfile"
@@ -68,7 +69,7 @@ func (r *Roster) matchUnlisted(target Target, found map[string]Host) error {
 				}
 			}
 		case target.Kind == "list":
-			r.warn(fmt.Errorf("%s is not in the roster", name))
+			r.warn(fault.Missing.Errorf("%s is not in the roster", name).About(name))
 		}
 	}
 	return nil

@@ -1,9 +1,10 @@
-// Command pinch-executor runs one job on a target. pinch uploads and starts it; it is not for running by hand.
+// Command pinch-executor runs a job on a target, or stays and starts itself for each of several. pinch uploads and starts it; it is not for running by hand.
 package main
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"pinch/executor"
 	"pinch/internal/base/heap"
 	"pinch/internal/proto/startup"
+	"pinch/internal/proto/wire"
 )
 
 func main() {
@@ -29,5 +31,10 @@ func run() error {
 	defer session.Cleanup()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
+	if session.Resident {
+		return wire.ServeResident(ctx, session.Tunnel, func(tunnel io.ReadWriter, stderr io.Writer) error {
+			return session.RunGuest(ctx, tunnel, stderr)
+		})
+	}
 	return executor.Serve(ctx, session.Tunnel, session.WorkDir)
 }

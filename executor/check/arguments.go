@@ -19,8 +19,9 @@ import (
 func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 	h, certain := j.host(), j.certain(ctx, c.Place.File)
 	declaration, err := engine.Lookup(ctx, h, c)
-	if refused, ok := declaration.(host.Refused); ok {
-		err = refused.Refusal()
+	if _, ok := declaration.(host.Refused); ok {
+		bound, _ := engine.Bind(declaration, c, nil) // What is wrong with its arguments is told below.
+		err = bound.State.(host.Refused).Refusal()
 	}
 	if err != nil {
 		j.tell(Finding{Severity: Error, File: c.Place.File, Line: j.lineOfFunction(ctx, c), Message: err.Error(), absent: true})

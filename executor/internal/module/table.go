@@ -178,6 +178,7 @@ func States() host.States {
 		service.States,
 		ssh.States,
 		supervisord.States,
+		system.States,
 		test.States,
 		user.States,
 	)

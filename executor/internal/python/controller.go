@@ -64,7 +64,7 @@ func (r *Runtime) Runner(ctx context.Context, name string, args value.Args) (*ho
 	return nil, notAvailable(name, err)
 }
 
-// ControllerFunctions are those that a pillar's templates get beside the usual ones.
+// ControllerFunctions are those that the templates of a pillar or an orchestration get beside the usual ones.
 func (r *Runtime) ControllerFunctions() host.Functions {
 	if !r.host.Role.OnController() || len(r.Runners) == 0 {
 		return nil
@@ -93,7 +93,7 @@ func (f runner) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	builtIn := f.runtime.Runners[f.Name]
 	if builtIn == nil {
 		names := slices.Sorted(maps.Keys(f.runtime.Runners))
-		return nil, notAvailable(f.Name, errors.New("a pillar can call the tree's own runners, and "+strings.Join(names, ", ")))
+		return nil, notAvailable(f.Name, errors.New("a template can call the tree's own runners, and "+strings.Join(names, ", ")))
 	}
 	answer, err := h.InvokeBuiltIn(ctx, f.Name, builtIn, args)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/module"
+	"pinch/executor/internal/module/statemod"
 	"pinch/executor/internal/python"
 	"pinch/internal/base/fault"
 	"pinch/internal/base/role"
@@ -30,13 +31,18 @@ type Options struct {
 	// Grains they see this machine's.
 	ID             string
 	Grains, Pillar *value.Dict
-	Opts           *value.Dict
-	Role           role.Role
+	// AsksForPillar has Files render the pillar when it is needed, as on a target.
+	AsksForPillar bool
+	JID           string
+	Opts          *value.Dict
+	Role          role.Role
 	// Files serves salt:// to the functions, which cache what they fetch in WorkDir.
 	Files    wire.Controller
 	Saltenvs []string
 	WorkDir  string
 	Log      *slog.Logger
+	// Started, if set, is told of each state whose turn has come.
+	Started func(id string)
 	// Stages, Functions and States are those that only the controller has. They win over the built-in ones.
 	Stages    map[string]render.StageFunc
 	Functions host.Functions
@@ -55,7 +61,7 @@ type Session struct {
 // ForJob returns the session for a job that a controller has sent.
 func ForJob(link *wire.Link, workDir string) *Session {
 	h := newHost(link.Job, link, workDir)
-	h.Report, h.Lost = link.Report, link.Lost()
+	h.Report, h.Lost, h.FirstEnviron = link.Report, link.Lost(), os.Environ()
 	return withPython(h, python.Options{})
 }
 
@@ -65,16 +71,20 @@ func New(o Options) *Session {
 		Strict bool `setting:"strict"`
 	}
 	h := newHost(wire.Job{
-		ID: o.ID, Opts: o.Opts, Saltenvs: o.Saltenvs, LogLevel: slog.LevelDebug, Role: o.Role, Strict: bind.Settings[options](o.Opts).Strict,
+		JID: o.JID, ID: o.ID, Opts: o.Opts, Saltenvs: o.Saltenvs, LogLevel: slog.LevelDebug, Role: o.Role, Strict: bind.Settings[options](o.Opts).Strict,
 		Python: o.Python,
 	}, o.Files, o.WorkDir)
 	h.Report = func(event wire.Event, _ bool) {
 		if event.Log != nil {
 			o.Log.Log(context.Background(), event.Log.Level, event.Log.Text)
+		} else if event.Started != "" && o.Started != nil {
+			o.Started(event.Started)
 		}
 	}
 	h.SetGrains(o.Grains)
-	h.SetPillar(o.Pillar.Copy())
+	if !o.AsksForPillar {
+		h.SetPillar(o.Pillar.Copy())
+	}
 	h.Stages = o.Stages
 	maps.Copy(h.Functions, o.Functions)
 	maps.Copy(h.States, o.States)
@@ -158,6 +168,10 @@ func (s *Session) Call(ctx context.Context, function string, args value.Args) (r
 		}
 		result.Grains = h.CollectedGrains()
 	}()
+	if paused := h.Resume; paused != nil {
+		h.Resume = nil
+		return resultOf(statemod.Resume(ctx, h, *paused))
+	}
 	if _, err := h.FindFunction(ctx, function); errors.Is(err, fault.Unavailable) {
 		return wire.Result{Return: err.Error(), Retcode: 1}
 	} else if err != nil {
@@ -177,7 +191,7 @@ func resultOf(outcome host.Outcome) wire.Result {
 	if outcome.Retcode == 0 && saysItFailed {
 		outcome.Retcode = 1
 	}
-	return wire.Result{Return: outcome.Value, Retcode: outcome.Retcode, Reason: outcome.Reason, Outputter: outcome.Outputter}
+	return wire.Result{Return: outcome.Value, Retcode: outcome.Retcode, Reason: outcome.Reason, Outputter: outcome.Outputter, Reboot: outcome.Reboot}
 }
 
 // Apply applies the named SLS files or, without names, the highstate. keywords are those of state.apply, such as test.

@@ -31,6 +31,8 @@ type Accepted struct {
 	Tunnel io.ReadWriteCloser
 	// WorkDir is the checked private folder of the user that we run as.
 	WorkDir string
+	// Resident says that the tunnel brings several jobs, each for RunGuest.
+	Resident bool
 	// Cleanup removes the work folder if a run asked for that, and no other is in it. Call it before exiting.
 	Cleanup func()
 }
@@ -69,7 +71,7 @@ func Accept(args []string) (*Accepted, error) {
 		return nil, err
 	}
 	prune(filepath.Join(work.path, BinFolder), filepath.Base(os.Args[0]), settings.install != "")
-	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Cleanup: func() { work.release(settings.Wipe) }}, nil
+	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Resident: settings.Resident, Cleanup: func() { work.release(settings.Wipe) }}, nil
 }
 
 // progressReader announces Progress while it is read from.

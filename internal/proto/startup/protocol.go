@@ -83,6 +83,8 @@ type Settings struct {
 	Wipe bool
 	// ExtraDigest identifies the set of extra files, if there is one.
 	ExtraDigest string
+	// Resident has the executor stay for several jobs.
+	Resident bool
 
 	extraFile string // A bundle that came by SFTP.
 	install   string // The name to take, for an executor that was just uploaded.
@@ -97,6 +99,9 @@ func (s Settings) words() []string {
 	}
 	if s.Wipe {
 		words = append(words, "wipe=yes")
+	}
+	if s.Resident {
+		words = append(words, "resident=yes")
 	}
 	if s.ExtraDigest != "" {
 		words = append(words, "extra="+s.ExtraDigest)
@@ -116,6 +121,8 @@ func parseSettings(args []string) (Settings, error) {
 			s.Umask = text
 		case "wipe":
 			s.Wipe = true
+		case "resident":
+			s.Resident = true
 		case "extra":
 			s.ExtraDigest = text
 		case "extra-file":

@@ -24,7 +24,7 @@ const (
 var ErrNoResult = errors.New("the executor ended without a result")
 
 // RunJob is the controller's end: it sends job over conn, serves the executor's
-// requests from service, and returns the result. It closes conn. When ctx ends,
+// requests from service, if there is one, and returns the result. It closes conn. When ctx ends,
 // the executor is asked to stop, and its result is still awaited for a while.
 func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Controller, onEvent func(Event)) (*Result, error) {
 	life := &heartbeat{ReadWriteCloser: conn}
@@ -134,6 +134,9 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 	var req request
 	if _, err := s.receive(&req, maxRequestBytes); err != nil {
 		return s.send(response{Error: err.Error()})
+	}
+	if service == nil {
+		return s.send(response{Error: "this job is served nothing"})
 	}
 	var reply response
 	switch req.Op {

@@ -51,7 +51,10 @@ func goldenMessages() map[string]any {
 				Kind: PluginModules, Name: "a", Path: "modules/a.py", Origin: "_modules/a.py", Rival: "dev", Unreadable: "gone",
 				Modules: []string{"b"}, Unnamed: true, Functions: []string{"f"}, Open: true, Jinja: []string{"filter g"},
 			}}},
+			AskBoot: true, Resume: &Result{Return: "so far"},
 		},
+		"event-boot":     Event{Boot: &Boot{ID: "6c1f", Age: time.Hour, Starting: true}},
+		"event-reboot":   Event{Result: &Result{Reboot: &Reboot{From: "6c1f", Timeout: time.Minute, Tag: "system_|-a_|-a_|-rebooted", Held: "rest"}}},
 		"call-python":    request{Op: opCall, Name: CallPython},
 		"python-request": PythonRequest{Known: []KnownAnswer{{Question: AskTree, Digest: "e3b0"}}, Wanted: []string{AskRuntime}},
 		"python-answer": PythonAnswer{

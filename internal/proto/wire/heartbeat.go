@@ -25,17 +25,17 @@ type heartbeatTerms struct{ MaxSilence time.Duration }
 // wait for the ping to pass all the data that is queued on a slow link.
 type heartbeat struct {
 	io.ReadWriteCloser
-	heard  atomic.Bool
+	reads  atomic.Int64
 	silent atomic.Bool // The session was closed for that reason.
 }
 
 func (h *heartbeat) Read(buffer []byte) (int, error) {
 	n, err := h.ReadWriteCloser.Read(buffer)
-	h.heard.Store(true)
+	h.reads.Add(1)
 	return n, err
 }
 
-// offer is the controller's end. Its stream must be the session's second.
+// offer is the controller's end. Its stream must be the second of a job's session, and the first of a Resident's.
 func (h *heartbeat) offer(session *yamux.Session, limit time.Duration) {
 	go h.watch(session, limit)
 	opened, err := session.OpenStream()
@@ -47,13 +47,17 @@ func (h *heartbeat) offer(session *yamux.Session, limit time.Duration) {
 // accept is the executor's end. It waits in vain where the controller is in the same process.
 func (h *heartbeat) accept(session *yamux.Session) {
 	accepted, err := session.AcceptStream()
-	if err != nil {
-		return
+	if err == nil {
+		h.keep(accepted)
 	}
+}
+
+// keep reads the terms from the stream that the controller has offered, and holds to them.
+func (h *heartbeat) keep(accepted *yamux.Stream) {
 	var terms heartbeatTerms
 	if _, err := (&stream{conn: accepted}).receive(&terms, maxRequestBytes); err == nil {
 		go beat(accepted, terms.MaxSilence)
-		h.watch(session, terms.MaxSilence)
+		h.watch(accepted.Session(), terms.MaxSilence)
 	}
 }
 
@@ -61,10 +65,11 @@ func (h *heartbeat) accept(session *yamux.Session) {
 // time, so that a process that was itself suspended does not blame its peer.
 func (h *heartbeat) watch(session *yamux.Session, limit time.Duration) {
 	for quiet := 0; quiet < beatsPerLimit; quiet++ {
+		before := h.reads.Load()
 		if !awaitBeat(session, limit) {
 			return
 		}
-		if h.heard.Swap(false) {
+		if h.reads.Load() != before {
 			quiet = -1
 		}
 	}

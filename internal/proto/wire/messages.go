@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
@@ -23,7 +24,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 5
+const Protocol = 6
 
 // Job is one function call for one host.
 type Job struct {
@@ -38,6 +39,29 @@ type Job struct {
 	Role     role.Role
 	Strict   bool // An unknown argument fails its state, instead of warning.
 	Python   Python
+	// AskBoot has the executor report its host's Boot before all else. A job without a Function does only that.
+	AskBoot bool
+	// Resume, if set, is the result with which this job paused for a reboot. The job goes on from there.
+	Resume *Result
+}
+
+// Boot is one start of a host.
+type Boot struct {
+	ID string
+	// Age is how long ago that was, and Starting says that its services are still coming up. Only a job without a Function tells these.
+	Age      time.Duration
+	Starting bool
+}
+
+// Reboot marks the result of a state run that has only paused: its host is about to go down.
+type Reboot struct {
+	// From is the ID of the boot that ends.
+	From    string
+	Timeout time.Duration
+	// Tag is that of the state which waits. It stands among the results as a failure, until the run goes on.
+	Tag string
+	// Held is the rest of the run. The controller keeps it in memory, and does not read it.
+	Held string
 }
 
 // Python is what a job is told of the Python that it may run. It is empty for a tree that has none.
@@ -95,6 +119,7 @@ type PythonFile struct{ Path, Content string }
 // Event is something that an executor reports. One field is set.
 type Event struct {
 	Log      *Log
+	Boot     *Boot
 	Started  string // Names the state that is now running.
 	Finished *StateResult
 	Result   *Result
@@ -119,6 +144,7 @@ type Result struct {
 	Reason    string      // Why Retcode is not 0, when Return does not say.
 	Outputter string      // How Return is best shown; empty for the default.
 	Grains    *value.Dict // Set when the job collected them.
+	Reboot    *Reboot
 }
 
 // Kind is what a name in the file server leads to.

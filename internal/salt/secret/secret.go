@@ -25,7 +25,7 @@ const (
 )
 
 // structure is the keys that give a result its shape. They say nothing, and outputters need them.
-var structure = []string{"name", "result", "changes", "comment", "warnings", "retcode", "duration", "start_time", "__id__", "__sls__", "__run_num__", "__observes__"}
+var structure = []string{"name", "result", "changes", "comment", "warnings", "retcode", "duration", "start_time", "__id__", "__sls__", "__run_num__", "__observes__", "__jid__"}
 
 // Set is the secrets of one job. The zero Set is empty. It is safe for concurrent use.
 type Set struct {

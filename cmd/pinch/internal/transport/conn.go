@@ -51,6 +51,9 @@ func (c *Conn) Close() error {
 	return nil
 }
 
+// IsLost reports whether the connection has ended.
+func (c *Conn) IsLost() bool { return c.link.Lost() != nil }
+
 // abortWith ends the connection if ctx ends before the returned function is called.
 func (c *Conn) abortWith(ctx context.Context) func() bool {
 	return context.AfterFunc(ctx, func() { c.link.Close(context.Cause(ctx)) })

@@ -39,7 +39,7 @@ func (e *exchange) fault(stage Stage, what string) *Error {
 		fault.Stage, fault.Hint = StageLogin, "log in once with ssh to change it"
 	} else if e.become && !e.authorized.Load() {
 		if hint := e.sudoHint(why, fault.Said); hint != "" {
-			fault.Stage, fault.Hint = StageSudo, hint
+			fault.Stage, fault.Hint, fault.WrongPassword = StageSudo, hint, errors.Is(why, errWrongPassword)
 			what = fmt.Sprintf("%s could not become %s", e.conn.terms.User, e.conn.runAs())
 		}
 	}

@@ -22,6 +22,9 @@ const (
 	StageStart     Stage = "start"
 )
 
+// StillBooting is in what systemd has a host tell the users that it does not let in yet.
+const StillBooting = "System is booting up"
+
 // Error says at which stage a host could not be reached, and why.
 type Error struct {
 	Stage Stage
@@ -34,8 +37,10 @@ type Error struct {
 	Hint string
 	// Unsupported says that this transport cannot do what the host needs, though another may.
 	Unsupported bool
-	// CutOff says that the login had begun, but got no verdict.
+	// CutOff says that the stage had begun, but got no verdict.
 	CutOff bool
+	// WrongPassword says that the host was sent a password, and refused it.
+	WrongPassword bool
 }
 
 func (e *Error) Error() string {

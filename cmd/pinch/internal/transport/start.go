@@ -18,9 +18,14 @@ import (
 // ExtraFile is a file that is sent ahead to <work folder>/files/<Name>.
 type ExtraFile = startup.ExtraFile
 
-// StartOptions say what goes up with the executor.
+// StartOptions say how the executor is started.
 type StartOptions struct {
+	// Extra goes up with it.
 	Extra []ExtraFile
+	// Resident has it stay for several jobs; see wire.Resident.
+	Resident bool
+	// Again says that the job has reached the host before, so that the pre-flight script has run.
+	Again bool
 }
 
 // starter is one attempt to get an executor running.
@@ -39,7 +44,7 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Sessio
 	asked := c.shared.Settings
 	defer c.shared.LogDuration(c.host.ID, StageStart, time.Now())
 	s := &starter{Conn: c, extra: options.Extra}
-	s.settings.Umask = c.host.CmdUmask
+	s.settings.Umask, s.settings.Resident = c.host.CmdUmask, options.Resident
 	s.settings.Wipe = !c.host.DisableWipe && (asked.Wipe || asked.RandomWorkDir)
 	if asked.RandomWorkDir {
 		s.random = "-" + strings.ToLower(newNonce())
@@ -49,8 +54,10 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Sessio
 	if s.settings.ExtraDigest, err = startup.ExtraDigest(s.extra); err != nil {
 		return nil, &Error{Stage: StageUpload, Err: fmt.Errorf("extra_filerefs: %w", err)}
 	}
-	if err := s.preFlight(ctx); err != nil {
-		return nil, err
+	if !options.Again {
+		if err := s.preFlight(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var e *exchange
 	if c.host.Executor != "" {

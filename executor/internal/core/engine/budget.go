@@ -20,6 +20,12 @@ const (
 // A budget lasts for the job, since a state may start a run of its own.
 type budget struct{ spent int }
 
+// Pack implements host.Portable.
+func (b *budget) Pack() value.Value { return int64(b.spent) }
+
+// Unpack implements host.Portable.
+func (b *budget) Unpack(packed value.Value) { b.spent = int(packed.(int64)) }
+
 // fit cuts the changes, comment and warnings of a state's result to its share.
 func (b *budget) fit(result *value.Dict) {
 	allowance := max((runBytes-b.spent)/2, leastPerState)

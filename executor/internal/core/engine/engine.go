@@ -26,6 +26,8 @@ type Report struct {
 	Failed  bool
 	// Halted is why states were left unrun, other than failhard.
 	Halted error
+	// Paused is set if that is a reboot, after which Resume goes on.
+	Paused *Paused
 }
 
 // options are the settings that bear on a run.
@@ -46,12 +48,16 @@ type run struct {
 
 	anyPending bool
 	failedHard bool
+	canPause   bool
 }
 
 // Run applies the wanted states and what they need; all is every state of the tree.
 // Under the host's `test` option, or within a probe, it changes nothing.
 func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report {
-	r := newRun(h, all)
+	return newRun(h, all).all(ctx, wanted)
+}
+
+func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 	r.Test = r.Test || phaseOf(ctx) == probing
 	if InState(ctx) {
 		caller := state.Current(ctx)
@@ -59,11 +65,13 @@ func Run(ctx context.Context, h *host.Host, all, wanted []*compile.Node) Report 
 		defer func() { caller.EarlierPending = r.anyPending }()
 	}
 	r.expectFiles(ctx)
-	defer h.Files.OnMiss(nil)
+	defer r.host.Files.OnMiss(nil)
 	for _, n := range wanted {
 		r.visit(ctx, n)
 	}
-	r.notifyListeners(ctx)
+	if r.Paused == nil {
+		r.notifyListeners(ctx)
+	}
 	r.Failed = r.Failed || r.Halted != nil
 	return r.Report
 }
@@ -100,6 +108,15 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 	clear(r.planned)
 	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
 	res := r.evaluate(ctx, n, r.Test, false)
+	if r.Paused != nil {
+		r.pauseAt(n, res, started)
+		return
+	}
+	r.conclude(n, res, started)
+}
+
+// conclude records how a state went.
+func (r *run) conclude(n *compile.Node, res *result, started time.Time) {
 	r.results[n] = res
 	parts := res.takeParts(n.Chunk)
 	r.record(n.Shown(), res, started)
@@ -146,7 +163,10 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 }
 
 func (r *run) contextOf(n *compile.Node) *state.Context {
-	c := &state.Context{ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows, Results: r.Results, EarlierPending: r.anyPending}
+	c := &state.Context{
+		ID: n.ID, SLS: n.SLS, Saltenv: r.saltenvOf(n.Chunk), Low: n.Low, All: r.lows, Results: r.Results,
+		EarlierPending: r.anyPending, CanPause: r.canPause,
+	}
 	for _, kind := range []string{"require", "require_any", "watch", "watch_any"} {
 		for _, other := range n.Needs[kind] {
 			if c.Needs == nil {
@@ -211,8 +231,8 @@ func (r *run) reportUnmatchedListen(n *compile.Node) {
 	}
 }
 
-// record adds a result under c, which is the state as it may be shown.
-func (r *run) record(c compile.Chunk, res *result, started time.Time) {
+// record adds a result under c, which is the state as it may be shown, and returns its tag.
+func (r *run) record(c compile.Chunk, res *result, started time.Time) string {
 	shown := res
 	if c.NoLog() {
 		shown = res.hidden()
@@ -228,4 +248,5 @@ func (r *run) record(c compile.Chunk, res *result, started time.Time) {
 	r.anyPending = r.anyPending || res.willAct()
 	// What changed the host is sent at once, so that it is known even if the executor is killed next.
 	r.host.Report(wire.Event{Finished: &wire.StateResult{Tag: c.Tag(), Result: data}}, res.changed() && !r.Test)
+	return c.Tag()
 }

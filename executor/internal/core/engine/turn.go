@@ -203,6 +203,9 @@ func (t turn) follow(ctx context.Context, plan state.Plan, res *result) error {
 func (t turn) runStep(ctx context.Context, step state.Step, res *result) error {
 	t.halted(ctx) // The run's report says so too, if the step is refused.
 	outcome, err := t.host.RunStep(ctx, step)
+	if pause, ok := errors.AsType[*state.Pause](err); ok {
+		t.Paused, t.Halted = &Paused{Pause: *pause}, err
+	}
 	res.add(outcome)
 	if outcome.Pending && t.preview {
 		res.status = pending

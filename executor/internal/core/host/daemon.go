@@ -2,7 +2,7 @@ package host
 
 import "fmt"
 
-// Refused is a state that can never work here. A check reports it, as it does a state that is not there.
+// Refused is a state that, with the arguments that it has, may never be able to work here. A check reports it, as it does a state that is not there.
 type Refused interface {
 	Refusal() error
 }

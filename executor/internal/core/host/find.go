@@ -106,6 +106,9 @@ func hint[T any](h *Host, name string, table map[string]T) string {
 	if err := NeedsDaemon(module); err != nil {
 		return err.Error()
 	}
+	if _, orchestrates := h.States["salt.state"]; module == "salt" && !orchestrates {
+		return "the steps of an orchestration run only on the controller, under pinch run state.orchestrate"
+	}
 	switch slipInModule := strings.HasPrefix(suggest.Closest(name, maps.Keys(table)), module+"."); {
 	case h.Job.Python.HasPath || slipInModule:
 		return question

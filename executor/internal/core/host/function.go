@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
 
@@ -39,6 +40,8 @@ type Outcome struct {
 	Retcode   int
 	Reason    string
 	Outputter string
+	// Reboot is set by a state run that has only paused.
+	Reboot *wire.Reboot
 }
 
 // Unsuccessful returns v, which is what Salt returns when this goes wrong, together with the reason.

@@ -35,6 +35,9 @@ type Host struct {
 	// Lost is closed when the controller is gone. No further step may start then.
 	Lost <-chan struct{}
 
+	// FirstEnviron is the environment with which a job on a target began.
+	FirstEnviron []string
+
 	// systemGrains lack those of the tree's Python.
 	grains, systemGrains *value.Dict
 	pillar               pillar

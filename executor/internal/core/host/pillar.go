@@ -55,6 +55,9 @@ func (h *Host) FreshPillar(ctx context.Context, pillarenv string, override *valu
 // RenderedPillar returns the pillar if it has been rendered, or else nil.
 func (h *Host) RenderedPillar() *value.Dict { return h.pillar.data }
 
+// PillarOverride returns what is merged over each pillar that is rendered.
+func (h *Host) PillarOverride() *value.Dict { return h.pillar.override }
+
 // SetPillar replaces the pillar. After nil it is rendered again.
 func (h *Host) SetPillar(d *value.Dict) { h.pillar.data = d }
 

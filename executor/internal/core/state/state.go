@@ -6,6 +6,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"pinch/internal/lang/value"
 )
@@ -87,7 +88,20 @@ type Context struct {
 	// EarlierPending says that, in a preview, an earlier state has yet to make
 	// its changes, so the host is not as this state will find it.
 	EarlierPending bool
+	// CanPause says that the state is one of the job's own run, and of none that a state or a template has started.
+	CanPause bool
 }
+
+// Pause is the error of a step that has arranged for a reboot, where Context.CanPause allows that.
+// The run stops, and goes on once the host is back.
+type Pause struct {
+	BootID  string
+	Timeout time.Duration
+	// Done is the step's outcome, if the host comes back.
+	Done Outcome
+}
+
+func (*Pause) Error() string { return "the host is rebooting" }
 
 type contextKey struct{}
 

@@ -21,6 +21,45 @@ type accumulators struct {
 
 func accumulatorsOf(h *host.Host) *accumulators { return host.Shared[accumulators](h) }
 
+// Pack implements host.Portable.
+func (a *accumulators) Pack() value.Value {
+	packed := value.NewList()
+	for file, lists := range a.text {
+		for name, list := range lists.All() {
+			users := a.users[[2]string{file, value.Str(name)}]
+			packed.Append(value.DictOf("file", file, "name", name, "text", list, "users", users))
+		}
+	}
+	return packed
+}
+
+// Unpack implements host.Portable.
+func (a *accumulators) Unpack(packed value.Value) {
+	for _, item := range value.OneOrMany(packed) {
+		one := item.(*value.Dict)
+		list := a.listFor(one.StringAt("file"), one.StringAt("name"), value.Strings(value.OneOrMany(one.At("users"))))
+		list.Items = value.OneOrMany(one.At("text"))
+	}
+}
+
+// listFor returns the text of one accumulator, and notes that it is meant for these states too.
+func (a *accumulators) listFor(file, name string, users []string) *value.List {
+	if a.text == nil {
+		a.text, a.users = map[string]*value.Dict{}, map[[2]string][]string{}
+	}
+	if a.text[file] == nil {
+		a.text[file] = value.NewDict()
+	}
+	key := [2]string{file, name}
+	a.users[key] = append(a.users[key], users...)
+	list, ok := a.text[file].At(name).(*value.List)
+	if !ok {
+		list = value.NewList()
+		a.text[file].Set(name, list)
+	}
+	return list
+}
+
 // accumulatedState gathers text for a file that a later file.managed template
 // reads as `accumulator`, or that file.blockreplace adds to its block. It needs
 // require_in or watch_in on that state.
@@ -46,21 +85,8 @@ func (s accumulatedState) Plan(ctx context.Context, h *host.Host) (state.Plan, e
 	if users == nil {
 		return state.Plan{}, fmt.Errorf("Orphaned accumulator %s in %s:%s", s.Name, current.SLS, current.ID)
 	}
-	all := accumulatorsOf(h)
-	if all.text == nil {
-		all.text, all.users = map[string]*value.Dict{}, map[[2]string][]string{}
-	}
 	s.Filename = homedir.Expand(s.Filename)
-	if all.text[s.Filename] == nil {
-		all.text[s.Filename] = value.NewDict()
-	}
-	key := [2]string{s.Filename, s.Name}
-	all.users[key] = append(all.users[key], users...)
-	list, ok := all.text[s.Filename].At(s.Name).(*value.List)
-	if !ok {
-		list = value.NewList()
-		all.text[s.Filename].Set(s.Name, list)
-	}
+	list := accumulatorsOf(h).listFor(s.Filename, s.Name, users)
 	comment := ""
 	for _, chunk := range s.Text {
 		if !value.Contains(list.Items, chunk) {

@@ -153,7 +153,8 @@ type slsID struct {
 
 func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	return f.with(ctx, h, func(j stateRun) (value.Value, error) {
-		nodes, err := j.nodes(j.load(ctx, f.Mods))
+		high := j.load(ctx, f.Mods)
+		nodes, err := j.nodes(high)
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +162,7 @@ func (f slsID) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		if len(wanted) == 0 {
 			return nil, fmt.Errorf("No matches for ID '%s' found in SLS '%s' within saltenv '%s'", f.ID, value.Str(f.Mods), h.Saltenv(""))
 		}
-		return j.run(ctx, nodes, wanted)
+		return j.run(ctx, compiled{nodes, wanted, high.Includes})
 	})
 }
 
@@ -199,7 +200,7 @@ func (j stateRun) runLow(ctx context.Context, data *value.Dict) (*host.Outcome, 
 	if err != nil {
 		return nil, err
 	}
-	return j.run(ctx, nodes, nodes)
+	return j.run(ctx, compiled{all: nodes, wanted: nodes})
 }
 
 // low applies one state given as low data, with state, fun and name, and returns its result.

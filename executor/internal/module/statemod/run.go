@@ -144,10 +144,16 @@ func (j stateRun) runHigh(ctx context.Context, high *compile.High) (value.Value,
 	if err != nil {
 		return nil, err
 	}
-	return j.run(ctx, nodes, nodes)
+	return j.run(ctx, compiled{nodes, nodes, high.Includes})
 }
 
-func (j stateRun) run(ctx context.Context, all, wanted []*compile.Node) (*host.Outcome, error) {
+// compiled is every state of a tree, and those that are to be applied.
+type compiled struct {
+	all, wanted []*compile.Node
+	includes    compile.Includes
+}
+
+func (j stateRun) run(ctx context.Context, states compiled) (*host.Outcome, error) {
 	if !j.Concurrent {
 		unlock, err := lock(ctx, j.host, j.Queue.Or(bind.Settings[lockSettings](j.host.Opts).Queue))
 		if err != nil {
@@ -156,7 +162,15 @@ func (j stateRun) run(ctx context.Context, all, wanted []*compile.Node) (*host.O
 		}
 		defer unlock()
 	}
-	report := engine.Run(ctx, j.host, all, wanted)
+	// These two have more to do after their run, so that cannot pause.
+	endsWithRun := j.host.Function != "state.low" && j.host.Function != "state.run_request"
+	if j.host.CalledDirectly() && endsWithRun {
+		return j.outcomeOf(engine.RunJob(ctx, j.host, states.all, states.wanted), states), nil
+	}
+	return j.outcomeOf(engine.Run(ctx, j.host, states.all, states.wanted), states), nil
+}
+
+func (j stateRun) outcomeOf(report engine.Report, states compiled) *host.Outcome {
 	outcome := &host.Outcome{Value: report.Results, Outputter: "highstate"}
 	if report.Failed {
 		outcome.Retcode = stateFailed
@@ -164,5 +178,8 @@ func (j stateRun) run(ctx context.Context, all, wanted []*compile.Node) (*host.O
 	if report.Halted != nil {
 		outcome.Reason = "stopped before all states had run: " + report.Halted.Error()
 	}
-	return outcome, nil
+	if report.Paused != nil {
+		j.hold(outcome, *report.Paused, states)
+	}
+	return outcome
 }

@@ -1,8 +1,11 @@
-// Package system has the functions for the machine's clock, name and power.
-// It sets the clock and the host name, edits the files in /etc that hold the names, and runs hwclock and shutdown.
+// Package system has the functions and the state for the machine's clock, name and power.
+// It sets the clock and the host name, edits the files in /etc that hold the names, and runs hwclock, needs-restarting and shutdown.
 package system
 
 import "pinch/executor/internal/core/host"
+
+// States are the states of this package.
+var States = host.States{"system.rebooted": rebooted{}}
 
 // Functions are the execution functions of this package.
 var Functions = host.Functions{

@@ -157,6 +157,7 @@ func keyTable() []key {
 		{"ssh_priv", text, nil, controller},
 		{"ssh_priv_passwd", text, "", controller},
 		{"ssh_timeout", seconds, nil, controller},
+		{"ssh_wait", seconds, nil, controller},
 		{"timeout", seconds, 5, controller},
 		{"ssh_sudo", boolean, false, controller},
 		{"ssh_sudo_user", text, "", controller},

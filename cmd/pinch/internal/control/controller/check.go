@@ -82,7 +82,8 @@ func (c *Controller) listedHosts(ctx context.Context, glob string) ([]roster.Hos
 
 // Check judges the roster, the pillar and the state tree for the hosts that match a glob: the named
 // SLS files or, without names, every one. It reaches no host, runs no program and writes no file.
-func Check(ctx context.Context, cfg *config.Config, glob string, names []string) (Checked, error) {
+// steps are the states of an orchestration.
+func Check(ctx context.Context, cfg *config.Config, glob string, names []string, steps executor.States) (Checked, error) {
 	report := new(check.Report)
 	// What templates log is meant for a real run.
 	c, err := newForCheck(cfg, slog.New(slog.DiscardHandler))
@@ -141,7 +142,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string)
 		pillar, err := c.pillarOf(ctx, host, grains)
 		report.PillarFaults(ctx, pillarTree, subject, err)
 		subject.PillarUnknown = err != nil
-		tree := c.stateTree(ctx, host, grains, pillar)
+		tree := c.stateTree(ctx, host, grains, pillar, steps)
 		report.Apply(ctx, tree, subject, names)
 		if i == 0 {
 			first = tree
@@ -179,7 +180,7 @@ func (c *Controller) hasStates(ctx context.Context) bool {
 	})
 }
 
-func (c *Controller) stateTree(ctx context.Context, host roster.Host, grains, pillar *value.Dict) check.Tree {
+func (c *Controller) stateTree(ctx context.Context, host roster.Host, grains, pillar *value.Dict, steps executor.States) check.Tree {
 	opts := value.DeepCopy((&Fleet{Controller: c}).optsFor(host))
 	if c.Config.Kind == config.Minion {
 		opts.Update(value.DictOf("__cli", "salt-call", "config_dir", c.Config.Dir))
@@ -191,7 +192,7 @@ func (c *Controller) stateTree(ctx context.Context, host roster.Host, grains, pi
 	}
 	session := executor.NewSession(executor.SessionOptions{
 		ID: host.ID, Grains: grains, Pillar: pillar, Opts: opts, Role: role.Check, Log: c.Log, Saltenvs: saltenvs,
-		Files: withPillar{c.files.For(host.ID), pillar, python, c}, Python: python.Manifest(true),
+		Files: withPillar{c.files.For(host.ID), pillar, python, c}, Python: python.Manifest(true), States: steps,
 	})
 	return check.Tree{Session: session, Locate: locator(c.files), Strict: c.options.Strict}
 }

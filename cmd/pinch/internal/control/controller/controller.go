@@ -50,13 +50,16 @@ type Controller struct {
 	// peerGrains and shown are what runners have told pillars, by host and by their arguments.
 	peerGrains, shown memo.Map[string, *value.Dict]
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
-	secrets secret.Set
+	secrets *secret.Set
 	// store looks up sdb:// values and reaches Vault.
 	store *sdb.Store
 	// role is that of the controller's own templates: Controller or Check.
 	role role.Role
 	// rosterWarning, if set, takes the roster's warnings in place of Log.
 	rosterWarning func(error)
+	// shared is set in an orchestration, and rosterKind for a step that names its own.
+	shared     *shared
+	rosterKind string
 }
 
 // New returns a Controller. It reads no tree yet.
@@ -67,9 +70,10 @@ func New(cfg *config.Config, log *slog.Logger) (*Controller, error) {
 func assemble(c *Controller, log *slog.Logger) (*Controller, error) {
 	cfg := c.Config
 	c.options = config.Read[options](cfg)
+	c.secrets = cmp.Or(c.secrets, new(secret.Set))
 	c.Log = c.secrets.Logger(log)
 	c.openStore()
-	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), &c.secrets, c.Log)
+	c.pillar = wrappers.NewPillar(cfg.Opts, cmp.Or(c.options.GPGKeyDir, filepath.Join(cfg.Dir, "gpgkeys")), c.secrets, c.Log)
 	if cfg.Kind == config.Master {
 		c.pillar.KeepFiles()
 		c.sources = c.sourcesJob()
@@ -87,6 +91,9 @@ type Request struct {
 	Args     value.Args
 	// Raw, if set, is a shell command to run instead, without the executor.
 	Raw string
+
+	// IsStep has the host's boot noted, for a later step that waits for another.
+	IsStep bool
 
 	forPeer bool // The result goes to another host, which needs it unmasked.
 	// Timeout, if set, bounds the job on each host, from the first attempt to connect.
@@ -119,6 +126,15 @@ func (c *Controller) masked(r result.Result) result.Result {
 
 // Masked returns data without the secrets that the job has decrypted.
 func (c *Controller) Masked(data value.Value) value.Value { return c.secrets.Value(data) }
+
+// MaskedArgs is Masked for the arguments of a step, which its orchestration may have taken from the pillar.
+func (c *Controller) MaskedArgs(args value.Args) value.Args {
+	if c.shared == nil {
+		return args
+	}
+	positional, _ := value.Items(c.Masked(value.ListOf(args.Positional...)))
+	return value.Args{Positional: positional, Keywords: c.Masked(args.Keywords.Copy()).(*value.Dict)}
+}
 
 // MaskedError is for an error that may quote a secret, and that no Result carries.
 func (c *Controller) MaskedError(err error) error {

@@ -67,7 +67,7 @@ func against(t *testing.T, c *Controller, request Request, peer func(conn io.Rea
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := c.runJob(context.Background(), ours, s, Observer{}, func() string { return "it said: boom" })
+	r, _ := c.runJob(context.Background(), ours, s, Observer{}, func() string { return "it said: boom" })
 	<-done
 	return r
 }

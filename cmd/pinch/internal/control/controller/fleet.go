@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -24,7 +25,9 @@ import (
 type Fleet struct {
 	*Controller
 	dialer *dial.Dialer
-	extra  []transport.ExtraFile
+	// borrowed says that the dialer is an orchestration's, and outlasts this fleet.
+	borrowed bool
+	extra    []transport.ExtraFile
 }
 
 // Fleet prepares for SSH. prompt asks the user for a password, and is nil when nobody can answer.
@@ -33,8 +36,12 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer, err := dial.New(transport.Options{Settings: bind.Settings[transport.Settings](c.Config.Opts), Prompt: prompt, Log: c.Log})
-	f := &Fleet{c, dialer, extra}
+	f := &Fleet{Controller: c, extra: extra, borrowed: c.shared != nil}
+	if f.borrowed {
+		f.dialer = c.shared.dialer
+	} else {
+		f.dialer, err = dial.New(transport.Options{Settings: bind.Settings[transport.Settings](c.Config.Opts), Prompt: prompt, Log: c.Log})
+	}
 	f.enablePeers()
 	return f, err
 }
@@ -42,6 +49,9 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 // Close ends the connections and the Python that hosts share.
 func (f *Fleet) Close() error {
 	f.pool.Close()
+	if f.borrowed {
+		return nil
+	}
 	return f.dialer.Close()
 }
 
@@ -63,14 +73,14 @@ func (c *Controller) extraFiles() ([]transport.ExtraFile, error) {
 }
 
 // parallelism is ssh_max_procs, or less if there are too few file descriptors for that.
-func (f *Fleet) parallelism() int {
+func (f *Fleet) parallelism() int { return max(min(f.options.MaxProcs, openLimit()), 1) }
+
+// openLimit is how many hosts the file descriptors suffice for.
+func openLimit() int {
 	const reserved, perHost = 48, 5
-	n := max(f.options.MaxProcs, 1)
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(reserved+n*perHost) {
-		n = max((int(limit.Cur)-reserved)/perHost, 1)
-	}
-	return n
+	limit := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // Without an answer there is no limit.
+	return (int(min(limit.Cur, math.MaxInt32)) - reserved) / perHost
 }
 
 // Run runs a job on the hosts, several at a time. Each gets exactly one Result,
@@ -95,7 +105,7 @@ func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, o
 	defer func() {
 		if p := recover(); p != nil {
 			f.Log.Debug(string(debug.Stack()))
-			r = result.Result{Return: fmt.Sprintf("internal error on the controller: %v", p), Retcode: retcodeFailed}
+			r = InternalError(p)
 		}
 		r.ID, r.Duration = host.ID, time.Since(started)
 	}()
@@ -114,33 +124,22 @@ func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, o
 	return failIfStopped(ctx, f.connectAndRun(ctx, host, request, observer))
 }
 
-func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Request, observer Observer) (r result.Result) {
+func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Request, observer Observer) result.Result {
 	host, err := host.Resolve(ctx)
 	if err != nil {
 		return f.masked(unreachable(err))
 	}
-	conn, err := f.dialer.Dial(ctx, host)
-	if err != nil {
-		return f.masked(unreachable(err))
-	}
-	defer conn.Close()
 	if request.Raw != "" {
-		stdout, stderr, retcode, err := conn.Raw(ctx, request.Raw)
-		if err != nil {
-			stderr, retcode = stderr+err.Error(), retcodeUnreachable
-		}
-		return f.masked(result.Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode})
+		return f.masked(f.runRaw(ctx, host, request, observer))
 	}
-	session, err := conn.StartExecutor(ctx, transport.StartOptions{Extra: f.extraFor(host.ID)})
-	if err != nil {
+	var tunnel dial.Tunnel
+	if err := f.await(ctx, host, request, observer, func() (err error) {
+		tunnel, err = f.dialer.Open(ctx, host, transport.StartOptions{Extra: f.extraFor(host.ID)})
+		return err
+	}); err != nil {
 		return f.masked(unreachable(err))
 	}
-	s, err := f.newService(ctx, role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
-	if err != nil {
-		tunnel{session, conn}.Close()
-		return result.Result{Return: err.Error(), Retcode: retcodeFailed}
-	}
-	r = f.runJob(ctx, tunnel{session, conn}, s, observer, session.Diagnosis)
+	r := f.runWhole(ctx, tunnel, host, request, observer)
 	masked := f.masked(r)
 	f.remember(host, masked)
 	if request.forPeer {
@@ -149,16 +148,51 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 	return masked
 }
 
-// A tunnel's Close also ends a write that is blocked on a stalled host.
-type tunnel struct {
-	*transport.Session
-	conn *transport.Conn
+// await is dial.Await for as long as --wait says. What a peer is asked cannot wait.
+func (f *Fleet) await(ctx context.Context, host roster.Host, request Request, observer Observer, try func() error) error {
+	if request.forPeer {
+		return try()
+	}
+	return dial.Await(ctx, f.options.Wait, func() { observer.state(host.ID, "waiting for it to come up") }, try)
 }
 
-func (t tunnel) Close() error {
-	const closeTimeout = 15 * time.Second
-	time.AfterFunc(closeTimeout, func() { t.conn.Close() })
-	return t.Session.Close()
+// runWhole runs a job to its end, through as many reboots as it asks for.
+func (f *Fleet) runWhole(ctx context.Context, tunnel dial.Tunnel, host roster.Host, request Request, observer Observer) result.Result {
+	defer tunnel.Release()
+	s, err := f.newService(ctx, role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
+	if err != nil {
+		tunnel.Close()
+		return result.Result{Return: err.Error(), Retcode: retcodeFailed}
+	}
+	r, paused := f.runJob(ctx, tunnel, s, observer, tunnel.Diagnosis)
+	for paused != nil {
+		tunnel.Release()
+		s.job.AskBoot = false // To a later step that waits for a boot, this one is new.
+		r, paused = f.resume(ctx, host, s, paused, observer)
+	}
+	return r
+}
+
+func (f *Fleet) runRaw(ctx context.Context, host roster.Host, request Request, observer Observer) result.Result {
+	var conn *transport.Conn
+	if err := f.await(ctx, host, request, observer, func() (err error) {
+		if conn, err = f.dialer.Dial(ctx, host); err != nil || f.options.Wait == 0 {
+			return err
+		}
+		// The system's ssh logs in only for a command, and the user's must not be tried twice.
+		if _, _, _, err = conn.Raw(ctx, ":"); err != nil {
+			conn.Close()
+		}
+		return err
+	}); err != nil {
+		return unreachable(err)
+	}
+	defer conn.Close()
+	stdout, stderr, retcode, err := conn.Raw(ctx, request.Raw)
+	if err != nil {
+		stderr, retcode = stderr+err.Error(), retcodeUnreachable
+	}
+	return result.Result{Return: value.DictOf("retcode", retcode, "stdout", stdout, "stderr", stderr), Retcode: retcode}
 }
 
 func unreachable(err error) result.Result {

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -32,6 +33,17 @@ type Observer struct {
 	Done func(result.Result)
 }
 
+func (o Observer) state(id, name string) {
+	if o.State != nil {
+		o.State(id, name)
+	}
+}
+
+// InternalError is the result of a host for which the controller has panicked.
+func InternalError(recovered any) result.Result {
+	return result.Result{Return: fmt.Sprintf("internal error on the controller: %v", recovered), Retcode: retcodeFailed}
+}
+
 // newService returns a host's job, with what answers its executor.
 func (c *Controller) newService(ctx context.Context, as role.Role, id string, request Request, opts, grains *value.Dict) (*service, error) {
 	t, err := c.treeFor(ctx, request)
@@ -41,7 +53,7 @@ func (c *Controller) newService(ctx context.Context, as role.Role, id string, re
 	job := wire.Job{
 		JID: request.JID, ID: id, Function: request.Function, Args: request.Args, Opts: opts, Grains: grains,
 		Saltenvs: t.saltenvs, Strict: c.options.Strict, LogLevel: slog.LevelDebug, Role: as,
-		Python: t.python.ForHost(id).Manifest(as == role.Local),
+		Python: t.python.ForHost(id).Manifest(as == role.Local), AskBoot: request.IsStep,
 	}
 	for job.LogLevel <= slog.LevelError && !c.Log.Enabled(context.Background(), job.LogLevel) {
 		job.LogLevel += slog.LevelInfo - slog.LevelDebug
@@ -50,32 +62,41 @@ func (c *Controller) newService(ctx context.Context, as role.Role, id string, re
 }
 
 // runJob runs a job over a tunnel. diagnose says what became of an executor that gave no result.
-func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *service, observer Observer, diagnose func() string) (r result.Result) {
+// paused is set instead of r if the host is about to reboot.
+func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *service, observer Observer, diagnose func() string) (r result.Result, paused *wire.Result) {
 	job := s.job
 	finished, running := value.NewDict(), ""
+	if job.Resume != nil {
+		earlier, _ := job.Resume.Return.(*value.Dict)
+		finished.Update(earlier)
+	}
 	traced := tracedService{s, job.ID, c.Log}
 	defer traced.took(ctx, "job "+job.Function, time.Now())
 	reply, err := wire.RunJob(ctx, tunnel, job, observer.metered(job.ID, traced), func(event wire.Event) {
 		switch {
 		case event.Log != nil:
 			c.Log.Log(ctx, event.Log.Level, job.ID+": "+event.Log.Text)
+		case event.Boot != nil:
+			if job.AskBoot {
+				c.shared.boots.Store(job.ID, event.Boot.ID)
+			}
 		case event.Finished != nil:
 			finished.Set(event.Finished.Tag, event.Finished.Result)
 			traced.state(ctx, event.Finished.Tag, event.Finished.Result)
 			running = ""
 		default:
 			running = event.Started
-			if observer.State != nil {
-				observer.State(job.ID, c.secrets.Text(running))
-			}
+			observer.state(job.ID, c.secrets.Text(running))
 		}
 	})
-	if err == nil {
+	if err == nil && reply.Reboot != nil {
+		return r, reply
+	} else if err == nil {
 		r = result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter}
 		if reply.Grains != nil {
 			r.Grains = s.trustedGrains(reply.Grains)
 		}
-		return r
+		return r, nil
 	}
 	reason := err.Error()
 	if ctx.Err() != nil {
@@ -84,10 +105,10 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 		reason = strings.TrimSuffix(reason+": "+diagnose(), ": ")
 	}
 	if finished.Len() == 0 {
-		return result.Result{Return: reason, Retcode: retcodeFailed}
+		return result.Result{Return: reason, Retcode: retcodeFailed}, nil
 	}
 	// The states that did finish are shown, and one more that fails, so that they cannot be read as the whole run.
 	finished.Set("pinch_|-unfinished_|-"+running+"_|-run", value.DictOf(
 		"name", running, "changes", value.NewDict(), "result", false, "comment", reason, "__run_num__", finished.Len(), "__id__", "unfinished"))
-	return result.Result{Return: finished, Retcode: retcodeFailed, Outputter: "highstate"}
+	return result.Result{Return: finished, Retcode: retcodeFailed, Outputter: "highstate"}, nil
 }

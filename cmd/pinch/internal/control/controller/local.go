@@ -55,7 +55,8 @@ func (l Local) runOne(ctx context.Context, request Request, observer Observer) r
 	served := make(chan error, 1)
 	// An interrupt reaches the executor as it does over SSH: as a message.
 	go func() { served <- executor.Serve(context.WithoutCancel(ctx), theirs, l.Config.CacheDir()) }()
-	r := l.masked(failIfStopped(ctx, l.runJob(ctx, ours, s, observer, func() string { return "" })))
+	r, _ := l.runJob(ctx, ours, s, observer, func() string { return "" }) // No run pauses here.
+	r = l.masked(failIfStopped(ctx, r))
 	if err := <-served; err != nil {
 		l.Log.Debug("the executor: " + err.Error())
 	}

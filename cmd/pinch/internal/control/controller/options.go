@@ -42,6 +42,7 @@ type options struct {
 	Roster     []string                 `setting:"roster"`
 	RosterFile config.Setting[[]string] `setting:"roster_file"`
 	MaxProcs   int                      `setting:"ssh_max_procs"`
+	Wait       time.Duration            `setting:"ssh_wait"`
 	MinionOpts *value.Dict              `setting:"ssh_minion_opts"`
 	SSHGrains  *value.Dict              `setting:"ssh_grains"`
 

@@ -22,7 +22,7 @@ import (
 // openStore prepares for sdb:// values and for Vault. It reads nothing yet.
 func (c *Controller) openStore() {
 	c.store = c.Config.Store(c.role)
-	c.store.MaskIn(&c.secrets)
+	c.store.MaskIn(c.secrets)
 	c.store.WarnTo(func(warning error) { c.Log.Warn(warning.Error()) })
 }
 

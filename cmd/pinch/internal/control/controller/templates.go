@@ -63,7 +63,7 @@ func (c *Controller) Runner(ctx context.Context, name string, args value.Args, b
 
 // Roster loads the inventory.
 func (c *Controller) Roster(ctx context.Context) (*roster.Roster, error) {
-	return roster.Load(ctx, roster.Options{Opts: c.Config.Opts, Log: c.Log, Warn: c.rosterWarning, Role: c.role, Lookup: c.lookUpForRoster,
+	return roster.Load(ctx, roster.Options{Opts: c.rosterOpts(), Log: c.Log, Warn: c.rosterWarning, Role: c.role, Lookup: c.lookUpForRoster,
 		Render: func(ctx context.Context, path, text string) (value.Value, error) {
 			source := render.Source{Text: text, Path: path, LocalPath: path, Saltenv: "base"}
 			var grains *value.Dict

@@ -54,6 +54,9 @@ func (s fileStore) begin(_ context.Context, load *value.Dict, shard int, _ waitL
 	if err != nil {
 		return nil, err
 	}
+	if shard > 0 {
+		_ = os.Remove(filepath.Join(dir, stopFile)) // It was for an earlier try. If it is for this one, Stop writes it again.
+	}
 	// An earlier try of this shard may have been killed in the middle of a line.
 	size, err := f.Seek(0, io.SeekEnd)
 	e := &fileEntry{file: f, torn: size > 0}

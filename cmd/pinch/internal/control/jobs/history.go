@@ -65,6 +65,8 @@ type Reader interface {
 	Job(ctx context.Context, jid string, detail Detail) (Job, error)
 	// List returns every job, without its returns, the oldest first.
 	List(ctx context.Context) ([]Job, error)
+
+	askToStop(ctx context.Context, jid, by string) error
 }
 
 // A sink is somewhere that jobs are written to.
@@ -123,6 +125,8 @@ type Recording struct {
 	entries   []entry
 	files     fileStore
 	pruning   sync.WaitGroup
+	// running is the context that Listen has given.
+	running context.Context
 
 	mu     sync.Mutex
 	faults []error // The first of each sink.
@@ -135,6 +139,9 @@ type Recording struct {
 // are pruned while it runs; warn is told if that fails.
 func Begin(ctx context.Context, options Options, start Start, warn func(string)) (*Recording, error) {
 	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(options), files: filesOf(options)}
+	if start.Step.NoLog {
+		r.arguments = withheld("", start.Args)
+	}
 	r.load, r.faults = start.load(r.arguments, time.Now()), make([]error, len(r.sinks))
 	wait := waitLimitFor(ctx, start.Timeout)
 	beginning, cancel := context.WithTimeout(ctx, wait.limit)
@@ -169,7 +176,13 @@ func (r *Recording) Add(ret result.Result) {
 		return
 	}
 	ret.Return, ret.Reason = r.arguments.result(ret.Return), r.arguments.secrets.Text(ret.Reason)
+	if r.start.Step.NoLog {
+		ret.Return, ret.Reason, ret.Outputter = "The return is hidden by no_log", "", ""
+	}
 	fields := ret.Fields()
+	if by := r.stoppedBy(); by != "" {
+		fields.Set(stoppedKey, by)
+	}
 	fields.Update(value.DictOf("jid", r.start.JID, "fun", r.start.Function, "fun_args", r.arguments.list))
 	if commits := r.newCommits(); commits != nil {
 		fields.Set(commitsKey, commits)

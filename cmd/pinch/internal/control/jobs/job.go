@@ -21,7 +21,22 @@ var ErrNotFound = errors.New("the history has no such job")
 // RunnerPrefix starts the function of a job that ran on the controller.
 const RunnerPrefix = "runner."
 
-const settingsKey, commitsKey = "pinch_settings", "pinch_commits"
+// What Salt's description of a job does not have.
+const (
+	settingsKey = "pinch_settings"
+	commitsKey  = "pinch_commits"
+	parentKey   = "pinch_parent"
+	stepKey     = "pinch_step"
+	viaAPIKey   = "pinch_via_api"
+)
+
+// Step ties a job to the orchestration that it is a step of. It is zero for any other job.
+type Step struct {
+	// Parent is the orchestration's job, and ID the state's.
+	Parent, ID string
+	// NoLog keeps the job's arguments and returns out of the history.
+	NoLog bool
+}
 
 // ValidID reports whether text is a job ID in Salt's form: 20 digits.
 func ValidID(text string) bool { return len(text) == 20 && strings.Trim(text, "0123456789") == "" }
@@ -32,6 +47,9 @@ type Start struct {
 	Args               value.Args
 	Target, TargetType string
 	User               string
+	// ViaAPI says that User is one of api_users, and not of this machine.
+	ViaAPI bool
+	Step   Step
 	// Hosts are all that the job is for, those of other shards included.
 	Hosts []string
 	// Shard counts from 1 to Shards. Both are 0 for a job that is not split.
@@ -50,6 +68,12 @@ func (s Start) load(arguments redacted, now time.Time) *value.Dict {
 		"user", s.User, "minions", value.ListOf(s.Hosts...), "pinch_started", float64(now.UnixMicro())/1e6, "pinch_shards", s.Shards)
 	if s.Settings != nil {
 		load.Set(settingsKey, s.Settings)
+	}
+	if s.Step.Parent != "" {
+		load.Update(value.DictOf(parentKey, s.Step.Parent, stepKey, s.Step.ID))
+	}
+	if s.ViaAPI {
+		load.Set(viaAPIKey, true)
 	}
 	if arguments.partial {
 		load.Set("pinch_redacted", true)
@@ -72,6 +96,16 @@ func (j Job) Function() string { return j.Load.StringAt("fun") }
 
 // Settings returns how the job was run, or nil for a job that does not say.
 func (j Job) Settings() *value.Dict { return j.Load.DictAt(settingsKey) }
+
+// Step returns the step that the job was.
+func (j Job) Step() Step {
+	return Step{Parent: j.Load.StringAt(parentKey), ID: j.Load.StringAt(stepKey)}
+}
+
+// IsOfAPIUser reports whether that user of the API started the job.
+func (j Job) IsOfAPIUser(name string) bool {
+	return j.Load.At(viaAPIKey) == true && j.Load.StringAt("user") == name
+}
 
 // TakeCommits returns the commits of git that the job used, and removes them from its returns.
 func (j Job) TakeCommits() *value.List {

@@ -49,7 +49,11 @@ func (s postgresStore) begin(ctx context.Context, load *value.Dict, shard int, w
 		if err != nil {
 			return nil, err
 		}
-		if err := conn.QueryRow(ctx, `select pg_try_advisory_lock(hashtext($1) & 2147483647, $2::int)`, jid, shard).Scan(&locked); err != nil {
+		// Both in one round trip.
+		batch := new(pgx.Batch)
+		batch.Queue(`listen ` + pgx.Identifier{stopChannel(jid)}.Sanitize())
+		batch.Queue(`select pg_try_advisory_lock(hashtext($1) & 2147483647, $2::int)`, jid, shard).QueryRow(func(row pgx.Row) error { return row.Scan(&locked) })
+		if err := conn.SendBatch(ctx, batch).Close(); err != nil {
 			conn.Close(ctx)
 			return nil, err
 		}
@@ -138,6 +142,9 @@ func (s postgresStore) Job(ctx context.Context, jid string, detail Detail) (Job,
 	}
 	if format := job.Load.At(rowFormatKey); format != nil && format != int64(rowFormat) {
 		return job, fmt.Errorf("job %s has format %s, and this pinch reads format %d", jid, value.Str(format), rowFormat)
+	}
+	if detail == loadOnly && len(found) > 0 {
+		return job, nil
 	}
 	// When a shard was tried again, the later return of a host counts.
 	rows, _ := conn.Query(ctx, `

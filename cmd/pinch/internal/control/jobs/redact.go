@@ -3,6 +3,7 @@ package jobs
 import (
 	"strings"
 
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/secret"
@@ -135,7 +136,7 @@ func (r *redacted) mask(text string) string {
 // result hides, in what a host returned, the passwords among the job's arguments and those in its states' commands and URLs.
 func (r *redacted) result(v value.Value) value.Value {
 	var inStates secret.Set
-	states, _ := v.(*value.Dict)
+	states, _ := result.Unwrapped(v).(*value.Dict)
 	for tag, fields := range states.All() {
 		state, _ := fields.(*value.Dict)
 		module, _, _ := strings.Cut(value.Str(tag), "_|-")

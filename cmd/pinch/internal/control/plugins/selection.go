@@ -35,6 +35,11 @@ func (l *Library) ForController() *Selection {
 	return l.selection(func(f *file) bool { return f.kind != wire.PluginGrains && f.kind != wire.PluginStates })
 }
 
+// ForOrchestration is ForController with the tree's states.
+func (l *Library) ForOrchestration() *Selection {
+	return l.selection(func(f *file) bool { return f.kind != wire.PluginGrains })
+}
+
 // Manifest is what goes with a job. An executor on this machine imports from python_path itself.
 func (s *Selection) Manifest(onThisMachine bool) wire.Python {
 	manifest := wire.Python{Plugins: s.plugins, HasPath: len(s.library.Path) > 0}

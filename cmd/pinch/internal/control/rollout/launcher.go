@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
-	"sync"
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
@@ -21,13 +19,30 @@ type Launcher struct {
 	Config *config.Config
 	Log    *slog.Logger
 	// User is who the history names.
-	User string
+	User   string
+	ViaAPI bool
+	// Within, if set, is the controller of the orchestration that the jobs are a part of.
+	Within *controller.Controller
 	// Prompt asks for a password, and is nil when nobody can answer.
 	Prompt transport.Prompt
 	// Select returns the hosts of the job's target, or refuses the job.
 	Select func(ctx context.Context, c *controller.Controller, job Job) ([]roster.Host, error)
 	// Reserve, if set, is called before hosts are reached, and may refuse that.
 	Reserve func() (release func(), err error)
+}
+
+// Controller returns one for the next job.
+func (l Launcher) Controller() (*controller.Controller, error) {
+	if l.Within != nil {
+		return l.Within.ForStep("")
+	}
+	return controller.New(l.Config, l.Log)
+}
+
+// Record is Begin, as the caller, for a job that needs no fleet of its own.
+func (l Launcher) Record(ctx context.Context, c *controller.Controller, job Job) (*Run, error) {
+	job.User, job.ViaAPI = l.User, l.ViaAPI
+	return Begin(ctx, c, job)
 }
 
 // Finished is a job that a Launcher has run.
@@ -41,7 +56,7 @@ type Finished struct {
 // Run runs a job over SSH on the hosts of its target, and waits for it. A connectTimeout of zero leaves the roster's.
 // As with Finish, a host that fails is no error.
 func (l Launcher) Run(ctx context.Context, job Job, connectTimeout time.Duration) (Finished, error) {
-	c, err := controller.New(l.Config, l.Log)
+	c, err := l.Controller()
 	if err != nil {
 		return Finished{}, err
 	}
@@ -79,8 +94,7 @@ func (l Launcher) Begin(ctx context.Context, c *controller.Controller, job Job) 
 		release()
 		return Launched{}, err
 	}
-	job.User = l.User
-	run, err := Begin(ctx, c, job)
+	run, err := l.Record(ctx, c, job)
 	if err != nil {
 		release()
 		return Launched{}, errors.Join(err, fleet.Close())
@@ -98,14 +112,7 @@ func (l Launched) Wait(ctx context.Context, observer controller.Observer) error 
 
 // Results is Wait, and keeps the results. They are sorted by ID.
 func (l Launched) Results(ctx context.Context) ([]result.Result, error) {
-	var mu sync.Mutex
-	var results []result.Result
-	err := l.Wait(ctx, controller.Observer{Done: func(r result.Result) {
-		mu.Lock()
-		defer mu.Unlock()
-		r.Grains = nil
-		results = append(results, r)
-	}})
-	slices.SortFunc(results, result.ByID)
-	return results, err
+	defer l.release()
+	defer l.fleet.Close()
+	return l.Run.Results(ctx, l.fleet, controller.Observer{})
 }

@@ -17,8 +17,10 @@ import (
 // Plan says how a job is spread over its hosts. The zero Plan runs them all at once.
 type Plan struct {
 	// JID is the job's ID, or empty for a new one.
-	JID                string
-	BatchSize, MaxFail Amount
+	JID string
+	// Batches are the sizes of the first ones, and the last repeats.
+	Batches            Amounts
+	MaxFail            Amount
 	BatchWait, Timeout time.Duration
 	// Shard counts from 1 to Shards. Both are 0 for a job that is not split.
 	Shard, Shards int
@@ -52,6 +54,32 @@ func (a Amount) String() string {
 	}
 }
 
+// Amounts are written with commas between them.
+type Amounts []Amount
+
+func parseBatches(text string) (sizes Amounts, ok bool) {
+	if text == "" {
+		return nil, true
+	}
+	for word := range strings.SplitSeq(text, ",") {
+		size, _ := parseAmount(strings.TrimSpace(word))
+		if !size.set || size.n == 0 {
+			return nil, false
+		}
+		sizes = append(sizes, size)
+	}
+	return sizes, true
+}
+
+// String returns the amounts as they are written, or "".
+func (all Amounts) String() string {
+	var words []string
+	for _, a := range all {
+		words = append(words, a.String())
+	}
+	return strings.Join(words, ",")
+}
+
 // of rounds a share down.
 func (a Amount) of(total int) int {
 	if a.percent {
@@ -72,16 +100,25 @@ type Options struct {
 
 // Plan checks the settings, and names the option of each that is wrong.
 func (o Options) Plan() (Plan, error) {
+	return o.plan(func(option string) string { return "--" + option })
+}
+
+// PlanOfStep is Plan, but names the arguments of an orchestration's step.
+func (o Options) PlanOfStep() (Plan, error) {
+	return o.plan(strings.NewReplacer("batch-size", "batch", "-", "_").Replace)
+}
+
+func (o Options) plan(named func(option string) string) (Plan, error) {
 	p := Plan{JID: string(o.JID), BatchWait: o.BatchWait, Timeout: o.Timeout}
 	var faults []error
 	must := func(ok bool, option, given, what string) {
 		if !ok {
-			faults = append(faults, fmt.Errorf("--%s must be %s, not %q", option, what, given))
+			faults = append(faults, fmt.Errorf("%s must be %s, not %q", named(option), what, given))
 		}
 	}
 	var ok bool
-	p.BatchSize, ok = parseAmount(o.Batch)
-	must(ok && (!p.BatchSize.set || p.BatchSize.n > 0), "batch-size", o.Batch, "a number of hosts above 0, or a share such as 25%")
+	p.Batches, ok = parseBatches(o.Batch)
+	must(ok, "batch-size", o.Batch, "a number of hosts above 0, a share such as 25%, or a list such as 1,10%,100%")
 	p.MaxFail, ok = parseAmount(o.MaxFail)
 	must(ok, "max-fail", o.MaxFail, "a number of hosts, or a share such as 10%")
 	must(p.JID == "" || jobs.ValidID(p.JID), "jid", p.JID, "20 digits, such as `date -u +%Y%m%d%H%M%S000000` prints")
@@ -93,7 +130,7 @@ func (o Options) Plan() (Plan, error) {
 		must(indexErr == nil && countErr == nil && 1 <= i && i <= n, "shard", o.Shard, "I/N, with I from 1 to N")
 	}
 	if p.BatchWait > 0 && o.Batch == "" {
-		faults = append(faults, errors.New("--batch-wait needs --batch-size"))
+		faults = append(faults, fmt.Errorf("%s needs %s", named("batch-wait"), named("batch-size")))
 	}
 	return p, errors.Join(faults...)
 }
@@ -108,9 +145,10 @@ func (p Plan) covers(id string) bool {
 	return binary.BigEndian.Uint64(sum[:])%uint64(p.Shards) == uint64(p.Shard-1)
 }
 
-func (p Plan) batchSize(total int) int {
-	if !p.BatchSize.set {
-		return max(total, 1)
+// batchSize is that of the batch with this index. A share is one of all the hosts, and not of those that are left.
+func (p Plan) batchSize(index, total int) int {
+	if len(p.Batches) == 0 {
+		return total
 	}
-	return max(p.BatchSize.of(total), 1)
+	return max(p.Batches[min(index, len(p.Batches)-1)].of(total), 1)
 }

@@ -5,18 +5,31 @@ import (
 	"testing"
 )
 
-func TestBatchSize(t *testing.T) {
+func TestBatchSizes(t *testing.T) {
 	for _, c := range []struct {
-		size        string
-		total, want int
-	}{{"", 7, 7}, {"", 0, 1}, {"2", 7, 2}, {"50%", 7, 3}, {"1%", 7, 1}, {"29%", 100, 29}, {"12.5%", 16, 2}} {
-		amount, ok := parseAmount(c.size)
-		if got := (Plan{BatchSize: amount}).batchSize(c.total); !ok || got != c.want {
-			t.Errorf("%q of %d: got %d, %t", c.size, c.total, got, ok)
+		sizes string
+		total int
+		want  [4]int
+	}{
+		{"", 7, [4]int{7, 7, 7, 7}},
+		{"2", 7, [4]int{2, 2, 2, 2}},
+		{"50%", 7, [4]int{3, 3, 3, 3}},
+		{"1%", 7, [4]int{1, 1, 1, 1}},
+		{"29%,12.5%", 100, [4]int{29, 12, 12, 12}},
+		{"1,10%,100%", 50, [4]int{1, 5, 50, 50}},
+		{" 1, 2 ", 50, [4]int{1, 2, 2, 2}},
+	} {
+		plan, err := Options{Batch: c.sizes}.Plan()
+		var got [4]int
+		for i := range got {
+			got[i] = plan.batchSize(i, c.total)
+		}
+		if err != nil || got != c.want {
+			t.Errorf("%q of %d: got %d, %v", c.sizes, c.total, got, err)
 		}
 	}
-	for _, bad := range []string{"-1", "1.5", "101%", "%", "NaN", "two", "1e99"} {
-		if _, ok := parseAmount(bad); ok {
+	for _, bad := range []string{"-1", "0", "0%", "1.5", "101%", "%", "NaN", "two", "1e99", "1,", ",1", "1,,2", "1,000", "1;2"} {
+		if _, err := (Options{Batch: bad}).Plan(); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}
 	}

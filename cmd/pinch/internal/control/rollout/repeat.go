@@ -54,7 +54,7 @@ func settingsOf(p Plan, cfg *config.Config) *value.Dict {
 		}
 	}
 	// A job of the API has a plan that is not the configuration's.
-	plan := value.DictOf(s.Batch.Name, p.BatchSize.String(), s.MaxFail.Name, p.MaxFail.String(), s.BatchWait.Name, p.BatchWait.Seconds(), s.Timeout.Name, p.Timeout.Seconds())
+	plan := value.DictOf(s.Batch.Name, p.Batches.String(), s.MaxFail.Name, p.MaxFail.String(), s.BatchWait.Name, p.BatchWait.Seconds(), s.Timeout.Name, p.Timeout.Seconds())
 	for key, v := range plan.All() {
 		if value.Truth(v) {
 			settings.Set(key, v)

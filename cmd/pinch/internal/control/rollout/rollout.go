@@ -29,6 +29,10 @@ type Job struct {
 	Hosts              []roster.Host
 	Target, TargetType string
 	User               string
+	ViaAPI             bool
+	Step               jobs.Step
+	// CountsAsFailed, if set, says which results MaxFail counts.
+	CountsAsFailed func(result.Result) bool
 	// Unrecorded keeps the job out of the history, and Unreported from the returners.
 	Unrecorded, Unreported bool
 }
@@ -60,6 +64,7 @@ type Run struct {
 	mu        sync.Mutex
 	summaries result.Summaries
 	failures  int
+	stopped   error
 }
 
 // Begin checks the returners and records the start of a job. If that fails, no host has been touched.
@@ -102,9 +107,9 @@ func (job Job) args() value.Args {
 
 func (job Job) record(ctx context.Context, c *controller.Controller) (jid string, recording *jobs.Recording, err error) {
 	start := jobs.Start{
-		Function: job.Request.Function, Args: job.args(), Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
+		Function: job.Request.Function, Args: c.MaskedArgs(job.args()), Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
 		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, c.Config), Timeout: job.Timeout,
-		Commits: c.Commits,
+		Commits: c.Commits, ViaAPI: job.ViaAPI, Step: job.Step,
 	}
 	for _, host := range job.Hosts {
 		start.Hosts = append(start.Hosts, host.ID)
@@ -128,32 +133,25 @@ func (job Job) record(ctx context.Context, c *controller.Controller) (jid string
 // Finish runs the job. Every host gets one result, which is recorded before the observer sees it.
 // The error is about the history and the returners: how the hosts fared is in the summaries.
 func (r *Run) Finish(ctx context.Context, hosts Hosts, observer controller.Observer) (result.Summaries, error) {
+	running := ctx
+	if r.recording != nil {
+		var stopListening func()
+		running, stopListening = r.recording.Listen(ctx)
+		defer stopListening()
+	}
 	done := observer.Done
 	observer.Done = func(hostResult result.Result) {
 		if r.recording != nil {
 			r.recording.Add(hostResult)
 		}
-		r.count(hostResult.MaskedSummary(r.mask))
+		r.count(hostResult)
 		if done != nil {
 			done(hostResult)
 		}
 	}
-	// Without batches, each host that is still waiting for its turn is a later one.
-	observer.Admit = r.tooManyFailures
-	first := true
-	for batch := range slices.Chunk(r.job.Hosts, r.job.batchSize(len(r.job.Hosts))) {
-		if r.job.BatchSize.set {
-			refusal := r.tooManyFailures()
-			observer.Admit = func() error { return refusal }
-			if !first && refusal == nil {
-				select {
-				case <-time.After(r.job.BatchWait):
-				case <-ctx.Done():
-				}
-			}
-		}
-		first = false
-		hosts.Run(ctx, batch, r.job.Request, observer)
+	r.runBatches(running, hosts, observer)
+	if stopped, ok := errors.AsType[jobs.Stopped](context.Cause(running)); ok {
+		r.stopped = stopped
 	}
 	slices.SortFunc(r.summaries, func(a, b result.Summary) int { return cmp.Compare(a.ID, b.ID) })
 	var recordErr error
@@ -167,11 +165,64 @@ func (r *Run) Finish(ctx context.Context, hosts Hosts, observer controller.Obser
 	return r.summaries, errors.Join(recordErr, r.returners.Send(ctx, report))
 }
 
-func (r *Run) count(host result.Summary) {
+// Results is Finish, and keeps the results. They are sorted by ID.
+func (r *Run) Results(ctx context.Context, hosts Hosts, observer controller.Observer) ([]result.Result, error) {
+	var mu sync.Mutex
+	var results []result.Result
+	done := observer.Done
+	observer.Done = func(hostResult result.Result) {
+		if done != nil {
+			done(hostResult)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		hostResult.Grains = nil
+		results = append(results, hostResult)
+	}
+	_, err := r.Finish(ctx, hosts, observer)
+	slices.SortFunc(results, result.ByID)
+	return results, err
+}
+
+// Stopped returns, after Finish, the jobs.Stopped with which jobs.stop has ended the job, or nil.
+func (r *Run) Stopped() error { return r.stopped }
+
+// Step returns the step that the job is.
+func (r *Run) Step() jobs.Step { return r.job.Step }
+
+// Function returns what the job runs.
+func (r *Run) Function() string { return r.job.Request.Function }
+
+func (r *Run) runBatches(ctx context.Context, hosts Hosts, observer controller.Observer) {
+	// Without batches, each host that is still waiting for its turn is a later one.
+	observer.Admit = r.tooManyFailures
+	for index, left := 0, r.job.Hosts; len(left) > 0; index++ {
+		if len(r.job.Batches) > 0 {
+			refusal := r.tooManyFailures()
+			observer.Admit = func() error { return refusal }
+			if index > 0 && refusal == nil {
+				select {
+				case <-time.After(r.job.BatchWait):
+				case <-ctx.Done():
+				}
+			}
+		}
+		size := min(r.job.batchSize(index, len(r.job.Hosts)), len(left))
+		hosts.Run(ctx, left[:size], r.job.Request, observer)
+		left = left[size:]
+	}
+}
+
+func (r *Run) count(hostResult result.Result) {
+	host := hostResult.MaskedSummary(r.mask)
+	failed := host.Status == result.Failed || host.Status == result.Unreachable
+	if r.job.CountsAsFailed != nil {
+		failed = !hostResult.Skipped && r.job.CountsAsFailed(hostResult)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.summaries = append(r.summaries, host)
-	if host.Status == result.Failed || host.Status == result.Unreachable {
+	if failed {
 		r.failures++
 	}
 }
@@ -181,7 +232,11 @@ func (r *Run) tooManyFailures() error {
 	defer r.mu.Unlock()
 	allowed := r.job.MaxFail.of(len(r.IDs))
 	if r.job.MaxFail.set && r.failures > allowed {
-		return fmt.Errorf("skipped, because %d of the hosts failed and --max-fail allows %d", r.failures, allowed)
+		limit := "--max-fail"
+		if r.job.Step.Parent != "" {
+			limit = "the step"
+		}
+		return fmt.Errorf("skipped, because %d of the hosts failed and %s allows %d", r.failures, limit, allowed)
 	}
 	return nil
 }

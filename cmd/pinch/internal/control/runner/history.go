@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
@@ -93,6 +94,9 @@ func summary(job jobs.Job, more ...value.Value) *value.Dict {
 			shown.Set("Metadata", metadata)
 		}
 	}
+	if step := job.Step(); step.Parent != "" {
+		shown.Update(value.DictOf("Parent", step.Parent, "Step", step.ID))
+	}
 	shown.Update(value.DictOf(more...))
 	shown.Set("StartTime", startText(job))
 	return shown
@@ -105,6 +109,8 @@ func status(job jobs.Job) string {
 		return "running"
 	case len(job.Missing()) > 0:
 		return "unfinished"
+	case job.StoppedBy() != "":
+		return "stopped"
 	}
 	return ""
 }
@@ -118,9 +124,40 @@ func details(job jobs.Job) *value.Dict {
 	if status := status(job); status != "" {
 		shown.Update(value.DictOf("Status", status, "Missing", value.ListOf(job.Missing()...)))
 	}
+	if by := job.StoppedBy(); by != "" {
+		shown.Set("StoppedBy", by)
+	}
 	if commits := job.TakeCommits(); len(commits.Items) > 0 {
 		shown.Set("Commits", commits)
 	}
 	shown.Set("Result", job.Returns.Copy())
 	return shown
+}
+
+// Steps returns the jobs that an orchestration has run on hosts, those of nested ones included, the oldest first.
+func Steps(ctx context.Context, env Env, parent jobs.Job) ([]jobs.Job, error) {
+	if !strings.HasPrefix(parent.Function(), jobs.RunnerPrefix) {
+		return nil, nil
+	}
+	list, err := source{}.list(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	var steps []jobs.Job
+	within := map[string]bool{parent.JID: true}
+	for _, listed := range list {
+		if !within[listed.Step().Parent] {
+			continue
+		}
+		within[listed.JID] = true
+		if strings.HasPrefix(listed.Function(), jobs.RunnerPrefix) {
+			continue // Its parent has all that it gave.
+		}
+		job, err := source{}.job(ctx, env, jobID(listed.JID), jobs.Whole)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, job)
+	}
+	return steps, nil
 }

@@ -56,6 +56,8 @@ func (l jobsLookup) run(ctx context.Context, env Env) (value.Value, error) {
 	}
 	if missing := job.Missing(); len(missing) > 0 {
 		answer.Note = fmt.Sprintf("job %s is %s: no return from %s", job.JID, status(job), strings.Join(missing, ", "))
+	} else if by := job.StoppedBy(); by != "" {
+		answer.Note = fmt.Sprintf("job %s was stopped by %s", job.JID, by)
 	}
 	return answer, err
 }

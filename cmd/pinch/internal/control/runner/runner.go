@@ -1,5 +1,5 @@
 // Package runner holds the functions of `pinch run`, which work on the controller.
-// They read the history, and reach hosts only by starting a job through their Env. The tree's own may do anything.
+// They read the history, and reach hosts only by starting a job through their Env. An orchestration, and the tree's own, may do anything.
 package runner
 
 import (
@@ -10,7 +10,9 @@ import (
 
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/manage"
+	"pinch/cmd/pinch/internal/control/orchestrate"
 	"pinch/cmd/pinch/internal/control/rollout"
+	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -22,6 +24,32 @@ type Env struct {
 	rollout.Launcher
 	// Sees, if set, says whether the caller may see a job's part on a host.
 	Sees func(job jobs.Job, id string) bool
+	// Limits are nil for the operator. Watcher, if set, follows an orchestration.
+	Limits  Limits
+	Watcher orchestrate.Watcher
+	// ChosenJID, if set, is the ID for the runner's job, and Begun is told that ID. Most runners are no job.
+	ChosenJID string
+	Begun     func(jid string)
+
+	// jid is the job that the runner is, and nesting counts the orchestrations around it.
+	jid     string
+	nesting int
+	hosts   *hostRunners
+}
+
+// Limits say what a caller may do.
+type Limits interface {
+	orchestrate.Limits
+	// MayRun also says whether the caller may have the tree's own runner of this name.
+	MayRun(name string) (withTree bool, err error)
+	MayStop(job jobs.Job) error
+}
+
+func (env Env) mayRun(name string) (withTree bool, err error) {
+	if env.Limits == nil {
+		return true, nil
+	}
+	return env.Limits.MayRun(name)
 }
 
 // Answer is what a runner gives. One that has only Data may return that.
@@ -33,6 +61,8 @@ type Answer struct {
 	Retcode int
 	// Job is set when Data is a job's returns, so that it can be reported on.
 	Job *jobs.Job
+	// Orchestration is set when Data is one, in Salt's shape.
+	Orchestration *result.Result
 }
 
 // runner is a declaration: a struct whose tagged fields are its arguments.
@@ -52,7 +82,27 @@ func declare[T runner](declaration T) call {
 	}
 }
 
-func table() map[string]call {
+// acting has the runners that change something, or run the tree's code on the controller.
+func acting() map[string]call {
+	calls := map[string]call{
+		"jobs.stop":                  declare(jobsStop{}),
+		"state.orch_show_sls":        declare(stateShow{}),
+		"state.orchestrate_show_sls": declare(stateShow{}),
+	}
+	for _, name := range orchestrating {
+		calls[name] = declareOrchestrate(name)
+	}
+	return calls
+}
+
+// Acts reports whether a built-in runner changes something, or runs the tree's code on the controller.
+func Acts(name string) bool { return acting()[name] != nil }
+
+// Orchestrates reports whether a name is one of those of state.orchestrate.
+func Orchestrates(name string) bool { return slices.Contains(orchestrating, name) }
+
+// reading has the runners that only read, and tell only of the hosts that their Env allows.
+func reading() map[string]call {
 	calls := map[string]call{
 		"saltutil.sync_all":     declare(syncAll{}),
 		"saltutil.sync_modules": declare(syncOne{}),
@@ -77,14 +127,17 @@ func table() map[string]call {
 // UsageError says that there is no such runner, or that its arguments are wrong.
 type UsageError struct{ error }
 
-// Names lists the runners, sorted.
-func Names() []string { return slices.Sorted(maps.Keys(table())) }
+// Names lists, sorted, the runners that only read, and tell only of the hosts that their Env allows.
+func Names() []string { return slices.Sorted(maps.Keys(reading())) }
 
-// Run calls the named runner. With jobs.ErrNotFound comes the empty answer that Salt gives.
-func Run(ctx context.Context, env Env, name string, args value.Args) (Answer, error) {
-	run, ok := table()[name]
+// runBuiltIn calls the named runner, if the caller may. With jobs.ErrNotFound comes the empty answer that Salt gives.
+func (env Env) runBuiltIn(ctx context.Context, name string, args value.Args) (Answer, error) {
+	if _, err := env.mayRun(name); err != nil {
+		return Answer{}, err
+	}
+	run, ok := builtIn()[name]
 	if !ok {
-		return Answer{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(Names())))}
+		return Answer{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(OperatorNames())))}
 	}
 	data, err := run(ctx, env, args)
 	answer, ok := data.(Answer)

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"pinch/cmd/pinch/internal/control/controller"
@@ -11,64 +13,77 @@ import (
 	"pinch/internal/salt/bind"
 )
 
-// OperatorNames lists the runners that RunWithTree has built in, sorted.
-func OperatorNames() []string {
-	return slices.Sorted(slices.Values(append(Names(), controller.HostRunnerNames()...)))
+// OperatorNames lists all the built-in runners, sorted.
+func OperatorNames() []string { return slices.Sorted(maps.Keys(builtIn())) }
+
+func builtIn() map[string]call {
+	calls := reading()
+	maps.Copy(calls, acting())
+	for _, name := range controller.HostRunnerNames() {
+		calls[name] = declareHostRunner(name)
+	}
+	return calls
 }
 
-// RunWithTree is Run for the operator, who may also call the runners that tell of any host, and the tree's own. Those win over the built-in ones.
+// RunWithTree calls the named runner, within the caller's limits. The tree's own win over the built-in ones.
+// With jobs.ErrNotFound comes the empty answer that Salt gives.
 func RunWithTree(ctx context.Context, env Env, name string, args value.Args) (Answer, error) {
-	c, err := controller.New(env.Config, env.Log)
+	if withTree, err := env.mayRun(name); err != nil {
+		return Answer{}, err
+	} else if !withTree {
+		return env.runBuiltIn(ctx, name, args)
+	}
+	c, err := env.Controller()
 	if err != nil {
 		return Answer{}, err
 	}
-	o := &operator{env: env, controller: c}
-	defer o.close()
+	env.hosts = &hostRunners{controller: c}
+	defer env.hosts.close()
 	builtIns := map[string]controller.RunnerFunc{}
 	for _, name := range OperatorNames() {
 		builtIns[name] = func(ctx context.Context, args value.Args) (value.Value, error) {
-			answer, err := o.run(ctx, name, args)
+			answer, err := env.runBuiltIn(ctx, name, args)
 			return answer.Data, err
 		}
 	}
 	result, found, err := c.Runner(ctx, name, args, builtIns)
 	if !found && err == nil {
-		answer, err := o.run(ctx, name, args)
+		answer, err := env.runBuiltIn(ctx, name, args)
 		answer.Data = c.Masked(answer.Data)
 		return answer, c.MaskedError(err)
 	} else if err != nil {
 		return Answer{}, fmt.Errorf("%s: %w", name, c.MaskedError(err))
 	}
-	return Answer{Data: c.Masked(result.Return), Outputter: result.Outputter, Retcode: result.Retcode}, nil
+	// As in Salt, it may also return its status, as it does when it hands on what an orchestration gave.
+	returned, _ := result.Return.(*value.Dict)
+	said, _ := returned.At("retcode").(int64)
+	return Answer{Data: c.Masked(result.Return), Outputter: result.Outputter, Retcode: cmp.Or(result.Retcode, int(min(max(said, 0), 255)))}, nil
 }
 
-// An operator runs the built-in runners of one command.
-type operator struct {
-	env        Env
+// hostRunners is what the runners that tell of any host share within one call.
+type hostRunners struct {
 	controller *controller.Controller
 	fleet      *controller.Fleet // Made when a runner first needs it.
 }
 
-func (o *operator) run(ctx context.Context, name string, args value.Args) (answer Answer, err error) {
-	if !slices.Contains(controller.HostRunnerNames(), name) {
-		return Run(ctx, o.env, name, args)
-	}
-	if o.fleet == nil {
-		fleet, err := o.controller.Fleet(o.env.Prompt)
-		if err != nil {
-			return Answer{}, err
+func declareHostRunner(name string) call {
+	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
+		shared := env.hosts
+		if shared.fleet == nil {
+			fleet, err := shared.controller.Fleet(env.Prompt)
+			if err != nil {
+				return nil, err
+			}
+			shared.fleet = fleet
 		}
-		o.fleet = fleet
+		data, err := shared.fleet.HostRunner(ctx, name, args)
+		return data, blameCaller(err)
 	}
-	if answer.Data, err = o.fleet.HostRunner(ctx, name, args); err != nil {
-		return Answer{}, fmt.Errorf("%s: %w", name, blameCaller(err))
-	}
-	return answer, nil
 }
 
-func (o *operator) close() {
-	if o.fleet != nil {
-		o.fleet.Close()
+func (h *hostRunners) close() {
+	if h.fleet != nil {
+		h.fleet.Close()
 	}
 }
 

@@ -14,13 +14,16 @@ import (
 // The column at which a state's values start.
 const valueMargin = "              "
 
+// maxNestedRuns bounds the runs within runs that are shown as such, since each is copied into the one around it.
+const maxNestedRuns = 8
+
 func (p *page) highstate(data value.Value) {
 	returns, ok := data.(*value.Dict)
 	if !ok {
 		p.nested(data, 0, "", 0)
 	}
 	for id, returned := range returns.All() {
-		host := EscapeLine(value.Str(id))
+		host, returned := EscapeLine(value.Str(id)), result.Unwrapped(returned)
 		items, _ := value.Items(returned)
 		text, isText := returned.(string)
 		states, isRun := result.States(returned)
@@ -142,9 +145,15 @@ func (p *page) changes(s result.State) string {
 		return "Invalid Changes data: " + Escape(s.Field("changes"))
 	}
 	inner := page{Options: p.Options, err: p.err}
-	inner.nested(changes, len(valueMargin), "", 0)
+	margin := ""
+	if runs := s.HostRuns(); runs != nil && p.depth < maxNestedRuns {
+		inner.depth, margin = p.depth+1, valueMargin
+		inner.highstate(runs)
+	} else {
+		inner.nested(changes, len(valueMargin), "", 0)
+	}
 	p.err = inner.err
-	return "\n" + strings.TrimRightFunc(inner.out.String(), unicode.IsSpace)
+	return strings.ReplaceAll("\n"+strings.TrimRightFunc(inner.out.String(), unicode.IsSpace), "\n", "\n"+margin)
 }
 
 func stateVerdict(s result.State) string {

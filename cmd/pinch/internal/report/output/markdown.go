@@ -28,7 +28,7 @@ func (j Job) markdown() string {
 			strings.ReplaceAll(codeSpan(h.ID), "|", `\|`), j.hostVerdict(h, states), counts, h.Duration.Round(time.Millisecond))
 	}
 	for _, h := range j.Hosts {
-		if details := markdownDetails(h); details != "" {
+		if details := markdownDetails(h, len(j.Steps) > 0); details != "" {
 			fmt.Fprintf(&b, "\n### %s\n%s", codeSpan(h.ID), details)
 		}
 	}
@@ -57,7 +57,7 @@ func (j Job) hostVerdict(h result.Result, states []result.State) string {
 	return verdict
 }
 
-func markdownDetails(h result.Result) string {
+func markdownDetails(h result.Result, hasSteps bool) string {
 	states, isRun := result.States(h.Return)
 	if !isRun {
 		if h.Skipped && h.Return == nil {
@@ -76,6 +76,9 @@ func markdownDetails(h result.Result) string {
 		}
 		b.WriteString(")\n" + codeBlock("text", Escape(strings.TrimSpace(s.Comment()+"\n"+s.Warnings()))))
 		changes := s.Fields.DictAt("changes").Copy()
+		if isStep := s.Fields.Has("__jid__"); isStep && hasSteps {
+			continue // Its hosts have parts of their own.
+		}
 		if diff, ok := changes.At("diff").(string); ok {
 			changes.Delete("diff")
 			b.WriteString(codeBlock("diff", Escape(diff)))

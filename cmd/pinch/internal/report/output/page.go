@@ -26,8 +26,10 @@ const (
 type page struct {
 	Options
 	failed bool
-	out    strings.Builder
-	err    error
+	// depth counts the state runs that this one stands within.
+	depth int
+	out   strings.Builder
+	err   error
 }
 
 func (p *page) line(parts ...string) {

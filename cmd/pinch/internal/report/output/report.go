@@ -14,8 +14,16 @@ type Job struct {
 	// Title names the job, such as "state.apply site".
 	Title string
 	Hosts []result.Result
+	// Steps are those of an orchestration, in their order. Their hosts follow Hosts.
+	Steps []Step
 	// ChangesFail makes a failure of each state that changed something or would.
 	ChangesFail bool
+}
+
+// Step is one job of an orchestration.
+type Step struct {
+	ID    string
+	Hosts []result.Result
 }
 
 // IsReport reports whether name is a format for a whole job, which Report writes.
@@ -24,6 +32,12 @@ func IsReport(name string) bool { return name == "junit" || name == "markdown" }
 // Report formats the job as junit or markdown, with the hosts sorted by ID.
 func (j Job) Report(format string) (string, error) {
 	j.Hosts = slices.SortedStableFunc(slices.Values(j.Hosts), result.ByID)
+	for _, step := range j.Steps {
+		for _, h := range slices.SortedStableFunc(slices.Values(step.Hosts), result.ByID) {
+			h.ID = step.ID + ": " + h.ID
+			j.Hosts = append(j.Hosts, h)
+		}
+	}
 	switch format {
 	case "junit":
 		return j.junit()

@@ -12,6 +12,7 @@ import (
 
 // State is one state's result. Its texts are the host's own, not yet escaped.
 type State struct {
+	Tag                        string
 	Module, ID, Name, Function string
 	Failed                     bool // The result is False.
 	Pending                    bool // The result is None: a preview found something to do.
@@ -19,10 +20,24 @@ type State struct {
 	Fields                     *value.Dict
 }
 
-// States reads the return of a state run, in the order in which the states ran.
+// Orchestrated returns a state run on the controller in the shape that Salt's runner gives it.
+func Orchestrated(r Result) *value.Dict {
+	return value.DictOf("data", value.DictOf(r.ID, r.Return), "outputter", "highstate", "retcode", min(r.Retcode, 1))
+}
+
+// Unwrapped returns the state run within what Orchestrated gave, and any other value as it is.
+func Unwrapped(returned value.Value) value.Value {
+	wrapper, _ := returned.(*value.Dict)
+	if data := wrapper.DictAt("data"); wrapper.At("outputter") == "highstate" && data.Len() == 1 {
+		return data.Values()[0]
+	}
+	return returned
+}
+
+// States reads the return of a state run or an orchestration, in the order in which the states ran.
 // It reports false for any other data.
 func States(returned value.Value) ([]State, bool) {
-	results, ok := returned.(*value.Dict)
+	results, ok := Unwrapped(returned).(*value.Dict)
 	if !ok {
 		return nil, false
 	}
@@ -38,7 +53,7 @@ func States(returned value.Value) ([]State, bool) {
 		}
 		last := len(parts) - 1
 		states = append(states, State{
-			Module: parts[0], ID: parts[1], Name: strings.Join(parts[2:last], "_|-"), Function: parts[last],
+			Tag: value.Str(tag), Module: parts[0], ID: parts[1], Name: strings.Join(parts[2:last], "_|-"), Function: parts[last],
 			Failed: result == false, Pending: result == nil, Changed: value.Truth(fields.At("changes")), Fields: fields,
 		})
 	}
@@ -83,6 +98,18 @@ func (s State) Milliseconds() float64 { return number(s.Fields.At("duration")) }
 // Warnings returns the state's warnings, one to a line.
 func (s State) Warnings() string {
 	return strings.Join(value.Strings(value.OneOrMany(s.Fields.At("warnings"))), "\n")
+}
+
+// HostRuns returns, by host, the state runs that are the changes of a step of an orchestration, or nil.
+func (s State) HostRuns() *value.Dict {
+	changes := s.Fields.DictAt("changes")
+	if changes.At("out") == "highstate" {
+		return changes.DictAt("ret")
+	}
+	if nested := changes.DictAt("return"); nested.At("outputter") == "highstate" {
+		return nested.DictAt("data")
+	}
+	return nil
 }
 
 // Idle reports whether the state succeeded with nothing to do.

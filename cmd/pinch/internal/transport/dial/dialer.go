@@ -1,4 +1,4 @@
-// Package dial chooses a transport for each host of a run, and connects through it.
+// Package dial chooses a transport for each host of a run, connects through it, and may keep the login for later jobs.
 // It asks for the password of --askpass; all else that it touches, it touches through the transports.
 package dial
 
@@ -26,6 +26,7 @@ type Dialer struct {
 	password     string // From --askpass.
 	// hooked has the IDs of the hosts whose ssh_pre_hook has run.
 	hooked memo.Map[string, struct{}]
+	kept   keptLogins
 }
 
 // New reads ssh_config, and asks for the password under ssh_askpass.

@@ -34,6 +34,9 @@ func New(shared *transport.Shared, routes *route.Planner) *Transport {
 	return &Transport{shared: shared, routes: routes, deployPassword: sync.OnceValues(ask)}
 }
 
+// RereadKnownHosts has the files read again before the next login.
+func (t *Transport) RereadKnownHosts() { t.knownHosts.Forget() }
+
 // Connect implements transport.Transport.
 func (t *Transport) Connect(ctx context.Context, host roster.Host) (transport.Link, error) {
 	r, err := t.routes.WithJumps(ctx, host, t.checkOptions)

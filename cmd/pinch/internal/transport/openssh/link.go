@@ -16,10 +16,11 @@ import (
 // link is a command line of ssh's. Each session is one run of it.
 type link struct {
 	transport.Lifetime
-	terms     transport.Terms
-	program   string
-	args, env []string
-	host      string
+	terms       transport.Terms
+	program     string
+	args, env   []string
+	host        string
+	hasPassword bool
 }
 
 func (l *link) Terms() transport.Terms { return l.terms }
@@ -50,7 +51,11 @@ func (l *link) Start(_ context.Context, r transport.Request) (*transport.Process
 		if p.Status.Code != sshFailed {
 			return nil
 		}
-		return connectError(said)
+		fault := connectError(said)
+		if fault != nil && fault.Stage == transport.StageLogin {
+			fault.WrongPassword = l.hasPassword && !strings.Contains(said, transport.StillBooting)
+		}
+		return fault
 	}
 	p.HangUp = func() {
 		p.CloseStdin()
@@ -83,6 +88,7 @@ func connectError(said string) *transport.Error {
 		{"Could not resolve hostname", transport.StageResolve, "check `host` in the roster, or HostName in ssh_config"},
 		{"IDENTIFICATION HAS CHANGED", transport.StageHostKey, "if the host was reinstalled, remove the old key with `ssh-keygen -R`; -i accepts only new hosts"},
 		{"Host key verification failed", transport.StageHostKey, "check the host's key, then run once with -i (--ignore-host-keys) to accept and record it"},
+		{transport.StillBooting, transport.StageLogin, ""},
 		{"Permission denied (", transport.StageLogin, "check `user`, `priv` and `passwd` in the roster"},
 		{"Too many authentication failures", transport.StageLogin, "name the right key in `priv`, and set `identities_only: True`"},
 		{"ssh: connect to host", transport.StageConnect, "check `host` and `port`"},

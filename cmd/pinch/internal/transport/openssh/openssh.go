@@ -63,6 +63,7 @@ func (t *Transport) Connect(ctx context.Context, host roster.Host) (transport.Li
 		return nil, &transport.Error{Stage: transport.StageConnect, Err: err, Hint: "install OpenSSH's client, or leave out --transport=openssh"}
 	}
 	l := &link{Lifetime: transport.NewLifetime(), terms: r.Terms(), program: program, host: r.Settings.Alias, args: []string{"-e", "none"}}
+	l.hasPassword = r.Host.Passwd != ""
 	if file := t.routes.ConfigFile(); file != "" {
 		l.args = append(l.args, "-F", file)
 	}

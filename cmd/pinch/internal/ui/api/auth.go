@@ -163,6 +163,9 @@ func (s *Server) login(w http.ResponseWriter, r *http.Request) (*value.Dict, err
 	for _, target := range u.Targets {
 		perms.Append(value.DictOf(target, value.ListOf(u.Functions...)))
 	}
+	if len(u.Runners) > 0 {
+		perms.Append(value.DictOf("@runner", value.ListOf(u.Runners...)))
+	}
 	return answer(value.DictOf("token", token, "start", seconds(expires.Add(-s.gate.lifetime)), "expire", seconds(expires),
 		"user", u.name, "eauth", commands[0].StringAt("eauth"), "perms", perms)), nil
 }

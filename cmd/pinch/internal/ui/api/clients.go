@@ -206,7 +206,7 @@ func (s *Server) prepareSSH(u *user, fields *value.Dict, async bool) (task, erro
 // launcher starts jobs as u. What it selects for a runner is the part of the target that u may reach.
 func (s *Server) launcher(u *user) rollout.Launcher {
 	return rollout.Launcher{
-		Config: s.config, Log: s.log, User: u.name, Reserve: s.takeSlot,
+		Config: s.config, Log: s.log, User: u.name, ViaAPI: true, Reserve: s.takeSlot,
 		Select: func(ctx context.Context, c *controller.Controller, job rollout.Job) ([]roster.Host, error) {
 			hosts, err := s.match(ctx, c, job.Target, job.TargetType)
 			return slices.DeleteFunc(hosts, func(h roster.Host) bool { return !anyMatches(u.Targets, h.ID) }), err

@@ -2,15 +2,15 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
-	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/runner"
-	"pinch/cmd/pinch/internal/report/result"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/internal/salt/cliarg"
@@ -29,11 +29,8 @@ func (s *Server) prepareRunner(u *user, fields *value.Dict, async bool) (task, e
 		return nil, &refusal{http.StatusBadRequest, err}
 	}
 	args, err := c.args()
-	if err := cmp.Or(u.mayCall(c.Function), err); err != nil {
+	if err := cmp.Or(u.mayRun(c.Function), err); err != nil {
 		return nil, err
-	}
-	if !slices.Contains(runner.Names(), c.Function) {
-		return nil, refuse(http.StatusBadRequest, "'%s' is not available", c.Function)
 	}
 	for name, v := range c.Keywords.All() {
 		if text, ok := v.(string); ok && name != "jid" {
@@ -46,8 +43,12 @@ func (s *Server) prepareRunner(u *user, fields *value.Dict, async bool) (task, e
 	}
 	return func() (value.Value, error) {
 		data, err := s.runRunner(u, c.Function, args)
-		if errors.Is(err, jobs.ErrNotFound) {
+		if errors.Is(err, jobs.ErrNotFound) && runner.Acts(c.Function) {
+			return nil, &refusal{http.StatusNotFound, err}
+		} else if errors.Is(err, jobs.ErrNotFound) {
 			return data, nil // As Salt does.
+		} else if errors.As(err, new(jobs.Stopped)) {
+			return data, nil // It says so itself.
 		} else if err != nil {
 			return nil, err
 		}
@@ -55,54 +56,69 @@ func (s *Server) prepareRunner(u *user, fields *value.Dict, async bool) (task, e
 	}, nil
 }
 
-// runRunner runs one within what the user may see: the allowed hosts, and the user's own runner jobs.
-func (s *Server) runRunner(u *user, function string, args value.Args) (value.Value, error) {
-	answer, err := runner.Run(s.ctx, runner.Env{
-		Launcher: s.launcher(u),
+// env holds runners to what the user may do and see: the allowed hosts, and the user's own runner jobs.
+func (s *Server) env(u *user) runner.Env {
+	return runner.Env{
+		Launcher: s.launcher(u), Limits: u,
 		Sees: func(job jobs.Job, id string) bool {
 			if strings.HasPrefix(job.Function(), jobs.RunnerPrefix) {
 				return job.Load.StringAt("user") == u.name
 			}
 			return anyMatches(u.Targets, id)
 		},
-	}, function, args)
-	if _, wrong := errors.AsType[*runner.UsageError](err); wrong || errors.Is(err, match.ErrNoNodegroup) {
-		err = &refusal{http.StatusBadRequest, err}
 	}
+}
+
+func (s *Server) runRunner(u *user, function string, args value.Args) (value.Value, error) {
+	answer, err := callRunner(s.ctx, s.env(u), function, args)
 	return answer.Data, err
 }
 
-// startRunner records a runner as a job whose one host is the controller.
+// callRunner makes a refusal of each error that is the caller's.
+func callRunner(ctx context.Context, env runner.Env, function string, args value.Args) (runner.Answer, error) {
+	answer, err := runner.RunWithTree(ctx, env, function, args)
+	if _, wrong := errors.AsType[*runner.UsageError](err); wrong || errors.Is(err, match.ErrNoNodegroup) {
+		err = &refusal{http.StatusBadRequest, err}
+	} else if errors.Is(err, jobs.ErrNotRunning) {
+		err = &refusal{http.StatusConflict, err}
+	}
+	return answer, err
+}
+
+// startRunner runs one as a job, after the request has been answered.
 func (s *Server) startRunner(u *user, function string, args value.Args) (value.Value, error) {
 	release, err := s.takeSlot()
 	if err != nil {
 		return nil, err
 	}
-	master := s.history.MasterID()
-	start := jobs.Start{JID: controller.NewJID(), Function: jobs.RunnerPrefix + function, Args: args, Target: master, TargetType: "list", User: u.name, Hosts: []string{master}}
-	recording, err := jobs.Begin(s.ctx, s.history, start, func(text string) { s.log.Warn(text) })
+	env := s.env(u)
+	env.Reserve = nil // It has its slot.
+	job, err := runner.Begin(s.ctx, env, function, args)
 	if err != nil {
 		release()
 		return nil, err
 	}
-	s.detach(start.JID, func() error {
+	isReadable := func(err error) bool {
+		return errors.As(err, new(*refusal)) || errors.Is(err, jobs.ErrNotFound) || errors.As(err, new(jobs.Stopped))
+	}
+	job.Explain = func(err error) string {
+		if isReadable(err) {
+			return err.Error()
+		}
+		return faultForCaller
+	}
+	s.detach(job.JID, func() error {
 		defer release()
-		data, err := s.runRunner(u, function, args)
-		ret := result.Result{ID: master, Return: data}
-		if err != nil {
-			ret.Return, ret.Retcode = faultForCaller, 1
-		}
-		if _, readable := errors.AsType[*refusal](err); readable || errors.Is(err, jobs.ErrNotFound) {
-			ret.Return, err = err.Error(), nil
-		}
-		recording.Add(ret)
-		return errors.Join(err, recording.End())
+		_, err := job.Finish(s.ctx, func(ctx context.Context, env runner.Env) (runner.Answer, error) {
+			return callRunner(ctx, env, function, args)
+		})
+		return errors.Join(slices.DeleteFunc(fault.List(err), isReadable)...)
 	})
-	return value.DictOf("tag", "salt/run/"+start.JID, "jid", start.JID), nil
+	return value.DictOf("tag", "salt/run/"+job.JID, "jid", job.JID), nil
 }
 
 func (s *Server) listJobs(_ http.ResponseWriter, _ *http.Request, u *user) (*value.Dict, error) {
-	if err := cmp.Or(s.enabled("runner"), u.mayCall("jobs.list_jobs")); err != nil {
+	if err := cmp.Or(s.enabled("runner"), u.mayRun("jobs.list_jobs")); err != nil {
 		return nil, err
 	}
 	data, err := s.runRunner(u, "jobs.list_jobs", value.Args{})
@@ -113,7 +129,7 @@ func (s *Server) listJobs(_ http.ResponseWriter, _ *http.Request, u *user) (*val
 }
 
 func (s *Server) showJob(_ http.ResponseWriter, r *http.Request, u *user) (*value.Dict, error) {
-	if err := cmp.Or(s.enabled("runner"), u.mayCall("jobs.list_job")); err != nil {
+	if err := cmp.Or(s.enabled("runner"), u.mayRun("jobs.list_job")); err != nil {
 		return nil, err
 	}
 	data, err := s.runRunner(u, "jobs.list_job", value.ArgsOf(r.PathValue("jid")))

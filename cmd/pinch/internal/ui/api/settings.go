@@ -50,7 +50,8 @@ func HashPassword(password string) (string, error) {
 type user struct {
 	name      string
 	Hash      string   `arg:"password,required"`
-	Functions []string `arg:"functions"` // Globs, for runners too.
+	Functions []string `arg:"functions"` // Globs, also for the built-in runners that only read.
+	Runners   []string `arg:"runners"`   // Globs, for any runner.
 	Targets   []string `arg:"targets"`   // Globs of roster IDs.
 }
 

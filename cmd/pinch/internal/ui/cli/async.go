@@ -23,6 +23,19 @@ func isDetached() bool {
 	return os.Getenv(detachedVariable) != ""
 }
 
+// startIfAsync reports true in the first process of --async, which has then nothing more to do.
+func (in *invocation) startIfAsync() (starts bool, err error) {
+	switch {
+	case !in.settings.Async:
+		return false, nil
+	case !in.history().Enabled:
+		return false, usageErrorf("--async needs job_cache, where its results go")
+	case isDetached():
+		return false, nil
+	}
+	return true, in.startDetached()
+}
+
 // startDetached returns once the job has started, or could not. The second process is
 // the job, and is meant to outlive this one, so its only time limit is the job's own --timeout.
 func (in *invocation) startDetached() error {

@@ -11,6 +11,7 @@ import (
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
+	"pinch/cmd/pinch/internal/control/orchestrate"
 	"pinch/cmd/pinch/internal/report/output"
 	"pinch/executor/check"
 )
@@ -43,7 +44,7 @@ func runCheck(ctx context.Context, in *invocation) error {
 	for _, word := range in.words {
 		names = append(names, strings.Split(word, ",")...)
 	}
-	checked, err := controller.Check(ctx, in.config, string(in.settings.CheckTarget), names)
+	checked, err := controller.Check(ctx, in.config, string(in.settings.CheckTarget), names, orchestrate.States())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/jobs"
@@ -30,6 +31,11 @@ type option struct {
 func (o option) name() string {
 	name, _, _ := strings.Cut(o.names, " ")
 	return name
+}
+
+// named picks options by their main names.
+func named(options []option, names ...string) []option {
+	return slices.DeleteFunc(options, func(o option) bool { return !slices.Contains(names, o.name()) })
 }
 
 // The groups of options from which the commands are made.
@@ -113,6 +119,7 @@ func loginOptions() []option {
 		{names: "sudo", key: "ssh_sudo", help: "run as root, through sudo"},
 		{names: "ssh-option", key: "ssh_cli_options", argument: "OPTION", repeatable: true, help: "add OPTION, a line of ssh_config"},
 		{names: "transport", key: "ssh_transport", argument: "NAME", help: "connect through NAME: native, or openssh for the system's ssh"},
+		{names: "wait", key: "ssh_wait", argument: "SECONDS", help: "keep trying a host that is not up yet for SECONDS"},
 		{names: "ignore-host-keys i", key: "ignore_host_keys", help: "accept a new host's key, but never a changed one"},
 		{names: "no-host-keys", key: "no_host_keys", help: "check no host key, which lets anyone on the network pose as the host"},
 	}
@@ -150,7 +157,7 @@ func runOptions() []option {
 
 func rolloutOptions() []option {
 	return []option{
-		{names: "batch-size b batch", key: "batch", guards: true, argument: "N", help: "run N hosts, or N%, and finish them before the next start"},
+		{names: "batch-size b batch", key: "batch", guards: true, argument: "N", help: "run N hosts, or N%, and finish them before the next start; of a list such as 1,10%,100% the last repeats"},
 		{names: "batch-wait", key: "batch_wait", argument: "SECONDS", help: "wait SECONDS between batches"},
 		{names: "max-fail", key: "max_fail", guards: true, argument: "N", help: "start no further batch once more than N hosts, or N%, have failed"},
 		{names: "rerun-failed", key: "rerun_failed", argument: "JID", takes: jobs.ValidID, sets: lastJob, help: "run only where the job JID, or else the last job, did not succeed"},

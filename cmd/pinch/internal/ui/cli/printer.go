@@ -26,6 +26,7 @@ type printer struct {
 	format  string // Empty leaves it to each result.
 	options output.Options
 	title   string
+	steps   []output.Step
 	atEnd   bool
 
 	mu   sync.Mutex
@@ -82,6 +83,11 @@ func (p *printer) add(r result.Result) {
 	} else {
 		p.print(value.DictOf(r.ID, r.Return), r.Outputter, r.Retcode != 0)
 	}
+	p.explain(r)
+}
+
+// explain prints why a job has failed, where its return does not say.
+func (p *printer) explain(r result.Result) {
 	if r.Reason != "" {
 		fmt.Fprintf(p.stderr, "%s: %s\n", output.EscapeLine(r.ID), output.Escape(r.Reason))
 	}
@@ -121,7 +127,7 @@ func (p *printer) close() error {
 		preferred = cmp.Or(preferred, r.Outputter)
 	}
 	if output.IsReport(p.format) {
-		p.write(output.Job{Title: p.title, Hosts: p.kept, ChangesFail: p.settings.ChangesFail}.Report(p.format))
+		p.write(output.Job{Title: p.title, Hosts: p.kept, Steps: p.steps, ChangesFail: p.settings.ChangesFail}.Report(p.format))
 	} else if len(p.kept) > 0 {
 		p.print(all, preferred, false)
 	}

@@ -45,6 +45,9 @@ func (in *invocation) earlierJob(ctx context.Context) (*rerun, error) {
 		jid, r.before = list[len(list)-1].JID, list[:len(list)-1]
 	}
 	r.Job, err = store.Job(ctx, jid, jobs.Verdicts)
+	if err == nil {
+		err = refuseOrchestrated(r.Job)
+	}
 	if err == nil && r.Running {
 		err = errors.New("the job is still running")
 	}
@@ -55,6 +58,17 @@ func (in *invocation) earlierJob(ctx context.Context) (*rerun, error) {
 		return nil, fmt.Errorf("%s: %w", jid, err)
 	}
 	return r, nil
+}
+
+// refuseOrchestrated keeps a step from being run without those around it, such as the one that drains its host.
+func refuseOrchestrated(job jobs.Job) error {
+	if step := job.Step(); step.Parent != "" {
+		return fmt.Errorf("this is the step %q of the orchestration %s, and may be unsafe alone\nhint: run the whole again, with pinch run", step.ID, step.Parent)
+	}
+	if runner, ok := strings.CutPrefix(job.Function(), jobs.RunnerPrefix); ok {
+		return fmt.Errorf("this is the runner %s, and no job on hosts\nhint: run it again, with pinch run", runner)
+	}
+	return nil
 }
 
 func (in *invocation) repeatableJobs(ctx context.Context, store jobs.Reader) ([]jobs.Job, error) {
@@ -108,7 +122,7 @@ func (in *invocation) noteLatestFailure(ctx context.Context, earlier *rerun) err
 		if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 			return err
 		}
-		if failed := len(job.Failed()); failed > 0 && !job.Running {
+		if failed := len(job.Failed()); failed > 0 && !job.Running && job.Step().Parent == "" {
 			in.notef("the latest job with failures is %s (%s), on %d of its hosts; to run those again: --rerun-failed %[1]s", job.JID, job.Function(), failed)
 			break
 		}

@@ -13,17 +13,20 @@ import (
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/control/runner"
 	"pinch/cmd/pinch/internal/report/output"
+	"pinch/cmd/pinch/internal/report/result"
 )
 
 func runCommand() command {
 	return command{
 		name: "run", saltName: "salt-run", kind: config.Master, run: runRunner, completeArgument: completeFirst(runner.OperatorNames),
-		summary: "run a function of the controller's", arguments: "RUNNER [ARG...] [KEY=VALUE...]",
-		example: "pinch run jobs.lookup_jid 20260316190000123456\npinch run manage.status\npinch run manage.up tgt='web*'\n\nThe runners: " + strings.Join(runner.OperatorNames(), ", "),
+		summary: "run an orchestration, or another function of the controller's", arguments: "RUNNER [ARG...] [KEY=VALUE...]",
+		example: "pinch run state.orchestrate deploy test=True\npinch run jobs.lookup_jid 20260316190000123456\npinch run manage.up tgt='web*'\n\nThe runners: " +
+			strings.Join(runner.OperatorNames(), ", "),
 		options: slices.Concat(generalOptions(), outputOptions(), rosterOptions(), scanOptions(), loginOptions(), []option{
-			{names: "max-procs", key: "ssh_max_procs", argument: "N", help: "probe N hosts at a time (25)"},
+			{names: "max-procs", key: "ssh_max_procs", argument: "N", help: "work on N hosts at a time (25)"},
 			{names: "timeout t", key: "ssh_timeout", argument: "SECONDS", help: "wait SECONDS for a host whose roster entry has no timeout"},
-		}),
+		}, named(slices.Concat(jobOptions(), runOptions(), rolloutOptions(), deployOptions()),
+			"no-parse", "strict", "fail-on-changes", "return", "verbose", "jid", "async", "no-progress", "wipe")),
 	}
 }
 
@@ -31,12 +34,58 @@ func runRunner(ctx context.Context, in *invocation) error {
 	if len(in.words) == 0 {
 		return usageErrorf("name a runner: %s", strings.Join(runner.OperatorNames(), ", "))
 	}
-	request := in.request(in.words)
-	launcher := rollout.Launcher{Config: in.config, Log: in.log, User: userName(), Prompt: in.prompt(ctx), Select: selectHosts}
-	answer, err := runner.RunWithTree(ctx, runner.Env{Launcher: launcher}, request.Function, request.Args)
+	plan, err := rollout.Options{JID: config.Read[rollout.Options](in.config).JID}.Plan()
+	if err != nil {
+		return &usageError{err}
+	}
+	if starts, err := in.startIfAsync(); starts || err != nil {
+		return err
+	}
+	request, watcher, jid := in.request(in.words), in.newStepWatcher(), ""
+	env := runner.Env{
+		Launcher: rollout.Launcher{Config: in.config, Log: in.log, User: userName(), Prompt: in.prompt(ctx), Select: selectHosts},
+		Watcher:  watcher, ChosenJID: plan.JID, Begun: func(begun string) {
+			jid = begun
+			in.begun(jid)
+		},
+	}
+	// A fault in the output settings must show before any step has run.
+	var p *printer
+	if runner.Orchestrates(request.Function) {
+		if p, err = in.newPrinter(title(request)); err != nil {
+			return err
+		}
+	}
+	answer, err := in.answerTo(ctx, env, request)
+	watcher.stop()
+	if p != nil && answer.Orchestration != nil {
+		return in.printOrchestration(p, answer, jid, watcher, err)
+	} else if p != nil {
+		err = errors.Join(err, p.close())
+	}
 	if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 		return err
 	}
+	return in.printAnswer(ctx, env, answer, err)
+}
+
+// answerTo calls a runner. Under --async that is a job, so that its answer can be looked up.
+func (in *invocation) answerTo(ctx context.Context, env runner.Env, request controller.Request) (runner.Answer, error) {
+	call := func(ctx context.Context, env runner.Env) (runner.Answer, error) {
+		return runner.RunWithTree(ctx, env, request.Function, request.Args)
+	}
+	if !in.settings.Async {
+		return call(ctx, env)
+	}
+	job, err := runner.Begin(ctx, env, request.Function, request.Args)
+	if err != nil {
+		return runner.Answer{}, err
+	}
+	return job.Finish(ctx, call)
+}
+
+// printAnswer prints what a runner has given. notFound is nil, or holds jobs.ErrNotFound.
+func (in *invocation) printAnswer(ctx context.Context, env runner.Env, answer runner.Answer, notFound error) error {
 	answer.Data = in.config.Secrets().Value(answer.Data)
 	if answer.Retcode != 0 {
 		return &passedStatus{answer.Retcode, in.show(answer.Data)}
@@ -47,24 +96,37 @@ func runRunner(ctx context.Context, in *invocation) error {
 	format := cmp.Or(in.settings.Output.Value, answer.Outputter)
 	in.settings.Output.Value = format
 	if answer.Job == nil || !output.IsReport(format) {
-		return errors.Join(in.show(answer.Data), err)
-	} else if err != nil {
-		return err
+		return errors.Join(in.show(answer.Data), notFound)
+	} else if notFound != nil {
+		return notFound
 	}
-	return in.reportOn(*answer.Job)
+	return in.reportOn(ctx, env, *answer.Job)
 }
 
 // reportOn prints a job from the history as junit or markdown. A host that did not return has failed.
-func (in *invocation) reportOn(job jobs.Job) error {
+func (in *invocation) reportOn(ctx context.Context, env runner.Env, job jobs.Job) error {
+	steps, err := runner.Steps(ctx, env, job)
+	if err != nil {
+		return err
+	}
 	args, _ := job.Args()
 	p, err := in.newPrinter(title(controller.Request{Function: job.Function(), Args: args}))
 	if err != nil {
 		return err
 	}
-	for _, id := range job.Hosts() {
-		r := job.Result(id)
+	for _, step := range steps {
+		p.steps = append(p.steps, output.Step{ID: step.Step().ID, Hosts: resultsOf(step)})
+	}
+	for _, r := range resultsOf(job) {
 		r.Reason = "" // It was printed when the job ran.
 		p.add(r)
 	}
 	return p.close()
+}
+
+func resultsOf(job jobs.Job) (results []result.Result) {
+	for _, id := range job.Hosts() {
+		results = append(results, job.Result(id))
+	}
+	return results
 }

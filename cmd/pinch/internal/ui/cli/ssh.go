@@ -46,12 +46,8 @@ func runSSH(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return &usageError{err}
 	}
-	if in.settings.Async {
-		if !in.history().Enabled {
-			return usageErrorf("--async needs job_cache, where its results go")
-		} else if !isDetached() {
-			return in.startDetached()
-		}
+	if starts, err := in.startIfAsync(); starts || err != nil {
+		return err
 	}
 	c, err := controller.New(in.config, in.log)
 	if err != nil {
@@ -82,18 +78,31 @@ func runSSH(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	if in.settings.Async {
-		if err := in.detach(run.JID); err != nil {
-			in.log.Warn("the job could not be put in the background: " + err.Error())
-		}
-	}
-	if in.settings.Verbose {
-		fmt.Fprintln(in.stderr, "Executing job with jid", run.JID)
-	}
+	in.begun(run.JID)
 	if len(run.IDs) == 0 {
 		in.notef("none of the %d matching hosts is in shard %s", len(job.Hosts), planned.Shard)
 	}
 	return in.follow(ctx, run, fleet, printer)
+}
+
+// begun is called once the command's job is recorded.
+func (in *invocation) begun(jid string) {
+	// If the reader of the results goes away, the job must still end in order and be recorded.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if in.settings.Async {
+		if err := in.detach(jid); err != nil {
+			in.log.Warn("the job could not be put in the background: " + err.Error())
+		}
+	}
+	if in.settings.Verbose {
+		fmt.Fprintln(in.stderr, "Executing job with jid", jid)
+	}
+}
+
+func (in *invocation) showsProgress() bool {
+	s := in.settings
+	isQuiet := s.Output.Value == "quiet" || s.LogLevel == "quiet"
+	return !s.NoProgress && !s.Async && !isQuiet
 }
 
 // describe fills in what the job runs, and where.
@@ -145,15 +154,12 @@ func (in *invocation) prompt(ctx context.Context) transport.Prompt {
 
 // follow runs the job, and prints its progress and its results.
 func (in *invocation) follow(ctx context.Context, run *rollout.Run, fleet *controller.Fleet, printer *printer) error {
-	s, observer := in.settings, controller.Observer{Done: printer.add}
+	observer := controller.Observer{Done: printer.add}
 	var display *progress.Display
-	isQuiet := s.Output.Value == "quiet" || s.LogLevel == "quiet"
-	if !s.NoProgress && !s.Async && !isQuiet {
+	if in.showsProgress() {
 		display = progress.Start(in.screen, len(run.IDs))
 		observer = display.Observer(printer.add)
 	}
-	// If the reader of the results goes away, the job must still end in order and be recorded.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	hosts, err := run.Finish(ctx, fleet, observer)
 	if display != nil {
 		display.Stop()
@@ -165,7 +171,7 @@ func (in *invocation) follow(ctx context.Context, run *rollout.Run, fleet *contr
 	if skipped := hosts.With(result.Skipped); len(skipped) > 0 {
 		in.notef("skipped: %s", strings.Join(skipped, ", "))
 	}
-	return in.verdict(hosts, err)
+	return errors.Join(run.Stopped(), in.verdict(hosts, err))
 }
 
 // verdict says how a job went. err is what went wrong in writing, recording or reporting its results.

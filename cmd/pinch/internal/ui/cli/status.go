@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/runner"
 	"pinch/cmd/pinch/internal/report/output"
 )
@@ -60,6 +61,9 @@ func (e *passedStatus) Error() string { return fmt.Sprint("exit status ", e.stat
 func statusOf(err error) (status int, unsaid error) {
 	if err == nil {
 		return 0, nil
+	}
+	if stopped, ok := errors.AsType[jobs.Stopped](err); ok {
+		return statusInterrupted, stopped
 	}
 	if usage, ok := errors.AsType[*usageError](err); ok {
 		return statusUsage, usage.cause

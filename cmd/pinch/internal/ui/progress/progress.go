@@ -30,8 +30,9 @@ type Display struct {
 	lines   io.Writer
 	total   int
 	started time.Time
-	stop    chan struct{}
-	ticking sync.WaitGroup
+	// step names the job, if it is one of an orchestration.
+	step     string
+	stopTick func()
 
 	mu           sync.Mutex
 	running      map[string]*activity
@@ -47,22 +48,46 @@ type activity struct {
 
 // Start shows the progress of a job on total hosts, until Stop.
 func Start(screen *Screen, total int) *Display {
-	d := &Display{screen: screen, lines: screen.Above(screen.to), total: total, started: time.Now(), stop: make(chan struct{}), running: map[string]*activity{}}
-	every, show := redrawEvery, screen.draw
-	if screen.terminal == nil {
-		every, show = remindEvery, func(lines []string) { fmt.Fprintln(d.lines, strings.Join(lines, "\n")) }
+	d := newDisplay(screen, total)
+	d.stopTick = screen.showEvery(d.status)
+	return d
+}
+
+func newDisplay(screen *Screen, total int) *Display {
+	return &Display{screen: screen, lines: screen.Above(screen.to), total: total, started: time.Now(), running: map[string]*activity{}}
+}
+
+// showEvery shows a status again and again, until stop takes it away.
+func (s *Screen) showEvery(status func() []string) (stop func()) {
+	every, show := redrawEvery, s.draw
+	if s.terminal == nil {
+		every, show = remindEvery, func(lines []string) { fmt.Fprintln(s.Above(s.to), strings.Join(lines, "\n")) }
 	}
-	d.ticking.Go(func() {
+	stopped := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
 		for {
 			select {
-			case <-d.stop:
+			case <-stopped:
 				return
 			case <-time.After(every):
-				show(d.status())
+				show(status())
 			}
 		}
 	})
-	return d
+	return func() {
+		close(stopped)
+		ticking.Wait()
+		s.Pause()()
+	}
+}
+
+// lead begins the lines of a step's job.
+func (d *Display) lead() string {
+	if d.step == "" {
+		return ""
+	}
+	return output.EscapeLine(fmt.Sprintf("step %.100s: ", d.step))
 }
 
 // Observer feeds the display, and hands each result on to done.
@@ -94,8 +119,8 @@ func (d *Display) hostDone(h result.Summary) {
 	if !h.Succeeded() && h.Status != result.Skipped {
 		d.failed++
 	}
-	if d.screen.terminal == nil && d.total > 1 {
-		fmt.Fprintf(d.lines, "[%d/%d] %s: %s (%s)\n", d.done, d.total, output.EscapeLine(h.ID), h.Status, seconds(h.Duration))
+	if d.screen.terminal == nil && (d.total > 1 || d.step != "") {
+		fmt.Fprintf(d.lines, "%s[%d/%d] %s: %s (%s)\n", d.lead(), d.done, d.total, output.EscapeLine(h.ID), h.Status, seconds(h.Duration))
 	}
 }
 
@@ -103,7 +128,7 @@ func (d *Display) hostDone(h result.Summary) {
 func (d *Display) status() []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	lines := []string{fmt.Sprintf("%d/%d done, %d running, %d failed (%s)", d.done, d.total, len(d.running), d.failed, seconds(time.Since(d.started)))}
+	lines := []string{d.lead() + fmt.Sprintf("%d/%d done, %d running, %d failed (%s)", d.done, d.total, len(d.running), d.failed, seconds(time.Since(d.started)))}
 	hosts := slices.SortedFunc(maps.Values(d.running), func(a, b *activity) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.id, b.id)) })
 	for _, a := range hosts[:min(len(hosts), maxHostLines)] {
 		line := fmt.Sprintf("  %s: %.100s", a.id, cmp.Or(a.state, "running"))
@@ -118,11 +143,7 @@ func (d *Display) status() []string {
 func seconds(d time.Duration) string { return fmt.Sprintf("%.2fs", d.Seconds()) }
 
 // Stop takes the status away.
-func (d *Display) Stop() {
-	close(d.stop)
-	d.ticking.Wait()
-	d.screen.Pause()()
-}
+func (d *Display) Stop() { d.stopTick() }
 
 // Summary closes a job on several hosts: with a table on a terminal, and with a line of totals.
 func (d *Display) Summary(jid string, hosts result.Summaries) {

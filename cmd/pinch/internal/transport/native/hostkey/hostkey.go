@@ -79,6 +79,13 @@ type ChangedError struct {
 
 func (e *ChangedError) Error() string { return "it differs from the key at " + e.Origin }
 
+// Forget drops what was read.
+func (s *Store) Forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files = nil
+}
+
 func (s *Store) load(path string) (*file, error) {
 	if f := s.files[path]; f != nil {
 		return f, nil
