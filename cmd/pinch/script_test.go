@@ -20,6 +20,7 @@ package main
 //	expand FILE...           replace ${NAME} in files
 //	waitfor FILE             wait until FILE exists
 //	needs root|PROGRAM...    skip without it
+//	example NAME             copy the folder examples/NAME into $WORK
 //	conda NAME               put a testhost.Program, such as sops, on the PATH
 //
 // More are at the top of pipeline_test.go and vault_test.go.
@@ -79,6 +80,7 @@ func scriptCommands() map[string]scriptCommand {
 		"webhook":  serveWebhook,
 		"expand":   expandFiles,
 		"freeport": findFreePort,
+		"example":  copyExample,
 		"host":     startHost,
 		"needs":    needs,
 		"on":       runOnHost,
@@ -216,6 +218,10 @@ func expandFiles(ts *testscript.TestScript, _ bool, args []string) {
 		text := variable.ReplaceAllStringFunc(ts.ReadFile(name), func(ref string) string { return ts.Getenv(ref[2 : len(ref)-1]) })
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
 	}
+}
+
+func copyExample(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.CopyFS(ts.MkAbs(args[0]), os.DirFS(filepath.Join(repository, "examples", args[0]))))
 }
 
 func waitForFile(ts *testscript.TestScript, _ bool, args []string) {

@@ -74,6 +74,24 @@ func (r *rig) rows() []row {
 	}
 }
 
+// A step is one of an orchestration, with the arguments of the command that does the same.
+type step struct{ state, arguments string }
+
+var tenSteps = map[string]step{
+	"10-functions-50ms":  {"salt.function: [name: test.ping, tgt: far]", "far test.ping"},
+	"10-state-runs-50ms": {"salt.state: [sls: hundred, tgt: far]", "far state.apply hundred"},
+}
+
+// steps sets an orchestration of ten steps against ten commands, which are its floor.
+func (r *rig) steps(s step) {
+	const limit = 0.5
+	r.write("salt/steps.sls", "{% for n in range(10) %}\nstep {{ n }}: {"+s.state+"}\n{% endfor %}\n")
+	commands := append([]string{"sh", "-c", `for n in $(seq 10); do "$@" || exit; done`, "sh"}, r.pinch(strings.Fields(s.arguments)...)...)
+	times := r.medians(5, "", commands, []string{r.program, "run", "-c", r.dir, "state.orchestrate", "steps"})
+	report(r.B, times[0], "pinch", times[1])
+	r.ReportMetric(limit, "x-limit")
+}
+
 // ansible returns the command for a row, or nil without Ansible and Mitogen.
 func (r *rig) ansible(w row) []string {
 	strategy := cmp.Or(os.Getenv("MITOGEN_STRATEGY"), "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy")
@@ -109,6 +127,12 @@ func BenchmarkSpeed(b *testing.B) {
 			times := r.medians(w.rounds, w.reset, w.floor, r.pinch(w.arguments...))
 			report(b, times[0], "pinch", times[1])
 			b.ReportMetric(w.limit, "x-limit")
+		})
+	}
+	for name, step := range tenSteps {
+		b.Run(name, func(b *testing.B) {
+			r.B = b
+			r.steps(step)
 		})
 	}
 	for tool, command := range map[string]func(row) []string{"salt-ssh": r.saltSSH, "ansible": r.ansible} {

@@ -132,6 +132,8 @@ func (s hostStep) excuses(id string) bool {
 // A verdict is how a step's job went on its hosts.
 type verdict struct {
 	jid string
+	// isWhole says that it was neither stopped nor lost to the history.
+	isWhole bool
 	// results are sorted by ID, and without the hosts that were not expected to answer.
 	results []result.Result
 	// failed leaves out the hosts that are excused.
@@ -153,7 +155,7 @@ func (s hostStep) run(job hostJob, fails func(result.Result) bool) (verdict, err
 		job.Hosts = s.o.someThatAnswer(fleet, job.Hosts, s.Subset)
 	}
 	jid, results, err := s.o.finish(job, fleet)
-	v, mask := verdict{jid: jid}, jobs.Mask(job.Request.Function, job.Request.Args)
+	v, mask := verdict{jid: jid, isWhole: err == nil}, jobs.Mask(job.Request.Function, job.Request.Args)
 	for _, r := range results {
 		switch {
 		case isAbsent(r):
@@ -191,7 +193,7 @@ func (s hostStep) failure(v verdict, lead string) error {
 // own are the keys that a step's result has beside the usual ones.
 func (s hostStep) own(v verdict) *value.Dict {
 	warnings := v.warnings
-	if len(v.failed) > 0 && len(v.failed) <= s.AllowFail {
+	if len(v.failed) > 0 && v.isWhole && s.failure(v, "") == nil {
 		warnings = append(warnings, "allow_fail lets it fail on "+strings.Join(v.failed, ", "))
 	}
 	own := value.DictOf("warnings", warnings)

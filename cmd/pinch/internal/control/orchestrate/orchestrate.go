@@ -78,6 +78,9 @@ func states(o *orchestration) executor.States {
 // Run calls a function of the module state, such as state.sls, on the controller. The steps' jobs are tied to jid.
 // The error is why it could not start or, beside a result, the jobs.Stopped of a step.
 func Run(ctx context.Context, caller Caller, jid, function string, args value.Args) (result.Result, error) {
+	if config.Read[rollout.Options](caller.Config).Shard != "" {
+		return result.Result{}, errors.New("the setting shard cannot split an orchestration, whose steps depend on each other")
+	}
 	if caller.Reserve != nil {
 		release, err := caller.Reserve()
 		if err != nil {

@@ -190,6 +190,12 @@ func (r *Run) Stopped() error { return r.stopped }
 // Step returns the step that the job is.
 func (r *Run) Step() jobs.Step { return r.job.Step }
 
+// Masked returns a result without the passwords that the history hides.
+func (r *Run) Masked(hostResult result.Result) result.Result {
+	hostResult.Return, hostResult.Reason = r.mask(hostResult.Return), value.Str(r.mask(hostResult.Reason))
+	return hostResult
+}
+
 // Function returns what the job runs.
 func (r *Run) Function() string { return r.job.Request.Function }
 

@@ -85,7 +85,7 @@ func (j Job) junitCases(h result.Result) []junitCase {
 	for _, s := range states {
 		cases = append(cases, j.junitState(h, s))
 	}
-	whole := junitCase{Name: EscapeLine(cmp.Or(j.Title, "job")), Class: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}
+	whole := junitCase{Name: EscapeLine(cmp.Or(j.functions[h.ID], j.Title, "job")), Class: EscapeLine(h.ID), Time: junitTime(h.Duration.Seconds())}
 	text := ""
 	if len(states) == 0 {
 		text = plain(h.Return)

@@ -18,11 +18,14 @@ type Job struct {
 	Steps []Step
 	// ChangesFail makes a failure of each state that changed something or would.
 	ChangesFail bool
+
+	// functions has what ran on the hosts of the steps, by the names that a report gives those.
+	functions map[string]string
 }
 
 // Step is one job of an orchestration.
 type Step struct {
-	ID    string
+	ID, Function string
 	Hosts []result.Result
 }
 
@@ -32,10 +35,11 @@ func IsReport(name string) bool { return name == "junit" || name == "markdown" }
 // Report formats the job as junit or markdown, with the hosts sorted by ID.
 func (j Job) Report(format string) (string, error) {
 	j.Hosts = slices.SortedStableFunc(slices.Values(j.Hosts), result.ByID)
+	j.functions = map[string]string{}
 	for _, step := range j.Steps {
 		for _, h := range slices.SortedStableFunc(slices.Values(step.Hosts), result.ByID) {
 			h.ID = step.ID + ": " + h.ID
-			j.Hosts = append(j.Hosts, h)
+			j.Hosts, j.functions[h.ID] = append(j.Hosts, h), step.Function
 		}
 	}
 	switch format {

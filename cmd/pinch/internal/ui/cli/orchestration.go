@@ -43,13 +43,13 @@ func (w *stepWatcher) Job(run *rollout.Run) (controller.Observer, func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	index, step := len(w.steps), run.Step()
-	w.steps = append(w.steps, output.Step{ID: step.ID})
+	w.steps = append(w.steps, output.Step{ID: step.ID, Function: run.Function()})
 	keep := func(r result.Result) {
 		if w.keeps && !step.NoLog {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			r.Grains = nil
-			w.steps[index].Hosts = append(w.steps[index].Hosts, r)
+			w.steps[index].Hosts = append(w.steps[index].Hosts, run.Masked(r))
 		}
 	}
 	if w.display == nil {

@@ -115,7 +115,7 @@ func (in *invocation) reportOn(ctx context.Context, env runner.Env, job jobs.Job
 		return err
 	}
 	for _, step := range steps {
-		p.steps = append(p.steps, output.Step{ID: step.Step().ID, Hosts: resultsOf(step)})
+		p.steps = append(p.steps, output.Step{ID: step.Step().ID, Function: step.Function(), Hosts: resultsOf(step)})
 	}
 	for _, r := range resultsOf(job) {
 		r.Reason = "" // It was printed when the job ran.

@@ -1,0 +1,4 @@
+# '*' also matches the controller, whose pillar an orchestration sees.
+base:
+  '*':
+    - site
