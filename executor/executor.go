@@ -26,7 +26,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 	if err != nil {
 		return err
 	}
-	if link.Job.AskBoot {
+	if link.Job.AskBoot && link.Job.Resume == nil {
 		onlyThat := link.Job.Function == ""
 		err := reportBoot(ctx, link, onlyThat)
 		if onlyThat && err != nil {

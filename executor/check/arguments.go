@@ -42,7 +42,7 @@ func (j run) state(ctx context.Context, c compile.Chunk, whole bool) {
 		noExtendCanCure := whole || c.Low.Has(argument)
 		j.complain(c, argument, p.Kind == bind.Lacked || certain && noExtendCanCure, err.Error())
 	}
-	if c.Module == "module" {
+	if c.Module == "module" || c.FullName() == "salt.function" {
 		j.calls(ctx, c)
 	}
 	j.sources(ctx, c, certain)
@@ -74,7 +74,7 @@ func (j run) lineOfFunction(ctx context.Context, c compile.Chunk) int {
 	return c.Place.Line
 }
 
-// calls looks for the functions of a module.run, in either of its forms.
+// calls looks for the functions of a module.run, in either of its forms, or of a salt.function.
 func (j run) calls(ctx context.Context, c compile.Chunk) {
 	arguments := slices.DeleteFunc(value.Strings(c.Low.Keys()), func(key string) bool { return !strings.Contains(key, ".") })
 	need := func(argument, function string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/core/host"
 	"pinch/internal/base/fault"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
@@ -17,6 +18,8 @@ import (
 var (
 	// branching is what can keep a later line of a template from running.
 	branching = regexp.MustCompile(`(?s)\{[%{][^}]*\b(if|for|macro|and|or|defined)\b|\bsalt\.get\b`)
+	// hasSteps is what makes a file an orchestration, which is rendered on the controller.
+	hasSteps = regexp.MustCompile(`\bsalt\.(state|function|runner|parallel_runners|wait_for_event)\s*:`)
 	// readsData is what can make a template give something else for another host.
 	readsData = regexp.MustCompile(`(?s)\b(pillar|grains|opts)\s*[.\[|]|\bsalt\s*[.\[]|\{[%{][^}]*\b(pillar|grains|opts|import\w*|include|extends)\b`)
 )
@@ -42,6 +45,8 @@ func (j run) fault(ctx context.Context, f *fault.Fault) {
 	finding, certain := findingOf(Error, f), j.certain(ctx, f.File)
 	switch {
 	case errors.Is(f, fault.NeedsHost):
+	case suitsOrchestration(f, j.sourceText(ctx, f.File)):
+		finding.Severity, finding.Message = NotJudged, "saltutil.runner is not run by a check"
 	case errors.Is(f, fault.Template) && (!certain || j.mayLackData(f)):
 		finding.Severity, finding.Message = NotJudged, "it may need other pillar or grains: "+finding.Message
 	case certain:
@@ -56,6 +61,11 @@ func (j run) fault(ctx context.Context, f *fault.Fault) {
 		finding.File, finding.Line = j.placeInTop(ctx, f.Subject)
 	}
 	j.tell(finding)
+}
+
+// suitsOrchestration reports whether err is about a function that only the controller has, in a file that is rendered there.
+func suitsOrchestration(err error, text string) bool {
+	return errors.Is(err, host.ErrDrivesController) && hasSteps.MatchString(text)
 }
 
 // mayLackData reports whether the host's real pillar or grains could cure a template's fault.

@@ -69,7 +69,7 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 		r.add(Finding{Severity: errorIf(always(line)), File: local, Line: line, Message: message, fromText: true, absent: true})
 	}
 	for _, call := range found.Functions {
-		if _, err := h.FindFunction(ctx, call.Name); err != nil {
+		if _, err := h.FindFunction(ctx, call.Name); err != nil && !suitsOrchestration(err, text) {
 			tell(call.Line, err.Error())
 		}
 	}

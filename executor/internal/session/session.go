@@ -191,7 +191,10 @@ func resultOf(outcome host.Outcome) wire.Result {
 	if outcome.Retcode == 0 && saysItFailed {
 		outcome.Retcode = 1
 	}
-	return wire.Result{Return: outcome.Value, Retcode: outcome.Retcode, Reason: outcome.Reason, Outputter: outcome.Outputter, Reboot: outcome.Reboot}
+	return wire.Result{
+		Return: outcome.Value, Retcode: outcome.Retcode, Reason: outcome.Reason, Outputter: outcome.Outputter,
+		Previewed: outcome.Previewed, Reboot: outcome.Reboot,
+	}
 }
 
 // Apply applies the named SLS files or, without names, the highstate. keywords are those of state.apply, such as test.

@@ -56,6 +56,13 @@ func (m *Map[K, V]) Has(key K) bool {
 	return m.entries[key] != nil
 }
 
+// Forget has the next Get do the key's work again.
+func (m *Map[K, V]) Forget(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
+}
+
 func (m *Map[K, V]) claim(key K) (e *entry[V], first bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -53,12 +53,15 @@ func (l *folderLock) current() bool {
 	return err == nil && os.SameFile(open, named)
 }
 
-// release removes the folder if this job or an earlier one asked for that, and no other job is in it.
+// release removes the folder if this job or an earlier one asked for that, and no other job is in it or paused there.
 func (l *folderLock) release(wipeAsked bool) {
 	defer l.folder.Close()
 	mark := filepath.Join(l.path, wipeMark)
 	if wipeAsked {
 		_ = os.WriteFile(mark, nil, 0o600) // On a full disk, only we know of the request.
+	}
+	if isPaused(l.path) {
+		return
 	}
 	// The lock goes before the look at the mark, so that of two who leave at once, one wipes.
 	_ = syscall.Flock(int(l.folder.Fd()), syscall.LOCK_UN)

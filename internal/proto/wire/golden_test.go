@@ -64,7 +64,7 @@ func goldenMessages() map[string]any {
 		"event-log":      Event{Log: &Log{Level: slog.LevelWarn, Text: "careful"}},
 		"event-started":  Event{Started: "nginx"},
 		"event-finished": Event{Finished: &StateResult{Tag: "pkg_|-a_|-a_|-installed", Result: value.DictOf("result", true)}},
-		"event-result":   Event{Result: &Result{Return: "pong", Retcode: 2, Reason: "why", Outputter: "highstate", Grains: value.DictOf("os", "Debian")}},
+		"event-result":   Event{Result: &Result{Return: "pong", Retcode: 2, Reason: "why", Outputter: "highstate", Grains: value.DictOf("os", "Debian"), Previewed: true}},
 		"request-list":   request{Op: opList, Name: "base"},
 		"request-hashes": request{Op: opHashes, Name: "base", Paths: []string{"a", "b/c"}},
 		"request-read":   request{Op: opRead, Name: "dev", Paths: []string{"top.sls"}},

@@ -39,7 +39,8 @@ type Job struct {
 	Role     role.Role
 	Strict   bool // An unknown argument fails its state, instead of warning.
 	Python   Python
-	// AskBoot has the executor report its host's Boot before all else. A job without a Function does only that.
+	// AskBoot has the executor report its host's Boot before all else, unless it resumes, and again when it orders
+	// the host down. A job without a Function does only the first.
 	AskBoot bool
 	// Resume, if set, is the result with which this job paused for a reboot. The job goes on from there.
 	Resume *Result
@@ -144,6 +145,7 @@ type Result struct {
 	Reason    string      // Why Retcode is not 0, when Return does not say.
 	Outputter string      // How Return is best shown; empty for the default.
 	Grains    *value.Dict // Set when the job collected them.
+	Previewed bool        // It is a state run that only previewed, for whatever reason.
 	Reboot    *Reboot
 }
 

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"pinch/internal/base/excerpt"
@@ -53,6 +56,21 @@ func (c *Conn) Close() error {
 
 // IsLost reports whether the connection has ended.
 func (c *Conn) IsLost() bool { return c.link.Lost() != nil }
+
+// noteCutOff marks a fault of the start that came of the connection's end, and not of anything on the host.
+func (c *Conn) noteCutOff(err error) {
+	fault, ok := errors.AsType[*Error](err)
+	if !ok || !slices.Contains([]Stage{StageStart, StageUpload, StagePreFlight}, fault.Stage) {
+		return
+	}
+	// The system's ssh tells only in words.
+	saysSo := slices.ContainsFunc([]string{"Connection closed by ", "Connection reset by ", "closed by remote host", "client_loop: "},
+		func(words string) bool { return strings.Contains(fault.Said, words) })
+	if saysSo && fault.Stage != StagePreFlight {
+		fault.CutOff, fault.Hint = true, ""
+	}
+	fault.CutOff = fault.CutOff || c.IsLost() || errors.Is(err, io.EOF)
+}
 
 // abortWith ends the connection if ctx ends before the returned function is called.
 func (c *Conn) abortWith(ctx context.Context) func() bool {

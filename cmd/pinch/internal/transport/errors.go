@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"strings"
 	"unicode"
 )
@@ -22,8 +23,18 @@ const (
 	StageStart     Stage = "start"
 )
 
-// StillBooting is in what systemd has a host tell the users that it does not let in yet.
-const StillBooting = "System is booting up"
+// IsClosedForNow reports whether a host has said what systemd tells the users that it keeps out around a boot.
+func IsClosedForNow(said string) bool {
+	return strings.Contains(said, "System is booting up") || strings.Contains(said, "System is going down")
+}
+
+type retryKey struct{}
+
+// Retrying marks the context of a login that is tried again, because its host may not have been up.
+func Retrying(ctx context.Context) context.Context { return context.WithValue(ctx, retryKey{}, true) }
+
+// IsRetry reports whether Retrying has marked ctx.
+func IsRetry(ctx context.Context) bool { return ctx.Value(retryKey{}) != nil }
 
 // Error says at which stage a host could not be reached, and why.
 type Error struct {

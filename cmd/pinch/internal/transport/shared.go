@@ -3,6 +3,7 @@ package transport
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,9 +57,10 @@ type Options struct {
 // Shared is what the hosts of a run have in common, whatever their transport. It is safe for concurrent use.
 type Shared struct {
 	Options
-	uploads   chan struct{}
-	prompting sync.Mutex
-	warned    sync.Map
+	uploads     chan struct{}
+	prompting   sync.Mutex
+	warned      sync.Map
+	randomNames sync.Map
 
 	mu      sync.Mutex
 	closers []func()
@@ -74,6 +76,12 @@ func NewShared(options Options) *Shared {
 	}
 	options.Executors = sync.OnceValues(options.Executors)
 	return &Shared{Options: options, uploads: make(chan struct{}, maxUploads)}
+}
+
+// randomName is the same for a host all through a run, so that a job finds its work folder again after a reboot.
+func (s *Shared) randomName(id string) string {
+	name, _ := s.randomNames.LoadOrStore(id, strings.ToLower(newNonce()))
+	return name.(string)
 }
 
 // LogDuration logs how long a stage of reaching a host lasted.

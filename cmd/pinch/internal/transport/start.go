@@ -39,7 +39,8 @@ type starter struct {
 
 // StartExecutor starts the host's executor, sending it first if it is missing or
 // damaged. Its error is an *Error. ctx governs only the start.
-func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Session, error) {
+func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Session, err error) {
+	defer func() { c.noteCutOff(err) }()
 	defer c.abortWith(ctx)()
 	asked := c.shared.Settings
 	defer c.shared.LogDuration(c.host.ID, StageStart, time.Now())
@@ -47,10 +48,9 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (*Sessio
 	s.settings.Umask, s.settings.Resident = c.host.CmdUmask, options.Resident
 	s.settings.Wipe = !c.host.DisableWipe && (asked.Wipe || asked.RandomWorkDir)
 	if asked.RandomWorkDir {
-		s.random = "-" + strings.ToLower(newNonce())
+		s.random = "-" + c.shared.randomName(c.host.ID)
 	}
 	s.settings.Folders = s.folders(asTarget)
-	var err error
 	if s.settings.ExtraDigest, err = startup.ExtraDigest(s.extra); err != nil {
 		return nil, &Error{Stage: StageUpload, Err: fmt.Errorf("extra_filerefs: %w", err)}
 	}

@@ -22,12 +22,13 @@ import (
 // Report is how a run went.
 type Report struct {
 	// Results maps each state's tag to its result, in Salt's shape.
-	Results *value.Dict
-	Failed  bool
+	Results           *value.Dict
+	Failed, Previewed bool
 	// Halted is why states were left unrun, other than failhard.
 	Halted error
 	// Paused is set if that is a reboot, after which Resume goes on.
-	Paused *Paused
+	Paused      *Paused
+	OrderReboot func(ctx context.Context) error
 }
 
 // options are the settings that bear on a run.
@@ -72,7 +73,7 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 	if r.Paused == nil {
 		r.notifyListeners(ctx)
 	}
-	r.Failed = r.Failed || r.Halted != nil
+	r.Failed, r.Previewed = r.Failed || r.Halted != nil, r.Test
 	return r.Report
 }
 

@@ -14,7 +14,7 @@ import (
 // Paused is a run that a state has stopped for a reboot. With the states and their results, it is all that
 // another process needs to go on. It can be sent with wire.Marshal.
 type Paused struct {
-	state.Pause
+	state.Reboot
 	// At is the index of that state, and Tag its key among the results.
 	At       int
 	Tag      string

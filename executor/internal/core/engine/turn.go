@@ -204,7 +204,7 @@ func (t turn) runStep(ctx context.Context, step state.Step, res *result) error {
 	t.halted(ctx) // The run's report says so too, if the step is refused.
 	outcome, err := t.host.RunStep(ctx, step)
 	if pause, ok := errors.AsType[*state.Pause](err); ok {
-		t.Paused, t.Halted = &Paused{Pause: *pause}, err
+		t.Paused, t.OrderReboot, t.Halted = &Paused{Reboot: pause.Reboot}, pause.Order, err
 	}
 	res.add(outcome)
 	if outcome.Pending && t.preview {

@@ -61,6 +61,9 @@ func (h *Host) function(ctx context.Context, name string) (own Function, err err
 	return overlay(own, err, h.Functions[name])
 }
 
+// ErrDrivesController is why a target has no saltutil.runner.
+var ErrDrivesController = errors.New("it would let a target drive the controller")
+
 func drivesController(name string) bool { return name == "saltutil.runner" || name == "saltutil.wheel" }
 
 // Has reports whether there is such a function. One whose file is broken is there, so that it fails when it is called.
@@ -76,7 +79,7 @@ func (h *Host) FindFunction(ctx context.Context, name string) (Function, error) 
 	case !errors.Is(err, fault.Unavailable):
 		return declaration, err
 	case drivesController(name):
-		return nil, fault.Unavailable.Errorf("'%s' is not available: it would let a target drive the controller", name)
+		return nil, fault.Unavailable.Errorf("'%s' is not available: %w", name, ErrDrivesController)
 	case errors.Is(err, errNoSuchName):
 		return nil, fault.Unavailable.Errorf("'%s' is not available", name).WithHint(hint(h, name, h.Functions))
 	}

@@ -40,8 +40,9 @@ type Outcome struct {
 	Retcode   int
 	Reason    string
 	Outputter string
-	// Reboot is set by a state run that has only paused.
-	Reboot *wire.Reboot
+	// Previewed is set by a state run that only previewed, and Reboot by one that has only paused.
+	Previewed bool
+	Reboot    *wire.Reboot
 }
 
 // Unsuccessful returns v, which is what Salt returns when this goes wrong, together with the reason.

@@ -92,9 +92,16 @@ type Context struct {
 	CanPause bool
 }
 
-// Pause is the error of a step that has arranged for a reboot, where Context.CanPause allows that.
+// Pause is the error of a step that asks for a reboot, where Context.CanPause allows that.
 // The run stops, and goes on once the host is back.
 type Pause struct {
+	Reboot
+	// Order has the host go down when this process has ended. It is called once the run is safe with the controller.
+	Order func(ctx context.Context) error
+}
+
+// Reboot is what a Pause waits for.
+type Reboot struct {
 	BootID  string
 	Timeout time.Duration
 	// Done is the step's outcome, if the host comes back.

@@ -12,10 +12,17 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
+	"pinch/executor/internal/system/initsys"
 	"pinch/internal/lang/value"
 )
 
-const lockPollTime = 50 * time.Millisecond
+const (
+	lockPollTime = 50 * time.Millisecond
+	// goingDownTime is how long a host that is to reboot gets to end its sessions.
+	goingDownTime = 10 * time.Second
+	// rebootFile holds the ID of the boot that system.rebooted last asked to end.
+	rebootFile = "state.reboot"
+)
 
 // lockSettings say what a run does while another has the lock.
 type lockSettings struct {
@@ -66,6 +73,10 @@ func lock(ctx context.Context, h *host.Host, queue bool) (unlock func(), err err
 		f.Close()
 		return nil, err
 	}
+	if err := awaitReboot(ctx, h); err != nil {
+		f.Close()
+		return nil, err
+	}
 	// The text only names the job, so a full disk does not stop the run here.
 	_ = f.Truncate(0)
 	_, _ = fmt.Fprintf(f, `The function "%s" is running as PID %d and was started at %s with jid %s`, h.Function, os.Getpid(), time.Now().Format("2006, Jan 02 15:04:05.000000"), h.JID)
@@ -75,6 +86,28 @@ func lock(ctx context.Context, h *host.Host, queue bool) (unlock func(), err err
 		job.held = false
 		f.Close()
 	}, nil
+}
+
+// warnOfReboot is for the runs that get the lock between this one's end and the reboot.
+func warnOfReboot(h *host.Host, bootID string) {
+	_ = os.WriteFile(filepath.Join(h.WorkDir, rebootFile), []byte(bootID), 0o600) // A full disk does not stop the reboot.
+}
+
+// awaitReboot keeps a run from beginning just before the host goes down, which would cut a state short.
+func awaitReboot(ctx context.Context, h *host.Host) error {
+	path := filepath.Join(h.WorkDir, rebootFile)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil // None was ordered.
+	}
+	ordered, _ := os.ReadFile(path)
+	if now, _ := initsys.BootID(); now == string(ordered) {
+		if err := h.Sleep(ctx, min(goingDownTime-time.Since(info.ModTime()), goingDownTime)); err != nil {
+			return fmt.Errorf("another run has ordered a reboot: %w", err)
+		}
+	}
+	_ = os.Remove(path) // One that stays has no more effect.
+	return nil
 }
 
 // running lists the state run that is under way on this host, if there is one.

@@ -2,6 +2,7 @@ package statemod
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/startup"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
@@ -37,8 +39,45 @@ type heldState struct {
 	Wanted bool
 }
 
-// hold adds to the outcome of a paused run what Resume needs.
-func (j stateRun) hold(outcome *host.Outcome, paused engine.Paused, states compiled) {
+// jobBytes is left for the rest of the job that Resume comes with.
+const jobBytes = 4 << 20
+
+// pause adds to the outcome of a run what Resume needs, and orders the reboot. A run that could not go on ends here instead.
+func (j stateRun) pause(ctx context.Context, outcome *host.Outcome, report engine.Report, states compiled) {
+	paused := *report.Paused
+	reboot := &wire.Reboot{From: paused.BootID, Timeout: paused.Timeout, Tag: paused.Tag}
+	held, err := sendable(j.held(paused, states), new(heldRun))
+	if err == nil {
+		reboot.Held = string(held)
+		_, err = sendable(wire.Result{Return: report.Results, Reboot: reboot}, new(wire.Result))
+	}
+	if err != nil {
+		err = fmt.Errorf("the run is too large to be held over a reboot: %w", err)
+	} else {
+		err = report.OrderReboot(ctx)
+	}
+	if err != nil {
+		report.Results.DictAt(paused.Tag).Set("comment", "the host was not rebooted: "+err.Error())
+		outcome.Reason = "stopped before all states had run: the host was not rebooted"
+		return
+	}
+	outcome.Reboot = reboot
+	startup.MarkPaused(j.host.WorkDir, paused.Timeout)
+	warnOfReboot(j.host, paused.BootID)
+}
+
+// sendable encodes a message, if the other end would read it. readBack points to one of its type.
+func sendable(message, readBack any) ([]byte, error) {
+	data, err := wire.Marshal(message)
+	if err != nil {
+		return nil, err
+	} else if len(data) > wire.MaxMessageBytes-jobBytes {
+		return nil, wire.ErrTooLarge
+	}
+	return data, wire.Unmarshal(data, readBack)
+}
+
+func (j stateRun) held(paused engine.Paused, states compiled) heldRun {
 	h := j.host
 	held := heldRun{
 		Paused: paused, Includes: value.NewDict(), Environments: bind.Settings[host.Environments](h.Opts),
@@ -59,12 +98,7 @@ func (j stateRun) hold(outcome *host.Outcome, paused engine.Paused, states compi
 	for sls, included := range states.includes {
 		held.Includes.Set(sls, included)
 	}
-	data, err := wire.Marshal(held)
-	if err != nil {
-		outcome.Reason += "\nthe run cannot go on after that: " + err.Error()
-		return
-	}
-	outcome.Reboot = &wire.Reboot{From: paused.BootID, Timeout: paused.Timeout, Tag: paused.Tag, Held: string(data)}
+	return held
 }
 
 func changesOfEnviron(first []string) []string {
@@ -88,6 +122,7 @@ func Resume(ctx context.Context, h *host.Host, paused wire.Result) host.Outcome 
 	if err := wire.Unmarshal([]byte(paused.Reboot.Held), &held); err != nil {
 		return cannot(err)
 	}
+	startup.UnmarkPaused(h.WorkDir)
 	h.Receive(held.Shared)
 	defer h.Enter(host.Scope{Environments: held.Environments, Test: bind.Some(false), Pillar: held.PillarOverride})()
 	h.SetPillar(held.Pillar)
@@ -108,7 +143,7 @@ func Resume(ctx context.Context, h *host.Host, paused wire.Result) host.Outcome 
 		defer unlock()
 	}
 	j, states := stateRun{host: h, commonArgs: commonArgs{Concurrent: held.Concurrent}}, held.link()
-	return *j.outcomeOf(engine.Resume(ctx, h, states.all, states.wanted, held.Paused, results), states)
+	return *j.outcomeOf(ctx, engine.Resume(ctx, h, states.all, states.wanted, held.Paused, results), states)
 }
 
 func (held heldRun) link() compiled {

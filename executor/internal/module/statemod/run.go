@@ -165,13 +165,13 @@ func (j stateRun) run(ctx context.Context, states compiled) (*host.Outcome, erro
 	// These two have more to do after their run, so that cannot pause.
 	endsWithRun := j.host.Function != "state.low" && j.host.Function != "state.run_request"
 	if j.host.CalledDirectly() && endsWithRun {
-		return j.outcomeOf(engine.RunJob(ctx, j.host, states.all, states.wanted), states), nil
+		return j.outcomeOf(ctx, engine.RunJob(ctx, j.host, states.all, states.wanted), states), nil
 	}
-	return j.outcomeOf(engine.Run(ctx, j.host, states.all, states.wanted), states), nil
+	return j.outcomeOf(ctx, engine.Run(ctx, j.host, states.all, states.wanted), states), nil
 }
 
-func (j stateRun) outcomeOf(report engine.Report, states compiled) *host.Outcome {
-	outcome := &host.Outcome{Value: report.Results, Outputter: "highstate"}
+func (j stateRun) outcomeOf(ctx context.Context, report engine.Report, states compiled) *host.Outcome {
+	outcome := &host.Outcome{Value: report.Results, Outputter: "highstate", Previewed: report.Previewed}
 	if report.Failed {
 		outcome.Retcode = stateFailed
 	}
@@ -179,7 +179,7 @@ func (j stateRun) outcomeOf(report engine.Report, states compiled) *host.Outcome
 		outcome.Reason = "stopped before all states had run: " + report.Halted.Error()
 	}
 	if report.Paused != nil {
-		j.hold(outcome, *report.Paused, states)
+		j.pause(ctx, outcome, report, states)
 	}
 	return outcome
 }

@@ -12,6 +12,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // afterJob has a command run once this process has ended, which it does only when the controller has its result.
@@ -54,7 +55,17 @@ type shutdown struct {
 	At            string `arg:"at_time"` // The minutes to wait, or a time as HH:MM.
 }
 
-func (f shutdown) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+var restart = shutdown{flag: "-r", program: "reboot"}
+
+func (f shutdown) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	// After system.rebooted, the boot that an orchestration has to wait out is no longer the one in which the job began.
+	if id, err := initsys.BootID(); err == nil && h.AskBoot {
+		h.Report(wire.Event{Boot: &wire.Boot{ID: id}}, true)
+	}
+	return f.order(ctx)
+}
+
+func (f shutdown) order(ctx context.Context) (value.Value, error) {
 	minutes := strings.TrimPrefix(f.At, "+")
 	_, isTime := parseAny(f.At, "15:04")
 	isNow := f.At == "now" || strings.Trim(minutes, "0") == ""

@@ -64,16 +64,19 @@ func (s rebooted) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	changes := value.DictOf("rebooted", true)
 	return state.Do(state.Step{
 		Predicted: state.Outcome{Changes: changes, Comment: "The host would be rebooted" + because},
-		Run: func(ctx context.Context) (state.Outcome, error) {
-			if _, err := (shutdown{flag: "-r", program: "reboot"}).Run(ctx, h); err != nil {
-				return state.Outcome{}, err
+		Run: func(context.Context) (state.Outcome, error) {
+			if os.Geteuid() != 0 {
+				return state.Outcome{}, errors.New("a reboot needs root")
 			}
-			return state.Outcome{}, &state.Pause{
-				BootID: bootID, Timeout: s.Timeout,
-				Done: state.Outcome{Changes: changes, Comment: "The host was rebooted" + because},
-			}
+			done := state.Outcome{Changes: changes, Comment: "The host was rebooted" + because}
+			return state.Outcome{}, &state.Pause{Reboot: state.Reboot{BootID: bootID, Timeout: s.Timeout, Done: done}, Order: orderReboot}
 		},
 	})
+}
+
+func orderReboot(ctx context.Context) error {
+	_, err := restart.order(ctx)
+	return err
 }
 
 // signOfNeededReboot names what asks for a reboot, or returns "".

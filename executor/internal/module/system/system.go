@@ -20,7 +20,7 @@ var Functions = host.Functions{
 	"system.get_computer_desc":    getName{pretty: true},
 	"system.set_computer_name":    setName{},
 	"system.set_computer_desc":    setDescription{},
-	"system.reboot":               shutdown{flag: "-r", program: "reboot"},
+	"system.reboot":               restart,
 	"system.shutdown":             shutdown{flag: "-h", program: "poweroff"},
 	"system.halt":                 stop{program: "halt"},
 	"system.poweroff":             stop{program: "poweroff"},

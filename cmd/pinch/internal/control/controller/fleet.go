@@ -133,7 +133,7 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 		return f.masked(f.runRaw(ctx, host, request, observer))
 	}
 	var tunnel dial.Tunnel
-	if err := f.await(ctx, host, request, observer, func() (err error) {
+	if err := f.await(ctx, host, request, observer, func(ctx context.Context) (err error) {
 		tunnel, err = f.dialer.Open(ctx, host, transport.StartOptions{Extra: f.extraFor(host.ID)})
 		return err
 	}); err != nil {
@@ -148,12 +148,12 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 	return masked
 }
 
-// await is dial.Await for as long as --wait says. What a peer is asked cannot wait.
-func (f *Fleet) await(ctx context.Context, host roster.Host, request Request, observer Observer, try func() error) error {
+// await is Dialer.Await for as long as --wait says. What a peer is asked cannot wait.
+func (f *Fleet) await(ctx context.Context, host roster.Host, request Request, observer Observer, try func(context.Context) error) error {
 	if request.forPeer {
-		return try()
+		return try(ctx)
 	}
-	return dial.Await(ctx, f.options.Wait, func() { observer.state(host.ID, "waiting for it to come up") }, try)
+	return f.dialer.Await(ctx, host, f.options.Wait, func() { observer.state(host.ID, "waiting for it to come up") }, try)
 }
 
 // runWhole runs a job to its end, through as many reboots as it asks for.
@@ -167,7 +167,6 @@ func (f *Fleet) runWhole(ctx context.Context, tunnel dial.Tunnel, host roster.Ho
 	r, paused := f.runJob(ctx, tunnel, s, observer, tunnel.Diagnosis)
 	for paused != nil {
 		tunnel.Release()
-		s.job.AskBoot = false // To a later step that waits for a boot, this one is new.
 		r, paused = f.resume(ctx, host, s, paused, observer)
 	}
 	return r
@@ -175,7 +174,7 @@ func (f *Fleet) runWhole(ctx context.Context, tunnel dial.Tunnel, host roster.Ho
 
 func (f *Fleet) runRaw(ctx context.Context, host roster.Host, request Request, observer Observer) result.Result {
 	var conn *transport.Conn
-	if err := f.await(ctx, host, request, observer, func() (err error) {
+	if err := f.await(ctx, host, request, observer, func(ctx context.Context) (err error) {
 		if conn, err = f.dialer.Dial(ctx, host); err != nil || f.options.Wait == 0 {
 			return err
 		}

@@ -92,7 +92,7 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	if err == nil && reply.Reboot != nil {
 		return r, reply
 	} else if err == nil {
-		r = result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter}
+		r = result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter, Previewed: reply.Previewed}
 		if reply.Grains != nil {
 			r.Grains = s.trustedGrains(reply.Grains)
 		}

@@ -23,6 +23,8 @@ type shared struct {
 	began  time.Time
 	// boots has, by host, the ID of the boot in which its last step began.
 	boots sync.Map
+	// askedForGrains has the IDs of the hosts that a target has had asked.
+	askedForGrains sync.Map
 }
 
 // Orchestrating returns a Fleet whose logins last until it is closed, and serve the controllers that ForStep gives too.
@@ -84,7 +86,8 @@ func (f *Fleet) Orchestrate(ctx context.Context, o Orchestration) result.Result 
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
 	reply := session.Call(ctx, o.Function, o.Args)
-	return f.masked(failIfStopped(ctx, result.Result{ID: o.ID, Return: reply.Return, Retcode: reply.Retcode, Reason: reply.Reason, Outputter: reply.Outputter}))
+	r := result.Result{ID: o.ID, Return: reply.Return, Retcode: reply.Retcode, Reason: reply.Reason, Outputter: reply.Outputter, Previewed: reply.Previewed}
+	return f.masked(failIfStopped(ctx, r))
 }
 
 // orchestrationFiles also serves the controller's own pillar.

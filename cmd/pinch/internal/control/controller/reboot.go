@@ -29,7 +29,11 @@ func (f *Fleet) resume(ctx context.Context, host roster.Host, s *service, paused
 	waiting, cancel := context.WithTimeoutCause(ctx, reboot.Timeout, fmt.Errorf("the host is not back after %s", reboot.Timeout))
 	defer cancel()
 	isNew := func(boot wire.Boot) bool { return boot.ID != reboot.From }
+	f.dialer.RenewHook(host)
 	tunnel, err := f.reopen(ctx, waiting, host, isNew)
+	if errors.Is(err, errSameBoot) || err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w\nThe reboot was ordered, and may still come", err)
+	}
 	if err != nil {
 		return notBack(paused, err), nil
 	}
@@ -69,8 +73,8 @@ func (f *Fleet) awaitBoot(ctx context.Context, host roster.Host, reached bool, i
 	var back wire.Boot
 	var backSince time.Time
 	var lastSeen error
-	for {
-		boot, err := f.askBoot(ctx, host, reached)
+	for trying := ctx; ; {
+		boot, err := f.askBoot(trying, host, reached)
 		reached = reached || err == nil
 		switch {
 		case ctx.Err() != nil:
@@ -90,6 +94,7 @@ func (f *Fleet) awaitBoot(ctx context.Context, host roster.Host, reached bool, i
 		}
 		select {
 		case <-time.After(dial.PauseAfter(err)):
+			trying = f.dialer.Retry(ctx, host, err)
 		case <-ctx.Done():
 			if lastSeen == nil {
 				return boot, context.Cause(ctx)

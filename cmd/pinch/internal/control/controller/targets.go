@@ -2,13 +2,9 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"strings"
 
 	"pinch/cmd/pinch/internal/control/controller/graincache"
 	"pinch/cmd/pinch/internal/report/result"
-	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/roster"
 	"pinch/wrappers"
@@ -17,31 +13,11 @@ import (
 // Match returns the roster's hosts that a target selects. Grains are the roster's
 // and those remembered from earlier runs, and pillar is rendered from them.
 func (c *Controller) Match(ctx context.Context, expression, kind string) ([]roster.Host, error) {
-	return c.match(ctx, expression, kind, false)
+	return c.match(ctx, roster.Target{Expression: expression, Kind: kind, Grains: c.knownGrains})
 }
 
-// MatchForStep is Match, and also returns the names of a list that lead to no host. listedOnly leaves out any host that the roster does not list.
-func (c *Controller) MatchForStep(ctx context.Context, expression, kind string, listedOnly bool) (hosts []roster.Host, absent []string, err error) {
-	c.rosterWarning = func(warning error) {
-		if errors.Is(warning, fault.Missing) {
-			absent = append(absent, fault.Of(warning).Subject)
-		}
-		c.Log.Warn(warning.Error())
-	}
-	hosts, err = c.match(ctx, expression, kind, listedOnly)
-	c.rosterWarning = nil
-	if listedOnly && kind == "list" {
-		for name := range strings.SplitSeq(expression, ",") {
-			name = strings.TrimSpace(name)
-			if name != "" && !slices.ContainsFunc(hosts, func(host roster.Host) bool { return host.ID == name }) {
-				absent = append(absent, name)
-			}
-		}
-	}
-	return hosts, absent, err
-}
-
-func (c *Controller) match(ctx context.Context, expression, kind string, listedOnly bool) ([]roster.Host, error) {
+// match gives the target its Pillar.
+func (c *Controller) match(ctx context.Context, target roster.Target) ([]roster.Host, error) {
 	inventory, err := c.Roster(ctx)
 	if err != nil {
 		return nil, c.MaskedError(err)
@@ -52,17 +28,15 @@ func (c *Controller) match(ctx context.Context, expression, kind string, listedO
 			c.pool.Close() // No job may follow, or one in another saltenv.
 		}
 	}()
-	hosts, err := inventory.MatchContext(ctx, roster.Target{
-		Expression: expression, Kind: kind, ListedOnly: listedOnly, Grains: c.knownGrains,
-		Pillar: func(host roster.Host) (*value.Dict, error) {
-			grains, err := c.knownGrains(host)
-			if err != nil {
-				return nil, err
-			}
-			renderedPillar = true
-			return c.pillarOf(wrappers.WithoutPeers(ctx), host, grains)
-		},
-	})
+	target.Pillar = func(host roster.Host) (*value.Dict, error) {
+		grains, err := c.knownGrains(host)
+		if err != nil {
+			return nil, err
+		}
+		renderedPillar = true
+		return c.pillarOf(wrappers.WithoutPeers(ctx), host, grains)
+	}
+	hosts, err := inventory.MatchContext(ctx, target)
 	return hosts, c.MaskedError(err)
 }
 

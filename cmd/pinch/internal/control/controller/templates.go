@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/config"
@@ -59,6 +60,19 @@ func (c *Controller) Runner(ctx context.Context, name string, args value.Args, b
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
 	return session.Runner(ctx, name, args)
+}
+
+// MayHaveRunner reports whether the text of one of the tree's runners leaves room for this name.
+func (c *Controller) MayHaveRunner(ctx context.Context, name string) (bool, error) {
+	if err := c.FetchTree(ctx); err != nil {
+		return false, err
+	}
+	module, function, _ := strings.Cut(name, ".")
+	python := c.python.ForController().Manifest(false)
+	return python.HasPath || slices.ContainsFunc(python.Plugins, func(p wire.Plugin) bool {
+		isNamed := p.Unnamed || slices.Contains(p.Modules, module)
+		return p.Kind == wire.PluginRunners && isNamed && p.MayDefine(function)
+	}), nil
 }
 
 // Roster loads the inventory.

@@ -72,6 +72,12 @@ func (c *Controller) currentTree(ctx context.Context) (tree, error) {
 	return t, err
 }
 
+// FetchTree fetches gitfs_remotes now, which a job would otherwise do when it first needs a file.
+func (c *Controller) FetchTree(ctx context.Context) error {
+	_, err := c.currentTree(ctx)
+	return c.MaskedError(err)
+}
+
 // treeOf also returns the commits whose Python is loaded.
 func (c *Controller) treeOf(ctx context.Context, git *gitfs.View, python *plugins.Library) (tree, []gitfs.Commit, error) {
 	t := tree{saltenvs: c.files.Saltenvs(), python: python}

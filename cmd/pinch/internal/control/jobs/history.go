@@ -15,6 +15,7 @@ import (
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/secret"
 )
 
 // The names of the stores, as master_job_cache has them.
@@ -138,7 +139,7 @@ type Recording struct {
 // Begin records the start of a job wherever the configuration says. Old jobs
 // are pruned while it runs; warn is told if that fails.
 func Begin(ctx context.Context, options Options, start Start, warn func(string)) (*Recording, error) {
-	r := &Recording{start: start, arguments: redact(start.Function, start.Args), sinks: sinksOf(options), files: filesOf(options)}
+	r := &Recording{start: start, arguments: redactInto(cmp.Or(start.Passwords, new(secret.Set)), start.Function, start.Args), sinks: sinksOf(options), files: filesOf(options)}
 	if start.Step.NoLog {
 		r.arguments = withheld("", start.Args)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/secret"
 )
 
 // ErrExists reports a job ID that another job has.
@@ -50,6 +51,8 @@ type Start struct {
 	// ViaAPI says that User is one of api_users, and not of this machine.
 	ViaAPI bool
 	Step   Step
+	// Passwords, if set, gets those among Args, and all that it holds are masked in the returns.
+	Passwords *secret.Set
 	// Hosts are all that the job is for, those of other shards included.
 	Hosts []string
 	// Shard counts from 1 to Shards. Both are 0 for a job that is not split.
@@ -104,7 +107,9 @@ func (j Job) Step() Step {
 
 // IsOfAPIUser reports whether that user of the API started the job.
 func (j Job) IsOfAPIUser(name string) bool {
-	return j.Load.At(viaAPIKey) == true && j.Load.StringAt("user") == name
+	// A runner's record without settings is from a release in which only the API recorded runners.
+	isOlder := strings.HasPrefix(j.Function(), RunnerPrefix) && j.Settings() == nil
+	return (j.Load.At(viaAPIKey) == true || isOlder) && j.Load.StringAt("user") == name
 }
 
 // TakeCommits returns the commits of git that the job used, and removes them from its returns.

@@ -65,11 +65,21 @@ func isPassword(function string, positional []value.Value, i int) bool {
 }
 
 func redact(function string, args value.Args) redacted {
+	return redactInto(new(secret.Set), function, args)
+}
+
+// redactInto adds the values that it masks to secrets.
+func redactInto(secrets *secret.Set, function string, args value.Args) redacted {
 	if hasNoLog(function, args) {
 		return withheld(function, args)
 	}
-	r := redacted{list: value.NewList(), secrets: new(secret.Set)}
+	r := redacted{list: value.NewList(), secrets: secrets}
+	orchestrates := strings.HasPrefix(function, RunnerPrefix+"state.") || strings.HasPrefix(function, "state.orch")
 	for i, arg := range args.Positional {
+		if pillar, isDict := arg.(*value.Dict); isDict && orchestrates {
+			r.walk(pillar, false, 0) // Its passwords are masked in the results.
+			arg, r.partial = secret.Mask, true
+		}
 		r.list.Append(r.walk(arg, isPassword(function, args.Positional, i), 0))
 	}
 	keywords := r.walk(args.Keywords.Copy(), false, 0).(*value.Dict)
@@ -136,7 +146,13 @@ func (r *redacted) mask(text string) string {
 // result hides, in what a host returned, the passwords among the job's arguments and those in its states' commands and URLs.
 func (r *redacted) result(v value.Value) value.Value {
 	var inStates secret.Set
-	states, _ := result.Unwrapped(v).(*value.Dict)
+	findPasswords(&inStates, v, 0)
+	return inStates.Value(r.secrets.Value(v))
+}
+
+// findPasswords looks in the commands and URLs of a state run, and of the runs within the steps of an orchestration.
+func findPasswords(inStates *secret.Set, run value.Value, depth int) {
+	states, _ := result.Unwrapped(run).(*value.Dict)
 	for tag, fields := range states.All() {
 		state, _ := fields.(*value.Dict)
 		module, _, _ := strings.Cut(value.Str(tag), "_|-")
@@ -145,8 +161,12 @@ func (r *redacted) result(v value.Value) value.Value {
 		if runsCommand || strings.Contains(name, "://") {
 			inStates.InCommand(name)
 		}
+		if changes := state.DictAt("changes"); module == "salt" && depth < maxDepth {
+			for _, within := range append(changes.DictAt("ret").Values(), changes.At("return")) {
+				findPasswords(inStates, within, depth+1)
+			}
+		}
 	}
-	return inStates.Value(r.secrets.Value(v))
 }
 
 // Mask returns a function that hides, in a result, the passwords that the history would.

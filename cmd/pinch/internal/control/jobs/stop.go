@@ -46,7 +46,7 @@ type stoppable interface {
 	stopAskedBy() string
 }
 
-// Listen returns a context that also ends when Stop asks for that, from any process. Call done before End.
+// Listen returns a context that also ends when Stop asks for that, from any process, or when done is called.
 func (r *Recording) Listen(ctx context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	r.running = ctx

@@ -1,10 +1,10 @@
 package orchestrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -76,21 +76,23 @@ func arguments(words []value.Value, keywords *value.Dict) value.Args {
 
 func (s functionStep) call(ctx context.Context, h *executor.Host, job hostJob) (executor.Outcome, error) {
 	var mu sync.Mutex // h is not safe for concurrent use.
-	var judgeErr error
-	judged := map[string]bool{}
-	v, err := s.run(job, func(r result.Result) bool {
-		if r.Retcode != 0 || r.Return == false || s.Judge == "" {
-			return r.Retcode != 0 || r.Return == false
+	v, err := s.run(job, func(r result.Result) string {
+		if r.Return == false {
+			return "it returned False"
+		} else if s.Judge == "" {
+			return ""
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if _, known := judged[r.ID]; !known {
-			passes, err := h.Call(ctx, s.Judge, value.ArgsOf(r.Return))
-			judged[r.ID], judgeErr = err != nil || !value.Truth(passes), cmp.Or(judgeErr, err)
+		passes, err := h.Call(ctx, s.Judge, value.ArgsOf(r.Return))
+		if err != nil {
+			return "fail_function: " + err.Error()
+		} else if !value.Truth(passes) {
+			return "fail_function gave " + value.Repr(passes)
 		}
-		return judged[r.ID]
+		return ""
 	})
-	outcome := executor.Outcome{Own: s.own(v)}
+	outcome := executor.Outcome{Own: s.own(v), Pending: slices.ContainsFunc(v.results, leftPending)}
 	returns := value.NewDict()
 	for _, r := range v.results {
 		if !r.Skipped {
@@ -104,8 +106,6 @@ func (s functionStep) call(ctx context.Context, h *executor.Host, job hostJob) (
 	switch {
 	case err != nil:
 		return outcome, err
-	case judgeErr != nil:
-		return outcome, fmt.Errorf("fail_function: %w", judgeErr)
 	case failure != nil:
 		return outcome, fmt.Errorf("%w%s", failure, ran)
 	case returns.Len() == 0:

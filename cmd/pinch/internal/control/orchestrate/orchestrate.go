@@ -5,6 +5,7 @@ package orchestrate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
@@ -36,14 +37,16 @@ type Caller struct {
 	// Limits and Watcher may be nil.
 	Limits  Limits
 	Watcher Watcher
+	// Applies says that the caller has given test=False, which the hosts are then told too.
+	Applies bool
 	// Runners returns those that the caller may use, whose jobs the launcher starts.
 	Runners func(rollout.Launcher) Runners
 }
 
 // Runners are the functions of `pinch run`.
 type Runners interface {
-	// Check says whether the caller may run one.
-	Check(name string) error
+	// Check finds what Step would refuse at once.
+	Check(ctx context.Context, name string, args value.Args) error
 	// Step runs one as a job of its own. The result's Return is the runner's.
 	Step(ctx context.Context, step jobs.Step, name string, args value.Args) (jid string, r result.Result, err error)
 	// ForTemplates are those that saltutil.runner has. They must end with ctx, whatever they are given.
@@ -138,6 +141,12 @@ type step struct {
 // tie is for the history.
 func (s step) tie() jobs.Step {
 	return jobs.Step{Parent: s.o.jid, ID: s.o.masked(s.ID), NoLog: s.NoLog}
+}
+
+// leftPending reports whether a run only previewed, and found something to do.
+func leftPending(r result.Result) bool {
+	states, _ := result.States(r.Return)
+	return r.Previewed && slices.ContainsFunc(states, func(s result.State) bool { return s.Pending && !s.Idle() })
 }
 
 // wheelStep stands for what manages a master's keys and files.

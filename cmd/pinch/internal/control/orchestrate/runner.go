@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
-	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
 	"pinch/internal/lang/value"
@@ -23,7 +23,7 @@ type runnerArgs struct {
 }
 
 func (a runnerArgs) all() value.Args {
-	args := value.Args{Positional: a.Args, Keywords: a.Keywords.Copy()}
+	args := arguments(a.Args, a.Keywords)
 	args.Keywords.Update(a.More)
 	if a.Saltenv != "" {
 		args.Keywords.Set("saltenv", a.Saltenv)
@@ -42,7 +42,6 @@ type ran struct {
 func (s step) runRunner(name string, args value.Args) ran {
 	jid, r, err := s.o.runners.Step(s.o.ctx, s.tie(), name, args)
 	s.o.stopWith(err)
-	r.Return = jobs.Mask(name, args)(r.Return)
 	return ran{jid, r, err}
 }
 
@@ -55,7 +54,7 @@ type runnerStep struct {
 }
 
 func (s runnerStep) Plan(context.Context, *executor.Host) (executor.Plan, error) {
-	if err := s.o.runners.Check(s.Name); err != nil {
+	if err := s.o.runners.Check(s.o.ctx, s.Name, s.all()); err != nil {
 		return executor.Plan{}, err
 	}
 	return executor.Plan{Steps: []executor.Step{{
@@ -69,7 +68,7 @@ func (s runnerStep) run(context.Context) (executor.Outcome, error) {
 	if r.jid == "" {
 		return executor.Outcome{}, r.err
 	}
-	outcome := executor.Outcome{Changes: value.DictOf("return", r.Return), Own: value.DictOf("__jid__", r.jid)}
+	outcome := executor.Outcome{Changes: value.DictOf("return", r.Return), Own: value.DictOf("__jid__", r.jid), Pending: leftPending(r.Result)}
 	if r.failed() {
 		return outcome, errors.Join(fmt.Errorf("Runner function '%s' failed.", s.Name), r.err)
 	}
@@ -117,11 +116,17 @@ func (s parallelStep) list() ([]parallelRunner, error) {
 	return list, nil
 }
 
+// Refusal has a check report runners that are not written as they should be.
+func (s parallelStep) Refusal() error {
+	_, err := s.list()
+	return err
+}
+
 func (s parallelStep) Plan(context.Context, *executor.Host) (executor.Plan, error) {
 	list, err := s.list()
 	var names []string
 	for _, runner := range list {
-		names, err = append(names, runner.Name), errors.Join(err, s.o.runners.Check(runner.Name))
+		names, err = append(names, runner.Name), errors.Join(err, s.o.runners.Check(s.o.ctx, runner.Name, runner.all()))
 	}
 	if err != nil {
 		return executor.Plan{}, err
@@ -159,7 +164,8 @@ func (s parallelStep) run(list []parallelRunner) (executor.Outcome, error) {
 		changes = value.DictOf("ret", returns)
 	}
 	if len(failed) == 0 {
-		return executor.Outcome{Changes: changes, Comment: "All runner functions executed successfully."}, nil
+		isPending := slices.ContainsFunc(all, func(r ran) bool { return leftPending(r.Result) })
+		return executor.Outcome{Changes: changes, Comment: "All runner functions executed successfully.", Pending: isPending, Own: value.NewDict()}, nil
 	}
 	noun := "Runner"
 	if len(failed) > 1 {

@@ -56,6 +56,12 @@ func (s stateStep) Plan(context.Context, *executor.Host) (executor.Plan, error) 
 	return executor.Plan{Steps: []executor.Step{apply}, Probe: &preview}, nil
 }
 
+// Refusal has a check report what is wrong whatever the roster holds.
+func (s stateStep) Refusal() error {
+	_, err := s.request()
+	return cmp.Or(err, s.hostStep.Refusal())
+}
+
 func (s stateStep) request() (controller.Request, error) {
 	var request controller.Request
 	switch {
@@ -86,8 +92,8 @@ func (s stateStep) request() (controller.Request, error) {
 }
 
 func (s stateStep) apply(job hostJob) (executor.Outcome, error) {
-	v, err := s.run(job, func(r result.Result) bool { return r.Retcode != 0 })
-	outcome := executor.Outcome{Own: s.own(v)}
+	v, err := s.run(job, nil)
+	outcome := executor.Outcome{Own: s.own(v), Pending: slices.ContainsFunc(v.results, leftPending)}
 	// As in Salt, the changes are the runs that changed something or failed.
 	runs := value.NewDict()
 	var updated, unchanged []string
@@ -100,8 +106,6 @@ func (s stateStep) apply(job hostJob) (executor.Outcome, error) {
 		}
 		runs.Set(r.ID, r.Return)
 		updated = append(updated, r.ID)
-		// A host may only preview though the step did not ask for that, as under `test: True` in its pillar.
-		outcome.Pending = outcome.Pending || slices.ContainsFunc(states, func(s result.State) bool { return s.Pending && !s.Idle() })
 	}
 	if runs.Len() > 0 {
 		outcome.Changes = value.DictOf("out", "highstate", "ret", runs)

@@ -11,7 +11,6 @@ import (
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/executor"
-	"pinch/internal/base/fault"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
@@ -62,7 +61,7 @@ func (s waitStep) Plan(context.Context, *executor.Host) (executor.Plan, error) {
 	case len(job.Hosts) == 0:
 		return executor.Plan{}, noMatch("id_list", job)
 	case len(absent) > 0:
-		return executor.Plan{}, fault.Missing.Errorf("id_list: the roster lacks %s", strings.Join(absent, ", "))
+		return executor.Plan{}, fmt.Errorf("id_list: the roster lacks %s", strings.Join(absent, ", "))
 	}
 	return executor.Plan{Observes: true, Steps: []executor.Step{{
 		Predicted: executor.Outcome{Comment: fmt.Sprintf("Orchestration would wait for event '%s'", s.Name)},

@@ -11,6 +11,7 @@ import (
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/internal/salt/secret"
 	"pinch/roster"
 )
 
@@ -23,6 +24,9 @@ type Launcher struct {
 	ViaAPI bool
 	// Within, if set, is the controller of the orchestration that the jobs are a part of.
 	Within *controller.Controller
+	// Passwords is for Job.Passwords, and NoLog says that a step around the jobs has no_log.
+	Passwords *secret.Set
+	NoLog     bool
 	// Prompt asks for a password, and is nil when nobody can answer.
 	Prompt transport.Prompt
 	// Select returns the hosts of the job's target, or refuses the job.
@@ -41,7 +45,8 @@ func (l Launcher) Controller() (*controller.Controller, error) {
 
 // Record is Begin, as the caller, for a job that needs no fleet of its own.
 func (l Launcher) Record(ctx context.Context, c *controller.Controller, job Job) (*Run, error) {
-	job.User, job.ViaAPI = l.User, l.ViaAPI
+	job.User, job.ViaAPI, job.Passwords = l.User, l.ViaAPI, l.Passwords
+	job.Step.NoLog = job.Step.NoLog || l.NoLog
 	return Begin(ctx, c, job)
 }
 

@@ -18,6 +18,7 @@ import (
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/report/returner"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/secret"
 	"pinch/roster"
 )
 
@@ -31,6 +32,10 @@ type Job struct {
 	User               string
 	ViaAPI             bool
 	Step               jobs.Step
+	// Passwords, if set, gathers those among the arguments of an orchestration's jobs, whose results all go into its record.
+	Passwords *secret.Set
+	// Judge, if set, may fail a result before it is recorded.
+	Judge func(result.Result) result.Result
 	// CountsAsFailed, if set, says which results MaxFail counts.
 	CountsAsFailed func(result.Result) bool
 	// Unrecorded keeps the job out of the history, and Unreported from the returners.
@@ -109,7 +114,7 @@ func (job Job) record(ctx context.Context, c *controller.Controller) (jid string
 	start := jobs.Start{
 		Function: job.Request.Function, Args: c.MaskedArgs(job.args()), Target: job.Target, TargetType: cmp.Or(job.TargetType, "glob"),
 		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, c.Config), Timeout: job.Timeout,
-		Commits: c.Commits, ViaAPI: job.ViaAPI, Step: job.Step,
+		Commits: c.Commits, ViaAPI: job.ViaAPI, Step: job.Step, Passwords: job.Passwords,
 	}
 	for _, host := range job.Hosts {
 		start.Hosts = append(start.Hosts, host.ID)
@@ -141,6 +146,9 @@ func (r *Run) Finish(ctx context.Context, hosts Hosts, observer controller.Obser
 	}
 	done := observer.Done
 	observer.Done = func(hostResult result.Result) {
+		if r.job.Judge != nil {
+			hostResult = r.job.Judge(hostResult)
+		}
 		if r.recording != nil {
 			r.recording.Add(hostResult)
 		}
@@ -190,14 +198,11 @@ func (r *Run) Stopped() error { return r.stopped }
 // Step returns the step that the job is.
 func (r *Run) Step() jobs.Step { return r.job.Step }
 
-// Masked returns a result without the passwords that the history hides.
-func (r *Run) Masked(hostResult result.Result) result.Result {
-	hostResult.Return, hostResult.Reason = r.mask(hostResult.Return), value.Str(r.mask(hostResult.Reason))
-	return hostResult
-}
+// Request returns what the job runs.
+func (r *Run) Request() controller.Request { return r.job.Request }
 
-// Function returns what the job runs.
-func (r *Run) Function() string { return r.job.Request.Function }
+// Target returns the job's target, as it was written.
+func (r *Run) Target() string { return r.job.Target }
 
 func (r *Run) runBatches(ctx context.Context, hosts Hosts, observer controller.Observer) {
 	// Without batches, each host that is still waiting for its turn is a later one.

@@ -10,6 +10,7 @@ import (
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/secret"
 	"pinch/roster"
 )
 
@@ -36,6 +37,7 @@ func begin(ctx context.Context, env Env, name string, args value.Args, step jobs
 	if err != nil {
 		return nil, err
 	}
+	env.Passwords, env.NoLog = cmp.Or(env.Passwords, new(secret.Set)), env.NoLog || step.NoLog
 	job := rollout.RunnerJob(env.Config, name, args)
 	job.JID, job.Step = env.ChosenJID, step
 	job.Unreported = step.Parent != "" || !Orchestrates(name)
@@ -78,7 +80,7 @@ func (j *Job) result() result.Result {
 	r := result.Result{Return: j.answer.Data, Retcode: j.answer.Retcode}
 	switch whole := j.answer.Orchestration; {
 	case whole != nil:
-		r.Reason, r.Outputter = whole.Reason, whole.Outputter
+		r.Reason, r.Outputter, r.Previewed = whole.Reason, whole.Outputter, whole.Previewed
 	case j.err != nil && j.Explain != nil:
 		r.Return, r.Retcode = j.Explain(j.err), 1
 	case j.err != nil:

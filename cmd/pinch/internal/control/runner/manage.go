@@ -13,9 +13,11 @@ import (
 )
 
 func declareManage(name string) call {
-	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
-		data, err := manage.Run(ctx, name, args, env.probe)
-		return data, blameCaller(err)
+	return func(args value.Args) (runner, error) {
+		return late(func(ctx context.Context, env Env) (value.Value, error) {
+			data, err := manage.Run(ctx, name, args, env.probe)
+			return data, blameCaller(err)
+		}), nil
 	}
 }
 

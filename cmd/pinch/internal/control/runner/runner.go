@@ -34,6 +34,8 @@ type Env struct {
 	// jid is the job that the runner is, and nesting counts the orchestrations around it.
 	jid     string
 	nesting int
+	// applies says that an orchestration around it was given test=False.
+	applies bool
 	hosts   *hostRunners
 }
 
@@ -70,21 +72,22 @@ type runner interface {
 	run(ctx context.Context, env Env) (value.Value, error)
 }
 
-type call func(context.Context, Env, value.Args) (value.Value, error)
+// A call binds a runner's arguments, as far as that can be done before it runs.
+type call func(value.Args) (runner, error)
 
 func declare[T runner](declaration T) call {
-	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
-		bound, err := bind.Strict(declaration, args)
-		if err != nil {
-			return nil, &UsageError{err}
-		}
-		return bound.run(ctx, env)
-	}
+	return func(args value.Args) (runner, error) { return bind.Strict(declaration, args) }
 }
+
+// A late runner binds its arguments as it runs.
+type late func(ctx context.Context, env Env) (value.Value, error)
+
+func (l late) run(ctx context.Context, env Env) (value.Value, error) { return l(ctx, env) }
 
 // acting has the runners that change something, or run the tree's code on the controller.
 func acting() map[string]call {
 	calls := map[string]call{
+		"fileserver.update":          declare(fileserverUpdate{}),
 		"jobs.stop":                  declare(jobsStop{}),
 		"state.orch_show_sls":        declare(stateShow{}),
 		"state.orchestrate_show_sls": declare(stateShow{}),
@@ -107,6 +110,7 @@ func reading() map[string]call {
 		"saltutil.sync_all":     declare(syncAll{}),
 		"saltutil.sync_modules": declare(syncOne{}),
 		"saltutil.sync_pillar":  declare(syncOne{}),
+		"saltutil.sync_states":  declare(syncOne{}),
 		"saltutil.sync_runners": declare(syncOne{}),
 		"jobs.active":           declare(jobsActive{}),
 		"jobs.exit_success":     declare(jobsExitSuccess{}),
@@ -130,16 +134,28 @@ type UsageError struct{ error }
 // Names lists, sorted, the runners that only read, and tell only of the hosts that their Env allows.
 func Names() []string { return slices.Sorted(maps.Keys(reading())) }
 
+func bindBuiltIn(name string, args value.Args) (runner, error) {
+	declared, ok := builtIn()[name]
+	if !ok {
+		return nil, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(OperatorNames())))}
+	}
+	bound, err := declared(args)
+	if err != nil {
+		return nil, &UsageError{fmt.Errorf("%s: %w", name, err)}
+	}
+	return bound, nil
+}
+
 // runBuiltIn calls the named runner, if the caller may. With jobs.ErrNotFound comes the empty answer that Salt gives.
 func (env Env) runBuiltIn(ctx context.Context, name string, args value.Args) (Answer, error) {
 	if _, err := env.mayRun(name); err != nil {
 		return Answer{}, err
 	}
-	run, ok := builtIn()[name]
-	if !ok {
-		return Answer{}, &UsageError{fmt.Errorf("'%s' is not available%s", name, suggest.Hint(name, slices.Values(OperatorNames())))}
+	bound, err := bindBuiltIn(name, args)
+	if err != nil {
+		return Answer{}, err
 	}
-	data, err := run(ctx, env, args)
+	data, err := bound.run(ctx, env)
 	answer, ok := data.(Answer)
 	if !ok {
 		answer = Answer{Data: data}

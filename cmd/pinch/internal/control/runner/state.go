@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
@@ -52,28 +53,35 @@ type stateOrchestrate struct {
 }
 
 func declareOrchestrate(name string) call {
-	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
+	return func(args value.Args) (runner, error) {
 		bound, err := bind.Strict(stateOrchestrate{}, args)
-		if err != nil {
-			return nil, &UsageError{err}
-		} else if env.jid != "" {
-			return bound.run(ctx, env)
-		}
-		job, err := Begin(ctx, env, name, args)
-		if err != nil {
-			return nil, err
-		}
-		return job.Finish(ctx, bound.run)
+		return late(func(ctx context.Context, env Env) (value.Value, error) {
+			if env.jid != "" {
+				return bound.run(ctx, env)
+			}
+			job, err := Begin(ctx, env, name, args)
+			if err != nil {
+				return nil, err
+			}
+			return job.Finish(ctx, bound.run)
+		}), err
 	}
 }
 
 func (s stateOrchestrate) run(ctx context.Context, env Env) (Answer, error) {
+	// test=False overrides the setting `test` for the whole: for each step, and each orchestration within.
+	if s.Test == nil && env.applies {
+		s.Test = false
+	}
+	env.applies = s.Test != nil && !bind.Truth(s.Test)
 	args := s.args()
 	args.Keywords.Set("exclude", s.Exclude)
+	started := time.Now()
 	r, err := env.orchestrate(ctx, "state.sls", args)
 	if r.ID == "" {
 		return Answer{}, err
 	}
+	r.Duration = time.Since(started)
 	return Answer{Data: result.Orchestrated(r), Retcode: r.Retcode, Orchestration: &r}, err
 }
 
@@ -95,7 +103,7 @@ func (env Env) orchestrate(ctx context.Context, function string, args value.Args
 	}
 	forTemplates := new(hostRunners)
 	defer forTemplates.close()
-	caller := orchestrate.Caller{Launcher: env.Launcher, Watcher: env.Watcher, Runners: func(within rollout.Launcher) orchestrate.Runners {
+	caller := orchestrate.Caller{Launcher: env.Launcher, Watcher: env.Watcher, Applies: env.applies, Runners: func(within rollout.Launcher) orchestrate.Runners {
 		inner := env
 		inner.Launcher, inner.hosts, forTemplates.controller = within, forTemplates, within.Within
 		return stepRunners{inner}
@@ -109,9 +117,8 @@ func (env Env) orchestrate(ctx context.Context, function string, args value.Args
 // stepRunners implements orchestrate.Runners.
 type stepRunners struct{ env Env }
 
-func (s stepRunners) Check(name string) error {
-	_, err := s.env.mayRun(name)
-	return err
+func (s stepRunners) Check(ctx context.Context, name string, args value.Args) error {
+	return Check(ctx, s.env, name, args)
 }
 
 func (s stepRunners) Step(ctx context.Context, step jobs.Step, name string, args value.Args) (string, result.Result, error) {

@@ -25,6 +25,26 @@ func builtIn() map[string]call {
 	return calls
 }
 
+// Check finds what RunWithTree would refuse at once, and runs nothing. A runner that the tree may have is taken as it is.
+func Check(ctx context.Context, env Env, name string, args value.Args) error {
+	withTree, err := env.mayRun(name)
+	if err != nil {
+		return err
+	}
+	_, refusal := bindBuiltIn(name, args)
+	if refusal == nil || !withTree {
+		return refusal
+	}
+	c, err := env.Controller()
+	if err != nil {
+		return err
+	}
+	if mayHave, err := c.MayHaveRunner(ctx, name); mayHave || err != nil {
+		return err
+	}
+	return refusal
+}
+
 // RunWithTree calls the named runner, within the caller's limits. The tree's own win over the built-in ones.
 // With jobs.ErrNotFound comes the empty answer that Salt gives.
 func RunWithTree(ctx context.Context, env Env, name string, args value.Args) (Answer, error) {
@@ -67,24 +87,37 @@ type hostRunners struct {
 }
 
 func declareHostRunner(name string) call {
-	return func(ctx context.Context, env Env, args value.Args) (value.Value, error) {
-		shared := env.hosts
-		if shared.fleet == nil {
-			fleet, err := shared.controller.Fleet(env.Prompt)
-			if err != nil {
-				return nil, err
-			}
-			shared.fleet = fleet
-		}
-		data, err := shared.fleet.HostRunner(ctx, name, args)
-		return data, blameCaller(err)
+	return func(args value.Args) (runner, error) {
+		return late(func(ctx context.Context, env Env) (value.Value, error) { return env.hosts.run(ctx, env, name, args) }), nil
 	}
+}
+
+func (h *hostRunners) run(ctx context.Context, env Env, name string, args value.Args) (value.Value, error) {
+	if h.fleet == nil {
+		fleet, err := h.controller.Fleet(env.Prompt)
+		if err != nil {
+			return nil, err
+		}
+		h.fleet = fleet
+	}
+	data, err := h.fleet.HostRunner(ctx, name, args)
+	return data, blameCaller(err)
 }
 
 func (h *hostRunners) close() {
 	if h.fleet != nil {
 		h.fleet.Close()
 	}
+}
+
+// fileserverUpdate is what orchestrations often begin with. It shows early that a remote cannot be fetched.
+type fileserverUpdate struct {
+	_ bind.Inert `arg:"backend,remotes"`
+}
+
+func (fileserverUpdate) run(ctx context.Context, env Env) (value.Value, error) {
+	err := env.hosts.controller.FetchTree(ctx)
+	return err == nil, err
 }
 
 // syncOne finds nothing to sync: the controller runs the tree's Python as it is.

@@ -26,6 +26,8 @@ type Job struct {
 // Step is one job of an orchestration.
 type Step struct {
 	ID, Function string
+	// Key is the same for each try of a step, and for the preview that a prereq has asked for. Only the last is reported.
+	Key   string
 	Hosts []result.Result
 }
 
@@ -36,7 +38,14 @@ func IsReport(name string) bool { return name == "junit" || name == "markdown" }
 func (j Job) Report(format string) (string, error) {
 	j.Hosts = slices.SortedStableFunc(slices.Values(j.Hosts), result.ByID)
 	j.functions = map[string]string{}
-	for _, step := range j.Steps {
+	last := map[string]int{}
+	for i, step := range j.Steps {
+		last[step.Key] = i
+	}
+	for i, step := range j.Steps {
+		if last[step.Key] != i {
+			continue
+		}
 		for _, h := range slices.SortedStableFunc(slices.Values(step.Hosts), result.ByID) {
 			h.ID = step.ID + ": " + h.ID
 			j.Hosts, j.functions[h.ID] = append(j.Hosts, h), step.Function

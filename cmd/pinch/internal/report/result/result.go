@@ -22,6 +22,8 @@ type Result struct {
 	Duration             time.Duration
 	// Grains is set when the job collected them. They are the host's own claims, and are not among the Fields.
 	Grains *value.Dict
+	// Previewed says that it is a state run that only previewed. It is not among the Fields.
+	Previewed bool
 }
 
 // Fields returns r under the names that a minion's return has, as the history stores it and the API answers.

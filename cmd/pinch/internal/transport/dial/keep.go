@@ -68,6 +68,7 @@ type keptLogin struct {
 	turn     chan struct{} // Guards the rest.
 	login    ownLogin
 	resident *wire.Resident // Nil without a login.
+	wasUsed  bool           // There has been a login, and no try since it was lost.
 }
 
 // open logs in only the first time, and when the login has been lost, as by a reboot.
@@ -85,7 +86,9 @@ func (k *keptLogin) open(ctx context.Context, logIn func() (ownLogin, error)) (T
 		k.drop()
 	}
 	var err error
-	if k.login, err = logIn(); err != nil {
+	k.login, err = logIn()
+	k.wasUsed = err == nil
+	if err != nil {
 		return nil, err
 	}
 	if k.resident, err = wire.NewResident(k.login, k.login.MaxSilence()); err != nil {

@@ -9,7 +9,7 @@ import (
 	"pinch/roster"
 )
 
-// runPreHook runs the host's ssh_pre_hook on the controller, once in a run however often the host is dialled.
+// runPreHook runs the host's ssh_pre_hook on the controller, once however often the host is dialled, until RenewHook.
 // It comes before any key is read, since it is what signs a short-lived certificate.
 func (d *Dialer) runPreHook(ctx context.Context, host roster.Host) error {
 	if len(host.PreHook) == 0 {
@@ -23,3 +23,6 @@ func (d *Dialer) runPreHook(ctx context.Context, host roster.Host) error {
 	}
 	return nil
 }
+
+// RenewHook has the hook run again before the host's next login. What it signed may have expired by then.
+func (d *Dialer) RenewHook(host roster.Host) { d.hooked.Forget(host.ID) }

@@ -2,7 +2,6 @@ package dial
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
 
@@ -29,6 +28,9 @@ func (d *Dialer) Open(ctx context.Context, host roster.Host, options transport.S
 	if kept := d.kept.of(host); kept != nil {
 		return kept.open(ctx, func() (ownLogin, error) {
 			options.Resident = true
+			if kept.wasUsed {
+				d.RenewHook(host)
+			}
 			return d.start(ctx, host, options)
 		})
 	}
@@ -42,9 +44,6 @@ func (d *Dialer) start(ctx context.Context, host roster.Host, options transport.
 	}
 	session, err := conn.StartExecutor(ctx, options)
 	if err != nil {
-		if fault, ok := errors.AsType[*transport.Error](err); ok && conn.IsLost() && fault.Stage == transport.StageStart {
-			fault.CutOff = true
-		}
 		conn.Close()
 		return ownLogin{}, err
 	}

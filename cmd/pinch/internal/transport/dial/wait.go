@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/roster"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 )
 
 // IsFinal reports whether trying again would be wrong whatever the host is doing: its key
-// is not the one that is trusted, a password would be guessed, or the fault is on the controller.
+// is not the one that is trusted, a password would be guessed, a script of the user's has failed, or the fault is on the controller.
 func IsFinal(err error) bool {
 	fault, ok := errors.AsType[*transport.Error](err)
 	if !ok {
@@ -25,6 +26,8 @@ func IsFinal(err error) bool {
 	switch fault.Stage {
 	case transport.StageConfig, transport.StagePreHook, transport.StageHostKey:
 		return true
+	case transport.StagePreFlight:
+		return !fault.CutOff
 	}
 	return fault.Unsupported || fault.WrongPassword
 }
@@ -40,17 +43,30 @@ func isNotUpYet(err error) bool {
 
 // PauseAfter returns how long to wait before the next try. err may be nil.
 func PauseAfter(err error) time.Duration {
-	if fault, ok := errors.AsType[*transport.Error](err); ok && fault.Stage == transport.StageLogin {
+	if isRefusedLogin(err) {
 		return loginPause
 	}
 	return retryPause
 }
 
+func isRefusedLogin(err error) bool {
+	fault, ok := errors.AsType[*transport.Error](err)
+	return ok && fault.Stage == transport.StageLogin
+}
+
+// Retry returns the context for trying a host again after err.
+func (d *Dialer) Retry(ctx context.Context, host roster.Host, err error) context.Context {
+	if isRefusedLogin(err) {
+		d.RenewHook(host)
+	}
+	return transport.Retrying(ctx)
+}
+
 // Await calls try until the host is up, or the limit has passed. A try that has begun by then may finish. waiting is told of each pause.
-func Await(ctx context.Context, limit time.Duration, waiting func(), try func() error) error {
-	deadline := time.Now().Add(limit)
+func (d *Dialer) Await(ctx context.Context, host roster.Host, limit time.Duration, waiting func(), try func(context.Context) error) error {
+	deadline, trying := time.Now().Add(limit), ctx
 	for {
-		err := try()
+		err := try(trying)
 		switch {
 		case err == nil || limit == 0 || !isNotUpYet(err) || ctx.Err() != nil:
 			return err
@@ -62,6 +78,7 @@ func Await(ctx context.Context, limit time.Duration, waiting func(), try func() 
 		case <-ctx.Done():
 			return fmt.Errorf("not up yet: %w", err)
 		case <-time.After(min(PauseAfter(err), time.Until(deadline))):
+			trying = d.Retry(ctx, host, err)
 		}
 	}
 }

@@ -13,6 +13,8 @@ const (
 	// bastionTries is how many failed or lost connections to its bastion a host goes through.
 	bastionTries = 3
 	bastionPause = 250 * time.Millisecond
+	// refusalLife is how long hosts that are waited for share one refusal of their bastion's.
+	refusalLife = 2 * time.Second
 )
 
 // connectVia logs in to r's server through the connection that all hosts behind
@@ -65,11 +67,13 @@ func (t *Transport) bastion(ctx context.Context, r *route.Route) (*client, error
 			}
 			if err != nil && ctx.Err() != nil {
 				err = abandoned{err}
+			} else if err != nil {
+				err = refusal{err, time.Now()}
 			}
 			return c, err
 		}, func(c *client, err error) bool {
 			if err != nil {
-				return !isTransient(err) && !errors.As(err, new(abandoned))
+				return !isTransient(err) && !errors.As(err, new(abandoned)) && (!transport.IsRetry(ctx) || !mayHavePassed(err))
 			}
 			return c.usable()
 		})
@@ -90,6 +94,21 @@ func (t *Transport) bastion(ctx context.Context, r *route.Route) (*client, error
 type abandoned struct{ error }
 
 func (a abandoned) Unwrap() error { return a.error }
+
+// refusal is the failure of a dial, and when that was.
+type refusal struct {
+	error
+	at time.Time
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// mayHavePassed reports whether a bastion may have refused only because it was not wholly up, some time ago.
+func mayHavePassed(err error) bool {
+	refused, _ := errors.AsType[refusal](err)
+	fault, ok := errors.AsType[*transport.Error](err)
+	return ok && fault.Stage == transport.StageLogin && !fault.WrongPassword && time.Since(refused.at) > refusalLife
+}
 
 // isTransient reports whether err is a failure of the network, and no verdict of either end.
 func isTransient(err error) bool {

@@ -158,7 +158,7 @@ func (l *login) refusal(err error) *transport.Error {
 		notes = append(notes, fmt.Sprintf("no key was offered: %s (%s) lacks publickey", o.Name, o.Origin))
 	}
 	fault := &transport.Error{Stage: transport.StageLogin, Err: errors.New(strings.Join(append([]string{text}, notes...), "; ")), Said: l.banner.String()}
-	fault.WrongPassword = l.passwordSent && !strings.Contains(fault.Said, transport.StillBooting)
+	fault.WrongPassword = l.passwordSent && !transport.IsClosedForNow(fault.Said)
 	takes := func(method string) bool { return slices.Contains(l.allowed, method) }
 	switch {
 	case strings.Contains(err.Error(), "Too many authentication failures"): // The words are the server's.

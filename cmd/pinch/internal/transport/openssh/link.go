@@ -53,7 +53,7 @@ func (l *link) Start(_ context.Context, r transport.Request) (*transport.Process
 		}
 		fault := connectError(said)
 		if fault != nil && fault.Stage == transport.StageLogin {
-			fault.WrongPassword = l.hasPassword && !strings.Contains(said, transport.StillBooting)
+			fault.WrongPassword = l.hasPassword && !transport.IsClosedForNow(said)
 		}
 		return fault
 	}
@@ -79,6 +79,9 @@ const sshFailed = 255
 
 // connectError reads the stage from what ssh printed before it failed. It is nil for other output.
 func connectError(said string) *transport.Error {
+	if transport.IsClosedForNow(said) {
+		return &transport.Error{Stage: transport.StageLogin, Err: errors.New("ssh failed: " + said)}
+	}
 	for _, sign := range []struct {
 		text  string
 		stage transport.Stage
@@ -88,7 +91,6 @@ func connectError(said string) *transport.Error {
 		{"Could not resolve hostname", transport.StageResolve, "check `host` in the roster, or HostName in ssh_config"},
 		{"IDENTIFICATION HAS CHANGED", transport.StageHostKey, "if the host was reinstalled, remove the old key with `ssh-keygen -R`; -i accepts only new hosts"},
 		{"Host key verification failed", transport.StageHostKey, "check the host's key, then run once with -i (--ignore-host-keys) to accept and record it"},
-		{transport.StillBooting, transport.StageLogin, ""},
 		{"Permission denied (", transport.StageLogin, "check `user`, `priv` and `passwd` in the roster"},
 		{"Too many authentication failures", transport.StageLogin, "name the right key in `priv`, and set `identities_only: True`"},
 		{"ssh: connect to host", transport.StageConnect, "check `host` and `port`"},

@@ -38,6 +38,11 @@ func (s *Server) prepareRunner(u *user, fields *value.Dict, async bool) (task, e
 		}
 		args.Keywords.Set(name, v)
 	}
+	if runner.Acts(c.Function) {
+		if err := runner.Check(s.ctx, s.env(u), c.Function, args); err != nil {
+			return nil, blameCaller(err)
+		}
+	}
 	if async {
 		return func() (value.Value, error) { return s.startRunner(u, c.Function, args) }, nil
 	}
@@ -62,7 +67,7 @@ func (s *Server) env(u *user) runner.Env {
 		Launcher: s.launcher(u), Limits: u,
 		Sees: func(job jobs.Job, id string) bool {
 			if strings.HasPrefix(job.Function(), jobs.RunnerPrefix) {
-				return job.Load.StringAt("user") == u.name
+				return job.IsOfAPIUser(u.name)
 			}
 			return anyMatches(u.Targets, id)
 		},
@@ -74,15 +79,19 @@ func (s *Server) runRunner(u *user, function string, args value.Args) (value.Val
 	return answer.Data, err
 }
 
-// callRunner makes a refusal of each error that is the caller's.
 func callRunner(ctx context.Context, env runner.Env, function string, args value.Args) (runner.Answer, error) {
 	answer, err := runner.RunWithTree(ctx, env, function, args)
+	return answer, blameCaller(err)
+}
+
+// blameCaller makes a refusal of each error that is the caller's.
+func blameCaller(err error) error {
 	if _, wrong := errors.AsType[*runner.UsageError](err); wrong || errors.Is(err, match.ErrNoNodegroup) {
-		err = &refusal{http.StatusBadRequest, err}
+		return &refusal{http.StatusBadRequest, err}
 	} else if errors.Is(err, jobs.ErrNotRunning) {
-		err = &refusal{http.StatusConflict, err}
+		return &refusal{http.StatusConflict, err}
 	}
-	return answer, err
+	return err
 }
 
 // startRunner runs one as a job, after the request has been answered.

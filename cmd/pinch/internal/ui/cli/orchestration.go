@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -43,23 +44,31 @@ func (w *stepWatcher) Job(run *rollout.Run) (controller.Observer, func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	index, step := len(w.steps), run.Step()
-	w.steps = append(w.steps, output.Step{ID: step.ID, Function: run.Function()})
+	request := run.Request()
+	w.steps = append(w.steps, reportedStep(step, run.Target(), request))
 	keep := func(r result.Result) {
 		if w.keeps && !step.NoLog {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			r.Grains = nil
-			w.steps[index].Hosts = append(w.steps[index].Hosts, run.Masked(r))
+			w.steps[index].Hosts = append(w.steps[index].Hosts, r)
 		}
 	}
 	if w.display == nil {
 		return controller.Observer{Done: keep}, func() {}
 	}
-	function := run.Function()
+	function := request.Function
 	if step.NoLog {
 		function = "a job"
+	} else if request.Args.Keywords.At("test") == true {
+		function += " test=True"
 	}
 	return w.display.Job(step.ID, function, run.IDs, keep)
+}
+
+// reportedStep has no hosts yet.
+func reportedStep(step jobs.Step, target string, request controller.Request) output.Step {
+	return output.Step{ID: step.ID, Function: request.Function, Key: fmt.Sprintf("%q", []string{step.Parent, step.ID, target, title(request)})}
 }
 
 func (w *stepWatcher) stop() {

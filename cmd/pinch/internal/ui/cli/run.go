@@ -77,6 +77,9 @@ func (in *invocation) answerTo(ctx context.Context, env runner.Env, request cont
 	if !in.settings.Async {
 		return call(ctx, env)
 	}
+	if err := runner.Check(ctx, env, request.Function, request.Args); err != nil {
+		return runner.Answer{}, err
+	}
 	job, err := runner.Begin(ctx, env, request.Function, request.Args)
 	if err != nil {
 		return runner.Answer{}, err
@@ -115,7 +118,10 @@ func (in *invocation) reportOn(ctx context.Context, env runner.Env, job jobs.Job
 		return err
 	}
 	for _, step := range steps {
-		p.steps = append(p.steps, output.Step{ID: step.Step().ID, Function: step.Function(), Hosts: resultsOf(step)})
+		args, _ := step.Args()
+		reported := reportedStep(step.Step(), step.Load.StringAt("tgt"), controller.Request{Function: step.Function(), Args: args})
+		reported.Hosts = resultsOf(step)
+		p.steps = append(p.steps, reported)
 	}
 	for _, r := range resultsOf(job) {
 		r.Reason = "" // It was printed when the job ran.
