@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
@@ -17,19 +18,16 @@ type Work func(ctx context.Context, host roster.Host) result.Result
 
 // Run implements Hosts.
 func (work Work) Run(ctx context.Context, hosts []roster.Host, _ controller.Request, observer controller.Observer) {
-	finished := make(chan struct{})
+	var running sync.WaitGroup
 	for _, host := range hosts {
-		go func() {
-			defer func() { finished <- struct{}{} }()
+		running.Go(func() {
 			if observer.Started != nil {
 				observer.Started(host.ID)
 			}
 			observer.Done(work.on(ctx, host))
-		}()
+		})
 	}
-	for range hosts {
-		<-finished
-	}
+	running.Wait()
 }
 
 func (work Work) on(ctx context.Context, host roster.Host) (r result.Result) {
