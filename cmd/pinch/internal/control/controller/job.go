@@ -44,6 +44,11 @@ func InternalError(recovered any) result.Result {
 	return result.Result{Return: fmt.Sprintf("internal error on the controller: %v", recovered), Retcode: retcodeFailed}
 }
 
+// resultOf leaves out the grains, which are only a claim.
+func resultOf(reply wire.Result) result.Result {
+	return result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: reply.Reason, Outputter: reply.Outputter, Previewed: reply.Previewed}
+}
+
 // newService returns a host's job, with what answers its executor.
 func (c *Controller) newService(ctx context.Context, as role.Role, id string, request Request, opts, grains *value.Dict) (*service, error) {
 	t, err := c.treeFor(ctx, request)
@@ -92,7 +97,8 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	if err == nil && reply.Reboot != nil {
 		return r, reply
 	} else if err == nil {
-		r = result.Result{Return: reply.Return, Retcode: reply.Retcode, Reason: s.explain(reply.Reason), Outputter: reply.Outputter, Previewed: reply.Previewed}
+		r = resultOf(*reply)
+		r.Reason = s.explain(r.Reason)
 		if reply.Grains != nil {
 			r.Grains = s.trustedGrains(reply.Grains)
 		}

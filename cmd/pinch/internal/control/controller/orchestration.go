@@ -85,8 +85,8 @@ func (f *Fleet) Orchestrate(ctx context.Context, o Orchestration) result.Result 
 	}
 	session := executor.NewSession(options)
 	defer session.Close(ctx)
-	reply := session.Call(ctx, o.Function, o.Args)
-	r := result.Result{ID: o.ID, Return: reply.Return, Retcode: reply.Retcode, Reason: reply.Reason, Outputter: reply.Outputter, Previewed: reply.Previewed}
+	r := resultOf(session.Call(ctx, o.Function, o.Args))
+	r.ID = o.ID
 	return f.masked(failIfStopped(ctx, r))
 }
 

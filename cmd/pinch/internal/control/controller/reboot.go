@@ -10,6 +10,7 @@ import (
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/dial"
+	"pinch/internal/base/pause"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
@@ -70,7 +71,6 @@ func notBack(paused *wire.Result, why error) result.Result {
 // awaitBoot asks a host until it answers from a boot that isNew accepts, or ctx ends. Each new login checks its key.
 // reached says that this run has been there before.
 func (f *Fleet) awaitBoot(ctx context.Context, host roster.Host, reached bool, isNew func(wire.Boot) bool) (wire.Boot, error) {
-	var back wire.Boot
 	var backSince time.Time
 	var lastSeen error
 	for trying := ctx; ; {
@@ -81,26 +81,24 @@ func (f *Fleet) awaitBoot(ctx context.Context, host roster.Host, reached bool, i
 		case err == nil && !isNew(boot):
 			lastSeen = errSameBoot
 		case err == nil:
-			back, backSince = boot, cmp.Or(backSince, time.Now())
+			backSince = cmp.Or(backSince, time.Now())
 			// The start-up may use only the time that is there.
 			deadline, _ := ctx.Deadline()
 			if !boot.Starting || time.Since(backSince) > startUpWait || time.Until(deadline) < 4*dial.PauseAfter(nil) {
-				return back, nil
+				return boot, nil
 			}
 		case errors.As(err, new(*transport.Error)) && dial.IsFinal(err):
 			return boot, err
 		default:
 			lastSeen = err
 		}
-		select {
-		case <-time.After(dial.PauseAfter(err)):
-			trying = f.dialer.Retry(ctx, host, err)
-		case <-ctx.Done():
+		if ended := pause.For(ctx, dial.PauseAfter(err)); ended != nil {
 			if lastSeen == nil {
-				return boot, context.Cause(ctx)
+				return boot, ended
 			}
-			return boot, fmt.Errorf("%w: %w", context.Cause(ctx), lastSeen)
+			return boot, fmt.Errorf("%w: %w", ended, lastSeen)
 		}
+		trying = f.dialer.Retry(ctx, host, err)
 	}
 }
 

@@ -32,12 +32,12 @@ func (c *Controller) MatchForStep(ctx context.Context, t StepTarget) (hosts []ro
 	defer func() { c.rosterWarning = nil }()
 	var unknown []roster.Host
 	target := roster.Target{Expression: t.Expression, Kind: t.Kind, ListedOnly: t.Allows != nil, Grains: func(host roster.Host) (*value.Dict, error) {
-		remembered, _ := graincache.Cache(c.Config.CacheDir()).Load(host.ID) // knownGrains has the error.
+		remembered, err := graincache.Cache(c.Config.CacheDir()).Load(host.ID)
 		_, wasAsked := c.shared.askedForGrains.Load(host.ID)
 		if remembered == nil && !wasAsked && (t.Allows == nil || t.Allows(host.ID)) {
 			unknown = append(unknown, host)
 		}
-		return c.knownGrains(host)
+		return c.withRosterGrains(host, remembered), err
 	}}
 	if hosts, err = c.match(ctx, target); err == nil && len(unknown) > 0 {
 		if err = c.learnGrains(ctx, unknown); err == nil {

@@ -53,10 +53,14 @@ func (c *Controller) MatchListed(ctx context.Context, expression, kind string) (
 // knownGrains are a host's grains as far as they are known without connecting.
 func (c *Controller) knownGrains(host roster.Host) (*value.Dict, error) {
 	remembered, err := graincache.Cache(c.Config.CacheDir()).Load(host.ID)
+	return c.withRosterGrains(host, remembered), err
+}
+
+func (c *Controller) withRosterGrains(host roster.Host, remembered *value.Dict) *value.Dict {
 	grains := remembered.Copy()
 	grains.Update(c.grainsFor(host))
 	grains.Set("id", host.ID)
-	return grains, err
+	return grains
 }
 
 // remember keeps what a host said about itself. The roster's grains are left out,

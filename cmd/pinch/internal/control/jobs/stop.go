@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"pinch/internal/base/pause"
 	"pinch/internal/lang/value"
 )
 
@@ -53,7 +54,7 @@ func (r *Recording) Listen(ctx context.Context) (_ context.Context, done func())
 	for _, e := range r.entries {
 		if listener, ok := e.(stoppable); ok {
 			go func() {
-				for pause(ctx, stopPoll) {
+				for pause.For(ctx, stopPoll) == nil {
 					if by := listener.stopAskedBy(); by != "" {
 						cancel(Stopped{by})
 					}
@@ -70,15 +71,6 @@ func (r *Recording) stoppedBy() string {
 	}
 	stopped, _ := errors.AsType[Stopped](context.Cause(r.running))
 	return stopped.By
-}
-
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }
 
 // Stop asks every controller that works on a job to stop it, and waits until they have recorded its end.
@@ -98,8 +90,8 @@ func Stop(ctx context.Context, store Reader, jid, by string) error {
 		if err := store.askToStop(ctx, jid, by); err != nil {
 			return err
 		}
-		if !pause(waiting, stopPoll) {
-			return context.Cause(waiting)
+		if err := pause.For(waiting, stopPoll); err != nil {
+			return err
 		}
 	}
 }

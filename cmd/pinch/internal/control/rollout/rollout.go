@@ -10,13 +10,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/report/returner"
+	"pinch/internal/base/pause"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/secret"
 	"pinch/roster"
@@ -212,10 +212,7 @@ func (r *Run) runBatches(ctx context.Context, hosts Hosts, observer controller.O
 			refusal := r.tooManyFailures()
 			observer.Admit = func() error { return refusal }
 			if index > 0 && refusal == nil {
-				select {
-				case <-time.After(r.job.BatchWait):
-				case <-ctx.Done():
-				}
+				_ = pause.For(ctx, r.job.BatchWait) // Each host's result tells of an interrupt.
 			}
 		}
 		size := min(r.job.batchSize(index, len(r.job.Hosts)), len(left))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/internal/base/pause"
 	"pinch/roster"
 )
 
@@ -74,11 +75,9 @@ func (d *Dialer) Await(ctx context.Context, host roster.Host, limit time.Duratio
 			return fmt.Errorf("not up after %s: %w", limit, err)
 		}
 		waiting()
-		select {
-		case <-ctx.Done():
+		if pause.For(ctx, min(PauseAfter(err), time.Until(deadline))) != nil {
 			return fmt.Errorf("not up yet: %w", err)
-		case <-time.After(min(PauseAfter(err), time.Until(deadline))):
-			trying = d.Retry(ctx, host, err)
 		}
+		trying = d.Retry(ctx, host, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/route"
+	"pinch/internal/base/pause"
 )
 
 const (
@@ -30,7 +31,7 @@ func (t *Transport) connectVia(ctx context.Context, r *route.Route) (*client, er
 			}
 			again = !bastion.usable() && (isTransient(err) || transport.TimedOut(err))
 		}
-		if !again || try == bastionTries || pause(ctx, time.Duration(try-1)*bastionPause) != nil {
+		if !again || try == bastionTries || pause.For(ctx, time.Duration(try-1)*bastionPause) != nil {
 			return nil, err
 		}
 	}

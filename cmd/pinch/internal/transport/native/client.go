@@ -15,6 +15,7 @@ import (
 
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/route"
+	"pinch/internal/base/pause"
 	"pinch/internal/platform/sshconfig"
 )
 
@@ -151,7 +152,7 @@ func (c *client) Start(ctx context.Context, r transport.Request) (*transport.Pro
 	channel, requests, err := c.conn.OpenChannel("session", nil)
 	// Under MaxSessions 1 the server may not yet have freed the session before.
 	for wait := 5 * time.Millisecond; wait < 2*time.Second; wait *= 2 {
-		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || pause(ctx, wait) != nil {
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || pause.For(ctx, wait) != nil {
 			break
 		}
 		channel, requests, err = c.conn.OpenChannel("session", nil)

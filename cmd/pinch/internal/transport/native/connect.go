@@ -14,6 +14,7 @@ import (
 
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/route"
+	"pinch/internal/base/pause"
 )
 
 // A busy sshd drops connections before its greeting (MaxStartups). We try again
@@ -68,7 +69,7 @@ func (t *Transport) logIn(ctx context.Context, r *route.Route, bastion *client) 
 		worthAnotherTry := s.busy() || s.proxySaid == nil && attempt < maxRetries
 		droppedEarly := dropped(err) && !s.greeted.Load()
 		if ctx.Err() == nil && droppedEarly && worthAnotherTry {
-			if wait := firstRetry << min(attempt, 5); pause(ctx, wait/2+rand.N(wait)) == nil {
+			if wait := firstRetry << min(attempt, 5); pause.For(ctx, wait/2+rand.N(wait)) == nil {
 				continue
 			}
 		}
@@ -127,13 +128,4 @@ func (l *login) fault(s *socket, err error) *transport.Error {
 	}
 	fault.Err = fmt.Errorf("%s: %w", l.route.Address(), err)
 	return fault
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

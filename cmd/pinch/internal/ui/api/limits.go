@@ -29,11 +29,11 @@ func (u *user) MayTarget(id string) error {
 
 // MayRun lets `functions` allow only the built-in runners that read. All others need `runners`.
 func (u *user) MayRun(name string) (withTree bool, err error) {
-	switch {
+	switch refused := u.mayCall(name); {
 	case anyMatches(u.Runners, name):
 		return true, nil
-	case u.mayCall(name) != nil:
-		return false, u.mayCall(name)
+	case refused != nil:
+		return false, refused
 	case slices.Contains(runner.Names(), name):
 		return false, nil
 	case runner.Acts(name):
