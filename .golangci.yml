@@ -238,6 +238,7 @@ linters:
             - github.com/klauspost/compress
             - github.com/pkg/sftp
             - golang.org/x/crypto/ssh
+            - golang.org/x/sys/unix
             - golang.org/x/term
         report:
           list-mode: strict
