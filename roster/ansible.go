@@ -228,18 +228,24 @@ func (r *Roster) inventoryEntries(inv *inventory) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(r.groups, members)
 	var faults *multierror.Error
 	for _, err := range inv.tolerated {
 		faults = multierror.Append(faults, r.tolerate(err))
 	}
 	vars := inv.hostVars(names, members)
+	for name, ids := range members {
+		r.groups[name] = make([]string, len(ids))
+		for i, id := range ids {
+			r.groups[name][i] = chrootID(id, vars[id].Dict)
+		}
+	}
 	var entries []entry
 	for _, id := range members["all"] {
 		e := *inv.hosts[id]
+		e.id = chrootID(id, vars[id].Dict)
 		e.fields, e.unsupported = nil, vars[id].fault
 		if e.unsupported == nil {
-			e.fields, err = r.fieldsFromVars(vars[id].Dict)
+			e.fields, err = r.fieldsFromVars(id, vars[id].Dict)
 			if err != nil {
 				e.unsupported = e.at.Errorf("%s: %w", id, err)
 			}

@@ -131,7 +131,7 @@ func TestAnsibleConnectionVariables(t *testing.T) {
   vars:
     ansible_ssh_user: older-name-wins
     ansible_become_password: !vault secret
-    ansible_become_method: su
+    ansible_become_method: pbrun
   hosts:
     plain: {ansible_user: me, ansible_password: !unsafe '{{x', ansible_host: ~, ansible_connection: ansible.builtin.ssh}
     jumps: {ansible_ssh_args: -J gate, ansible_ssh_common_args: -vvv, ansible_password: "{{ vaulted }}"}
@@ -163,10 +163,10 @@ func TestAnsibleConnectionVariables(t *testing.T) {
 host_vars/locked/vault.yml: Ansible Vault is not supported; ` + hintAnsibleProgram + `
 older-name-wins@plain "{{x" "" false []
 older-name-wins@root "" "" true []
-roster:10: su: ansible_become_method: "su" is not supported
+roster:10: su: ansible_become_method: "pbrun" is not supported; there are sudo, su and doas
 roster:11: templated: ansible_host: Ansible's templates are not evaluated; give the value itself
 roster:12: vaulted: ansible_port: Ansible Vault is not supported
-roster:13: windows: ansible_connection: "winrm" is not supported`
+roster:13: windows: ansible_connection: "winrm" is not supported; there are ssh, local, docker, podman and chroot`
 	if strings.Join(got, "\n") != want {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), want)
 	}

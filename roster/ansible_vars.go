@@ -140,11 +140,12 @@ var ansibleFields = []struct{ field, names string }{
 }
 
 // fieldsFromVars uses vars up. What is no field goes into minion_opts, as in Salt.
-func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
-	kind := pluginName(vars.At("ansible_connection"))
-	if !slices.Contains([]string{"", "ssh", "smart", "paramiko", "paramiko_ssh"}, kind) {
-		return nil, fmt.Errorf("ansible_connection: %q is not supported", kind)
+func (r *Roster) fieldsFromVars(id string, vars *value.Dict) (*value.Dict, error) {
+	command, err := takeCommand(id, vars)
+	if err != nil {
+		return nil, err
 	}
+	useSuVars(vars)
 	given, givenAs := value.NewDict(), map[string]string{}
 	for _, f := range ansibleFields {
 		for name := range strings.FieldsSeq(f.names) {
@@ -159,9 +160,8 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 		given.Set("sudo", true)
 	}
 	become := r.defaults.Sudo
-	if given.Has("sudo") && readBool(&become, given.At("sudo")) != nil {
-		become = true // The field's reader names the fault.
-	}
+	isFaulty := given.Has("sudo") && readBool(&become, given.At("sudo")) != nil
+	become = become || isFaulty // The field's reader names the fault.
 	for _, key := range given.Keys() {
 		field := value.Str(key)
 		v, err := knownValue(givenAs[field], given.At(field))
@@ -180,13 +180,13 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 			return nil, err
 		}
 	}
-	method := pluginName(vars.At("ansible_become_method"))
-	switch {
-	case !become || method == "" || method == "sudo":
-	case method == "doas":
-		given.Set("sudo", "doas")
-	default:
-		return nil, fmt.Errorf("ansible_become_method: %q is not supported", method)
+	if become && !isFaulty {
+		if err := takeBecomeMethod(vars, given); err != nil {
+			return nil, err
+		}
+	}
+	if command != nil {
+		given.Set("command", value.ListOf(command...))
 	}
 	options, err := takeSSHArguments(vars)
 	if err != nil {
@@ -199,18 +199,11 @@ func (r *Roster) fieldsFromVars(vars *value.Dict) (*value.Dict, error) {
 	return given, nil
 }
 
-// pluginName drops the collection from a name such as ansible.builtin.ssh.
-func pluginName(v value.Value) string {
-	name, _ := withoutUnsafeMarks(v).(string)
-	for _, collection := range []string{"ansible.builtin.", "ansible.legacy.", "community.general."} {
-		name = strings.TrimPrefix(name, collection)
-	}
-	return name
-}
+var sshArgumentVars = []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"}
 
 func takeSSHArguments(vars *value.Dict) ([]string, error) {
 	var options []string
-	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
+	for _, name := range sshArgumentVars {
 		v, _ := vars.Delete(name)
 		if v == nil {
 			continue

@@ -23,6 +23,7 @@ import (
 // fields maps each roster field to its reader.
 var fields = map[string]func(*Host, value.Value) error{
 	"host":                 readAddress,
+	"command":              readCommand,
 	"port":                 readPort,
 	"user":                 func(h *Host, v value.Value) error { return readUser(&h.User, v) },
 	"passwd":               func(h *Host, v value.Value) error { return readText(&h.Passwd, v) },
@@ -36,6 +37,7 @@ var fields = map[string]func(*Host, value.Value) error{
 	"sudo":                 readSudo,
 	"sudo_user":            func(h *Host, v value.Value) error { return readUser(&h.SudoUser, v) },
 	"sudo_passwd":          func(h *Host, v value.Value) error { return readText(&h.SudoPasswd, v) },
+	"sudo_login":           func(h *Host, v value.Value) error { return readBool(&h.SudoLogin, v) },
 	"tty":                  func(h *Host, v value.Value) error { return readBool(&h.TTY, v) },
 	"thin_dir":             readThinDir,
 	"disable_wipe":         func(h *Host, v value.Value) error { return readBool(&h.DisableWipe, v) },
@@ -58,6 +60,11 @@ var otherSpellings = map[string]string{
 	"hostname": "host", "address": "host", "ip": "host", "username": "user", "password": "passwd",
 	"key": "priv", "private_key": "priv", "identity_file": "priv", "passphrase": "priv_passwd",
 	"become": "sudo", "become_user": "sudo_user", "sudo_password": "sudo_passwd", "bastion": "proxy_jump",
+	"su": "`sudo: su`", "doas": "`sudo: doas`", "become_method": "`sudo: su` or `sudo: doas`", "sudo_method": "`sudo: su` or `sudo: doas`",
+	"su_user": "sudo_user", "su_passwd": "sudo_passwd", "su_password": "sudo_passwd", "su_pass": "sudo_passwd",
+	"become_passwd": "sudo_passwd", "become_password": "sudo_passwd", "become_pass": "sudo_passwd",
+	"become_flags": "sudo_login", "sudo_flags": "sudo_login", "become_login": "sudo_login", "su_login": "sudo_login", "login_shell": "sudo_login",
+	"cmd": "command", "connection": "command",
 }
 
 // intendedField returns the field that an unknown name was probably meant to be, or "".
@@ -169,11 +176,12 @@ func readBool(to *bool, v value.Value) error {
 }
 
 func readSudo(h *Host, v value.Value) error {
-	h.Doas = v == "doas"
-	if h.Doas || v == "sudo" {
+	h.Doas, h.Su = v == "doas", v == "su"
+	switch {
+	case h.Doas || h.Su || v == "sudo":
 		h.Sudo = true
-	} else if readBool(&h.Sudo, v) != nil {
-		return errors.New("must be true, false or doas; a password goes in sudo_passwd")
+	case readBool(&h.Sudo, v) != nil:
+		return errors.New("must be true, false, su or doas; a password goes in sudo_passwd, and `sudo_login: true` gives `sudo -i` or `su -`")
 	}
 	return nil
 }
@@ -291,7 +299,7 @@ func (r *Roster) checkSupported(name string, v value.Value) error {
 		return errors.New("nothing here looks up an sdb:// value")
 	}
 	if name == "winrm" && value.Truth(v) {
-		return errors.New("is not supported: pinch reaches hosts by SSH only")
+		return errors.New("is not supported: pinch reaches hosts by SSH, or through a `command`")
 	}
 	return nil
 }

@@ -8,8 +8,11 @@ import (
 
 // Host is one target, with roster_defaults and the master's ssh_* settings applied.
 type Host struct {
-	ID   string
+	ID string
+	// Host is the address, or else Command as a listing shows it.
 	Host string
+	// Command, unless it is nil, is the program through which the host is reached in place of SSH. An empty one is this machine.
+	Command []string
 	// Source is the file that lists the host, or "target" for one that the target itself names.
 	Source string
 	// Port and User are unset when ssh_config decides; without that, 22 and root.
@@ -31,9 +34,11 @@ type Host struct {
 	RemotePortForwards string
 
 	Sudo bool
-	// Doas uses doas in place of sudo.
-	Doas     bool
-	SudoUser string
+	// Doas and Su use that program in place of sudo.
+	Doas, Su bool
+	// SudoLogin goes through the login shell of SudoUser, as `sudo -i` and `su -` do.
+	SudoLogin bool
+	SudoUser  string
 	// SudoPasswd is unset when sudo takes Passwd.
 	SudoPasswd string
 	TTY        bool

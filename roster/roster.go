@@ -232,6 +232,13 @@ func (r *Roster) build(e entry) (Host, error) {
 	if err := cmp.Or(e.fault, r.apply(&host, e)); err != nil {
 		return host, err
 	}
+	if err := checkLogin(host, e); err != nil {
+		return host, err
+	}
+	if host.IsBehindCommand() {
+		err := putBehindCommand(&host, e)
+		return host, err
+	}
 	if host.Host == "" {
 		host.Host = address.Normal(e.id)
 		if err := address.CheckHost(host.Host); err != nil {
@@ -240,6 +247,21 @@ func (r *Roster) build(e entry) (Host, error) {
 	}
 	host.SSHOptions = slices.Concat(r.optionsOnTop, host.SSHOptions)
 	return host, nil
+}
+
+// checkLogin lets a sudo_login from the defaults pass on a host that becomes nobody else.
+func checkLogin(host Host, e entry) error {
+	given, _ := e.fields.(*value.Dict)
+	where := e.at.OnLine(given.Line("sudo_login"))
+	sudoIsKnown := !slices.ContainsFunc(host.references, func(ref reference) bool { return ref.field == "sudo" })
+	switch {
+	case !host.SudoLogin || !sudoIsKnown:
+	case host.Doas:
+		return where.Errorf("%s: sudo_login: doas starts no login shell", e.id)
+	case !host.Sudo && given.Has("sudo_login"):
+		return where.Errorf("%s: sudo_login: needs `sudo: true` or `sudo: su`", e.id)
+	}
+	return nil
 }
 
 func (r *Roster) apply(host *Host, e entry) error {
@@ -290,6 +312,10 @@ func (r *Roster) linked(host Host, path []string) (Host, error) {
 	}
 	bastion, listed := r.hosts[host.ProxyJump]
 	if !listed {
+		return host, nil
+	}
+	if bastion.IsBehindCommand() {
+		host.fault = cmp.Or(host.fault, fmt.Errorf("%s: proxy_jump: %s is behind a command, and a jump host needs SSH", host.ID, bastion.ID))
 		return host, nil
 	}
 	path = append(path, host.ID)

@@ -28,6 +28,11 @@ func (h *Host) mappings() map[string]**value.Dict {
 
 // setField reads a field, or keeps it for Resolve.
 func (r *Roster) setField(host *Host, ref reference) error {
+	if ref.field == "command" {
+		if err := checkCommand(host, ref.given); err != nil {
+			return err
+		}
+	}
 	_, isMapping := host.mappings()[ref.field]
 	if !isMapping {
 		host.dropReferences(ref.field)

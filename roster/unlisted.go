@@ -46,6 +46,8 @@ func (r *Roster) matchUnlisted(target Target, found map[string]Host) error {
 		host, listed := r.listedAs(e)
 		switch {
 		case isGroup:
+		case err == nil && listed && host.IsBehindCommand():
+			return fmt.Errorf("%s: %s is behind a command, so it has no user or port to choose; target it by its ID", name, host.ID)
 		case err == nil && listed:
 			host.User, host.Port = cmp.Or(e.User, host.User), cmp.Or(e.Port, host.Port)
 			if e.User != "" {
@@ -82,7 +84,7 @@ func (r *Roster) listedAs(e address.Endpoint) (Host, bool) {
 	}
 	var same []Host
 	for _, host := range r.hosts {
-		portFits := e.Port == 0 || e.Port == cmp.Or(host.Port, 22)
+		portFits := !host.IsBehindCommand() && (e.Port == 0 || e.Port == cmp.Or(host.Port, 22))
 		if address.Same(host.ID, e.Host) || portFits && address.Same(host.Host, e.Host) {
 			same = append(same, host)
 		}

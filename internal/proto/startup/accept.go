@@ -35,6 +35,8 @@ type Accepted struct {
 	Resident bool
 	// Cleanup removes the work folder if a run asked for that, and no other is in it. Call it before exiting.
 	Cleanup func()
+
+	program string // Where this executor is, going by its command line.
 }
 
 // Accept is the executor's end of the start. args is the command line without
@@ -55,6 +57,7 @@ func Accept(args []string) (*Accepted, error) {
 		_, err := io.WriteString(tunnel, Marker(settings.Nonce)+word+" "+strings.ReplaceAll(text, "\n", " ")+"\n")
 		return err
 	}
+	program := ownPath(settings)
 	work, err := prepare(settings)
 	if err == nil && settings.ExtraDigest != "" {
 		err = placeExtra(settings, work.path, func() (io.Reader, error) {
@@ -71,7 +74,20 @@ func Accept(args []string) (*Accepted, error) {
 		return nil, err
 	}
 	prune(filepath.Join(work.path, BinFolder), filepath.Base(os.Args[0]), settings.install != "")
-	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Resident: settings.Resident, Cleanup: func() { work.release(settings.Wipe) }}, nil
+	cleanup := func() { work.release(settings.Wipe) }
+	return &Accepted{Tunnel: tunnel, WorkDir: work.path, Resident: settings.Resident, Cleanup: cleanup, program: program}, nil
+}
+
+// ownPath must be asked before the current folder changes.
+func ownPath(s Settings) string {
+	program := os.Args[0]
+	if s.install != "" {
+		program = "./" + s.install
+	}
+	if whole, err := filepath.Abs(program); err == nil && strings.Contains(program, "/") {
+		return whole
+	}
+	return program
 }
 
 // progressReader announces Progress while it is read from.

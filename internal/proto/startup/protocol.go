@@ -19,6 +19,8 @@ import (
 const (
 	Shell         = "shell"    // Our script runs, so sudo has let it through.
 	Doas          = "doas"     // doas is about to run; the next prompt is its own.
+	Su            = "su"       // su is about to run.
+	Became        = "became"   // su has let the command through.
 	Found         = "found"    // An executor is there and is being started.
 	Skip          = "skip"     // A folder cannot be used; the text says which and why.
 	System        = "system"   // The text is what `uname -sm` prints.

@@ -18,8 +18,8 @@ func GuestIsReady(line string) bool { return strings.HasPrefix(line, Marker(gues
 // RunGuest runs another process of this executor for one job, in the same work folder. When ctx ends, that job is told to stop.
 func (a *Accepted) RunGuest(ctx context.Context, tunnel io.ReadWriter, stderr io.Writer) error {
 	program, err := os.Executable()
-	if err != nil {
-		return err
+	if err != nil { // A chroot may have no /proc.
+		program = a.program
 	}
 	guest := exec.CommandContext(ctx, program, "nonce="+guestNonce, "dir="+a.WorkDir)
 	guest.Cancel = func() error { return guest.Process.Signal(syscall.SIGTERM) }

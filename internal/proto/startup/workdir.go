@@ -1,6 +1,7 @@
 package startup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -125,7 +126,7 @@ func checkParents(path string) error {
 }
 
 func calledSudo(uid int) bool {
-	if name := os.Getenv("DOAS_USER"); name != "" {
+	if name := cmp.Or(os.Getenv(suCallerVariable), os.Getenv("DOAS_USER")); name != "" {
 		u, err := user.Lookup(name)
 		return err == nil && u.Uid == strconv.Itoa(uid)
 	}

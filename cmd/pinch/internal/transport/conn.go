@@ -38,7 +38,12 @@ func (s *Shared) Connect(ctx context.Context, through Transport, host roster.Hos
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{shared: s, host: host, link: link, terms: link.Terms()}, nil
+	c := &Conn{shared: s, host: host, link: link, terms: link.Terms()}
+	// A container that runs as root seldom has sudo, and roster_defaults may ask for it on all hosts.
+	if host.IsBehindCommand() && c.runAs() == c.terms.User && !host.SudoLogin {
+		c.host.Sudo = false
+	}
+	return c, nil
 }
 
 // Close logs out.

@@ -13,6 +13,7 @@ type Stage string
 const (
 	StageConfig    Stage = "ssh options"
 	StagePreHook   Stage = "pre-hook"
+	StageCommand   Stage = "command"
 	StageResolve   Stage = "resolve"
 	StageConnect   Stage = "connect"
 	StageHostKey   Stage = "host key"
@@ -20,6 +21,7 @@ const (
 	StagePreFlight Stage = "pre-flight"
 	StageUpload    Stage = "upload"
 	StageSudo      Stage = "sudo"
+	StageSu        Stage = "su"
 	StageStart     Stage = "start"
 )
 

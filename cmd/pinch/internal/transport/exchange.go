@@ -46,14 +46,18 @@ type exchange struct {
 
 // asTargetUntil runs the command that build makes for a fresh nonce, and reads up
 // to one of the words. A session that ends first is returned with word "". Where
-// sudo is missing it tries doas.
+// sudo is missing it tries doas, and where su wants a terminal it asks for one.
 func (c *Conn) asTargetUntil(ctx context.Context, stderr *excerpt.Buffer, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
 	e = &exchange{nonce: newNonce(), copyStderr: stderr, become: c.host.Sudo}
 	if e, err = c.run(ctx, e, build(e.nonce)); err != nil {
 		return nil, "", err
 	}
 	word = e.await(words...)
-	if word == "" && e.lacksSudo() && !c.host.Doas {
+	if word == "" && e.suNeedsTerminal() && !c.host.TTY && !c.host.IsBehindCommand() {
+		c.host.TTY = true
+		return c.asTargetUntil(ctx, stderr, build, words...)
+	}
+	if word == "" && e.lacksSudo() && !c.host.Doas && !c.host.SudoLogin {
 		c.host.Doas = true
 		if stderr != nil {
 			stderr.Reset()
@@ -73,9 +77,14 @@ func (c *Conn) run(ctx context.Context, e *exchange, argv []string) (*exchange, 
 	argv = startup.WithPath(c.host.SetPath, argv)
 	if e.become {
 		e.password = cmp.Or(c.host.SudoPasswd, c.host.Passwd)
-		if c.host.Doas {
+		switch {
+		case c.host.Su:
+			argv = startup.RunSu(e.nonce, c.terms.User, c.runAs(), c.host.SudoLogin, argv)
+		case c.host.Doas:
 			argv = startup.RunDoas(e.nonce, c.runAs(), e.password != "" && c.host.TTY, argv)
-		} else {
+		case c.host.SudoLogin:
+			argv = startup.SudoLogin(e.nonce, c.runAs(), e.password != "", argv)
+		default:
 			argv = startup.Sudo(e.nonce, c.runAs(), e.password != "", argv)
 		}
 		argv = startup.WithPath(c.host.SetPath, argv) // Once more, to find sudo, which then resets it.
@@ -87,6 +96,9 @@ func (c *Conn) begin(ctx context.Context, e *exchange, r Request) (*exchange, er
 	watchdog := NewWatchdog(c.terms.Timeout, c.link.Close)
 	defer watchdog.Stop()
 	p, err := c.link.Start(ctx, r)
+	if fault, ok := errors.AsType[*Error](err); ok && c.host.IsBehindCommand() {
+		return nil, fault
+	}
 	if err != nil {
 		return nil, &Error{Stage: StageStart, Err: fmt.Errorf("opening a session: %w", cmp.Or(c.link.Lost(), err))}
 	}
@@ -100,13 +112,18 @@ func (e *exchange) readStderr() {
 	defer close(e.stderrDone)
 	prompt := []byte(startup.SudoPrompt(e.nonce))
 	var window []byte
+	su := suPrompts{marker: startup.Marker(e.nonce)}
 	for buf := make([]byte, 2048); ; {
 		n, err := e.Stderr.Read(buf)
 		_, _ = e.said.Write(buf[:n])
 		if e.copyStderr != nil {
 			_, _ = e.copyStderr.Write(buf[:n])
 		}
-		if e.password != "" && !e.authorized.Load() {
+		if e.bySu() {
+			if su.endsInPrompt(buf[:n]) && !e.authorized.Load() {
+				e.answerPrompt()
+			}
+		} else if e.password != "" && !e.authorized.Load() {
 			window = append(window, buf[:n]...)
 			if _, after, found := bytes.Cut(window, prompt); found {
 				window = after
@@ -124,6 +141,10 @@ var errWrongPassword = errors.New("the password was refused")
 
 // answerPrompt sends the password once. A second prompt means that it was wrong.
 func (e *exchange) answerPrompt() {
+	if e.password == "" { // su cannot be told not to ask.
+		e.conn.link.Close(errNoPassword)
+		return
+	}
 	if e.prompts.Add(1) > 1 {
 		e.conn.link.Close(errWrongPassword)
 		return
@@ -184,7 +205,7 @@ func (e *exchange) readLine(line []byte) (word, text string) {
 		return "", ""
 	}
 	word, text, _ = strings.Cut(strings.TrimRight(string(announcement), "\r"), " ")
-	if word != startup.Doas {
+	if word != startup.Doas && word != startup.Su {
 		e.authorized.Store(true)
 	}
 	if len(e.announced) < maxAnnouncements && len(e.announced[word]) < maxAnnouncements {
@@ -195,6 +216,9 @@ func (e *exchange) readLine(line []byte) (word, text string) {
 
 // promptOnTerminal finds the prompt in standard output, where a pty puts it.
 func (e *exchange) promptOnTerminal() bool {
+	if e.bySu() {
+		return e.has(startup.Su) && !e.authorized.Load() && isSuPrompt(e.pending)
+	}
 	if e.password == "" || e.authorized.Load() {
 		return false
 	}
@@ -217,10 +241,10 @@ func (e *exchange) wait() {
 }
 
 // afterPrompts drops our mark from a raw command's standard error, and with it
-// sudo's lecture and prompt. sudo-rs puts words of its own on both sides of ours.
+// sudo's lecture and prompt, and what a login prints. sudo-rs puts words of its own on both sides of ours.
 func (e *exchange) afterPrompts(stderr string) string {
 	before, after, _ := strings.Cut(stderr, startup.Marker(e.nonce)+startup.Shell+"\n")
-	if e.prompts.Load() > 0 {
+	if e.prompts.Load() > 0 || e.bySu() || e.become && e.conn.host.SudoLogin {
 		return after
 	}
 	return before + after

@@ -1,5 +1,5 @@
 // Package transport starts the executor on a host, or runs a raw command there, over
-// any Link. Packages native and openssh make links, and package dial chooses one for each host.
+// any Link. Packages native, openssh and command make links, and package dial chooses one for each host.
 //
 // It reads the files that it sends, and asks on the terminal. It reaches the network only through a Link.
 package transport
@@ -39,6 +39,8 @@ type Terms struct {
 	Timeout time.Duration
 	// MaxSilence is how long the executor and the controller wait for a sign of each other. Zero is for ever.
 	MaxSilence time.Duration
+	// Lacks are the programs that an upload needs and the host has not, where the transport knows that.
+	Lacks []string
 }
 
 // Request is a command line for the user's shell, or else the SFTP subsystem.

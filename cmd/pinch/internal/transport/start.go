@@ -44,7 +44,7 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Sess
 	defer c.abortWith(ctx)()
 	asked := c.shared.Settings
 	defer c.shared.LogDuration(c.host.ID, StageStart, time.Now())
-	s := &starter{Conn: c, extra: options.Extra}
+	s := &starter{Conn: c, extra: options.Extra, noSFTP: c.host.IsBehindCommand()}
 	s.settings.Umask, s.settings.Resident = c.host.CmdUmask, options.Resident
 	s.settings.Wipe = !c.host.DisableWipe && (asked.Wipe || asked.RandomWorkDir)
 	if asked.RandomWorkDir {
@@ -110,10 +110,17 @@ func (s *starter) ready(e *exchange, word string) (bool, error) {
 
 func (s *starter) startPreinstalled(ctx context.Context) (*exchange, error) {
 	program := s.host.Executor
-	if strings.HasPrefix(program, "~/") { // A session starts in the login user's home.
+	inHome := strings.HasPrefix(program, "~/")
+	if inHome { // A session of SSH starts in the login user's home.
 		program = "." + program[1:]
 	}
-	build := func(settings startup.Settings) []string { return startup.Preinstalled(settings, program) }
+	build := func(settings startup.Settings) []string {
+		argv := startup.Preinstalled(settings, program)
+		if inHome && (s.host.IsBehindCommand() || s.host.Sudo && s.host.SudoLogin) {
+			return startup.InHome(argv)
+		}
+		return argv
+	}
 	e, word, err := s.session(ctx, build, startup.Ready, startup.Extra)
 	if err != nil {
 		return nil, err
@@ -171,6 +178,12 @@ func (s *starter) startOwn(ctx context.Context) (*exchange, error) {
 			s.shared.Log.Info("replacing an executor that did not start", "host", s.host.ID, "status", e.Status.String())
 			names = nil
 			continue
+		}
+		if lacks := s.terms.Lacks; len(lacks) > 0 && s.host.SetPath == "" && e.has(startup.Shell) {
+			return nil, &Error{
+				Stage: StageUpload, Err: errors.New("the target lacks these programs, which receive the executor: " + strings.Join(lacks, ", ")),
+				Hint: "install coreutils or BusyBox there, or put pinch-executor there and name it in the roster's `executor`",
+			}
 		}
 		if !e.has(startup.Folder) {
 			if failedUpload != nil {
@@ -279,6 +292,9 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 		return s.install(ctx, probe, program)
 	}
 	fault := e.fault(StageUpload, "could not write the executor to "+upload.Folder)
+	if s.host.IsBehindCommand() && strings.Contains(fault.Said, "no longer a private folder") {
+		fault.Hint = "each run of the roster's `command` must see the same files, as `docker exec` does and `docker run` does not; or name a preinstalled `executor`"
+	}
 	if fault.Hint == "" {
 		fault.Hint = "free some space there, or " + hintThinDir
 	}

@@ -84,6 +84,9 @@ func (e *exchange) send(write func(io.Writer) error, words ...string) (string, e
 
 // sftp writes the files, all in one folder, and reports whether it could.
 func (s *starter) sftp(ctx context.Context, makeFolder bool, files []staged) bool {
+	if s.host.IsBehindCommand() {
+		return false
+	}
 	e, err := s.begin(ctx, &exchange{}, Request{})
 	if err == nil {
 		watchdog := NewWatchdog(s.terms.Timeout, s.link.Close)

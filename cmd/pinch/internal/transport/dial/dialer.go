@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"pinch/cmd/pinch/internal/transport"
+	"pinch/cmd/pinch/internal/transport/command"
 	"pinch/cmd/pinch/internal/transport/native"
 	"pinch/cmd/pinch/internal/transport/openssh"
 	"pinch/cmd/pinch/internal/transport/route"
@@ -48,7 +49,13 @@ func New(options transport.Options) (*Dialer, error) {
 	if configErr != nil {
 		return nil, configErr
 	}
-	d.transportFor = func(roster.Host) transport.Transport { return ssh }
+	behindCommand := command.New(shared, routes)
+	d.transportFor = func(host roster.Host) transport.Transport {
+		if host.IsBehindCommand() {
+			return behindCommand
+		}
+		return ssh
+	}
 	if d.Settings.AskPassword {
 		if d.Prompt == nil {
 			return nil, errors.New("--askpass needs a terminal; without one, give passwd in the roster")
@@ -70,7 +77,13 @@ func (d *Dialer) Dial(ctx context.Context, host roster.Host) (*transport.Conn, e
 		return nil, err
 	}
 	host.Passwd = cmp.Or(host.Passwd, d.password)
-	if !d.Settings.DeployKey {
+	if host.Su { // That is another user's password than the login's.
+		host.SudoPasswd = cmp.Or(host.SudoPasswd, d.password)
+	}
+	if d.Settings.DeployKey && host.IsBehindCommand() {
+		d.Warn(host.ID + ": --key-deploy installs no key on a host behind a command")
+	}
+	if !d.Settings.DeployKey || host.IsBehindCommand() {
 		return d.Connect(ctx, d.transportFor(host), host)
 	}
 	publicKey, err := d.native.KeyToDeploy(host)

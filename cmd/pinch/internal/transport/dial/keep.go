@@ -55,7 +55,7 @@ func (k *keptLogins) of(host roster.Host) *keptLogin {
 	// The roster may change between two jobs, and the host then be another machine or the user another one.
 	key := fmt.Sprintf("%#v", []any{
 		host.ID, host.Host, host.Port, host.User, host.ProxyJump, host.SSHOptions, host.Sudo, host.Doas, host.SudoUser,
-		host.ThinDir, host.Executor, host.SetPath, host.CmdUmask,
+		host.ThinDir, host.Executor, host.SetPath, host.CmdUmask, host.Su, host.SudoLogin, host.Command,
 	})
 	if k.byHost[key] == nil && len(k.byHost) < k.room {
 		k.byHost[key] = &keptLogin{turn: make(chan struct{}, 1)}

@@ -25,7 +25,7 @@ func IsFinal(err error) bool {
 		return true
 	}
 	switch fault.Stage {
-	case transport.StageConfig, transport.StagePreHook, transport.StageHostKey:
+	case transport.StageConfig, transport.StagePreHook, transport.StageCommand, transport.StageHostKey:
 		return true
 	case transport.StagePreFlight:
 		return !fault.CutOff

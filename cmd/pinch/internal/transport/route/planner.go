@@ -76,6 +76,21 @@ func (p *Planner) keepaliveOptions() []string {
 	return []string{"ServerAliveInterval=" + value.Str(settings.KeepaliveInterval), "ServerAliveCountMax=" + value.Str(settings.KeepaliveCountMax)}
 }
 
+// TermsWithoutSSH are those of a host that has no route, and so no ssh_config. The user is left to its transport.
+func (p *Planner) TermsWithoutSSH(host roster.Host) transport.Terms {
+	r := Route{Settings: &sshconfig.Settings{}, Timeout: cmp.Or(host.Timeout, defaultTimeout)}
+	p.addKeepalives(r.Settings)
+	return transport.Terms{Timeout: r.Timeout, MaxSilence: r.maxSilence()}
+}
+
+func (p *Planner) addKeepalives(settings *sshconfig.Settings) {
+	for _, line := range p.keepaliveOptions() {
+		o, _ := sshconfig.ParseOption(line)
+		o.Origin = "ssh_keepalive"
+		settings.Add(o)
+	}
+}
+
 // A hop is one server that is to be reached, with what to fall back on where ssh_config is silent.
 type hop struct {
 	host     roster.Host
@@ -117,11 +132,7 @@ func (p *Planner) resolve(ctx context.Context, config *sshconfig.Config, to hop)
 	for _, o := range to.fallback {
 		r.Settings.Add(o)
 	}
-	for _, line := range p.keepaliveOptions() {
-		o, _ := sshconfig.ParseOption(line)
-		o.Origin = "ssh_keepalive"
-		r.Settings.Add(o)
-	}
+	p.addKeepalives(r.Settings)
 	if r.Port, err = address.ParsePort(r.Settings.Port()); err != nil {
 		return nil, configError(fmt.Errorf("%s: Port: %w", r.Settings.Option("port").Origin, err))
 	}

@@ -58,9 +58,13 @@ func (r *Route) Keepalives() (interval time.Duration, count int) {
 
 // Terms are those of a link along the route.
 func (r *Route) Terms() transport.Terms {
-	// One interval more than the keepalives take, so that they are first to name a dead link.
+	return transport.Terms{User: r.Settings.User(), Timeout: r.Timeout, MaxSilence: r.maxSilence()}
+}
+
+// maxSilence is one interval more than the keepalives take, so that they are first to name a dead link.
+func (r *Route) maxSilence() time.Duration {
 	interval, count := r.Keepalives()
-	return transport.Terms{User: r.Settings.User(), Timeout: r.Timeout, MaxSilence: interval * time.Duration(count+1)}
+	return interval * time.Duration(count+1)
 }
 
 // seconds reads a time of ssh_config, such as 30 or 1m30s. What is not one gives 0.
