@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,7 +14,21 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
+	"pinch/internal/salt/bind"
 )
+
+// powerSettings are what the controller tells of how the host is reached.
+type powerSettings struct {
+	BehindCommand bool `setting:"__behind_command"`
+}
+
+// checkOwnMachine keeps a chroot, a container or `command: []` from taking down the machine that it shares.
+func checkOwnMachine(h *host.Host) error {
+	if bind.Settings[powerSettings](h.Opts).BehindCommand {
+		return errors.New("a host behind a command is not rebooted or shut down: that could take down the controller, or the machine that runs the container")
+	}
+	return nil
+}
 
 // afterJob has a command run once this process has ended, which it does only when the controller has its result.
 // The words are ours or have been checked, so none needs quoting.
@@ -58,6 +73,9 @@ type shutdown struct {
 var restart = shutdown{flag: "-r", program: "reboot"}
 
 func (f shutdown) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	if err := checkOwnMachine(h); err != nil {
+		return nil, err
+	}
 	// After system.rebooted, the boot that an orchestration has to wait out is no longer the one in which the job began.
 	if id, err := initsys.BootID(); err == nil && h.AskBoot {
 		h.Report(wire.Event{Boot: &wire.Boot{ID: id}}, true)
@@ -94,7 +112,10 @@ func (f shutdown) order(ctx context.Context) (value.Value, error) {
 //	system.poweroff
 type stop struct{ program string }
 
-func (f stop) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f stop) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	if err := checkOwnMachine(h); err != nil {
+		return nil, err
+	}
 	return afterJob(ctx, f.program)
 }
 
@@ -107,7 +128,10 @@ type runlevel struct {
 	Level string `arg:"runlevel,required"` // A digit, or a letter that init knows.
 }
 
-func (f runlevel) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
+func (f runlevel) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	if err := checkOwnMachine(h); err != nil {
+		return nil, err
+	}
 	if len(f.Level) != 1 || !strings.Contains("0123456789sSqQuUabcABC", f.Level) {
 		return nil, fmt.Errorf("%q is not a runlevel", f.Level)
 	}

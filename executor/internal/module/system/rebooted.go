@@ -57,6 +57,9 @@ func (s rebooted) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		}
 		because = ", as " + sign + " asks"
 	}
+	if err := checkOwnMachine(h); err != nil {
+		return state.Plan{}, err
+	}
 	bootID, err := initsys.BootID()
 	if err != nil {
 		return state.Plan{}, err

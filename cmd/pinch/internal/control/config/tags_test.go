@@ -23,7 +23,7 @@ import (
 // These are the names that a `setting` tag may have besides those of keyTable and of the command line's options.
 const (
 	// setByPinch are the opts that pinch itself fills in.
-	setByPinch = `__cli __role conf_file config_dir roster_mine_functions user`
+	setByPinch = `__behind_command __cli __role conf_file config_dir roster_mine_functions user`
 	// onlyOnTargets come from a minion file, ssh_minion_opts or a roster's minion_opts, and the controller never reads them.
 	onlyOnTargets = `aliases.file hosts.file obfuscate_templates saltcheck_output_details saltcheck_test_location test.foo`
 	// ofReturners may be nested at their dots, so keyTable cannot hold them.

@@ -224,6 +224,9 @@ func (f *Fleet) optsFor(host roster.Host) *value.Dict {
 	if host.Python != nil {
 		opts.Set("python", host.Python)
 	}
+	if host.IsBehindCommand() {
+		opts.Set("__behind_command", true)
+	}
 	mine := value.NewDict()
 	for _, layer := range []*value.Dict{f.Config.Opts, opts} {
 		functions, _ := bind.Settings[hostOptions](layer).MineFunctions.(*value.Dict)

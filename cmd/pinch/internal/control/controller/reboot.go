@@ -126,6 +126,9 @@ func (f *Fleet) askBoot(ctx context.Context, host roster.Host, reached bool) (bo
 // last step of the orchestration began there. Without such a step, it is one that is younger than the orchestration.
 // ctx must have a deadline.
 func (f *Fleet) AwaitBoot(ctx context.Context, host roster.Host) error {
+	if host.IsBehindCommand() {
+		return errors.New("a host behind a command has no boot of its own to wait for; to wait until it answers, use --wait")
+	}
 	host, err := host.Resolve(ctx)
 	if err != nil {
 		return f.MaskedError(err)
