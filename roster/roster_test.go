@@ -131,7 +131,7 @@ d: [1]
 	expect(t, all, `roster:2: a: unknown field "prot"; did you mean port?
 roster:3: a: port: "70000" is not a port from 1 to 65535
 roster:4: a: unknown field "password"; did you mean passwd?
-roster:5: a: sudo: must be true, false or doas; a password goes in sudo_passwd
+roster:5: a: sudo: must be true, false, su or doas; a password goes in sudo_passwd, and `+"`sudo_login: true` gives `sudo -i` or `su -`"+`
 roster:7: b: host: "-oProxyCommand=id" is not a host name or address
 roster:8: b: passwd: must be text, not list; put it in quotes
 roster:9: b: user: nothing here looks up an sdb:// value
@@ -197,7 +197,7 @@ func TestFaultsSpoilOnlyTheirOwnHosts(t *testing.T) {
 	for _, id := range []string{"b", "c"} {
 		expect(t, Target{Expression: id}, `roster:2: b: port: "many" is not a port from 1 to 65535`)
 	}
-	expect(t, Target{Expression: "w"}, "roster:4: w: winrm: is not supported: pinch reaches hosts by SSH only")
+	expect(t, Target{Expression: "w"}, "roster:4: w: winrm: is not supported: pinch reaches hosts by SSH, or through a `command`")
 	expect(t, Target{Expression: "a"}, "a=a", "roster", "dir")
 	if _, err := find(t, all, "roster", "dir"); err == nil || !strings.HasPrefix(err.Error(), "roster.d/b:") {
 		t.Error(err)
@@ -325,8 +325,7 @@ func TestAnsible(t *testing.T) {
 		"[a]\nweb[1:999999]":               `roster:2: in "web[1:999999]": the range from 1 to 999999 runs backwards or has more than 65536 items`,
 		"[a:var]":                          "roster:1: a section is [group], [group:vars] or [group:children], not [a:var]",
 		"a ansible_user='{{ me }}'":        "roster:1: a: ansible_user: Ansible's templates are not evaluated; give the value itself",
-		"a ansible_connection=winrm":       `roster:1: a: ansible_connection: "winrm" is not supported`,
-		"a ansible_connection=local":       `roster:1: a: ansible_connection: "local" is not supported`,
+		"a ansible_connection=winrm":       `roster:1: a: ansible_connection: "winrm" is not supported; there are ssh, local, docker, podman and chroot`,
 		"all:\n  host:\n    a:":            `roster:2: group all: unknown key "host"; did you mean hosts?`,
 	} {
 		folder(t, "roster", text)

@@ -12,6 +12,8 @@ package main
 //	host ID KIND [FIELD...]  start a disposable debian, trixie, forky or busybox host and add it to the roster,
 //	                         with FIELDs such as 'user: pw'. Sets $ID_PORT, $ID_ROOT, $ID_PASSWORD.
 //	[!] on ID COMMAND        run a shell command in that host as root
+//	chroot DIR               make DIR a system that has BusyBox in /bin, and nothing else
+//	container NAME           start a BusyBox container, and put a podman that knows it on the PATH
 //	status N PROGRAM ARG...  exec, and expect this exit status
 //	serve DIR                serve DIR at $HTTP and $HTTPS; $HTTPS_CA is the certificate's file.
 //	                         /redirect/PATH redirects to /PATH, and requests go to $WORK/requests.
@@ -70,28 +72,30 @@ type scriptCommand = func(ts *testscript.TestScript, negated bool, args []string
 
 func scriptCommands() map[string]scriptCommand {
 	return map[string]scriptCommand{
-		"alias":    aliasHosts,
-		"capture":  captureOutput,
-		"cijob":    runCIJob,
-		"conda":    addToPath,
-		"down":     addDownHosts,
-		"postgres": startPostgres,
-		"sql":      runSQL,
-		"until":    execUntil,
-		"webhook":  serveWebhook,
-		"expand":   expandFiles,
-		"freeport": findFreePort,
-		"example":  copyExample,
-		"host":     startHost,
-		"needs":    needs,
-		"on":       runOnHost,
-		"serve":    serveFolder,
-		"servegit": serveGit,
-		"sessions": countSessions,
-		"sshd":     startSSHD,
-		"status":   expectStatus,
-		"vault":    useVault,
-		"waitfor":  waitForFile,
+		"alias":     aliasHosts,
+		"capture":   captureOutput,
+		"chroot":    makeChroot,
+		"container": startContainer,
+		"cijob":     runCIJob,
+		"conda":     addToPath,
+		"down":      addDownHosts,
+		"postgres":  startPostgres,
+		"sql":       runSQL,
+		"until":     execUntil,
+		"webhook":   serveWebhook,
+		"expand":    expandFiles,
+		"freeport":  findFreePort,
+		"example":   copyExample,
+		"host":      startHost,
+		"needs":     needs,
+		"on":        runOnHost,
+		"serve":     serveFolder,
+		"servegit":  serveGit,
+		"sessions":  countSessions,
+		"sshd":      startSSHD,
+		"status":    expectStatus,
+		"vault":     useVault,
+		"waitfor":   waitForFile,
 	}
 }
 
@@ -161,6 +165,14 @@ func startHost(ts *testscript.TestScript, _ bool, args []string) {
 	w.hosts[args[0]] = h
 	export(ts, args[0], map[string]string{"PORT": strconv.Itoa(h.Port), "ROOT": h.Root, "PASSWORD": h.Password})
 	ts.Check(appendTo(ts.MkAbs("roster"), h.Roster(args[0], args[2:]...)))
+}
+
+func makeChroot(ts *testscript.TestScript, _ bool, args []string) {
+	testhost.MakeChroot(worldOf(ts).t, ts.MkAbs(args[0]))
+}
+
+func startContainer(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv("PATH", testhost.StartContainer(worldOf(ts).t, args[0])+":"+ts.Getenv("PATH"))
 }
 
 func runOnHost(ts *testscript.TestScript, negated bool, args []string) {

@@ -9,7 +9,9 @@ import (
 const suCallerVariable = "PINCH_SU_USER"
 
 // beforeSuScript has su speak English, and marks on both outputs where its prompt may come: BusyBox's is on standard output.
-const beforeSuScript = `printf "%s\n" "<$1:su" >&2; printf "%s\n" "<$1:su"; shift;
+// Without a terminal, some builds of BusyBox refuse the right password, so that is not tried where a terminal can be had.
+const beforeSuScript = `printf "%s\n" "<$1:su" >&2; printf "%s\n" "<$1:su";
+[ "$2" ] && [ ! -t 0 ] && case $(su --help 2>&1 </dev/null) in *BusyBox*) echo "su: must be run from a terminal" >&2; exit 1;; esac; shift 2;
 export PINCH_LC_ALL="${LC_ALL-}" LC_ALL=C; exec su "$@"`
 
 // afterSuScript marks on both outputs that no prompt can follow. Unless it made a login, su has left
@@ -19,16 +21,32 @@ if [ "${PINCH_LC_ALL+set}" ]; then LC_ALL=$PINCH_LC_ALL; [ "$LC_ALL" ] || unset 
 [ "$4" ] || export USER="$3" LOGNAME="$3" PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH";
 shift 4; exec "$@"`
 
-// RunSu has caller run argv as user through su. Its prompt can only come between the announcements Su and Became.
-func RunSu(nonce, caller, user string, login bool, argv []string) []string {
+// SuOptions say who becomes whom, and how.
+type SuOptions struct {
+	Caller, User string
+	Login        bool
+	// MayHaveTerminal says that the session can be tried again with one.
+	MayHaveTerminal bool
+}
+
+// RunSu runs argv through su. Its prompt can only come between the announcements Su and Became.
+func RunSu(nonce string, o SuOptions, argv []string) []string {
 	// With a shell of our choice, root can also become a user whose own is nologin.
-	options, loginMark := []string{"-s", "/bin/sh"}, ""
-	if login {
-		options, loginMark = []string{"-l"}, "login"
+	options := []string{"-s", "/bin/sh"}
+	if o.Login {
+		options = []string{"-l"}
 	}
-	inner := script(afterSuScript, append([]string{nonce, caller, user, loginMark}, argv...)...)
-	args := append([]string{nonce}, options...)
-	return script(beforeSuScript, append(args, "-c", CommandLine(inner), user)...)
+	inner := script(afterSuScript, append([]string{nonce, o.Caller, o.User, flag(o.Login)}, argv...)...)
+	args := append([]string{nonce, flag(o.MayHaveTerminal && o.Caller != "root")}, options...)
+	return script(beforeSuScript, append(args, "-c", CommandLine(inner), o.User)...)
+}
+
+// flag spells a condition for a script's `[ "$1" ]`.
+func flag(set bool) string {
+	if set {
+		return "yes"
+	}
+	return ""
 }
 
 // SudoLogin is Sudo through the user's login shell. sudo -i quotes its arguments for that

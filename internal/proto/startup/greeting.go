@@ -13,6 +13,7 @@ const (
 )
 
 // greetingScript needs nothing but a shell. Without /dev/null no other script of ours works, nor can the executor start a program.
+// Where there is no id, the owner of "/" counts as root.
 const greetingScript = `say() { printf "%s\n" "<$PINCH_SESSION:$*"; }; say shell;
 [ -t 0 ] && { say terminal; exit 1; };
 read -r pinch_line; [ "$pinch_line" = "$PINCH_SESSION" ] || { say noinput; exit 1; };
@@ -20,7 +21,8 @@ if [ -f /dev/null ]; then say filenull; elif [ ! -e /dev/null ]; then
 { [ -d /dev ] || mkdir -m 755 /dev; } && mknod -m 666 /dev/null c 1 3 && { (: >/dev/null) || ! rm -f /dev/null; } && say madenull || { say nonull; exit 1; }; fi;
 for pinch_line in uname mkdir ls chmod head cat rm; do command -v $pinch_line >/dev/null || say lacks $pinch_line; done;
 [ -d "${TMPDIR-/}" ] || unset TMPDIR;
-pinch_line=$(id -u 2>/dev/null); if [ "$pinch_line" = 0 ]; then say ready $$ root; else say ready $$ $(id -un 2>/dev/null) $pinch_line; fi;
+pinch_line=$(id -u 2>/dev/null) || { [ -O / ] && pinch_line=0; };
+if [ "$pinch_line" = 0 ]; then say ready $$ root; else say ready $$ $(id -un 2>/dev/null) $pinch_line; fi;
 IFS= read -r pinch_line || exit; exec /bin/sh -c "$(printf %b "$pinch_line")"`
 
 // Greeting is the script of each session behind a command, where no server tells who we are or that a session has begun.

@@ -39,7 +39,7 @@ cd -P "$d" 2>/dev/null && [ -O . ] || { say skip "$d:" is not a folder; continue
 case $(ls -ld .) in d???--[-S]--[-T]*) ;; d????-??-*) [ -z "$(ls -A)" ] && chmod 700 .;; *) false;; esac ||
 { say skip "$d:" is open to other users, and needs mode 700; continue; };
 t=bin/probe-$n.tmp;
-e=$( { mkdir -p -m 700 bin && [ ! -h bin ] && [ -O bin ] && chmod 1700 bin && echo exit >$t && chmod 700 $t; } 2>&1) ||
+e=$( { mkdir -p -m 700 bin && [ ! -h bin ] && [ -O bin ] && chmod 1700 bin && echo "#!/bin/sh" >$t && chmod 700 $t; } 2>&1) ||
 { say skip "$d:" cannot be written: ${e##*:}; continue; };
 [ "$a" = store ] && find bin -name "*.tmp" -mmin +5 -exec rm -f {} + 2>/dev/null;
 if [ "$a" = store ] || ./$t 2>/dev/null; then rm -f $t; [ -e bin/flown ] && say flown; say folder "$d"; exit; fi;

@@ -79,7 +79,8 @@ func (c *Conn) run(ctx context.Context, e *exchange, argv []string) (*exchange, 
 		e.password = cmp.Or(c.host.SudoPasswd, c.host.Passwd)
 		switch {
 		case c.host.Su:
-			argv = startup.RunSu(e.nonce, c.terms.User, c.runAs(), c.host.SudoLogin, argv)
+			options := startup.SuOptions{Caller: c.terms.User, User: c.runAs(), Login: c.host.SudoLogin, MayHaveTerminal: !c.host.IsBehindCommand()}
+			argv = startup.RunSu(e.nonce, options, argv)
 		case c.host.Doas:
 			argv = startup.RunDoas(e.nonce, c.runAs(), e.password != "" && c.host.TTY, argv)
 		case c.host.SudoLogin:

@@ -61,6 +61,8 @@ func (e *exchange) suVerdict(why error, said string) (cause error, hint string) 
 		return why, "give the password of " + user + " as `sudo_passwd` in the roster, or with --askpass"
 	case has("expired"), has("change your password"):
 		return why, "the password or the account of " + user + " has expired: renew it on the host"
+	case e.conn.host.IsBehindCommand() && e.prompts.Load() > 0 && has("su: incorrect password"):
+		return errWrongPassword, "check `sudo_passwd` in the roster; BusyBox's su may also refuse the right one, since " + hintNoTerminal
 	case errors.Is(why, errWrongPassword), e.prompts.Load() > 0 && (has("authentication failure") || has("incorrect password") || has("sorry")):
 		return errWrongPassword, "su wants the password of " + user + ", not the login's, and a locked account has none: check `sudo_passwd` in the roster"
 	case e.suNeedsTerminal():
