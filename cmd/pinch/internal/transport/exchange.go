@@ -49,7 +49,11 @@ type exchange struct {
 // sudo is missing it tries doas, and where su wants a terminal it asks for one.
 func (c *Conn) asTargetUntil(ctx context.Context, stderr *excerpt.Buffer, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
 	e = &exchange{nonce: newNonce(), copyStderr: stderr, become: c.host.Sudo}
-	if e, err = c.run(ctx, e, build(e.nonce)); err != nil {
+	run := c.run
+	if isRaw := stderr != nil; isRaw && e.become && c.host.IsBehindCommand() {
+		run = c.runSweepable
+	}
+	if e, err = run(ctx, e, build(e.nonce)); err != nil {
 		return nil, "", err
 	}
 	word = e.await(words...)

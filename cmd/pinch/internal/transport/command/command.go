@@ -88,6 +88,7 @@ func (l *link) Start(_ context.Context, r transport.Request) (_ *transport.Proce
 
 // interrupt ends a session's command. A client such as docker passes no signal on, so another session does it there.
 func (l *link) interrupt(s *shell) {
+	s.interrupted.Store(true)
 	if !s.isOurChild.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), sweepWait)
 		defer cancel()

@@ -33,8 +33,10 @@ type process struct {
 	// isOurChild says that the program has become the shell, as chroot does, so that our signals reach what it runs.
 	isOurChild atomic.Bool
 	// hasBegun says that the shell was given a command.
-	hasBegun  atomic.Bool
-	terminate func()
+	hasBegun atomic.Bool
+	// interrupted says that the command was asked to end.
+	interrupted atomic.Bool
+	terminate   func()
 }
 
 // start runs argv until alive ends. It is in a session of its own, where it cannot prompt and Ctrl-C does not reach it.
@@ -58,7 +60,7 @@ func (t *Transport) start(alive context.Context, argv []string) (*process, error
 	go func() {
 		_ = cmd.Wait()
 		kill()
-		p.Status = p.statusOf(cmd.ProcessState)
+		p.Status = p.statusOf(cmd.ProcessState, alive.Err() != nil)
 		_ = stderr.SetReadDeadline(time.Now().Add(lingerWait))
 		close(p.Done)
 	}()
@@ -101,10 +103,16 @@ func startOnPipes(cmd *exec.Cmd) (stdin, stdout, stderr *os.File, err error) {
 	return stdin, stdout, stderr, err
 }
 
-// statusOf names no signal for a client that was killed, since that tells nothing of the command behind it.
-func (p *process) statusOf(state *os.ProcessState) transport.ExitStatus {
+// statusOf names no signal for a client that was killed, since that tells nothing of the command behind it,
+// nor for a program that has ended with its link, whose own end is the reason.
+func (p *process) statusOf(state *os.ProcessState, linkEnded bool) transport.ExitStatus {
 	status := transport.ExitStatus{Code: state.ExitCode()}
-	if status.Code < 0 && state != nil && p.isOurChild.Load() {
+	interrupted := p.interrupted.Load()
+	wasKilled := status.Code < 0 && state != nil && p.isOurChild.Load()
+	switch {
+	case interrupted && status.Code == 128+int(syscall.SIGTERM): // That is how a client, or su, tells of the signal.
+		return transport.ExitStatus{Code: -1, Signal: signalName(syscall.SIGTERM)}
+	case wasKilled && (interrupted || !linkEnded):
 		status.Signal = signalName(state.Sys().(syscall.WaitStatus).Signal())
 	}
 	return status

@@ -32,6 +32,7 @@ func TestSudoRS(t *testing.T) {
 	equal(t, as(pw...).raw("echo Password: >&2; exit 3"), `"" "Password:\n" 3`)
 	equal(t, as(append(pw, "tty: true")...).raw("id -u"), `"0\n" "" 0`)
 	equal(t, as().raw("id -u"), `"0\n" "" 0`)
+	equal(t, as(append(pw, "sudo_login: true")...).raw(`x=1; echo "$x $PWD"`), `"1 /root\n" "" 0`)
 	as().works("uid=0")
 	as(pw...).works("uid=0")
 	as(append(pw, "tty: true", "sudo_user: deploy")...).works("uid=1000")
