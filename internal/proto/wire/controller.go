@@ -159,6 +159,8 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 		err = service.Push(ctx, req.Name, &contentReader{stream: s})
 	case opCall:
 		reply.Value, err = service.Call(ctx, req.Name, req.Args)
+	case opPipe:
+		return servePipe(ctx, s, service, req.Name)
 	default:
 		err = errMalformed
 	}

@@ -76,6 +76,7 @@ func goldenMessages() map[string]any {
 		"request-hashes": request{Op: opHashes, Name: "base", Paths: []string{"a", "b/c"}},
 		"request-read":   request{Op: opRead, Name: "dev", Paths: []string{"top.sls"}},
 		"request-push":   request{Op: opPush, Name: "etc/motd"},
+		"request-pipe":   request{Op: opPipe, Name: "copy"},
 		"call-pillar":    request{Op: opCall, Name: CallPillar, Args: args},
 		"call-mine":      request{Op: opCall, Name: CallMine},
 		"call-publish":   request{Op: opCall, Name: CallPublish},

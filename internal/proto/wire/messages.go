@@ -24,7 +24,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 7
+const Protocol = 8
 
 // Job is one function call for one host.
 type Job struct {
@@ -243,11 +243,12 @@ const (
 	opRead
 	opPush
 	opCall
+	opPipe
 )
 
 type request struct {
 	Op    operation
-	Name  string // The saltenv, the pushed path or the function.
+	Name  string // The saltenv, the pushed path, the function or the pipe.
 	Paths []string
 	Args  value.Args
 }

@@ -24,6 +24,7 @@ import (
 	"pinch/internal/base/memo"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/secret"
 	"pinch/wrappers"
 )
@@ -96,6 +97,8 @@ type Request struct {
 	IsStep bool
 	// Review is set for a state run that makes a saved plan, or is held to one.
 	Review Reviewer
+	// Pipes, if set, returns those that a host's executor may open.
+	Pipes func(id string) wire.Pipes
 
 	forPeer bool // The result goes to another host, which needs it unmasked.
 	// Timeout, if set, bounds the job on each host, from the first attempt to connect.

@@ -79,7 +79,11 @@ func (c *Controller) newService(ctx context.Context, as role.Role, id string, re
 	for job.LogLevel <= slog.LevelError && !c.Log.Enabled(context.Background(), job.LogLevel) {
 		job.LogLevel += slog.LevelInfo - slog.LevelDebug
 	}
-	return &service{View: c.files.For(id), controller: c, job: job, tree: t, reviewer: request.Review}, nil
+	pipes := wire.Pipes{}
+	if request.Pipes != nil {
+		pipes = request.Pipes(id)
+	}
+	return &service{View: c.files.For(id), controller: c, job: job, tree: t, pipes: pipes, reviewer: request.Review}, nil
 }
 
 // runJob runs a job over a tunnel. diagnose says what became of an executor that gave no result.
@@ -93,7 +97,7 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	}
 	traced := tracedService{s, job.ID, c.Log}
 	defer traced.took(ctx, "job "+job.Function, time.Now())
-	reply, err := wire.RunJob(ctx, tunnel, job, observer.metered(job.ID, traced), func(event wire.Event) {
+	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(observer.metered(job.ID, traced), s.pipes), func(event wire.Event) {
 		switch {
 		case event.Log != nil:
 			c.Log.Log(ctx, event.Log.Level, job.ID+": "+event.Log.Text)

@@ -33,6 +33,7 @@ type service struct {
 	controller *Controller
 	job        wire.Job
 	tree       tree
+	pipes      wire.Pipes
 	// hasCachedPython and hasFiles say what the host has been given, of a tree that was read from cached commits.
 	hasCachedPython, hasFiles atomic.Bool
 
