@@ -16,7 +16,9 @@ CONTROLLER := -tags embed,urfave_cli_no_docs
 # Inlining only the code that is hot makes the executor a tenth smaller.
 HOT := runtime internal/... sync/... bufio bytes strings unicode/... encoding/binary math/bits hash/... compress/... \
 	github.com/klauspost/... github.com/ulikunitz/... pinch/internal/lang/value
-SMALL := -tags nethttpomithttp2 -gcflags=all=-l $(HOT:%=-gcflags=%=)
+# A generic function is named after the whole layout of its types, unless that is longer than this.
+SHORT := -d=maxshapelen=64
+SMALL := -tags nethttpomithttp2 -gcflags='all=-l $(SHORT)' $(HOT:%=-gcflags=%=$(SHORT))
 # For code that is compiled only to see that it compiles.
 HASTY := -gcflags='all=-N -l -dwarf=false'
 # The race detector needs cgo, and cgo needs a C compiler.

@@ -7,16 +7,19 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
 
 	"pinch/executor/internal/core/engine"
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/tables"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module"
 	"pinch/executor/internal/session"
 	"pinch/executor/internal/system/initsys"
+	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
 
@@ -75,6 +78,15 @@ func reportBoot(ctx context.Context, link *wire.Link, thoroughly bool) error {
 	// The job may take the host down.
 	link.Report(wire.Event{Boot: &boot}, true)
 	return nil
+}
+
+// Table answers an executor's wire.CallTable.
+func Table(args value.Args) (value.Value, error) {
+	words := value.Strings(args.Positional)
+	if len(words) != 2 {
+		return nil, errors.New("name a table and a key")
+	}
+	return tables.Lookup(words[0], words[1])
 }
 
 // FunctionNames lists the execution functions.

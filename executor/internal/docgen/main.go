@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	sysDocs   = "executor/internal/module/sys/docs.txt.gz"
+	sysDocs   = "executor/internal/core/tables/docs.txt.gz"
 	reference = "docs/reference"
 )
 

@@ -14,6 +14,7 @@ import (
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/tables"
 	"pinch/executor/internal/module"
 	"pinch/executor/internal/module/statemod"
 	"pinch/executor/internal/python"
@@ -64,6 +65,10 @@ type Session struct {
 func ForJob(link *wire.Link, workDir string) *Session {
 	h := newHost(link.Job, link, workDir)
 	h.Report, h.Lost, h.FirstEnviron = link.Report, link.Lost(), os.Environ()
+	h.Lookup = func(ctx context.Context, table, key string) (string, error) {
+		found, err := link.Call(ctx, wire.CallTable, value.ArgsOf(table, key))
+		return value.Str(found), err
+	}
 	return withPython(h, python.Options{})
 }
 
@@ -83,6 +88,7 @@ func New(o Options) *Session {
 			o.Started(event.Started)
 		}
 	}
+	h.Lookup = func(_ context.Context, table, key string) (string, error) { return tables.Lookup(table, key) }
 	h.SetGrains(o.Grains)
 	if !o.AsksForPillar {
 		h.SetPillar(o.Pillar.Copy())

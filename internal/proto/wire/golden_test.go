@@ -77,6 +77,7 @@ func goldenMessages() map[string]any {
 		"request-read":   request{Op: opRead, Name: "dev", Paths: []string{"top.sls"}},
 		"request-push":   request{Op: opPush, Name: "etc/motd"},
 		"request-pipe":   request{Op: opPipe, Name: "copy"},
+		"call-table":     request{Op: opCall, Name: CallTable},
 		"call-pillar":    request{Op: opCall, Name: CallPillar, Args: args},
 		"call-mine":      request{Op: opCall, Name: CallMine},
 		"call-publish":   request{Op: opCall, Name: CallPublish},

@@ -224,6 +224,7 @@ const (
 	CallCABundle = "_ca_bundle" // -> the PEM text of the ca_bundle setting
 	CallPython   = "_python"    // a PythonRequest -> a slice of PythonAnswer, both as the bytes of Marshal
 	CallReview   = "_review"    // the bytes of a Review -> None, or for each state whether it may act in the real run
+	CallTable    = "_table"     // a table, a key -> text, from data that is too large for an executor
 
 	// The controller refuses these to a target. defaults is a list of one or none.
 	CallSDB       = "_sdb"        // uri, strict, the caller's profile -> the value

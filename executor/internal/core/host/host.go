@@ -30,6 +30,8 @@ type Host struct {
 	// Python lays the tree's own functions, states, grains and renderers over those. It may be nil.
 	Python Python
 
+	// Lookup reads one of package tables.
+	Lookup func(ctx context.Context, table, key string) (string, error)
 	// Report sends an event to the controller: at once if it is urgent, or else soon.
 	Report func(event wire.Event, urgent bool)
 	// Lost is closed when the controller is gone. No further step may start then.

@@ -16,9 +16,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/tables"
 	"pinch/internal/lang/value"
 )
 
@@ -53,7 +52,7 @@ func (s groupPresent) passwordClause(ctx context.Context, h *host.Host, stored s
 	case stored == digest:
 		keep = !useSCRAM
 	case s.Encrypted != "md5":
-		keep = isVerifierOf(stored, password)
+		keep, err = isVerifierOf(ctx, h, stored, password)
 	}
 	switch {
 	case keep || err != nil:
@@ -72,22 +71,29 @@ func (s groupPresent) passwordClause(ctx context.Context, h *host.Host, stored s
 }
 
 // isVerifierOf tries the password as it is and, since the server normalizes it where it can, in that form.
-func isVerifierOf(stored, password string) bool {
+func isVerifierOf(ctx context.Context, h *host.Host, stored, password string) (bool, error) {
 	parts := strings.FieldsFunc(stored, func(r rune) bool { return r == '$' || r == ':' })
 	if len(parts) != 5 {
-		return false
+		return false, nil
+	}
+	prepared, err := saslPrep(ctx, h, password)
+	if err != nil {
+		return false, err
 	}
 	iterations, _ := strconv.Atoi(parts[1])
 	salt, _ := base64.StdEncoding.DecodeString(parts[2])
-	return slices.ContainsFunc(slices.Compact([]string{password, saslPrep(password)}), func(form string) bool {
+	return slices.ContainsFunc(slices.Compact([]string{password, prepared}), func(form string) bool {
 		again, _ := scram(form, salt, min(iterations, maxIterations))
 		return again == stored
-	})
+	}), nil
 }
 
 // saslPrep maps and normalizes text as RFC 4013 does.
-func saslPrep(text string) string {
-	return norm.NFKC.String(strings.Map(func(r rune) rune {
+func saslPrep(ctx context.Context, h *host.Host, text string) (string, error) {
+	if isASCII := utf8.RuneCountInString(text) == len(text); isASCII {
+		return text, nil
+	}
+	return h.Lookup(ctx, tables.NFKC, strings.Map(func(r rune) rune {
 		switch {
 		case unicode.Is(unicode.Zs, r) || r == 0x200B:
 			return ' '

@@ -3,26 +3,18 @@
 package sys
 
 import (
-	"compress/gzip"
 	"context"
-	_ "embed" // For packedDocs.
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/tables"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
-
-// packedDocs holds the comments of the declarations; `make generate` writes it.
-// Each entry starts with a line "## KIND NAME", where KIND is function or state.
-//
-//go:embed docs.txt.gz
-var packedDocs string
 
 // Functions are the sys and salt_version functions.
 var Functions = host.Functions{
@@ -91,12 +83,11 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := gzip.NewReader(strings.NewReader(packedDocs))
+	docs, err := h.Lookup(ctx, tables.Docs, "")
 	if err != nil {
 		return nil, err
 	}
-	unpacked, err := io.ReadAll(r)
-	docs, texts := string(unpacked), map[string]string{}
+	texts := map[string]string{}
 	for name, declaration := range declarations {
 		if own, ok := declaration.(host.Foreign); ok {
 			texts[name] = own.Doc()
@@ -106,7 +97,7 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		text, _, _ = strings.Cut(text, "\n## ")
 		texts[name] = strings.TrimSpace(text)
 	}
-	return texts, err
+	return texts, nil
 }
 
 // listFunctions lists functions or, for sys.list_state_functions, states.

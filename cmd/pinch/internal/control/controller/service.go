@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"pinch/cmd/pinch/internal/control/plugins"
+	"pinch/executor"
 	"pinch/fileserver"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -52,6 +53,8 @@ func (s *service) Call(ctx context.Context, function string, args value.Args) (v
 	switch function {
 	case wire.CallPillar:
 		return s.pillar(ctx, args)
+	case wire.CallTable:
+		return executor.Table(args)
 	case wire.CallReview:
 		return s.review(args)
 	case wire.CallCABundle:
