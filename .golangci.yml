@@ -109,6 +109,7 @@ linters:
             - pinch/internal/platform
             - pinch/executor/internal/system
             - golang.org/x/sys/unix
+            - golang.org/x/text
         executor-core:
           list-mode: strict
           files: ["${base-path}/executor/internal/core/**", "!$test"]

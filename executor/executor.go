@@ -14,11 +14,12 @@ import (
 
 	"pinch/executor/internal/core/engine"
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/tables"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module"
+	"pinch/executor/internal/module/cp"
 	"pinch/executor/internal/session"
 	"pinch/executor/internal/system/initsys"
+	"pinch/executor/internal/system/tables"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
@@ -39,6 +40,13 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 		} else if onlyThat {
 			return link.Finish(wire.Result{})
 		}
+	}
+	if wire.IsCopy(link.Job.Function) {
+		startSession(link, workDir) // An edit in place needs its recovery folder.
+		if err := cp.Copy(ctx, link); err != nil {
+			return link.Finish(wire.Result{Return: err.Error(), Retcode: 1})
+		}
+		return link.Finish(wire.Result{})
 	}
 	var approved map[string]bool
 	if link.Job.Review != wire.NoReview && link.Job.Resume == nil {

@@ -18,7 +18,7 @@ const repository = "../.."
 
 // TestMain makes this test program available as pinch, and under Salt's names.
 func TestMain(m *testing.M) {
-	testscript.Main(cleanly{m}, map[string]func(){"pinch": main, "salt-ssh": main, "salt-call": main, "salt-run": main, "salt-api": main})
+	testscript.Main(cleanly{m}, map[string]func(){"pinch": main, "salt-ssh": main, "salt-call": main, "salt-run": main, "salt-api": main, "salt-cp": main})
 }
 
 type cleanly struct{ *testing.M }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	sysDocs   = "executor/internal/core/tables/docs.txt.gz"
+	sysDocs   = "executor/internal/system/tables/docs.txt.gz"
 	reference = "docs/reference"
 )
 

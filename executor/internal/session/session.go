@@ -14,10 +14,10 @@ import (
 
 	"pinch/executor/internal/core/fileclient"
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/tables"
 	"pinch/executor/internal/module"
 	"pinch/executor/internal/module/statemod"
 	"pinch/executor/internal/python"
+	"pinch/executor/internal/system/tables"
 	"pinch/internal/base/fault"
 	"pinch/internal/base/role"
 	"pinch/internal/lang/value"

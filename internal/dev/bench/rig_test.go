@@ -115,12 +115,18 @@ func (r *rig) run(argv []string) sample {
 
 // medians runs the commands in turn, rounds times after one that warms up. reset is a shell command for the host, run before each.
 func (r *rig) medians(rounds int, reset string, commands ...[]string) []time.Duration {
+	return r.mediansAfter(rounds, func() {
+		if reset != "" {
+			r.host.Exec(r, reset)
+		}
+	}, commands...)
+}
+
+func (r *rig) mediansAfter(rounds int, reset func(), commands ...[]string) []time.Duration {
 	times := make([][]time.Duration, len(commands))
 	for round := range rounds + 1 {
 		for i, argv := range commands {
-			if reset != "" {
-				r.host.Exec(r, reset)
-			}
+			reset()
 			elapsed := r.run(argv).elapsed
 			if round > 0 {
 				times[i] = append(times[i], elapsed)

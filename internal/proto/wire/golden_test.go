@@ -59,6 +59,17 @@ func goldenMessages() map[string]any {
 			Pending: true, Failed: true, Derived: true, Files: []ReviewedFile{{Path: "p", Old: "o", New: "n", Modified: 5}},
 			Details: []string{"e"}, Fetched: "f", Untold: true, Reacts: true, Wait: WaitsOnFile, Awaited: "w",
 		}}},
+		"copy-order": CopyOrder{
+			Sources: []string{"/var/log/*"}, Dest: "/srv", Into: true, MakeDest: true, MakeParents: true, Preview: true, KeepTimes: true, IgnoreModes: true,
+		},
+		"copy-entries": []CopyEntry{
+			{Depth: 1, Name: "a", Kind: CopyFile, Mode: 0o644, Size: 5, Modified: 7}, {Kind: CopyFolder}, {Kind: CopyLink, Text: "a"}, {Kind: CopySpecial}, {Kind: CopyUnreadable},
+		},
+		"copy-answer": CopyAnswer{Needs: []CopyNeed{NeedNothing, NeedContent, NeedContentIfOther}, Outcomes: []CopyOutcome{
+			{Path: "/srv/a", Kind: CopyLink, Change: CopyFailed, Size: 5, Why: "no"},
+			{Change: CopySame}, {Change: CopyNew}, {Change: CopyUpdated}, {Change: CopyAdjusted}, {Change: CopyLeftOut},
+		}},
+		"copy-names":     []string{CopyToHost, CopyFromHost, CopyPipe},
 		"event-renders":  Event{Result: &Result{Renders: []Render{{Saltenv: "base", File: "top.sls", Duration: time.Millisecond}}}},
 		"event-boot":     Event{Boot: &Boot{ID: "6c1f", Age: time.Hour, Starting: true}},
 		"event-reboot":   Event{Result: &Result{Reboot: &Reboot{From: "6c1f", Timeout: time.Minute, Tag: "system_|-a_|-a_|-rebooted", Held: "rest"}}},

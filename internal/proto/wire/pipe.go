@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+
+	"github.com/hashicorp/yamux"
 )
 
 // A Pipe is a stream that the executor opens by name, on which both ends send what that name stands for.
@@ -70,6 +72,13 @@ func (p *Pipe) Receive(message any) error {
 
 // Content reads what QueueContent added. It must be read to its end before the pipe is read again.
 func (p *Pipe) Content() io.Reader { return &contentReader{stream: p.stream} }
+
+// HangUp is for the controller's end. It ends the whole job, for an executor that would otherwise go on sending.
+func (p *Pipe) HangUp() {
+	if opened, ok := p.stream.conn.(*yamux.Stream); ok {
+		opened.Session().Close()
+	}
+}
 
 // Close is for the executor's end.
 func (p *Pipe) Close() error { return p.close() }

@@ -17,7 +17,7 @@ import (
 	"unicode/utf8"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/tables"
+	"pinch/executor/internal/system/tables"
 	"pinch/internal/lang/value"
 )
 

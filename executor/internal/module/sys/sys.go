@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pinch/executor/internal/core/host"
-	"pinch/executor/internal/core/tables"
+	"pinch/executor/internal/system/tables"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"

@@ -121,7 +121,8 @@ var readersOfTheTree = []string{"cp", "defaults", "mine", "pillar", "saltcheck",
 func needsFiles(request Request) bool {
 	module, _, _ := strings.Cut(request.Function, ".")
 	_, isBuiltIn := slices.BinarySearch(builtInFunctions(), request.Function)
-	if !isBuiltIn || slices.Contains(readersOfTheTree, module) {
+	mayRead := !isBuiltIn || slices.Contains(readersOfTheTree, module)
+	if mayRead && !wire.IsCopy(request.Function) {
 		return true
 	}
 	arguments := value.Repr(value.Tuple{value.Tuple(request.Args.Positional), request.Args.Keywords.Copy()})
@@ -169,6 +170,14 @@ func (c *Controller) name(command value.Args) (saltenv string) {
 		c.cachedPython.Expect(command)
 	}
 	return saltenv
+}
+
+// Files returns the state tree as a host sees it, or as the controller does if id is empty.
+func (c *Controller) Files(id string) *fileserver.View {
+	if id == "" {
+		return c.files.ForController()
+	}
+	return c.files.For(id)
 }
 
 // Commits returns those that the job has used so far, as the history has them.

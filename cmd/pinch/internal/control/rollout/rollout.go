@@ -35,6 +35,8 @@ type Job struct {
 	Step               jobs.Step
 	// Passwords, if set, gathers those among the arguments of an orchestration's jobs, whose results all go into its record.
 	Passwords *secret.Set
+	// Through, if set, comes between the job and its hosts.
+	Through func(Hosts) Hosts
 	// Judge, if set, may fail a result before it is recorded.
 	Judge func(result.Result) result.Result
 	// CountsAsFailed, if set, says which results MaxFail counts.
@@ -158,6 +160,9 @@ func (r *Run) Finish(ctx context.Context, hosts Hosts, observer controller.Obser
 		if done != nil {
 			done(hostResult)
 		}
+	}
+	if r.job.Through != nil {
+		hosts = r.job.Through(hosts)
 	}
 	r.runBatches(running, hosts, observer)
 	if stopped, ok := errors.AsType[jobs.Stopped](context.Cause(running)); ok {

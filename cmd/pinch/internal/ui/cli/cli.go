@@ -23,6 +23,7 @@ import (
 func commands() []command {
 	return []command{
 		sshCommand(),
+		cpCommand(),
 		callCommand(),
 		checkCommand(),
 		diffCommand(),
@@ -103,6 +104,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		names = append(names, c.name)
 	}
 	for _, c := range commands() {
+		if program == c.saltName && c.asSalt != nil {
+			c = c.asSalt()
+		}
 		if len(words) > 0 && words[0] == c.name {
 			line, err := c.arrange(words[1:])
 			if err != nil {

@@ -37,6 +37,8 @@ type command struct {
 	contactsNothing, serves bool
 	// bare marks a command that reads no configuration.
 	bare bool
+	// asSalt, if set, returns what the command is under saltName, where it has other arguments.
+	asSalt func() command
 	// section is its part of a Saltfile, if that is not saltName.
 	section string
 	// misconfigured, if set, reports a configuration that did not load, in the format of --out.

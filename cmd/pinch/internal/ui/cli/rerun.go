@@ -12,6 +12,7 @@ import (
 	"pinch/cmd/pinch/internal/control/jobs"
 	"pinch/cmd/pinch/internal/control/rollout"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
@@ -212,6 +213,9 @@ func hasHost(hosts []roster.Host, id string) bool {
 }
 
 func repeat(earlier jobs.Job) (controller.Request, error) {
+	if wire.IsCopy(earlier.Function()) {
+		return controller.Request{}, usageErrorf("job %s is a copy\nhint: run its pinch cp again, which skips what is already there", earlier.JID)
+	}
 	args, whole := earlier.Args()
 	if !whole {
 		return controller.Request{}, usageErrorf("the history does not hold all arguments of job %s, such as pillar and passwords; "+
