@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"pinch/cmd/pinch/internal/control/plugins"
+	"pinch/executor"
 	"pinch/fileserver"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -33,6 +34,7 @@ type service struct {
 	controller *Controller
 	job        wire.Job
 	tree       tree
+	pipes      wire.Pipes
 	// hasCachedPython and hasFiles say what the host has been given, of a tree that was read from cached commits.
 	hasCachedPython, hasFiles atomic.Bool
 
@@ -51,6 +53,8 @@ func (s *service) Call(ctx context.Context, function string, args value.Args) (v
 	switch function {
 	case wire.CallPillar:
 		return s.pillar(ctx, args)
+	case wire.CallTable:
+		return executor.Table(args)
 	case wire.CallReview:
 		return s.review(args)
 	case wire.CallCABundle:
