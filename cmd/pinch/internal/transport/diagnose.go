@@ -49,7 +49,7 @@ func (e *exchange) fault(stage Stage, what string) *Error {
 	if len(e.announced) == 0 && strings.Contains(fault.Said, "Your password has expired") {
 		fault.Stage, fault.Hint = StageLogin, "log in once with ssh to change it"
 	} else if e.has(startup.Su) && !e.authorized.Load() || errors.Is(why, errNoPassword) {
-		why, fault.Hint = e.suVerdict(why, fault.Said)
+		fault.Hint, why = e.suVerdict(why, fault.Said)
 		// Whatever su's reason, a password that it got is not tried again.
 		fault.Stage, fault.WrongPassword = StageSu, e.prompts.Load() > 0
 		what = fmt.Sprintf("%s could not become %s", e.conn.terms.User, e.conn.runAs())

@@ -52,33 +52,33 @@ func (e *exchange) suNeedsTerminal() bool {
 func (e *exchange) bySu() bool { return e.become && e.conn.host.Su }
 
 // suVerdict says why su let nothing through. Unlike sudo it does not ask again after a wrong password, but ends.
-func (e *exchange) suVerdict(why error, said string) (cause error, hint string) {
+func (e *exchange) suVerdict(why error, said string) (hint string, cause error) {
 	lower := strings.ToLower(said)
 	has := func(text string) bool { return strings.Contains(lower, text) }
 	user := e.conn.runAs()
 	switch {
 	case errors.Is(why, errNoPassword):
-		return why, "give the password of " + user + " as `sudo_passwd` in the roster, or with --askpass"
+		return "give the password of " + user + " as `sudo_passwd` in the roster, or with --askpass", why
 	case has("expired"), has("change your password"):
-		return why, "the password or the account of " + user + " has expired: renew it on the host"
+		return "the password or the account of " + user + " has expired: renew it on the host", why
 	case e.conn.host.IsBehindCommand() && e.prompts.Load() > 0 && has("su: incorrect password"):
-		return errWrongPassword, "check `sudo_passwd` in the roster; BusyBox's su may also refuse the right one, since " + hintNoTerminal
+		return "check `sudo_passwd` in the roster; BusyBox's su may also refuse the right one, since " + hintNoTerminal, errWrongPassword
 	case errors.Is(why, errWrongPassword), e.prompts.Load() > 0 && (has("authentication failure") || has("incorrect password") || has("sorry")):
-		return errWrongPassword, "su wants the password of " + user + ", not the login's, and a locked account has none: check `sudo_passwd` in the roster"
+		return "su wants the password of " + user + ", not the login's, and a locked account has none: check `sudo_passwd` in the roster", errWrongPassword
 	case e.suNeedsTerminal():
-		return why, hintNoTerminal
+		return hintNoTerminal, why
 	case has("su: not found"), has("su: command not found"):
-		return why, "install su, name its folder in `set_path`, or use `sudo: true`"
+		return "install su, name its folder in `set_path`, or use `sudo: true`", why
 	case has("does not exist"), has("unknown user"), has("no passwd entry"), has("unknown id"):
-		return why, "check `sudo_user` in the roster"
+		return "check `sudo_user` in the roster", why
 	case has("must be suid"):
-		return why, "this su is not setuid root, so only root can use it"
+		return "this su is not setuid root, so only root can use it", why
 	case has("not available"), has("restricted shell"):
-		return why, hintNoLoginShell
+		return hintNoLoginShell, why
 	case has("permission denied"), has("not authorized"):
-		return why, "this user may not use su: see pam_wheel in /etc/pam.d/su, and the group wheel"
+		return "this user may not use su: see pam_wheel in /etc/pam.d/su, and the group wheel", why
 	case TimedOut(why):
-		return why, "su or a login profile waits for input that is not a password; if the host is only slow, raise `timeout`"
+		return "su or a login profile waits for input that is not a password; if the host is only slow, raise `timeout`", why
 	}
-	return why, "try `su " + user + " -c id` on the host"
+	return "try `su " + user + " -c id` on the host", why
 }
