@@ -222,8 +222,8 @@ func (r *Receiver) leave(keep int) {
 }
 
 // finishFolders gives the new folders that are now full what would have kept them from being filled, or been lost by it.
-func (r *Receiver) finishFolders() {
-	for _, f := range r.left {
+func (r *Receiver) finishFolders(left []folder) {
+	for _, f := range left {
 		err := r.setTime(f.file)
 		if err == nil && f.mode()&0o700 != 0o700 {
 			err = r.setFolderMode(f.path, f.mode())
@@ -232,7 +232,6 @@ func (r *Receiver) finishFolders() {
 			r.report(f.outcome(0), err)
 		}
 	}
-	r.left = r.left[:0]
 }
 
 func (r *Receiver) takeLink(f file) {

@@ -7,17 +7,20 @@
 //	receiver  a wire.CopyAnswer, and then the digest of each file that it may have already
 //	sender    for each of those files, whether its own differs; then the content of each file that is needed
 //
-// So a batch costs one round trip, both ends hash at the same time, and memory does not grow with the files.
+// The sender offers each batch before it delivers the one before, so only the first waits for a round trip.
+// Both ends hash at the same time, and memory does not grow with the files. An answer without needs is the receiver's last.
 //
 // It reads the files that a sender is given, and writes through a receiver's Store.
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
 	"iter"
+	"sync/atomic"
 
 	"pinch/internal/proto/wire"
 )
@@ -54,70 +57,120 @@ type Sender struct {
 	Report  func(wire.CopyOutcome)
 
 	hasher Hasher
+	// needs and digests are what the receiver has said of the two batches that may be under way.
+	needs   chan []wire.CopyNeed
+	digests chan []string
 	// unreported is how many entries still have no outcome.
-	unreported int
+	unreported atomic.Int64
 }
+
+// errLastAnswer stops a sender that still has work, since its receiver has given up.
+var errLastAnswer = errors.New("the receiver has stopped")
 
 // Send offers the items, and sends what is needed of them. A file that fails is an outcome, and not an error.
 func (s *Sender) Send(ctx context.Context, items iter.Seq[Item]) error {
-	batch := make([]Item, 0, batchSize)
+	s.needs, s.digests = make(chan []wire.CopyNeed, 2), make(chan []string, 2)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	listened := make(chan error, 1)
+	go func() {
+		err := s.listen()
+		stop(cmp.Or(err, errLastAnswer))
+		listened <- err
+	}()
+	err := s.sendAll(ctx, items)
+	if errors.Is(err, ErrMalformed) {
+		s.Pipe.HangUp()
+	}
+	return cmp.Or(err, <-listened)
+}
+
+// listen reads all that the receiver says, which may be blocked until that is done.
+func (s *Sender) listen() error {
+	for {
+		var answer wire.CopyAnswer
+		var digests []string
+		if err := s.Pipe.Receive(&answer); err != nil {
+			return err
+		}
+		// One more is that of the folder which they all go into.
+		if s.unreported.Add(-int64(len(answer.Outcomes))) < -1 || len(s.needs) == cap(s.needs) {
+			return ErrMalformed
+		}
+		for _, outcome := range answer.Outcomes {
+			if s.Report != nil {
+				s.Report(outcome)
+			}
+		}
+		if len(answer.Needs) == 0 {
+			return nil
+		}
+		s.needs <- answer.Needs
+		if err := s.Pipe.Receive(&digests); err != nil {
+			return err
+		} else if len(s.digests) == cap(s.digests) {
+			return ErrMalformed
+		}
+		s.digests <- digests
+	}
+}
+
+func (s *Sender) sendAll(ctx context.Context, items iter.Seq[Item]) error {
+	var offered, batch []Item
+	next := func() error {
+		if err := s.offer(batch); err != nil {
+			return err
+		}
+		err := s.deliver(ctx, offered)
+		offered, batch = batch, offered[:0]
+		return err
+	}
 	for item := range items {
 		if batch = append(batch, item); len(batch) < batchSize {
 			continue
 		}
-		if err := s.sendBatch(ctx, batch); err != nil {
+		if err := next(); err != nil {
 			return err
 		}
-		batch = batch[:0]
 	}
 	if len(batch) > 0 {
-		if err := s.sendBatch(ctx, batch); err != nil {
+		if err := next(); err != nil {
 			return err
 		}
 	}
-	_, err := s.offer(ctx, nil)
+	// The last writes can arrive and yet fail, if the job ends at once. The receiver's last answer tells.
+	_ = s.offer(nil)
+	err := s.deliver(ctx, offered)
+	_ = s.Pipe.Flush()
 	return err
 }
 
-func (s *Sender) offer(ctx context.Context, batch []Item) ([]wire.CopyNeed, error) {
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
+func (s *Sender) offer(batch []Item) error {
 	entries := make([]wire.CopyEntry, len(batch))
 	for i, item := range batch {
 		entries[i] = item.CopyEntry
 	}
-	_ = s.Pipe.Send(entries) // The answer tells whether it has arrived.
-	s.unreported += len(entries)
-	needs, err := s.readAnswer()
-	switch {
-	case err != nil || len(needs) == len(batch):
-		return needs, err
-	case len(needs) == 0: // The receiver has given up, and said what it had done by then.
-		return nil, io.ErrUnexpectedEOF
-	}
-	return nil, ErrMalformed
+	s.unreported.Add(int64(len(entries)))
+	return s.Pipe.Send(entries)
 }
 
-func (s *Sender) readAnswer() ([]wire.CopyNeed, error) {
-	var answer wire.CopyAnswer
-	if err := s.Pipe.Receive(&answer); err != nil {
-		return nil, err
-	}
-	// One more is that of the folder which they all go into.
-	if s.unreported -= len(answer.Outcomes); s.unreported < -1 {
-		return nil, ErrMalformed
-	}
-	for _, outcome := range answer.Outcomes {
-		if s.Report != nil {
-			s.Report(outcome)
+func await[T any](ctx context.Context, said <-chan []T, length int) ([]T, error) {
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case list := <-said:
+		if len(list) != length {
+			return nil, ErrMalformed
 		}
+		return list, nil
 	}
-	return answer.Needs, nil
 }
 
-func (s *Sender) sendBatch(ctx context.Context, batch []Item) error {
-	needs, err := s.offer(ctx, batch)
+func (s *Sender) deliver(ctx context.Context, batch []Item) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	needs, err := await(ctx, s.needs, len(batch))
 	if err != nil {
 		return err
 	}
@@ -128,8 +181,9 @@ func (s *Sender) sendBatch(ctx context.Context, batch []Item) error {
 		if needs[i] != wire.NeedContent {
 			continue
 		}
-		if err := s.sendContent(ctx, item); err != nil {
-			_, _ = s.readAnswer() // It may have given up.
+		if err := context.Cause(ctx); err != nil {
+			return err
+		} else if err := s.sendContent(ctx, item); err != nil {
 			return err
 		}
 	}
@@ -139,7 +193,7 @@ func (s *Sender) sendBatch(ctx context.Context, batch []Item) error {
 // compare turns the need for each file that differs into NeedContent, and tells the receiver.
 func (s *Sender) compare(ctx context.Context, batch []Item, needs []wire.CopyNeed) error {
 	var compared []int
-	var own, theirs []string
+	var own []string
 	for i, need := range needs {
 		if need != wire.NeedNothing && batch[i].Kind != wire.CopyFile {
 			return ErrMalformed
@@ -147,10 +201,9 @@ func (s *Sender) compare(ctx context.Context, batch []Item, needs []wire.CopyNee
 			compared, own = append(compared, i), append(own, s.digest(ctx, batch[i]))
 		}
 	}
-	if err := s.Pipe.Receive(&theirs); err != nil {
+	theirs, err := await(ctx, s.digests, len(own))
+	if err != nil {
 		return err
-	} else if len(theirs) != len(own) {
-		return ErrMalformed
 	}
 	differs := make([]bool, len(own))
 	for n, i := range compared {

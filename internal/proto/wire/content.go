@@ -30,6 +30,11 @@ func (s *stream) queueContent(content io.Reader, buffer []byte) error {
 	}
 }
 
+// A SourceError is why the sender could not read a file to its end. The stream is still good.
+type SourceError string
+
+func (e SourceError) Error() string { return string(e) }
+
 // A contentReader reads what queueContent wrote.
 type contentReader struct {
 	stream *stream
@@ -59,7 +64,7 @@ func (r *contentReader) ending() error {
 	case err != nil:
 		return err
 	case len(text) > 0:
-		return errors.New(string(text))
+		return SourceError(text)
 	}
 	return io.EOF
 }

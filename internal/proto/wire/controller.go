@@ -28,7 +28,11 @@ var ErrNoResult = errors.New("the executor ended without a result")
 // the executor is asked to stop, and its result is still awaited for a while.
 func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Controller, onEvent func(Event)) (*Result, error) {
 	life := &heartbeat{ReadWriteCloser: conn}
-	session, err := yamux.Client(&pingFilter{ReadWriteCloser: life}, muxConfig(controllerWindow))
+	window := uint32(controllerWindow)
+	if job.Function == CopyFromHost { // Here it is the controller that receives files.
+		window = executorWindow
+	}
+	session, err := yamux.Client(&pingFilter{ReadWriteCloser: life}, muxConfig(window))
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

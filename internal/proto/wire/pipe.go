@@ -73,7 +73,7 @@ func (p *Pipe) Receive(message any) error {
 // Content reads what QueueContent added. It must be read to its end before the pipe is read again.
 func (p *Pipe) Content() io.Reader { return &contentReader{stream: p.stream} }
 
-// HangUp is for the controller's end. It ends the whole job, for an executor that would otherwise go on sending.
+// HangUp ends the whole job, for a peer that would otherwise go on.
 func (p *Pipe) HangUp() {
 	if opened, ok := p.stream.conn.(*yamux.Stream); ok {
 		opened.Session().Close()

@@ -114,6 +114,7 @@ func TestContentThatIsCutLeavesTheOldFile(t *testing.T) {
 	for _, size := range []int{10, 1 << 20} {
 		account := against(t, c, "h", func(pipe *wire.Pipe) {
 			_ = pipe.Send([]wire.CopyEntry{{Name: "x", Size: 2 << 20}})
+			_ = pipe.Send([]wire.CopyEntry{})
 			_ = pipe.Queue([]bool{})
 			_ = pipe.QueueContent(io.MultiReader(strings.NewReader(strings.Repeat("x", size)), hangingUp{pipe}))
 		})
@@ -147,6 +148,7 @@ func TestHostCannotAskForWhatALinkLeadsTo(t *testing.T) {
 		_ = pipe.Receive(new([]wire.CopyEntry))
 		_ = pipe.Send(wire.CopyAnswer{Needs: []wire.CopyNeed{wire.NeedContent}})
 		_ = pipe.Send([]string{})
+		_ = pipe.Receive(new([]wire.CopyEntry))
 		_ = pipe.Receive(new([]bool))
 		sent, _ = io.ReadAll(pipe.Content())
 	})
