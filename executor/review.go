@@ -17,6 +17,7 @@ func previewForReview(ctx context.Context, link *wire.Link, workDir string) (pre
 	h := session.Host(s)
 	if link.Job.Review == wire.Enforce {
 		h.Report = func(event wire.Event, urgent bool) {
+			event.Function = ""
 			if event.Finished == nil { // It would pass for a state of the real run.
 				link.Report(event, urgent)
 			}

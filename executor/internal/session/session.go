@@ -43,6 +43,9 @@ type Options struct {
 	Log      *slog.Logger
 	// Started, if set, is told of each state whose turn has come.
 	Started func(id string)
+	// Watch, if set, is given each event that is not for Log. Stream asks for those with the output of commands.
+	Watch  func(wire.Event)
+	Stream bool
 	// Profile has each result say how long its SLS files took to render.
 	Profile bool
 	// Stages, Functions and States are those that only the controller has. They win over the built-in ones.
@@ -74,13 +77,18 @@ func New(o Options) *Session {
 	}
 	h := newHost(wire.Job{
 		JID: o.JID, ID: o.ID, Opts: o.Opts, Saltenvs: o.Saltenvs, LogLevel: slog.LevelDebug, Role: o.Role, Strict: bind.Settings[options](o.Opts).Strict,
-		Python: o.Python, Profile: o.Profile,
+		Python: o.Python, Profile: o.Profile, Stream: o.Stream,
 	}, o.Files, o.WorkDir)
 	h.Report = func(event wire.Event, _ bool) {
 		if event.Log != nil {
 			o.Log.Log(context.Background(), event.Log.Level, event.Log.Text)
-		} else if event.Started != "" && o.Started != nil {
+			return
+		}
+		if event.Started != "" && o.Started != nil {
 			o.Started(event.Started)
+		}
+		if o.Watch != nil {
+			o.Watch(event)
 		}
 	}
 	h.SetGrains(o.Grains)

@@ -67,7 +67,7 @@ const preFlightScript = prelude + receive + `k=$1; shift; cd "$o"; say ready;
 if [ $k = wipe ]; then rmdir "$d/bin" "$d" 2>/dev/null; elif [ $r = 0 ]; then : >"$d/bin/flown"; fi; exit $r`
 
 // rawScript marks on both outputs where the command's own begin.
-const rawScript = `printf "%s\n" "<$1:shell" >&2; printf "%s\n" "<$1:ready"; c=$(printf %b "$2"); set --; eval "$c" </dev/null`
+const rawScript = `printf "%s\n" "<$1:shell" >&2; printf "%s\n" "<$1:ready"; c=$(printf %b "$2"); set --; eval "$c"`
 
 func script(text string, args ...string) []string {
 	return append([]string{"/bin/sh", "-c", strings.ReplaceAll(text, "\n", " "), "pinch"}, args...)
@@ -133,9 +133,13 @@ func PreFlight(nonce string, u Upload, wipe bool, args []string) []string {
 	return script(preFlightScript, append(append(u.args(nonce, PreFlightName(nonce)), keep), args...)...)
 }
 
-// Raw announces Ready and runs a user's shell command, which may hold line breaks.
-func Raw(nonce, command string) []string {
-	return script(rawScript, nonce, strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(command))
+// Raw announces Ready and runs a user's shell command, which may hold line breaks. Unless it is given input, it reads none.
+func Raw(nonce, command string, hasInput bool) []string {
+	text := rawScript
+	if !hasInput {
+		text += " </dev/null"
+	}
+	return script(text, nonce, strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(command))
 }
 
 // Sudo runs argv as user. With a password to give, sudo prints SudoPrompt for it.

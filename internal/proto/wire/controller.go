@@ -23,6 +23,14 @@ const (
 // ErrNoResult reports a job that ended without the executor's last message.
 var ErrNoResult = errors.New("the executor ended without a result")
 
+// ErrEnded is the ErrNoResult of a tunnel that has ended, and not of an executor that sent what it may not.
+var ErrEnded error = endedError{}
+
+type endedError struct{}
+
+func (endedError) Error() string { return ErrNoResult.Error() }
+func (endedError) Unwrap() error { return ErrNoResult }
+
 // RunJob is the controller's end: it sends job over conn, serves the executor's
 // requests from service, if there is one, and returns the result. It closes conn. When ctx ends,
 // the executor is asked to stop, and its result is still awaited for a while.
@@ -41,7 +49,7 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 
 	opened, err := session.OpenStream()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoResult, err)
+		return nil, fmt.Errorf("%w: %w", ErrEnded, err)
 	}
 	var maxSilence time.Duration
 	if remote, ok := conn.(Remote); ok {
@@ -64,14 +72,15 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 	if errors.As(err, new(unsendableError)) {
 		return nil, err
 	}
-	result, err := awaitResult(s, onEvent)
+	result, err := awaitResult(s, job.Stream, onEvent)
 	if err != nil && life.silent.Load() {
-		err = fmt.Errorf("the executor gave no sign of life for %s: it may be stopped, or its host frozen", maxSilence)
+		err = fmt.Errorf("the executor gave no sign of life for %s: it may be stopped, its host frozen, or the connection cut", maxSilence)
 	}
 	return result, err
 }
 
-func awaitResult(s *stream, onEvent func(Event)) (*Result, error) {
+// awaitResult does not count the output of a job that streams: none is kept, and a slow onEvent holds the command back.
+func awaitResult(s *stream, streams bool, onEvent func(Event)) (*Result, error) {
 	var peer hello
 	if _, err := s.receive(&peer, maxRequestBytes); err != nil {
 		return nil, noResult(err)
@@ -90,7 +99,9 @@ func awaitResult(s *stream, onEvent func(Event)) (*Result, error) {
 		if event.Result != nil {
 			return event.Result, nil
 		}
-		budget -= size + overhead
+		if event.Output == nil || !streams {
+			budget -= size + overhead
+		}
 		onEvent(event)
 	}
 	return nil, fmt.Errorf("%w: it sent more than the limit of %d MB of events", ErrNoResult, maxEventBytes>>20)
@@ -98,7 +109,7 @@ func awaitResult(s *stream, onEvent func(Event)) (*Result, error) {
 
 func noResult(cause error) error {
 	if errors.Is(cause, io.ErrUnexpectedEOF) {
-		return ErrNoResult
+		return ErrEnded
 	}
 	return fmt.Errorf("%w: %w", ErrNoResult, cause)
 }

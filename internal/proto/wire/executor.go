@@ -103,6 +103,13 @@ func (l *Link) Report(event Event, urgent bool) {
 	}
 }
 
+// Flush sends the events that are gathering.
+func (l *Link) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.events.flush()
+}
+
 // Finish sends the result and waits for the controller to hang up, so that
 // nothing that is still in flight is lost.
 func (l *Link) Finish(result Result) error {

@@ -47,7 +47,12 @@ type Job struct {
 	Review ReviewMode
 	// Profile asks for Result.Renders.
 	Profile bool
+	// Stream asks for Event.Output, and Stdin has the job's command read PipeStdin.
+	Stream, Stdin bool
 }
+
+// PipeStdin names the pipe on which the controller sends `true`, and then the command's input as content.
+const PipeStdin = "stdin"
 
 // Boot is one start of a host.
 type Boot struct {
@@ -120,13 +125,23 @@ type PythonAnswer struct {
 // PythonFile is a file for the executor's cache of Python.
 type PythonFile struct{ Path, Content string }
 
-// Event is something that an executor reports. One field is set.
+// Event is something that an executor reports. One field is set, or Started and its Function.
 type Event struct {
 	Log      *Log
 	Boot     *Boot
 	Started  string // Names the state that is now running.
+	Function string // It is empty in the preview that comes before a plan is applied, whose states do not finish.
+	Output   *Output
 	Finished *StateResult
 	Result   *Result
+}
+
+// Output is the next part of what a command prints. As an event, it keeps its place between its state's start and end.
+type Output struct {
+	Text   string
+	Stderr bool
+	// End says that the command is over.
+	End bool
 }
 
 // Log is a line for the controller's log.

@@ -121,6 +121,9 @@ func (g *Guest) Diagnosis() string {
 	}
 }
 
+// IsCut reports whether the connection has ended, and not only this job's process.
+func (g *Guest) IsCut() bool { return g.Session().IsClosed() }
+
 // ServeResident is the executor's end of a Resident. It calls run for each job, and returns when the controller
 // has gone or ctx has ended, and every run has returned. It closes conn.
 func ServeResident(ctx context.Context, conn io.ReadWriteCloser, run func(tunnel io.ReadWriter, stderr io.Writer) error) error {

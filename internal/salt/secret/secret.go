@@ -131,23 +131,10 @@ func (s *Set) MaskError(err error) error {
 
 func (s *Set) holds(text string) bool { return s.plain(text) != text }
 
-// plain masks the secrets themselves. Those that overlap get one mask.
+// plain masks the secrets themselves.
 func (s *Set) plain(text string) string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	var masked strings.Builder
-	hiddenUntil := 0
-	for i := range len(text) {
-		if n := s.lengthAt(text, i); n > 0 {
-			if i >= hiddenUntil {
-				masked.WriteString(Mask)
-			}
-			hiddenUntil = max(hiddenUntil, i+n)
-		} else if i >= hiddenUntil {
-			masked.WriteByte(text[i])
-		}
-	}
-	return masked.String()
+	whole := Stream{secrets: s, text: text}
+	return whole.advance(true)
 }
 
 // Value returns v with the secrets masked in its keys and values. v is not changed.

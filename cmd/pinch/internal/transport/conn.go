@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"pinch/internal/base/excerpt"
@@ -63,10 +62,7 @@ func (c *Conn) noteCutOff(err error) {
 	if !ok || !slices.Contains([]Stage{StageStart, StageUpload, StagePreFlight}, fault.Stage) {
 		return
 	}
-	// The system's ssh tells only in words.
-	saysSo := slices.ContainsFunc([]string{"Connection closed by ", "Connection reset by ", "closed by remote host", "client_loop: "},
-		func(words string) bool { return strings.Contains(fault.Said, words) })
-	if saysSo && fault.Stage != StagePreFlight {
+	if saysCut(fault.Said) && fault.Stage != StagePreFlight {
 		fault.CutOff, fault.Hint = true, ""
 	}
 	fault.CutOff = fault.CutOff || c.IsLost() || errors.Is(err, io.EOF)
@@ -90,12 +86,26 @@ func newNonce() string { return rand.Text()[:16] }
 // Raw runs a shell command without the executor: in the login shell, or under
 // sudo in sh. A command that fails is not an error; one whose end is unknown is.
 func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, retcode int, err error) {
-	out, errOut := &excerpt.Buffer{Limit: maxRawOutput}, &excerpt.Buffer{Limit: maxRawOutput}
+	return c.RawLive(ctx, command, Live{})
+}
+
+// RawLive is Raw for a command that is given input, or is watched.
+func (c *Conn) RawLive(ctx context.Context, command string, live Live) (stdout, stderr string, retcode int, err error) {
+	if live.Stdin != nil && c.host.TTY {
+		return "", "", -1, errInputOnTerminal
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	out := &excerpt.Buffer{Limit: maxRawOutput}
+	errOut := &rawStderr{Buffer: excerpt.Buffer{Limit: maxRawOutput}, watcher: cmp.Or(live.Stderr, io.Discard)}
 	release := c.abortWith(ctx)
 	var e *exchange
 	if c.host.Sudo || c.host.SetPath != "" {
 		var word string
-		e, word, err = c.asTargetUntil(ctx, errOut, func(nonce string) []string { return startup.Raw(nonce, command) }, startup.Ready)
+		e, word, err = c.asTargetUntil(ctx, errOut, func(nonce string) []string {
+			errOut.mark = startup.Marker(nonce) + startup.Shell + "\n"
+			return startup.Raw(nonce, command, live.Stdin != nil)
+		}, startup.Ready)
 		if err == nil && word == "" {
 			err = e.fault(StageStart, "the shell did not start")
 		}
@@ -117,16 +127,30 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 		e.Interrupt()
 		c.link.Close(context.Cause(ctx))
 	})()
-	if !c.host.TTY {
+	broken := make(chan error, 1)
+	if live.Stdin != nil { // sudo has had its password by now.
+		go func() {
+			if err := e.feed(live.Stdin); err != nil && ctx.Err() == nil {
+				broken <- err
+				stop(err)
+			}
+		}()
+	} else if !c.host.TTY {
 		e.CloseStdin()
 	}
-	_, _ = io.Copy(out, e.rest())
+	_, _ = io.Copy(io.MultiWriter(out, cmp.Or(live.Stdout, io.Discard)), e.rest())
 	e.wait()
 	stdout, stderr = out.String(), e.afterPrompts(errOut.String())
 	if e.Unreached != nil && stdout == "" {
 		if fault := e.Unreached(e.said.String()); fault != nil {
 			return "", "", -1, fault
 		}
+	}
+	if len(broken) > 0 { // The command may have taken the end of the session for that of its input.
+		return stdout, stderr, -1, <-broken
+	}
+	if ctx.Err() == nil && e.wasCut() {
+		return stdout, stderr, -1, fmt.Errorf("the connection was cut, so the command did not finish, and may still be running: %w", e.endedBy())
 	}
 	if e.Status.Code < 0 {
 		what := "the command did not finish"

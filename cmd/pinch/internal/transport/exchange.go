@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"pinch/internal/base/excerpt"
 	"pinch/internal/proto/startup"
 )
 
@@ -34,7 +33,7 @@ type exchange struct {
 	nonce      string
 	pending    []byte // Read from stdout and not yet used.
 	said       Tail
-	copyStderr *excerpt.Buffer
+	copyStderr *rawStderr
 	stderrDone chan struct{}
 	announced  map[string][]string // The announcements so far.
 
@@ -47,7 +46,7 @@ type exchange struct {
 // asTargetUntil runs the command that build makes for a fresh nonce, and reads up
 // to one of the words. A session that ends first is returned with word "". Where
 // sudo is missing it tries doas.
-func (c *Conn) asTargetUntil(ctx context.Context, stderr *excerpt.Buffer, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
+func (c *Conn) asTargetUntil(ctx context.Context, stderr *rawStderr, build func(nonce string) []string, words ...string) (e *exchange, word string, err error) {
 	e = &exchange{nonce: newNonce(), copyStderr: stderr, become: c.host.Sudo}
 	if e, err = c.run(ctx, e, build(e.nonce)); err != nil {
 		return nil, "", err

@@ -152,7 +152,7 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 	// What a state lacks now, the one that has it as a prereq may yet provide.
 	t.context.EarlierPending = r.anyPending || early
 	if !early {
-		r.host.Report(wire.Event{Started: n.Shown().ID}, false)
+		r.reportStart(n.Shown())
 	}
 	res := t.take(ctx, false)
 	// As in Salt, a state that has made changes of its own does not react as well.
@@ -169,6 +169,10 @@ func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool
 		reaction.prepend(res)
 	}
 	return reaction
+}
+
+func (r *run) reportStart(shown compile.Chunk) {
+	r.host.Report(wire.Event{Started: shown.ID, Function: shown.FullName()}, false)
 }
 
 func (r *run) contextOf(n *compile.Node) *state.Context {
@@ -217,6 +221,7 @@ func (r *run) notifyListeners(ctx context.Context) {
 		t.context.Changed = changed
 		listener := n.Shown()
 		listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
+		r.reportStart(listener)
 		r.recordOwn(ctx, n, listener, t.take(ctx, true), started)
 	}
 }

@@ -62,7 +62,9 @@ type frame struct {
 	// direct marks the job itself, and not a call by a template, a state or another function.
 	direct bool
 	// onlyAsks marks a call whose caller vouches that it changes nothing.
-	onlyAsks   bool
+	onlyAsks bool
+	// shown marks a call whose value becomes a state's result.
+	shown      bool
 	fromPython bool
 }
 
@@ -74,6 +76,11 @@ func (h *Host) Invoke(ctx context.Context, name string, args value.Args) (Outcom
 // InvokeJob is Invoke for the function that the user asked for.
 func (h *Host) InvokeJob(ctx context.Context, name string, args value.Args) (Outcome, error) {
 	return h.invoke(ctx, frame{direct: true}, name, args)
+}
+
+// InvokeShown is Invoke for a function that a state runs in order to show what it gives.
+func (h *Host) InvokeShown(ctx context.Context, name string, args value.Args) (Outcome, error) {
+	return h.invoke(ctx, frame{shown: true}, name, args)
 }
 
 // Ask is Invoke for a condition of a state. Those run in previews too, so they are taken to change nothing.
@@ -147,6 +154,9 @@ func (h *Host) bind(call frame, name string, declaration Function, args value.Ar
 // CalledDirectly reports whether the running function is the job itself, and
 // not one that a template, a state or another function called.
 func (h *Host) CalledDirectly() bool { return h.call.direct }
+
+// CalledToShow reports whether InvokeShown called the running function.
+func (h *Host) CalledToShow() bool { return h.call.shown }
 
 // CalledFromPython reports whether Python called the running function.
 func (h *Host) CalledFromPython() bool { return h.call.fromPython }

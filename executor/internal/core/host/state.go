@@ -6,6 +6,7 @@ import (
 
 	"pinch/executor/internal/core/state"
 	"pinch/internal/lang/value"
+	"pinch/internal/proto/wire"
 )
 
 // State is a state function: a struct whose tagged fields are its arguments
@@ -38,6 +39,10 @@ type States map[string]State
 func (h *Host) RunStep(ctx context.Context, step state.Step) (state.Outcome, error) {
 	if err := h.Halted(ctx); err != nil {
 		return state.Outcome{}, fmt.Errorf("stopped before it was done: %w", err)
+	}
+	// The step may cut the connection, and the controller is to know which state did.
+	if link, ok := h.Controller.(*wire.Link); ok {
+		link.Flush()
 	}
 	defer h.MachineMayHaveChanged()
 	return step.Run(ctx)

@@ -86,8 +86,11 @@ type otherArgs struct {
 
 	// onlyShown says that no caller will take the output for a value.
 	onlyShown bool
+	// ofState marks the command of a cmd state.
+	ofState bool
 
-	_ bind.Inert `arg:"output_loglevel,use_vt,log_callback,quiet,close_fds"`
+	OutputLoglevel value.Value `arg:"output_loglevel"` // With quiet, --stream does not show the output.
+	_              bind.Inert  `arg:"use_vt,log_callback,quiet,close_fds"`
 	// Salt reads these only on Windows.
 	_ bind.Inert `arg:"password,encoded_cmd,windows_codepage"`
 
@@ -205,12 +208,12 @@ type commandResult struct {
 }
 
 // execute runs argv. shown is how a time-out names the command.
-func (o *options) execute(ctx context.Context, argv []string, shown string) (commandResult, error) {
+func (o *options) execute(ctx context.Context, h *host.Host, argv []string, shown string) (commandResult, error) {
 	c, err := o.command(ctx, argv)
 	if err := cmp.Or(err, o.checkEncoding()); err != nil {
 		return commandResult{}, err
 	}
-	result, err := c.Run(ctx)
+	result, err := o.runLive(ctx, h, c)
 	if encoding := string(o.OutputEncoding); encoding != "" {
 		result.Stdout, result.Stderr = decode(result.Stdout, encoding), decode(result.Stderr, encoding)
 	}
@@ -241,8 +244,7 @@ func (o *options) countsAsSuccess(r proc.Result) bool {
 
 // run renders and runs a command. useShell is the default of python_shell.
 func (o options) run(ctx context.Context, h *host.Host, command value.Value, useShell bool) (commandResult, error) {
-	isJob := h.CalledDirectly() && strings.HasPrefix(h.Function, "cmd.")
-	if isJob && strings.TrimSpace(value.Str(command)) == "" {
+	if isJob(h) && strings.TrimSpace(value.Str(command)) == "" {
 		return commandResult{}, errEmptyCommand
 	}
 	command, err := o.rendered(ctx, h, command)
@@ -253,7 +255,7 @@ func (o options) run(ctx context.Context, h *host.Host, command value.Value, use
 	if err != nil {
 		return commandResult{}, err
 	}
-	return o.execute(ctx, argv, value.Str(command))
+	return o.execute(ctx, h, argv, value.Str(command))
 }
 
 func (r commandResult) data() *value.Dict {

@@ -125,7 +125,7 @@ func (o scriptOptions) runScript(ctx context.Context, h *host.Host, source *file
 	if err != nil {
 		return commandResult{}, err
 	}
-	return o.execute(ctx, argv, fileclient.Redact(source.URL))
+	return o.execute(ctx, h, argv, fileclient.Redact(source.URL))
 }
 
 // stage writes the script where its user can run it. As in Salt, that is cwd if

@@ -155,7 +155,7 @@ func (s runState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	if strings.TrimSpace(s.Name) == "" {
 		return state.Plan{}, errEmptyCommand
 	}
-	s.onlyShown = true
+	s.onlyShown, s.ofState = true, true
 	return s.plan(ctx, s.options, s.Name, `"`, value.DictOf("cmd", s.Name), func(ctx context.Context, command string) (commandResult, error) {
 		return s.run(ctx, h, command, true)
 	})
@@ -201,7 +201,7 @@ func (s scriptState) Plan(ctx context.Context, h *host.Host) (state.Plan, error)
 	}
 	return s.plan(ctx, s.options, s.Name, "'", nil, func(ctx context.Context, name string) (commandResult, error) {
 		o := s.scriptOptions
-		o.onlyShown = true
+		o.onlyShown, o.ofState = true, true
 		if _, args, found := strings.Cut(name, " "); found && !value.Truth(o.Args) && name != source.URL {
 			o.Args = args
 		}

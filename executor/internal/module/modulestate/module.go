@@ -140,7 +140,7 @@ func call(ctx context.Context, h *host.Host, function string, args value.Args, k
 		if strings.HasPrefix(function, "cmd.") {
 			ctx = proc.WithCutOutput(ctx)
 		}
-		outcome, err := h.Invoke(ctx, function, args)
+		outcome, err := h.InvokeShown(ctx, function, args)
 		if err != nil {
 			return state.Outcome{}, fmt.Errorf("'%s' failed: %w", function, err)
 		}

@@ -24,8 +24,9 @@ const killGrace = 2 * time.Second
 
 // Command is a program and how to run it.
 type Command struct {
-	Argv  []string
-	Dir   string
+	Argv []string
+	Dir  string
+	// An error of Stdin stops the command, which does not see it as the end of its input.
 	Stdin io.Reader
 
 	// Env holds NAME=value pairs, which are added to the executor's environment.
@@ -44,6 +45,8 @@ type Command struct {
 	// Stdout, if set, takes the output instead of Result.Stdout, and has no size limit.
 	Stdout      io.Writer
 	MergeStderr bool
+	// Watch, if set, is also given the output as it comes, from a goroutine for each stream. While it blocks, so does the command.
+	Watch func(text []byte, isStderr bool)
 	// CutOutput is for output that is only shown: past the limit its middle is left out, and the command goes on.
 	CutOutput bool
 	// Background returns once the command has started.
@@ -124,14 +127,14 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	if c.Background {
 		return result, nil
 	}
-	result.TimedOut, err = c.await(ctx, result.PID, exited, streams.overflowed)
+	result.TimedOut, err = c.await(ctx, result.PID, exited, streams.failed)
 	result.Stdout, result.Stderr = streams.finish()
 	result.Retcode = cmd.ProcessState.ExitCode()
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		result.Retcode = -int(status.Signal())
 	}
-	if err == nil && len(streams.overflowed) > 0 {
-		err = <-streams.overflowed
+	if err == nil && len(streams.failed) > 0 {
+		err = <-streams.failed
 	}
 	if err != nil {
 		return result, fmt.Errorf("%s was stopped: %w", c.Argv[0], err)
@@ -147,7 +150,7 @@ func start(cmd *exec.Cmd) error {
 	return err
 }
 
-func (c Command) await(ctx context.Context, pid int, exited <-chan struct{}, overflowed <-chan error) (timedOut bool, err error) {
+func (c Command) await(ctx context.Context, pid int, exited <-chan struct{}, failed <-chan error) (timedOut bool, err error) {
 	interrupted := ctx.Done()
 	if c.Transaction {
 		interrupted = nil
@@ -163,7 +166,7 @@ func (c Command) await(ctx context.Context, pid int, exited <-chan struct{}, ove
 		timedOut = true
 	case <-interrupted:
 		err = context.Cause(ctx)
-	case err = <-overflowed:
+	case err = <-failed:
 	}
 	// Signalling fails only when the group is gone already.
 	_ = syscall.Kill(-pid, syscall.SIGTERM)

@@ -31,18 +31,24 @@ type streams struct {
 	stdin               *os.File
 	stdout, stderr      cappedText
 	readers             sync.WaitGroup
-	overflowed          chan error
+	// failed has room for an error of each of the three.
+	failed chan error
 }
 
 // A cappedText refuses more than the limit or, if it cuts, keeps the start and the end.
 type cappedText struct {
 	excerpt.Buffer
-	cuts bool
+	cuts     bool
+	watch    func(text []byte, isStderr bool)
+	isStderr bool
 }
 
 func (c *cappedText) Write(p []byte) (int, error) {
 	if !c.cuts && !c.Fits(len(p)) {
 		return 0, errTooMuchOutput
+	}
+	if c.watch != nil {
+		c.watch(p, c.isStderr)
 	}
 	return c.Buffer.Write(p)
 }
@@ -55,19 +61,17 @@ func WithCutOutput(ctx context.Context) context.Context {
 }
 
 func (c Command) connect(cmd *exec.Cmd) (*streams, error) {
-	s := &streams{overflowed: make(chan error, 2)}
+	s := &streams{failed: make(chan error, 3)}
 	s.stdout.Limit, s.stderr.Limit = MaxOutputBytes, MaxOutputBytes
 	s.stdout.cuts, s.stderr.cuts = c.CutOutput, c.CutOutput
+	s.stdout.watch, s.stderr.watch, s.stderr.isStderr = c.Watch, c.Watch, true
 	if c.Stdin != nil {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return s, err
 		}
 		cmd.Stdin, s.stdin, s.childEnds = r, w, append(s.childEnds, r)
-		go func() {
-			_, _ = io.Copy(w, c.Stdin) // A command need not read its input.
-			w.Close()
-		}()
+		go s.feed(c.Stdin)
 	}
 	if c.Background {
 		return s, nil
@@ -96,6 +100,21 @@ func (c Command) connect(cmd *exec.Cmd) (*streams, error) {
 	return s, err
 }
 
+// feed leaves the pipe open if the input fails, until the command has been stopped.
+func (s *streams) feed(input io.Reader) {
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := input.Read(buffer)
+		_, unread := s.stdin.Write(buffer[:n]) // A command need not read its input.
+		if unread != nil || err == io.EOF {    //nolint:errorlint // Only the bare io.EOF means the end.
+			s.stdin.Close()
+			return
+		} else if err != nil {
+			s.failed <- fmt.Errorf("its input broke off: %w", err)
+			return
+		}
+	}
+}
+
 func (s *streams) collect(into io.Writer) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -109,7 +128,7 @@ func (s *streams) collect(into io.Writer) (*os.File, error) {
 			err = drainInBackground(r, into)
 		}
 		if err != nil {
-			s.overflowed <- err
+			s.failed <- err
 		}
 	})
 	return w, nil

@@ -99,6 +99,10 @@ type Request struct {
 	Review Reviewer
 	// Pipes, if set, returns those that a host's executor may open.
 	Pipes func(id string) wire.Pipes
+	// Input, if set, is what the command reads on each host.
+	Input *Input
+	// NoLog keeps the job's states out of the log, and their output from the observer.
+	NoLog bool
 
 	forPeer bool // The result goes to another host, which needs it unmasked.
 	// Timeout, if set, bounds the job on each host, from the first attempt to connect.

@@ -190,7 +190,20 @@ func (f *Fleet) runRaw(ctx context.Context, host roster.Host, request Request, o
 		return unreachable(err)
 	}
 	defer conn.Close()
-	stdout, stderr, retcode, err := conn.Raw(ctx, request.Raw)
+	var live transport.Live
+	if request.Input != nil {
+		reading, stopReading := context.WithCancel(ctx)
+		defer stopReading()
+		live.Stdin = &inputReader{ctx: reading, input: request.Input}
+	}
+	follower := f.newFollower(ctx, host.ID, request.NoLog, observer.Output)
+	if follower.output != nil {
+		live.Stdout, live.Stderr = &follower.output.stdout, &follower.output.stderr
+	}
+	stdout, stderr, retcode, err := conn.RawLive(ctx, request.Raw, live)
+	if follower.output != nil {
+		follower.output.end(err != nil)
+	}
 	if err != nil {
 		stderr, retcode = stderr+err.Error(), retcodeUnreachable
 	}

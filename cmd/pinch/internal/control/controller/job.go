@@ -31,7 +31,9 @@ type Observer struct {
 	State   func(id, name string)
 	// Sent counts the bytes of files that a host has fetched.
 	Sent func(id string, n int)
-	Done func(result.Result)
+	// Output, if set, has the hosts stream what their commands print. A host's last lines come before its Done.
+	Output OutputFunc
+	Done   func(result.Result)
 }
 
 func (o Observer) state(id, name string) {
@@ -72,6 +74,7 @@ func (c *Controller) newService(ctx context.Context, as role.Role, id string, re
 		JID: request.JID, ID: id, Function: request.Function, Args: request.Args, Opts: opts, Grains: grains,
 		Saltenvs: t.saltenvs, Strict: c.options.Strict, LogLevel: slog.LevelDebug, Role: as,
 		Python: t.python.ForHost(id).Manifest(as == role.Local), AskBoot: request.IsStep, Profile: c.profiles(),
+		Stdin: request.Input != nil,
 	}
 	if request.Review != nil {
 		job.Review = request.Review.Mode()
@@ -83,14 +86,21 @@ func (c *Controller) newService(ctx context.Context, as role.Role, id string, re
 	if request.Pipes != nil {
 		pipes = request.Pipes(id)
 	}
-	return &service{View: c.files.For(id), controller: c, job: job, tree: t, pipes: pipes, reviewer: request.Review}, nil
+	s := &service{View: c.files.For(id), controller: c, job: job, tree: t, pipes: pipes, noLog: request.NoLog, reviewer: request.Review}
+	if job.Stdin {
+		pipes[wire.PipeStdin] = s.serveInput(request.Input)
+	}
+	return s, nil
 }
 
 // runJob runs a job over a tunnel. diagnose says what became of an executor that gave no result.
 // paused is set instead of r if the host is about to reboot.
 func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *service, observer Observer, diagnose func() string) (r result.Result, paused *wire.Result) {
 	job := s.job
-	finished, running := value.NewDict(), ""
+	follower := c.newFollower(ctx, job.ID, s.noLog, observer.Output)
+	defer follower.close()
+	job.Stream = follower.output != nil
+	finished := value.NewDict()
 	if job.Resume != nil {
 		earlier, _ := job.Resume.Return.(*value.Dict)
 		finished.Update(earlier)
@@ -98,7 +108,9 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	traced := tracedService{s, job.ID, c.Log}
 	defer traced.took(ctx, "job "+job.Function, time.Now())
 	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(observer.metered(job.ID, traced), s.pipes), func(event wire.Event) {
+		follower.take(event)
 		switch {
+		case event.Output != nil: // Nothing else of it may be kept, since it counts against no limit.
 		case event.Log != nil:
 			c.Log.Log(ctx, event.Log.Level, job.ID+": "+event.Log.Text)
 		case event.Boot != nil:
@@ -108,10 +120,8 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 		case event.Finished != nil:
 			finished.Set(event.Finished.Tag, event.Finished.Result)
 			traced.state(ctx, event.Finished.Tag, event.Finished.Result)
-			running = ""
 		default:
-			running = event.Started
-			observer.state(job.ID, c.secrets.Text(running))
+			observer.state(job.ID, c.secrets.Text(event.Started))
 		}
 	})
 	if err == nil && reply.Reboot != nil {
@@ -119,16 +129,25 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	} else if err == nil {
 		r = resultOf(*reply)
 		r.Reason = s.explain(r.Reason)
+		if job.Stdin && !s.tookInput.Load() && r.Retcode == 0 {
+			r.Retcode, r.Reason = retcodeFailed, job.Function+" ran without the input of --stdin, which only pinch's own function reads"
+		}
 		if reply.Grains != nil {
 			r.Grains = s.trustedGrains(reply.Grains)
 		}
 		return r, nil
 	}
+	running, name := follower.current(job.Function)
 	reason := err.Error()
 	if ctx.Err() != nil {
 		reason = context.Cause(ctx).Error() + ": " + reason
 	} else if errors.Is(err, wire.ErrNoResult) {
 		reason = strings.TrimSuffix(reason+": "+diagnose(), ": ")
+	}
+	if ctx.Err() == nil && wasCut(tunnel, err) {
+		reason = cutReason(name, strings.TrimPrefix(reason, err.Error()))
+	} else if running != "" {
+		reason += "\n" + name + " was running"
 	}
 	if finished.Len() == 0 {
 		return result.Result{Return: reason, Retcode: retcodeFailed}, nil
@@ -137,4 +156,15 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	finished.Set("pinch_|-unfinished_|-"+running+"_|-run", value.DictOf(
 		"name", running, "changes", value.NewDict(), "result", false, "comment", reason, "__run_num__", finished.Len(), "__id__", "unfinished"))
 	return result.Result{Return: finished, Retcode: retcodeFailed, Outputter: "highstate"}, nil
+}
+
+// wasCut tells a connection that has ended from an executor that has, or that we have hung up on for what it sent.
+func wasCut(tunnel io.ReadWriteCloser, err error) bool {
+	remote, ok := tunnel.(interface{ IsCut() bool })
+	return ok && errors.Is(err, wire.ErrEnded) && remote.IsCut()
+}
+
+func cutReason(running, details string) string {
+	return "the connection was cut while " + running + " was running" + details +
+		"\nhint: what had begun may still finish on the host, and no further state starts; look at the host, then use --rerun-failed"
 }

@@ -29,7 +29,11 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 	defer l.pool.Close()
 	for _, host := range hosts {
 		started := time.Now()
-		r := l.runOne(ctx, request, observer)
+		own := observer
+		if observer.Output != nil { // The lines are named as the result is.
+			own.Output = func(_ string, isStderr bool, lines []string) { observer.Output(host.ID, isStderr, lines) }
+		}
+		r := l.runOne(ctx, request, own)
 		r.ID, r.Started, r.Duration = host.ID, started, time.Since(started)
 		observer.Done(r)
 	}

@@ -61,6 +61,9 @@ type Orchestration struct {
 	Runners map[string]RunnerFunc
 	// Started is told of each state whose turn has come.
 	Started func(id string)
+	// Output and NoLog are as for a job on hosts, for the states that run on the controller.
+	Output OutputFunc
+	NoLog  bool
 }
 
 // Orchestrate runs one in this process, on the engine that targets use.
@@ -80,6 +83,8 @@ func (f *Fleet) Orchestrate(ctx context.Context, o Orchestration) result.Result 
 	options.States, options.PythonOptions.Runners = o.States, asFunctions(o.Runners)
 	options.JID, options.Started, options.AsksForPillar = o.JID, o.Started, true
 	options.Profile = f.profiles()
+	follower := f.newFollower(ctx, o.ID, o.NoLog, o.Output)
+	options.Watch, options.Stream = follower.take, follower.output != nil
 	options.Opts.Set("__cli", "salt-run")
 	if err := f.resolveOpts(ctx, options.Opts); err != nil {
 		return failure(err)

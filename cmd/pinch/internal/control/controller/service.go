@@ -34,6 +34,9 @@ type service struct {
 	job        wire.Job
 	tree       tree
 	pipes      wire.Pipes
+	noLog      bool
+	// tookInput says that the host has asked for what --stdin gives.
+	tookInput atomic.Bool
 	// hasCachedPython and hasFiles say what the host has been given, of a tree that was read from cached commits.
 	hasCachedPython, hasFiles atomic.Bool
 

@@ -29,6 +29,8 @@ type Watcher interface {
 	State(id string)
 	// Job says that a step's job has begun. end is called when it is over.
 	Job(run *rollout.Run) (observer controller.Observer, end func())
+	// Output, unless it is nil, takes what commands on the controller print.
+	Output() controller.OutputFunc
 }
 
 // Caller is whom an orchestration runs for.
@@ -105,9 +107,13 @@ func Run(ctx context.Context, caller Caller, jid, function string, args value.Ar
 	o := &orchestration{Caller: caller, jid: jid, runners: caller.Runners(caller.Launcher)}
 	o.ctx, o.stop = context.WithCancelCause(ctx)
 	defer o.stop(nil)
+	var output controller.OutputFunc
+	if o.Watcher != nil {
+		output = o.Watcher.Output()
+	}
 	r := fleet.Orchestrate(o.ctx, controller.Orchestration{
 		ID: config.Read[jobs.Options](c.Config).MasterID(), JID: jid, Function: function, Args: args,
-		States: states(o), Runners: o.runners.ForTemplates(o.ctx), Started: o.started,
+		States: states(o), Runners: o.runners.ForTemplates(o.ctx), Started: o.started, Output: output, NoLog: o.NoLog,
 	})
 	if stopped, ok := errors.AsType[jobs.Stopped](context.Cause(o.ctx)); ok {
 		return r, stopped

@@ -23,6 +23,9 @@ import (
 	"pinch/roster"
 )
 
+// StdinSetting marks, among a job's settings, that it had input. The history never has the data.
+const StdinSetting = "stdin"
+
 // Job is what to run, where, and for whom.
 type Job struct {
 	Plan
@@ -100,6 +103,7 @@ func Begin(ctx context.Context, c *controller.Controller, job Job) (*Run, error)
 		return nil, err
 	}
 	r.job.Request.JID, r.job.Request.Timeout = r.JID, job.Timeout
+	r.job.Request.NoLog = job.Step.NoLog
 	return r, nil
 }
 
@@ -117,6 +121,9 @@ func (job Job) record(ctx context.Context, c *controller.Controller) (jid string
 		User: job.User, Shard: job.Shard, Shards: job.Shards, Settings: settingsOf(job.Plan, c.Config), Timeout: job.Timeout,
 		Commits: c.Commits, ViaAPI: job.ViaAPI, Step: job.Step, Passwords: job.Passwords,
 		Tree: checkouts.Find(c.Config, job.Request.Args.Keywords.StringAt("saltenv")),
+	}
+	if job.Request.Input != nil {
+		start.Settings.Set(StdinSetting, true)
 	}
 	for _, host := range job.Hosts {
 		start.Hosts = append(start.Hosts, host.ID)

@@ -23,7 +23,7 @@ func callCommand() command {
 		name: "call", saltName: "salt-call", kind: config.Minion, run: runCall, completeArgument: completeFirst(executor.FunctionNames),
 		summary: "run a function on this machine, without SSH", arguments: "FUNCTION [ARG...] [KEY=VALUE...]",
 		example: "pinch call state.apply site test=True\npinch call --file-root=./salt grains.get os",
-		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), []option{
+		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), liveOptions(), []option{
 			{names: "id", key: "id", argument: "ID", help: "go by ID in top files and pillar"},
 			{names: "file-root", key: "file_root", argument: "DIR", repeatable: true, help: "serve DIR as the base saltenv"},
 			{names: "pillar-root", key: "pillar_root", argument: "DIR", repeatable: true, help: "read the base pillar from DIR"},
@@ -60,7 +60,7 @@ func runCall(ctx context.Context, in *invocation) error {
 	if len(words) == 0 {
 		return usageErrorf("name a function, as in: pinch call test.ping")
 	}
-	if err := cmp.Or(in.replaceRoots(s.FileRoots.Name, s.FileRoot), in.replaceRoots(s.PillarRoots.Name, s.PillarRoot)); err != nil {
+	if err := cmp.Or(in.checkLive(), in.replaceRoots(s.FileRoots.Name, s.FileRoot), in.replaceRoots(s.PillarRoots.Name, s.PillarRoot)); err != nil {
 		return err
 	}
 	c, err := controller.New(in.config, in.log)
@@ -70,6 +70,11 @@ func runCall(ctx context.Context, in *invocation) error {
 	// A call is not recorded. Of a plan, only the timeout means something for one host.
 	job := rollout.Job{Request: in.request(words), Hosts: []roster.Host{{ID: localID}}, Target: localID, Unrecorded: true}
 	job.Timeout = config.Read[rollout.Options](in.config).Timeout
+	release, err := in.attachInput(&job)
+	if err != nil {
+		return err
+	}
+	defer release()
 	run, err := rollout.Begin(ctx, c, job)
 	if err != nil {
 		return err
@@ -82,8 +87,10 @@ func runCall(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
+	ctx, show, stopStream := in.startStream(ctx, job.Request.Function)
+	defer stopStream()
 	var printErr error
-	hosts, err := run.Finish(ctx, local, controller.Observer{Done: func(r result.Result) {
+	hosts, err := run.Finish(ctx, local, controller.Observer{Output: show, Done: func(r result.Result) {
 		printer.add(r)
 		printErr = printer.close() // The only result does not wait for the returners.
 	}})

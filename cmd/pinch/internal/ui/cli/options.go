@@ -76,6 +76,13 @@ func jobOptions() []option {
 	}
 }
 
+func liveOptions() []option {
+	return []option{
+		{names: "stream", key: "pinch_stream", help: "print the lines of commands as they come, each after its host's ID"},
+		{names: "stdin", key: "pinch_stdin", help: "send what is piped to pinch to the command on each host"},
+	}
+}
+
 func rosterOptions() []option {
 	return []option{
 		{names: "roster", key: "roster", guards: true, argument: "KIND", help: "read a roster of this KIND: flat, dir, exec, ansible, terraform, sshconfig, sshknownhosts, clustershell or scan"},

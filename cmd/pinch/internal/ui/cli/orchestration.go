@@ -19,6 +19,7 @@ import (
 type stepWatcher struct {
 	display *progress.Steps // Nil without progress.
 	keeps   bool
+	output  controller.OutputFunc // Nil without --stream.
 
 	mu    sync.Mutex
 	steps []output.Step
@@ -39,6 +40,9 @@ func (w *stepWatcher) State(id string) {
 	}
 }
 
+// Output implements orchestrate.Watcher.
+func (w *stepWatcher) Output() controller.OutputFunc { return w.output }
+
 // Job implements orchestrate.Watcher.
 func (w *stepWatcher) Job(run *rollout.Run) (controller.Observer, func()) {
 	w.mu.Lock()
@@ -56,7 +60,7 @@ func (w *stepWatcher) Job(run *rollout.Run) (controller.Observer, func()) {
 		}
 	}
 	if w.display == nil {
-		return controller.Observer{Done: keep}, func() {}
+		return controller.Observer{Output: w.output, Done: keep}, func() {}
 	}
 	function := request.Function
 	if step.NoLog {
@@ -64,7 +68,9 @@ func (w *stepWatcher) Job(run *rollout.Run) (controller.Observer, func()) {
 	} else if request.Args.Keywords.At("test") == true {
 		function += " test=True"
 	}
-	return w.display.Job(step.ID, function, run.IDs, keep)
+	observer, end := w.display.Job(step.ID, function, run.IDs, keep)
+	observer.Output = w.output
+	return observer, end
 }
 
 // reportedStep has no hosts yet.

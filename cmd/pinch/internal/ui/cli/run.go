@@ -28,8 +28,8 @@ func runCommand() command {
 		options: slices.Concat(generalOptions(), outputOptions(), rosterOptions(), scanOptions(), loginOptions(), []option{
 			{names: "max-procs", key: "ssh_max_procs", argument: "N", help: "work on N hosts at a time (25)"},
 			{names: "timeout t", key: "ssh_timeout", argument: "SECONDS", help: "wait SECONDS for a host whose roster entry has no timeout"},
-		}, named(slices.Concat(jobOptions(), runOptions(), rolloutOptions(), deployOptions()),
-			"no-parse", "strict", "fail-on-changes", "return", "verbose", "jid", "async", "no-progress", "wipe")),
+		}, named(slices.Concat(jobOptions(), liveOptions(), runOptions(), rolloutOptions(), deployOptions()),
+			"no-parse", "strict", "fail-on-changes", "return", "verbose", "jid", "async", "no-progress", "wipe", "stream")),
 	}
 }
 
@@ -40,6 +40,9 @@ func runRunner(ctx context.Context, in *invocation) error {
 	plan, err := rollout.Options{JID: config.Read[rollout.Options](in.config).JID}.Plan()
 	if err != nil {
 		return &usageError{err}
+	}
+	if err := in.checkLive(); err != nil {
+		return err
 	}
 	if starts, err := in.startIfAsync(); starts || err != nil {
 		return err
@@ -58,6 +61,11 @@ func runRunner(ctx context.Context, in *invocation) error {
 		if p, err = in.newPrinter(title(request)); err != nil {
 			return err
 		}
+		var stopStream func()
+		ctx, watcher.output, stopStream = in.startStream(ctx, "state.orchestrate")
+		defer stopStream()
+	} else if in.settings.Stream {
+		return usageErrorf("--stream is for state.orchestrate, and %s is no orchestration; leave it out", request.Function)
 	}
 	answer, err := in.answerTo(ctx, env, request)
 	watcher.stop()

@@ -15,8 +15,10 @@ type settings struct {
 	Strict       bool        `setting:"strict"`
 
 	// For a job.
-	NoParse     []string `setting:"no_parse"`
-	ChangesFail bool     `setting:"fail_on_changes"`
+	NoParse     []string             `setting:"no_parse"`
+	ChangesFail bool                 `setting:"fail_on_changes"`
+	Stream      bool                 `setting:"pinch_stream"`
+	Stdin       config.Setting[bool] `setting:"pinch_stdin"`
 
 	// For pinch ssh.
 	TargetType  config.Text                `setting:"tgt_type"`

@@ -25,7 +25,7 @@ func sshCommand() command {
 		name: "ssh", saltName: "salt-ssh", kind: config.Master, run: runSSH, completeArgument: completeSSH,
 		summary: "run a function on the roster's hosts", arguments: "TARGET FUNCTION [ARG...] [KEY=VALUE...]",
 		example: "pinch ssh 'web*' state.apply site test=True --plan-out=site.plan\npinch ssh --plan=site.plan\npinch ssh -L web1,db1 cmd.run uptime\npinch ssh web1 -r 'uname -a'",
-		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), runOptions(), rolloutOptions(), planOptions(),
+		options: slices.Concat(generalOptions(), outputOptions(), jobOptions(), liveOptions(), runOptions(), rolloutOptions(), planOptions(),
 			rosterOptions(), scanOptions(), targetOptions(), loginOptions(), deployOptions()),
 	}
 }
@@ -35,6 +35,9 @@ func runSSH(ctx context.Context, in *invocation) error {
 		return usageErrorf("--hosts runs no job, so it neither makes nor applies a plan")
 	} else if in.settings.ListHosts {
 		return listHosts(ctx, in)
+	}
+	if err := in.checkLive(); err != nil {
+		return err
 	}
 	var earlier *rerun
 	if in.settings.RerunFailed.Set {
@@ -63,13 +66,20 @@ func runSSH(ctx context.Context, in *invocation) error {
 	case held != nil:
 		err = held.describe(ctx, c, earlier, &job)
 	case earlier != nil:
-		err = in.describeRerun(ctx, c, earlier, &job)
+		if err = in.describeRerun(ctx, c, earlier, &job); err == nil {
+			err = in.refuseWithoutInput(earlier, job.Request)
+		}
 	default:
 		err = in.describe(ctx, c, &job)
 	}
 	if err != nil {
 		return err
 	}
+	release, err := in.attachInput(&job)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return in.runJob(ctx, c, job, held)
 }
 
@@ -186,6 +196,9 @@ func (in *invocation) follow(ctx context.Context, run *rollout.Run, fleet *contr
 		display = progress.Start(in.screen, len(run.IDs))
 		observer = display.Observer(printer.add)
 	}
+	ctx, show, stopStream := in.startStream(ctx, run.Request().Function)
+	defer stopStream()
+	observer.Output = show
 	hosts, err := run.Finish(ctx, fleet, observer)
 	if display != nil {
 		display.Stop()

@@ -22,6 +22,9 @@ type Screen struct {
 	mu     sync.Mutex
 	shown  bool
 	paused int
+	// guard, if set, makes what stands in for each writer, and guarded has those.
+	guard   func(io.Writer) io.Writer
+	guarded map[io.Writer]io.Writer
 }
 
 // NewScreen returns the screen of standard error.
@@ -36,6 +39,13 @@ func NewScreen(stderr io.Writer) *Screen {
 // FoldHosts has the closing table show hosts with the same counts in one row. It is called before the job starts.
 func (s *Screen) FoldHosts() { s.folds = true }
 
+// Guard has all further writes of Above go through what guard makes of their writer. Those never overlap.
+func (s *Screen) Guard(guard func(io.Writer) io.Writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.guard, s.guarded = guard, map[io.Writer]io.Writer{}
+}
+
 // Above returns a writer that takes the status away before it writes to w.
 func (s *Screen) Above(w io.Writer) io.Writer { return above{s, w} }
 
@@ -45,10 +55,17 @@ type above struct {
 }
 
 func (a above) Write(p []byte) (int, error) {
-	a.screen.mu.Lock()
-	defer a.screen.mu.Unlock()
-	a.screen.erase()
-	return a.to.Write(p)
+	s := a.screen
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.erase()
+	if s.guard == nil {
+		return a.to.Write(p)
+	}
+	if s.guarded[a.to] == nil {
+		s.guarded[a.to] = s.guard(a.to)
+	}
+	return s.guarded[a.to].Write(p)
 }
 
 // Pause takes the status away until resume is called, for a question to the user.
