@@ -3,7 +3,6 @@ package openssh
 import (
 	"context"
 	"errors"
-	"io"
 	"os/exec"
 	"slices"
 	"strings"
@@ -33,13 +32,18 @@ func (l *link) Start(_ context.Context, r transport.Request) (*transport.Process
 		last = []string{"-T", "-s", "--", l.host, "sftp"}
 	}
 	cmd := exec.CommandContext(l.Alive, l.program, slices.Concat(l.args, last)...)
-	stderr, stderrEnd := io.Pipe()
+	stderr, stderrEnd, err := transport.NewChildStderr()
+	if err != nil {
+		return nil, err
+	}
+	defer stderrEnd.Close()
 	// In a session of its own ssh cannot prompt, and Ctrl-C reaches us alone.
 	cmd.Env, cmd.Stderr, cmd.SysProcAttr = l.env, stderrEnd, &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = 500 * time.Millisecond // A ControlPersist master keeps standard error open.
+	cmd.WaitDelay = 500 * time.Millisecond
 	conn, err := transport.StartOnSocket(cmd)
 	if err != nil {
+		stderr.Close()
 		return nil, err
 	}
 	context.AfterFunc(l.Alive, func() { _ = conn.Close() })
@@ -68,7 +72,7 @@ func (l *link) Start(_ context.Context, r transport.Request) (*transport.Process
 	go func() {
 		_ = cmd.Wait()
 		p.Status.Code = cmd.ProcessState.ExitCode()
-		_ = stderrEnd.Close()
+		stderr.Exited()
 		close(p.Done)
 	}()
 	return p, nil
