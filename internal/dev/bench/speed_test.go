@@ -69,6 +69,8 @@ func (r *rig) rows() []row {
 			[]string{"far", "state.apply", "recurse"}, ""},
 		{"256MB", "near", 1.5, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
 			[]string{"near", "state.apply", "large"}, "  - copy: {src: salt/big, dest: " + home + "/new}\n"},
+		{"stream-1M-lines", "near", 3, 5, "", slices.Concat([]string{"ssh"}, r.sshOptions("near"), []string{"deploy@127.0.0.1", "seq 1000000"}),
+			[]string{"near", "cmd.retcode", "seq 1000000", "--stream"}, ""},
 		{"50-hosts", "near", 1, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
 			[]string{"*", "test.ping", r.fleet(50), "--max-procs=50"}, ping},
 	}

@@ -91,7 +91,8 @@ func (c *Conn) Raw(ctx context.Context, command string) (stdout, stderr string, 
 
 // RawLive is Raw for a command that is given input, or is watched.
 func (c *Conn) RawLive(ctx context.Context, command string, live Live) (stdout, stderr string, retcode int, err error) {
-	if live.Stdin != nil && c.host.TTY {
+	isInexact := func() bool { return live.Stdin != nil && c.host.TTY }
+	if isInexact() {
 		return "", "", -1, errInputOnTerminal
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -104,10 +105,15 @@ func (c *Conn) RawLive(ctx context.Context, command string, live Live) (stdout, 
 		var word string
 		e, word, err = c.asTargetUntil(ctx, errOut, func(nonce string) []string {
 			errOut.mark = startup.Marker(nonce) + startup.Shell + "\n"
+			if isInexact() { // It has turned out that becoming root needs a terminal.
+				command = ":"
+			}
 			return startup.Raw(nonce, command, live.Stdin != nil)
 		}, startup.Ready)
 		if err == nil && word == "" {
 			err = e.fault(StageStart, "the shell did not start")
+		} else if err == nil && isInexact() {
+			err = errInputOnTerminal
 		}
 	} else {
 		stoppedBefore := ctx.Err() != nil

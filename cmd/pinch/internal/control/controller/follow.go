@@ -25,7 +25,7 @@ type follower struct {
 func (c *Controller) newFollower(ctx context.Context, id string, noLog bool, show OutputFunc) *follower {
 	f := &follower{controller: c, id: id, logs: !noLog && c.Log.Enabled(ctx, slog.LevelInfo)}
 	if show != nil && !noLog {
-		f.output = c.newLiveOutput(id, show)
+		f.output = c.newLiveOutput(ctx, id, show)
 	}
 	return f
 }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"cmp"
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +16,8 @@ const (
 	// maxLineBytes is where a line is broken, and lineWait how long its start waits for its end.
 	maxLineBytes = 64 << 10
 	lineWait     = 500 * time.Millisecond
+	// lastWordsWait is how long output is still shown once its job was told to stop. Minutes of it may be on their way.
+	lastWordsWait = time.Second
 )
 
 // OutputFunc takes lines that a host's command has printed: masked, without their ends, and not yet escaped.
@@ -23,10 +27,10 @@ type OutputFunc func(id string, isStderr bool, lines []string)
 // liveOutput turns what the commands of one host print into lines.
 type liveOutput struct{ stdout, stderr lineWriter }
 
-func (c *Controller) newLiveOutput(id string, show OutputFunc) *liveOutput {
+func (c *Controller) newLiveOutput(ctx context.Context, id string, show OutputFunc) *liveOutput {
 	return &liveOutput{
-		stdout: lineWriter{masker: c.secrets.Stream(), show: func(lines []string) { show(id, false, lines) }},
-		stderr: lineWriter{masker: c.secrets.Stream(), show: func(lines []string) { show(id, true, lines) }},
+		stdout: lineWriter{job: ctx, masker: c.secrets.Stream(), show: func(lines []string) { show(id, false, lines) }},
+		stderr: lineWriter{job: ctx, masker: c.secrets.Stream(), show: func(lines []string) { show(id, true, lines) }},
 	}
 }
 
@@ -49,6 +53,7 @@ func (l *liveOutput) end(cutOff bool) {
 
 // A lineWriter masks before it breaks lines, so that no break hides a secret from it.
 type lineWriter struct {
+	job    context.Context
 	masker *secret.Stream
 	show   func(lines []string)
 
@@ -57,6 +62,9 @@ type lineWriter struct {
 	// broken says that the current line has been shown, so that its end is no empty line.
 	broken bool
 	timer  *time.Timer // It is set while something is pending.
+	// stopped is when the job was first seen to have been stopped, and dropped says that output was left out since.
+	stopped time.Time
+	dropped bool
 }
 
 func (w *lineWriter) Write(p []byte) (int, error) {
@@ -67,7 +75,11 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 func (w *lineWriter) add(text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for text != "" {
+	if w.job.Err() != nil {
+		w.stopped = cmp.Or(w.stopped, time.Now())
+		w.dropped = time.Since(w.stopped) > lastWordsWait
+	}
+	for text != "" && !w.dropped {
 		n := min(len(text), maxLineBytes)
 		w.emit(w.split(w.masker.Next(text[:n])))
 		text = text[n:]
@@ -135,7 +147,7 @@ func (w *lineWriter) emit(lines []string) {
 func (w *lineWriter) end(cutOff bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	lines := w.split(w.masker.End(cutOff))
+	lines := w.split(w.masker.End(cutOff || w.dropped))
 	w.emit(w.breakAt(lines, len(w.pending)))
 	w.broken = false
 }

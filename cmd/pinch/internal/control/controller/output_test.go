@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestOutputBecomesLines(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var got []string
-			w := lineWriter{masker: new(secret.Set).Stream(), show: func(lines []string) { got = append(got, lines...) }}
+			w := lineWriter{job: t.Context(), masker: new(secret.Set).Stream(), show: func(lines []string) { got = append(got, lines...) }}
 			for _, part := range c.parts {
 				if part == pause {
 					time.Sleep(2 * lineWait)
@@ -35,4 +36,22 @@ func TestOutputBecomesLines(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOutputOfAStoppedJobEndsSoon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var secrets secret.Set
+		secrets.Add("hunter2")
+		job, stop := context.WithCancel(t.Context())
+		var got []string
+		w := lineWriter{job: job, masker: secrets.Stream(), show: func(lines []string) { got = append(got, lines...) }}
+		stop()
+		w.add("last words\nhunter")
+		time.Sleep(2 * lastWordsWait)
+		w.add("2\nbacklog\n")
+		w.end(false)
+		if !slices.Equal(got, []string{"last words", secret.Mask}) {
+			t.Errorf("got %q", got)
+		}
+	})
 }

@@ -29,6 +29,7 @@ type streamer struct {
 	onFailure func(error)
 
 	mu     sync.Mutex
+	buffer []byte
 	failed bool
 }
 
@@ -63,21 +64,22 @@ func (in *invocation) startStream(ctx context.Context, function string) (_ conte
 
 // show starts each line with what no host can choose, and writes whole lines only.
 func (s *streamer) show(id string, isStderr bool, lines []string) {
-	lead := output.EscapeStream(id) + ": "
-	if isStderr {
-		lead = output.EscapeStream(id) + " (stderr): "
-	}
-	var text []byte
-	for _, line := range lines {
-		text = append(text, lead...)
-		text = append(text, output.EscapeStream(line)...)
-		text = append(text, '\n')
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failed {
 		return
 	}
+	lead := output.EscapeStream(id) + ": "
+	if isStderr {
+		lead = output.EscapeStream(id) + " (stderr): "
+	}
+	text := s.buffer[:0]
+	for _, line := range lines {
+		text = append(text, lead...)
+		text = append(text, output.EscapeStream(line)...)
+		text = append(text, '\n')
+	}
+	s.buffer = text
 	if _, err := s.to.Write(text); err != nil {
 		s.failed = true
 		s.onFailure(err)
