@@ -112,9 +112,9 @@ func (r *rig) ansible(w row) []string {
 		"ANSIBLE_SSH_ARGS=" + strings.Join(r.sshOptions(w.route), " "), "ansible-playbook", "-f", "50", "-i", "inventory", "play.yml"}
 }
 
-// saltSSH returns the command for a row, or nil without salt-ssh.
+// saltSSH returns the command for a row, or nil without salt-ssh, or for a flag that it lacks.
 func (r *rig) saltSSH(w row) []string {
-	if _, err := exec.LookPath("salt-ssh"); err != nil {
+	if _, err := exec.LookPath("salt-ssh"); err != nil || slices.Contains(w.arguments, "--stream") {
 		return nil
 	}
 	return append([]string{"salt-ssh", "-c", r.dir}, w.arguments...)

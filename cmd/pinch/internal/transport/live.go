@@ -46,7 +46,7 @@ func (e *exchange) feed(input io.Reader) error {
 	for buffer := make([]byte, 128<<10); ; {
 		n, err := input.Read(buffer)
 		_, unread := e.Stdin.Write(buffer[:n]) // A command need not read its input.
-		if unread != nil || err == io.EOF {    //nolint:errorlint // Only the bare io.EOF means the end.
+		if unread != nil || err == io.EOF {
 			e.CloseStdin()
 			return nil
 		} else if err != nil {

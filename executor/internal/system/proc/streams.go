@@ -105,7 +105,7 @@ func (s *streams) feed(input io.Reader) {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := input.Read(buffer)
 		_, unread := s.stdin.Write(buffer[:n]) // A command need not read its input.
-		if unread != nil || err == io.EOF {    //nolint:errorlint // Only the bare io.EOF means the end.
+		if unread != nil || err == io.EOF {
 			s.stdin.Close()
 			return
 		} else if err != nil {
