@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
@@ -37,17 +38,30 @@ func (r *Roster) readFlat(ctx context.Context) ([]entry, error) {
 		}
 		data, err := r.render(ctx, path)
 		if err != nil {
-			return nil, err
+			return nil, noteINI(path, err)
 		}
 		return flatEntries(path, data)
 	})
+}
+
+const hintAnsibleInventory = "for an Ansible inventory use --roster=ansible"
+
+// noteINI adds to the error of a file that has a line such as [web].
+func noteINI(path string, err error) error {
+	text, _ := readFile(path) // Without the text there is no hint.
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "[") && strings.HasSuffix(strings.TrimSpace(line), "]") {
+			return fault.Of(err).WithHint(hintAnsibleInventory)
+		}
+	}
+	return err
 }
 
 func flatEntries(path string, data value.Value) ([]entry, error) {
 	hosts, ok := data.(*value.Dict)
 	if !ok && data != nil {
 		return nil, fault.Place{File: path, Line: 1}.Errorf("a roster maps each host's ID to its fields, but this is a %s", value.TypeName(data)).
-			WithHint("for an Ansible inventory use --roster=ansible")
+			WithHint(hintAnsibleInventory)
 	}
 	entries := make([]entry, 0, hosts.Len())
 	for id, given := range hosts.All() {

@@ -245,7 +245,8 @@ func (r *Roster) build(e entry) (Host, error) {
 func (r *Roster) apply(host *Host, e entry) error {
 	given, ok := e.fields.(*value.Dict)
 	if !ok && e.fields != nil {
-		return e.at.Errorf("%s: must be a mapping of fields or an address, not %s", e.id, value.TypeName(e.fields))
+		return e.at.Errorf("%s: must be a mapping of fields or an address, not %s", e.id, value.TypeName(e.fields)).
+			WithHint(`write each field under it as "host: ADDRESS", with no dash`)
 	}
 	var faults *multierror.Error
 	for key, v := range given.All() {
@@ -261,6 +262,8 @@ func (r *Roster) apply(host *Host, e entry) error {
 			if err := r.setField(host, reference{field: name, given: v, at: where}); err != nil {
 				faults = multierror.Append(faults, where.Errorf("%s: %s: %w", e.id, name, err))
 			}
+		} else if name == "hosts" && given.DictAt(key).Len() > 0 {
+			faults = multierror.Append(faults, r.tolerate(where.Errorf("%s: unknown field %q", e.id, name).WithHint(hintAnsibleInventory)))
 		} else if meant := intendedField(name); meant != "" {
 			faults = multierror.Append(faults, r.tolerate(where.Errorf("%s: unknown field %q", e.id, name).WithHint("did you mean "+meant+"?")))
 		} else {

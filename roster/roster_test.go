@@ -136,7 +136,7 @@ roster:7: b: host: "-oProxyCommand=id" is not a host name or address
 roster:8: b: passwd: must be text, not list; put it in quotes
 roster:9: b: user: nothing here looks up an sdb:// value
 roster:10: "../c" cannot be a host's ID
-roster:11: d: must be a mapping of fields or an address, not list`, "strict", true)
+roster:11: d: must be a mapping of fields or an address, not list; write each field under it as "host: ADDRESS", with no dash`, "strict", true)
 	if _, err := find(t, all, "roster_file", "twice"); err == nil || !strings.HasPrefix(err.Error(), "twice:3: ") || !strings.Contains(err.Error(), "port") {
 		t.Error(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/address"
 	"pinch/internal/platform/atomicfile"
@@ -69,7 +71,7 @@ func (r *Roster) matchUnlisted(target Target, found map[string]Host) error {
 				}
 			}
 		case target.Kind == "list":
-			r.warn(fault.Missing.Errorf("%s is not in the roster", name).About(name))
+			r.warn(fault.Missing.Errorf("%s is not in the roster", name).About(name).WithHint(suggest.Question(name, maps.Keys(r.hosts))))
 		}
 	}
 	return nil
