@@ -189,6 +189,8 @@ func (l *login) fileSigner(path string, inAgent []ssh.Signer) (ssh.Signer, error
 		return nil, fmt.Errorf("%s is a FIDO key, which needs ssh-agent or --transport=openssh", path)
 	case id.locked:
 		return lockedSigner{l, id}, nil
+	case strings.HasSuffix(path, ".pub"):
+		return nil, fmt.Errorf("%s holds no private key that pinch can read, and the agent does not have it; for the private key, leave out .pub", path)
 	}
 	return nil, fmt.Errorf("%s holds no private key that pinch can read, and the agent does not have it%s", path, otherFormats)
 }
