@@ -111,6 +111,17 @@ func IsFunctionName(name string) bool {
 	return module != "" && function != "" && strings.Trim(strings.ToLower(module+function), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
+// IsNoFunction reports whether no host can have a function of this name, whatever Python the tree has.
+func IsNoFunction(name string) bool {
+	return !strings.Contains(name, ".") || strings.ContainsAny(name, " \t\n/")
+}
+
+// noFunction is a host's result for such a name. ways are those in which it can be given a shell command.
+func noFunction(name, ways string) result.Result {
+	text := fmt.Sprintf("'%s' is not available; a function is named MODULE.FUNCTION, and a shell command needs %s", name, ways)
+	return result.Result{Return: text, Retcode: retcodeFailed}
+}
+
 // NewJID returns a job ID in Salt's form: the time in UTC, in 20 digits.
 func NewJID() string {
 	now := time.Now().UTC()

@@ -125,6 +125,9 @@ func (f *Fleet) RunOne(ctx context.Context, host roster.Host, request Request, o
 }
 
 func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Request, observer Observer) result.Result {
+	if IsNoFunction(request.Function) { // No host need be asked.
+		return f.masked(noFunction(request.Function, "cmd.run or -r"))
+	}
 	host, err := host.Resolve(ctx)
 	if err != nil {
 		return f.masked(unreachable(err))

@@ -36,6 +36,9 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 }
 
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
+	if IsNoFunction(request.Function) {
+		return l.masked(noFunction(request.Function, "cmd.run"))
+	}
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
 	// The executor gets its opts whole, and a ping reads none.
