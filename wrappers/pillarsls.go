@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/render"
 	"pinch/internal/salt/topfile"
@@ -22,7 +23,7 @@ func (r *pillarRun) fromRoots(ctx context.Context, top []topfile.Target, pillare
 		for _, sls := range r.roots.expand(ctx, pick.env, pick.name) {
 			data, found := r.sls(ctx, pick.env, sls, nil)
 			if !found && !pick.optional {
-				r.notFound(pick.where, pick.env, sls)
+				r.notFound(ctx, pick.where, pick.env, sls)
 			}
 			pillar = r.merge(pillar, data)
 		}
@@ -30,12 +31,13 @@ func (r *pillarRun) fromRoots(ctx context.Context, top []topfile.Target, pillare
 	return pillar
 }
 
-func (r *pillarRun) notFound(where fault.Place, env, sls string) {
+func (r *pillarRun) notFound(ctx context.Context, where fault.Place, env, sls string) {
 	// As in Salt, an environment without roots may be named, and adds nothing.
 	if r.roots.HasRoots(env) {
 		f := where.Errorf("Specified SLS '%s' in environment '%s' is not available on the salt master", sls, env)
 		f.Kind, f.Subject = fault.NoSLS, sls
-		r.fail("", f)
+		forHost := f.Error() // It may not learn the names of other hosts' files.
+		r.fail(forHost, f.WithHint(suggest.SLS(sls, r.roots.expand(ctx, env, "*"))))
 	}
 }
 
@@ -86,7 +88,7 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 	rendered, found := r.file(ctx, env, path, sls, vars)
 	data, isDict := rendered.(*value.Dict)
 	if !isDict && value.Truth(rendered) {
-		r.fail("", fault.Place{File: path}.Errorf("SLS '%s' does not render to a dictionary", sls))
+		r.fail("", fault.Place{File: path}.Errorf("SLS '%s' does not render to a dictionary", sls).WithHint("write its data as KEY: VALUE"))
 	}
 	if !found {
 		return nil, false
@@ -113,7 +115,7 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 			part, found := r.rendered[[2]string{env, name}]
 			if !found {
 				if part, found = r.sls(ctx, env, name, vars); !found {
-					r.notFound(where, env, name)
+					r.notFound(ctx, where, env, name)
 				}
 			}
 			parts = append(parts, under(settings.StringAt("key"), part))

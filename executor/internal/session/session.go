@@ -181,7 +181,11 @@ func (s *Session) Call(ctx context.Context, function string, args value.Args) (r
 	}
 	outcome, err := h.InvokeJob(ctx, function, args)
 	if err != nil {
-		return wire.Result{Return: "ERROR: " + err.Error(), Retcode: 1}
+		failed := wire.Result{Return: "ERROR: " + err.Error(), Retcode: 1}
+		if errors.Is(err, fault.Argument) {
+			failed.Reason = "sys.doc " + function + " shows the arguments"
+		}
+		return failed
 	}
 	return resultOf(outcome)
 }

@@ -3,19 +3,20 @@ package suggest
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
 // Closest returns the candidate nearest to name, or "" when none is near enough
 // to be a likely slip. Ties go to the candidate that sorts first.
 func Closest(name string, candidates iter.Seq[string]) string {
-	best, limit := "", min(1+len(name)/4, 3)
+	best, limit := "", min(1+len(name)/4, 3, max(len(name)-1, 0)) // Something of the name must be left.
 	for candidate := range candidates {
 		if gap := len(candidate) - len(name); gap > limit || -gap > limit || candidate == name {
 			continue
 		}
 		d := distance(strings.ToLower(name), strings.ToLower(candidate))
-		winsTie := d == limit && (best == "" || candidate < best)
+		winsTie := d == limit && (best == "" || isPlainer(candidate, best))
 		if d < limit || winsTie {
 			best, limit = candidate, d
 		}
@@ -23,12 +24,59 @@ func Closest(name string, candidates iter.Seq[string]) string {
 	return best
 }
 
-// Question returns "did you mean X?", or "".
-func Question(name string, candidates iter.Seq[string]) string {
-	if closest := Closest(name, candidates); closest != "" {
-		return "did you mean " + closest + "?"
+// isPlainer puts "test" before its alias "TEST", and otherwise goes by the alphabet.
+func isPlainer(a, b string) bool {
+	if strings.EqualFold(a, b) {
+		return a > b
+	}
+	return strings.ToLower(a) < strings.ToLower(b)
+}
+
+// Nested is Closest for names whose parts are joined by sep, such as paths. Failing a slip in the spelling,
+// it finds the only candidate that is name with more parts in front, or with fewer.
+func Nested(name, sep string, candidates []string) string {
+	var longer, shorter []string
+	for _, candidate := range candidates {
+		if strings.HasSuffix(candidate, sep+name) {
+			longer = append(longer, candidate)
+		} else if strings.HasSuffix(name, sep+candidate) {
+			shorter = append(shorter, candidate)
+		}
+	}
+	closest := Closest(name, slices.Values(candidates))
+	switch {
+	case closest != "":
+		return closest
+	case len(longer) == 1:
+		return longer[0]
+	case len(shorter) == 1:
+		return shorter[0]
 	}
 	return ""
+}
+
+// SLS returns "did you mean X?" or "" for the name of an SLS, which may have been written as its file or its URL.
+func SLS(name string, names []string) string {
+	for _, ending := range []string{".sls", ".yml", ".yaml", "/init", "/"} {
+		name = strings.TrimSuffix(name, ending)
+	}
+	name = strings.ReplaceAll(name, "/", ".")
+	if !slices.Contains(names, name) {
+		name = Nested(name, ".", names)
+	}
+	return ask(name)
+}
+
+func ask(meant string) string {
+	if meant == "" {
+		return ""
+	}
+	return "did you mean " + meant + "?"
+}
+
+// Question returns "did you mean X?", or "".
+func Question(name string, candidates iter.Seq[string]) string {
+	return ask(Closest(name, candidates))
 }
 
 // Hint returns "; did you mean X?" to end a message with, or "".

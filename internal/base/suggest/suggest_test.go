@@ -13,3 +13,15 @@ func TestClosest(t *testing.T) {
 		}
 	}
 }
+
+func TestSLS(t *testing.T) {
+	names := []string{"a", "nginx", "nginx.conf", "nginx.ssl", "apache.ssl"}
+	for name, want := range map[string]string{
+		"nginx.sls": "nginx", "nginx/init.sls": "nginx", "salt://nginx/conf.sls": "nginx.conf", "ngnix": "nginx", "conf": "nginx.conf",
+		"ssl": "", "b": "",
+	} {
+		if got := SLS(name, names); got != ask(want) {
+			t.Errorf("%s: got %q, want %q", name, got, ask(want))
+		}
+	}
+}

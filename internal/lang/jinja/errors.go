@@ -38,6 +38,38 @@ func syntaxError(line int, format string, args ...any) {
 	panic(thrown{fmt.Errorf("Jinja syntax error: "+format, args...), line})
 }
 
+// syntaxHint looks for a habit from another language in a line that does not parse.
+func syntaxHint(line string) string {
+	has := func(texts ...string) bool {
+		for _, text := range texts {
+			if strings.Contains(line, text) {
+				return true
+			}
+		}
+		return false
+	}
+	_, tag, _ := strings.Cut(line, "{%")
+	tag, _, _ = strings.Cut(tag, "%}")
+	words := strings.Fields(strings.Trim(tag, "-+"))
+	switch {
+	case has("${#", "{{.", "{{ ."):
+		return "put text that is not Jinja between {% raw %} and {% endraw %}"
+	case has("% else if ", "%- else if ", " elsif ", " elseif "):
+		return "write elif"
+	case strings.Contains(tag, "{{"):
+		return "within a tag, write a variable without {{ }}"
+	case strings.Contains(tag, "&&"), strings.Contains(tag, "||"), strings.Contains(tag, "if !"):
+		return "write and, or and not as words"
+	case len(words) > 1 && words[1] == "=":
+		return "an assignment starts with set"
+	case len(words) > 2 && strings.HasSuffix(words[0], "if") && words[2] == "=":
+		return "compare with =="
+	case has("}") && strings.Count(line, "{{") > strings.Count(line, "}}"):
+		return "close {{ with }}"
+	}
+	return ""
+}
+
 // explain relies on the stack being left as it was: nothing pops it while a failure unwinds.
 func (s *state) explain(recovered any) *fault.Fault {
 	t, ok := recovered.(thrown)
@@ -53,6 +85,9 @@ func (s *state) explain(recovered any) *fault.Fault {
 		n++
 		if source := strings.TrimSpace(line); n == f.Line && source != "" {
 			f.Excerpt = fmt.Sprintf("  %d | %.*s", n, maxShownLine, source)
+			if t.line > 0 {
+				f.Hint = syntaxHint(source)
+			}
 			break
 		}
 	}

@@ -108,7 +108,7 @@ func TestErrorMessages(t *testing.T) {
 			"  2 | {{ 1 + }}\n  imported from middle:3\n  included from top:1",
 		"\n{% for i in [] %}\n\n":         "top:2: Jinja syntax error: this tag is never closed: the template ends before 'endfor'\n  2 | {% for i in [] %}",
 		"{{ {'name': 1}.nam }}":           "top:1: Jinja variable 'dict object' has no attribute 'nam'; did you mean 'name'?\n  1 | {{ {'name': 1}.nam }}",
-		"{% set a = {{ b }}\nx && y":      "top:1: Jinja syntax error: expected ':', got '}'\n  1 | {% set a = {{ b }}",
+		"{% set a = {{ b }}\nx && y":      "top:1: Jinja syntax error: expected ':', got '}'; within a tag, write a variable without {{ }}\n  1 | {% set a = {{ b }}",
 		"{{ a }}\n{{ b & c }}":            "top:2: Jinja syntax error: unexpected character '&'\n  2 | {{ b & c }}",
 		"{{ 1|uper }}":                    "top:1: Jinja syntax error: no filter named 'uper'; did you mean 'upper'?\n  1 | {{ 1|uper }}",
 		"{% set d = [\n1,\n'a' + 1\n] %}": "top:3: unsupported operand type(s) for +: 'str' and 'int'\n  3 | 'a' + 1",

@@ -54,6 +54,9 @@ func (s *state) missing(object, key Value) Value {
 		hint := ""
 		if d, ok := object.(*value.Dict); ok {
 			hint = didYouMean(name, value.Strings(d.Keys()))
+			if first, _, isPath := strings.Cut(name, ":"); isPath && d.Has(first) {
+				hint = "; only functions such as salt['pillar.get'] follow a path with colons"
+			}
 		}
 		return fmt.Errorf("Jinja variable '%s' has no attribute '%s'%s", kind, name, hint)
 	}}

@@ -48,14 +48,22 @@ func (a *setStatement) run(s *state, vars *scope) flow {
 	return proceed
 }
 
+// itemsHint is for a text that was to be unpacked, which is nearly always the key of a dict.
+func itemsHint(v Value) string {
+	if _, isText := v.(string); isText {
+		return "; a loop over the keys and values of a dict needs .items()"
+	}
+	return ""
+}
+
 func (s *state) assign(t *target, v Value, vars *scope) {
 	switch {
 	case t.parts != nil:
 		items := s.items(v)
 		if len(items) > len(t.parts) {
-			Fail("too many values to unpack (expected %d)", len(t.parts))
+			Fail("too many values to unpack (expected %d)%s", len(t.parts), itemsHint(v))
 		} else if len(items) < len(t.parts) {
-			Fail("not enough values to unpack (expected %d, got %d)", len(t.parts), len(items))
+			Fail("not enough values to unpack (expected %d, got %d)%s", len(t.parts), len(items), itemsHint(v))
 		}
 		for i := range t.parts {
 			s.assign(&t.parts[i], items[i], vars)

@@ -221,9 +221,17 @@ func (l *loader) load(name string) (jinja.File, error) {
 	file.Globals = locationOf(name, l.folder)
 	var err error
 	if file.Text, err = l.files.ReadTemplate(l.ctx, l.saltenv, file.Name); errors.Is(err, fs.ErrNotExist) {
-		err = notFound("template '" + file.Name + "' not found in saltenv '" + l.saltenv + "'")
+		err = notFound("template '" + file.Name + "' not found in saltenv '" + l.saltenv + "'" + rootHint(name))
 	}
 	return file, err
+}
+
+// rootHint is for a bare name, which its author may have taken to start in the template's own folder.
+func rootHint(name string) string {
+	if strings.Contains(name, "/") {
+		return ""
+	}
+	return "; a path starts at the root of the tree, unless it starts with ./"
 }
 
 // Inspect parses a template and runs nothing. It returns the literal imports,

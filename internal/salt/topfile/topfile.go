@@ -40,7 +40,8 @@ func Parse(rendered value.Value, name string) (File, error) {
 		targets, ok := body.(*value.Dict)
 		if !ok && body != nil {
 			at := fault.Place{File: name, Line: data.Line(saltenv)}
-			problems = append(problems, at.Errorf("The top file matches for saltenv %s are not formatted as a dict", value.Str(saltenv)))
+			problems = append(problems, at.Errorf("The top file matches for saltenv %s are not formatted as a dict", value.Str(saltenv)).
+				WithHint("a top file has three levels, as in base: {'*': [NAME]}"))
 		}
 		for expression, items := range targets.All() {
 			t := Target{value.Str(saltenv), value.Str(expression), value.OneOrMany(items), fault.Place{File: name, Line: targets.Line(expression)}}

@@ -3,7 +3,6 @@
 package yaml
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -52,7 +51,7 @@ func load(text string, l loader) (value.Value, error) {
 	}
 	root, disguised, err := parse(text)
 	if err != nil {
-		return nil, noteNoBreakSpace(err, text)
+		return nil, withLikelyCause(err, text)
 	}
 	if root == nil {
 		return nil, nil
@@ -63,18 +62,6 @@ func load(text string, l loader) (value.Value, error) {
 		return nil, err
 	}
 	return v, nil
-}
-
-// noteNoBreakSpace names a likely cause that cannot be seen: text copied from a
-// web page, whose no-break space after a key or a dash is no space to YAML.
-func noteNoBreakSpace(f *fault.Fault, text string) error {
-	for i, line := range strings.Split(text, "\n") {
-		misplaced := strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0")
-		if misplaced && i+1 >= f.Line-1 && i < f.Line {
-			return f.WithHint(fmt.Sprintf("line %d has a no-break space (U+00A0) where a plain space belongs", i+1))
-		}
-	}
-	return f
 }
 
 type size struct{ values, bytes int }

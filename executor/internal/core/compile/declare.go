@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 )
 
@@ -70,7 +71,7 @@ func (h *High) normalise(id string, item value.Value, from Origin, at fault.Plac
 	}
 	written, ok := item.(*value.Dict)
 	if !ok {
-		h.fail(at, "ID %s in SLS %s is not a dictionary", id, from.SLS)
+		h.fail(at, "ID %s in SLS %s is not a dictionary", id, from.SLS).WithHint(bodyHint(id, item))
 		return nil
 	}
 	body := &value.Dict{Ordered: true}
@@ -84,9 +85,10 @@ func (h *High) normalise(id string, item value.Value, from Origin, at fault.Plac
 		case item == nil:
 			h.fail(at, "ID '%s' in SLS '%s' contains a short declaration (%s) with a trailing colon. When not passing any arguments to a state, the colon must be omitted.", id, from.SLS, name)
 		case !isList:
-			h.fail(at, "State '%s' in SLS '%s' is not formed as a list", id, from.SLS)
+			h.fail(at, "State '%s' in SLS '%s' is not formed as a list", id, from.SLS).WithHint(argumentsHint)
 		case body.Has(module):
-			h.fail(at, "ID '%s' in SLS '%s' contains multiple state declarations of the same type", id, from.SLS)
+			h.fail(at, "ID '%s' in SLS '%s' contains multiple state declarations of the same type", id, from.SLS).
+				WithHint("give each an ID of its own, and the same name")
 		default:
 			list := value.ListOf(args...)
 			if dotted {
@@ -101,6 +103,19 @@ func (h *High) normalise(id string, item value.Value, from Origin, at fault.Plac
 		}
 	}
 	return body
+}
+
+const argumentsHint = `write each argument under the function as "- KEY: VALUE", with both spaces`
+
+// bodyHint is for an ID under which there is no mapping.
+func bodyHint(id string, body value.Value) string {
+	if meant := suggest.Question(id, slices.Values([]string{"include", "exclude"})); meant != "" {
+		return meant
+	}
+	if _, isList := body.(*value.List); isList {
+		return "a state is an ID, under it MODULE.FUNCTION with no dash, and under that the list of arguments"
+	}
+	return "indent a MODULE.FUNCTION under it, such as pkg.installed"
 }
 
 // dottedLast orders the declarations of one ID as Salt runs them: `pkg: [installed]` goes before any `user.present: []`.
@@ -134,11 +149,12 @@ func (h *High) Verify() {
 		}
 		switch {
 		case len(functions) == 0 && d.module != "require" && d.module != "watch":
-			h.fail(at, "No function declared in state '%s' in SLS '%s'", d.module, d.sls())
+			h.fail(at, "No function declared in state '%s' in SLS '%s'", d.module, d.sls()).WithHint("write it as " + d.module + ".FUNCTION")
 		case len(functions) == 0:
 			h.Warnings = append(h.Warnings, at.Errorf("'%s' stands beside the state instead of among its arguments, and has no effect", d.module))
 		case len(functions) > 1:
-			h.fail(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", d.module, d.sls(), strings.Join(functions, ", "))
+			h.fail(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", d.module, d.sls(), strings.Join(functions, ", ")).
+				WithHint(argumentsHint)
 		}
 		for key, arg := range d.arguments() {
 			h.verifyArgument(d, key, arg, at.OnLine(arg.Line(key)))
@@ -155,7 +171,8 @@ func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at fau
 		return
 	}
 	if !isList {
-		h.fail(at, "The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.shownID(), d.sls())
+		h.fail(at, "The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.shownID(), d.sls()).
+			WithHint(`write each as "- MODULE: ID", indented further than "- ` + key + `:"`)
 	}
 	for _, item := range items {
 		if _, err := ParseRequisite(item); err != nil {

@@ -1,8 +1,10 @@
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"pinch/internal/base/fault"
@@ -176,14 +178,16 @@ func (g *graph) find(r Requisite) []*Node {
 	return found
 }
 
+const includeHint = "a requisite sees only this run, so an include may be missing"
+
 func (g *graph) hint(r Requisite) string {
 	if r.Kind == "sls" {
-		return suggest.Question(r.Name, maps.Keys(g.bySLS))
+		return cmp.Or(suggest.SLS(r.Name, slices.Collect(maps.Keys(g.bySLS))), includeHint)
 	}
 	if others := g.byName[r.Name]; len(others) > 0 {
 		return "did you mean " + Requisite{others[0].Module, r.Name}.String() + "?"
 	}
 	shown := maps.Clone(g.byName)
 	maps.DeleteFunc(shown, func(_ string, nodes []*Node) bool { return nodes[0].NoLog() })
-	return suggest.Question(r.Name, maps.Keys(shown))
+	return cmp.Or(suggest.Question(r.Name, maps.Keys(shown)), includeHint)
 }

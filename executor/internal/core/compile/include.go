@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,7 +134,8 @@ func (t *Tree) Load(ctx context.Context, selections []Selection) *High {
 	l := t.loader(selections)
 	for _, selection := range selections {
 		if !t.hasSaltenv(selection.Saltenv) {
-			l.high.fail(fault.Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv)
+			l.high.fail(fault.Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv).
+				WithHint(cmp.Or(suggest.Question(selection.Saltenv, slices.Values(t.Saltenvs)), "file_roots names the environments"))
 			continue
 		}
 		for _, pattern := range selection.Names {
@@ -158,10 +160,7 @@ func (t *Tree) LoadData(ctx context.Context, data value.Value, from Origin) *Hig
 // noSuchSLS records a fault as being about an SLS that is not there, and suggests another.
 func (l *loader) noSuchSLS(ctx context.Context, f *fault.Fault, saltenv, sls string) {
 	names, _ := l.States(ctx, saltenv) // Without a listing there is no hint.
-	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, suggest.Question(sls, slices.Values(names))
-	if bare, ok := strings.CutSuffix(sls, ".sls"); ok && slices.Contains(names, bare) {
-		f.Hint = "did you mean " + bare + "?"
-	}
+	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, suggest.SLS(sls, names)
 	l.high.record(f)
 }
 
@@ -196,7 +195,8 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	data, ok := rendered.(*value.Dict)
 	if !ok {
 		if value.Truth(rendered) {
-			l.high.fail(fault.Place{File: from.File, Line: 1}, "SLS %s does not render to a dictionary", from.SLS)
+			l.high.fail(fault.Place{File: from.File, Line: 1}, "SLS %s does not render to a dictionary", from.SLS).
+				WithHint(`each state starts with "ID:", and no dash`)
 		}
 		return
 	}
@@ -204,7 +204,7 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	written, hasInclude := data.Delete("include")
 	includes, isList := value.Items(written)
 	if hasInclude && !isList {
-		l.high.fail(at, "Include Declaration in SLS %s is not formed as a list", from.SLS)
+		l.high.fail(at, "Include Declaration in SLS %s is not formed as a list", from.SLS).WithHint(`write each SLS on a line of its own, as "- NAME"`)
 	}
 	ids := l.high.Add(data, from)
 	outer := l.includers

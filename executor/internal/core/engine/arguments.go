@@ -127,9 +127,21 @@ func Bind(declaration host.State, c compile.Chunk, args *value.Dict) (Bound, err
 	for _, name := range unknown {
 		known := slices.Concat(slices.Collect(bind.Of(declaration).Names()), slices.Collect(bind.Of(globals{}).Names()), compile.Requisites)
 		slip := fault.Argument.Errorf("'%s' is not an argument of %s", name, c.FullName()).About(name)
-		bound.Unknown = append(bound.Unknown, slip.WithHint(suggest.Question(name, slices.Values(known))))
+		bound.Unknown = append(bound.Unknown, slip.WithHint(argumentHint(name, known)))
 	}
 	return bound, err
+}
+
+// ansibleNames pairs what Ansible calls an argument with what Salt does.
+var ansibleNames = [...][2]string{{"src", "source"}, {"dest", "name"}, {"path", "name"}, {"owner", "user"}, {"chdir", "cwd"}, {"notify", "watch_in"}}
+
+func argumentHint(name string, known []string) string {
+	for _, pair := range ansibleNames {
+		if name == pair[0] && slices.Contains(known, pair[1]) {
+			return "did you mean " + pair[1] + "?"
+		}
+	}
+	return suggest.Question(name, slices.Values(known))
 }
 
 // CheckGlobals says what is wrong with those arguments of a state that every state takes.

@@ -174,13 +174,18 @@ func (l *Listing) find(name string, kind wire.Kind) (wire.Entry, error) {
 		}
 	}
 	return wire.Entry{}, &NotFoundError{scheme + name, l.Saltenv, func() string {
-		closest := suggest.Closest(name, func(yield func(string) bool) {
-			for _, e := range l.Entries {
-				if e.Kind == kind && !yield(e.Path) {
-					return
-				}
+		if e, ok := l.Lookup(name); ok && e.Kind == wire.Dir {
+			return "; that is a folder, which file.recurse copies"
+		} else if ok && kind == wire.Dir {
+			return "; that is a file, which file.managed copies"
+		}
+		var paths []string
+		for _, e := range l.Entries {
+			if e.Kind == kind {
+				paths = append(paths, e.Path)
 			}
-		})
+		}
+		closest := suggest.Nested(name, "/", paths)
 		if closest == "" {
 			return ""
 		}

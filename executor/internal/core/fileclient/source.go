@@ -72,7 +72,7 @@ func (f *File) locateLocal() error {
 		if protocol, _, isURL := strings.Cut(f.Local, "://"); isURL {
 			return fmt.Errorf("%s:// sources are not supported by pinch: %s", protocol, Redact(f.URL))
 		}
-		return fmt.Errorf("the source %s is neither a URL nor an absolute path", f.URL)
+		return fmt.Errorf("the source %s is neither a URL nor an absolute path; a file of the tree is salt://PATH", f.URL)
 	}
 	info, err := os.Stat(f.Local)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {

@@ -70,7 +70,7 @@ func (c inlineContents) lookup(data *value.Dict, keys value.Value, kind string) 
 	for _, key := range value.OneOrMany(keys) {
 		v, ok := nested.Traverse(data, key, c.ContentsDelimiter)
 		if !ok {
-			return nil, fmt.Errorf("%s %s does not exist", kind, value.Str(key))
+			return nil, noSuchKey(kind, data, value.Str(key))
 		}
 		found = append(found, v)
 	}
@@ -119,4 +119,13 @@ func (c inlineContents) content(ctx context.Context, h *host.Host, t templateArg
 	}
 	text, err = c.encode(text)
 	return &content{text: text, inline: true}, err
+}
+
+// noSuchKey is the error for a key of the pillar or the grains, which may have been written with dots for its colons.
+func noSuchKey(kind string, data *value.Dict, key string) error {
+	hint, meant := "", strings.ReplaceAll(key, ".", ":")
+	if _, ok := nested.Traverse(data, meant, ""); ok && meant != key {
+		hint = "; did you mean " + meant + "?"
+	}
+	return fmt.Errorf("%s %s does not exist%s", kind, key, hint)
 }

@@ -15,6 +15,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/manage/place"
+	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/atomicfile"
 	"pinch/internal/salt/bind"
@@ -260,7 +261,7 @@ func (p placement) newDiff(ctx context.Context, h *host.Host) (string, error) {
 func (p placement) create(ctx context.Context, h *host.Host, path string) (*state.Step, error) {
 	if !p.makeDirs {
 		if err := place.NeedParent(path); err != nil {
-			return nil, err
+			return nil, fault.Of(err).WithHint("makedirs: True makes it")
 		}
 	}
 	if err := place.NeedWritable(path); err != nil {

@@ -48,7 +48,7 @@ func pillarAt(ctx context.Context, h *host.Host, key string) (value.Value, error
 	}
 	v, ok := nested.Traverse(pillar, key, "")
 	if !ok {
-		return nil, fmt.Errorf("Pillar %s does not exist", key)
+		return nil, noSuchKey("Pillar", pillar, key)
 	}
 	return v, nil
 }

@@ -113,7 +113,9 @@ func (f highstate) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 			return nil, err
 		}
 		if len(selections) == 0 {
-			return noStates("No Top file or master_tops data matches found."), nil
+			outcome := noStates("No Top file or master_tops data matches found.")
+			outcome.Reason = "no top file gives this host a state; name an SLS, as in state.apply NAME, or list it in top.sls, as in base: {'*': [NAME]}"
+			return outcome, nil
 		}
 		for i := range selections {
 			selections[i].Names = slices.DeleteFunc(selections[i].Names, func(name string) bool {

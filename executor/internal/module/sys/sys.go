@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed" // For packedDocs.
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -90,6 +91,9 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	declarations, err := f.declarations(ctx, h)
 	if err != nil {
 		return nil, err
+	}
+	if len(declarations) == 0 && h.CalledDirectly() {
+		h.Logf(slog.LevelWarn, "no %s has that name; sys.list_functions and sys.doc are for functions, sys.list_state_functions and sys.state_doc for states", f.kind)
 	}
 	r, err := gzip.NewReader(strings.NewReader(packedDocs))
 	if err != nil {

@@ -119,7 +119,7 @@ $/master:2: ext_pillar: must be a mapping, but is of type str
 $/master:4: fileserver_backend: 'hgfs' is not supported; use roots, gitfs, git
 $/master:5: ssh_passwd: must be text, but is of type list
 $/master:7: ssh_minion_opts: module_dirs: is not supported: only the controller reads it, from the top of its file
-$/master.d/a.conf:2: found a tab character that violates indentation (while scanning a plain scalar that starts on line 1)
+$/master.d/a.conf:2: found a tab character that violates indentation (while scanning a plain scalar that starts on line 1); indent with spaces, not tabs
 $/master.d/b.conf:1: must be a mapping of settings, each written "key: value", but is of type list
 $/master.d/c.conf: include leads back to $/master.d/c.conf`)
 }

@@ -42,6 +42,9 @@ type Options struct {
 	// OneJob says that the process ends with its job, which may therefore go on with the login and the answers of loading.
 	OneJob bool
 
+	// Flags has the setting of each of the command's flags, for a Saltfile that gives one under the flag's name.
+	Flags map[string]string
+
 	// isProject says that Dir is the current folder, which was taken because it looks like a project.
 	isProject bool
 }
@@ -75,6 +78,7 @@ func loadFrom(ctx context.Context, options Options, elsewhere *Elsewhere) (*Conf
 	c.Opts.Update(l.include(defaultInclude, []string{path}, fault.Place{}))
 	c.Opts.Update(l.includesOf(settings, []string{path}))
 	if s := options.Saltfile; s != nil {
+		c.Warnings = append(c.Warnings, s.warnings...)
 		c.Opts.Update(l.check(s.Path, s.Values))
 	}
 	c.moveProfiles()
@@ -197,14 +201,29 @@ func (l *loader) check(path string, settings *value.Dict) *value.Dict {
 		}
 		isProfile := settings.DictAt(key).Has("driver")
 		if !known && !isProfile && !slices.Contains(strings.Fields(inertKeys), name) {
-			if hint := suggest.Hint(name, maps.Keys(keysByName())); hint != "" {
-				l.Warnings = append(l.Warnings, where.Errorf("unknown setting %s%s", name, hint))
+			if hint := l.unknownHint(where, name, settings); hint != "" {
+				l.Warnings = append(l.Warnings, where.Errorf("unknown setting %s", name).WithHint(hint))
 			}
 		}
 		checked.SetAtLine(key, v, settings.Line(key))
 		l.origins[name] = where
 	}
 	return checked
+}
+
+// unknownHint is "" for a name that is no likely slip: templates may read settings of the user's own.
+func (l *loader) unknownHint(where fault.Place, name string, settings *value.Dict) string {
+	inSaltfile := l.options.Saltfile != nil && where.File == l.options.Saltfile.Path
+	if key := l.options.Flags[strings.ReplaceAll(name, "_", "-")]; inSaltfile && key != "" && key != name {
+		return "did you mean " + key + "?"
+	}
+	for key, v := range settings.All() {
+		_, known := keysByName()[value.Str(key)]
+		if known && v == nil && settings.Line(key) == where.Line-1 {
+			return "if it belongs to " + value.Str(key) + ", which is empty, indent it"
+		}
+	}
+	return suggest.Question(name, maps.Keys(keysByName()))
 }
 
 type includes struct {

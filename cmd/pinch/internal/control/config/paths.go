@@ -44,7 +44,9 @@ func findDir(options Options) (dir string, isProject bool, err error) {
 	}
 	dir = homedir.ExpandLikeSSH(cmp.Or(options.Dir, dir, os.Getenv("SALT_CONFIG_DIR")))
 	if dir != "" {
-		if !isDir(dir) {
+		if isFile(dir) {
+			return "", false, fmt.Errorf("the configuration folder %s does not exist or is not a folder; name the folder that holds it: %s", dir, filepath.Dir(dir))
+		} else if !isDir(dir) {
 			return "", false, fmt.Errorf("the configuration folder %s does not exist or is not a folder", dir)
 		}
 		dir, err = filepath.Abs(dir)

@@ -50,6 +50,25 @@ func (c *Controller) MatchListed(ctx context.Context, expression, kind string) (
 	return hosts, c.MaskedError(err)
 }
 
+// Selector returns a way to try targets on the roster's own hosts, for a hint. It looks up no name, renders no
+// pillar and repeats no warning. A target that has a fault selects nothing.
+func (c *Controller) Selector(ctx context.Context) func(expression, kind string) (ids []string) {
+	warn := c.rosterWarning
+	c.rosterWarning = func(error) {}
+	inventory, loadErr := c.Roster(ctx)
+	c.rosterWarning = warn
+	return func(expression, kind string) (ids []string) {
+		if loadErr != nil {
+			return nil
+		}
+		hosts, _ := inventory.MatchContext(ctx, roster.Target{Expression: expression, Kind: kind, ListedOnly: true, Grains: c.knownGrains})
+		for _, host := range hosts {
+			ids = append(ids, c.secrets.Text(host.ID))
+		}
+		return ids
+	}
+}
+
 // knownGrains are a host's grains as far as they are known without connecting.
 func (c *Controller) knownGrains(host roster.Host) (*value.Dict, error) {
 	remembered, err := graincache.Cache(c.Config.CacheDir()).Load(host.ID)

@@ -74,7 +74,7 @@ func findRepository(ctx context.Context, cfg *config.Config) (gitcache.WorkTree,
 		err := errors.New("no folder of file_roots or pillar_roots exists, so there is no git repository to take the revision from")
 		return gitcache.WorkTree{}, fault.Of(err).WithHint("run it in the folder that has the master file or the folder salt, or name that folder with -c")
 	}
-	return gitcache.WorkTree{}, fmt.Errorf("no root is in a git repository, so there is no revision to compare with: %s", strings.Join(roots, ", "))
+	return gitcache.WorkTree{}, fmt.Errorf("no root is in a git repository, so there is no revision to compare with: %s; commit the tree to git first", strings.Join(roots, ", "))
 }
 
 // isPartOf reports whether inner is a submodule of outer, however deep.

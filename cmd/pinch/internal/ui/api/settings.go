@@ -79,7 +79,7 @@ func loadUsers(setting config.Setting[*value.Dict]) (users map[string]*user, dec
 		}
 	}
 	if len(users) == 0 {
-		return nil, "", errors.New("api_users is empty, so nobody could log in")
+		return nil, "", errors.New("api_users is empty, so nobody could log in; add a user to it in the master file, with a hash from pinch api --hash-password")
 	}
 	return users, decoy, nil
 }

@@ -28,7 +28,7 @@ func apiCommand() command {
 
 func runAPI(ctx context.Context, in *invocation) error {
 	if len(in.words) > 0 {
-		return usageErrorf("pinch api takes no arguments")
+		return usageErrorf("pinch api takes no arguments; it serves until it is interrupted")
 	}
 	if in.settings.HashPassword {
 		return hashPassword(ctx, in)

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 )
 
@@ -35,14 +33,21 @@ func isFlag(word string) bool {
 	return !isNumber
 }
 
-func (c command) arrange(words []string) (arrangement, error) {
+func (c command) optionsByName() map[string]option {
 	byName := map[string]option{helpFlag: {names: helpFlag}, "h": {names: helpFlag}}
 	for _, o := range c.options {
 		for name := range strings.FieldsSeq(o.names) {
 			byName[name] = o
 		}
 	}
+	return byName
+}
+
+func (c command) arrange(words []string) (arrangement, error) {
+	byName := c.optionsByName()
 	var line arrangement
+	typed := "" // The last flag, before any short ones were taken off it.
+	isRest := false
 	for words = slices.Clone(words); len(words) > 0; {
 		word := words[0]
 		words = words[1:]
@@ -54,6 +59,10 @@ func (c command) arrange(words []string) (arrangement, error) {
 			line.arguments = append(line.arguments, word)
 			continue
 		}
+		if !isRest {
+			typed = word
+		}
+		isRest = false
 		name, text, hasText := strings.Cut(word[2:], "=")
 		short := word[1] != '-'
 		if short {
@@ -61,16 +70,13 @@ func (c command) arrange(words []string) (arrangement, error) {
 		}
 		o, known := byName[name]
 		if !known {
-			hint := ""
-			if !short {
-				hint = strings.Replace(suggest.Hint(name, maps.Keys(byName)), "mean ", "mean --", 1)
-			}
-			return line, usageErrorf("pinch %s has no option %s%s", c.name, strings.TrimSuffix(word, "="+text), hint)
+			return line, c.noSuchOption(typed, name)
 		}
 		lacksText := o.argument != "" && !hasText
 		switch {
 		case o.argument == "" && short && hasText:
 			words, text, hasText = slices.Insert(words, 0, "-"+text), "", false
+			isRest = true
 		case lacksText && o.takes != nil && (len(words) == 0 || !o.takes(words[0])):
 			text = value.Str(o.sets)
 		case lacksText && len(words) == 0:

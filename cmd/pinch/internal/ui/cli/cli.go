@@ -15,7 +15,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"pinch/internal/base/suggest"
 	"pinch/internal/base/version"
 )
 
@@ -81,16 +80,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if slices.Equal(words, []string{"-V"}) {
 		words = []string{"--version"}
 	}
-	var names []string
 	app := &cli.App{
 		Name: "pinch", Usage: summary, Description: examples, CustomAppHelpTemplate: withExamples(cli.AppHelpTemplate),
 		Version: version.Pinch() + " (Salt " + version.Salt + ")", Writer: stdout, ErrWriter: stderr,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
-		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return &usageError{err} },
+		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return optionBeforeCommand(err, words) },
 		Action: func(c *cli.Context) error {
-			if name := c.Args().First(); name != "" {
-				return usageErrorf("there is no command %q%s", name, suggest.Hint(name, slices.Values(names)))
+			if c.Args().First() != "" {
+				return noSuchCommand(c.Args().Slice())
 			}
 			return errors.Join(cli.ShowAppHelp(c), &usageError{})
 		},
@@ -100,21 +98,29 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		if program == c.saltName {
 			words = slices.Insert(words, 0, c.name)
 		}
-		names = append(names, c.name)
 	}
+	hint := func() string { return helpTopicHint(words) }
 	for _, c := range commands() {
 		if len(words) > 0 && words[0] == c.name {
-			line, err := c.arrange(words[1:])
+			typed := words[1:]
+			hint = func() string { return c.whole().lineHint(typed) }
+			line, err := c.arrange(typed)
 			if err != nil {
-				return err
+				return withHint(err, hint())
 			}
 			words = append(words[:1:1], line.words()...)
-			if !line.asksForHelp() {
+			if line.asksForHelp() {
+				defer printHint(stderr, c.helpHint(typed))
+			} else {
 				// The library's time grows with the square of the number of flags.
 				c.options = slices.DeleteFunc(c.options, func(o option) bool { return line.values(o.name()) == nil })
 			}
 		}
 		app.Commands = append(app.Commands, c.build(args, stdout, stderr))
 	}
-	return app.RunContext(ctx, append([]string{"pinch"}, words...))
+	err := app.RunContext(ctx, append([]string{"pinch"}, words...))
+	if _, isUsage := errors.AsType[*usageError](err); isUsage || err != nil && words[0] == "help" {
+		return withHint(err, hint())
+	}
+	return err
 }

@@ -75,7 +75,7 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			if didNotLoad && c.misconfigured != nil {
 				return c.misconfigured(in, flags.String("out"), err)
 			} else if err != nil {
-				return err
+				return withHint(err, c.whole().shellHint(in.commandWords(c))) // The -c of `ping -c 1` names no folder.
 			}
 			closeLog, err := in.openLog()
 			if err != nil {
@@ -85,7 +85,13 @@ func (c command) build(commandLine []string, stdout, stderr io.Writer) *cli.Comm
 			for _, warning := range in.config.Warnings {
 				in.log.Warn(warning.Error())
 			}
-			return in.config.Secrets().MaskError(c.run(flags.Context, in)) // It may quote a setting that came from Vault.
+			for _, slip := range c.slips(in) {
+				in.log.Warn(slip)
+			}
+			if err = c.run(flags.Context, in); err != nil {
+				err = withHint(err, in.config.Secrets().Text(c.jobHint(in, err)))
+			}
+			return in.config.Secrets().MaskError(err) // It may quote a setting that came from Vault.
 		},
 	}
 	for _, o := range c.options {
@@ -149,6 +155,14 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 	loading := config.Options{Kind: c.kind, Dir: flags.String("config-dir"), Saltfile: saltfile, ForCheck: c.contactsNothing, OneJob: !c.serves}
 	for _, o := range c.options {
 		loading.Reads = append(loading.Reads, o.key)
+	}
+	if saltfile.Values.Len() > 0 {
+		loading.Flags = map[string]string{}
+		for name, o := range c.whole().longOptions() {
+			if o.sets == nil {
+				loading.Flags[name] = o.key
+			}
+		}
 	}
 	if in.config, err = config.LoadContext(flags.Context, loading); err != nil {
 		return err

@@ -21,7 +21,7 @@ func isJobID(word string) bool {
 // showJob prints a job's facts, and then its results as jobs.lookup_jid does.
 func (in *invocation) showJob(ctx context.Context, env runner.Env, jid string) error {
 	if !isJobID(jid) {
-		return usageErrorf("%q is no job ID, which has 20 digits", jid)
+		return withHint(usageErrorf("%q is no job ID, which has 20 digits", jid), historyHint(jid))
 	}
 	format := in.settings.Output.Value
 	if format != "" && !slices.Contains(output.Names(), format) {

@@ -89,8 +89,14 @@ func statusOf(err error) (status int, unsaid error) {
 // report prints an error, and returns its exit status.
 func report(err error, stderr io.Writer) int {
 	status, unsaid := statusOf(err)
+	if h, ok := unsaid.(*hinted); ok { //nolint:errorlint // Only the outermost hides a list of errors.
+		unsaid = h.error
+	}
 	for _, err := range multierror.Append(nil, multierror.Flatten(unsaid)).Errors {
 		fmt.Fprintln(stderr, "pinch: "+strings.TrimRight(output.Escape(err.Error()), "\n"))
+	}
+	if h, ok := errors.AsType[*hinted](err); ok {
+		printHint(stderr, h.hint)
 	}
 	return status
 }

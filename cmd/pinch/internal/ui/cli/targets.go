@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"pinch/cmd/pinch/internal/control/controller"
@@ -15,13 +16,21 @@ func (in *invocation) matchHosts(ctx context.Context, c *controller.Controller) 
 	if in.words[0] == "" && in.settings.TargetType == "pcre" {
 		return nil, usageErrorf("the target is empty, which as a regular expression would match every host; write '.*' for that")
 	}
-	return selectHosts(ctx, c, rollout.Job{Target: in.words[0], TargetType: string(in.settings.TargetType)})
+	hosts, err := selectHosts(ctx, c, rollout.Job{Target: in.words[0], TargetType: string(in.settings.TargetType)})
+	if errors.Is(err, errNoMatch) || errors.Is(err, roster.ErrNoRoster) {
+		err = withHint(err, in.targetHint(ctx, c))
+	} else if err != nil {
+		err = withHint(err, misreadOptionHint(in.commandLine))
+	}
+	return hosts, err
 }
+
+var errNoMatch = errors.New("no host in the roster matches")
 
 func selectHosts(ctx context.Context, c *controller.Controller, job rollout.Job) ([]roster.Host, error) {
 	hosts, err := c.Match(ctx, job.Target, job.TargetType)
 	if err == nil && len(hosts) == 0 {
-		err = fmt.Errorf("no host in the roster matches %q", job.Target)
+		err = fmt.Errorf("%w %q", errNoMatch, job.Target)
 	}
 	return hosts, err
 }
