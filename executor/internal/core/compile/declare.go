@@ -71,7 +71,7 @@ func (h *High) normalise(id string, item value.Value, from Origin, at fault.Plac
 	}
 	written, ok := item.(*value.Dict)
 	if !ok {
-		h.fail(at, "ID %s in SLS %s is not a dictionary", id, from.SLS).WithHint(bodyHint(id, item))
+		h.record(at.Errorf("ID %s in SLS %s is not a dictionary", id, from.SLS).WithHint(bodyHint(id, item)))
 		return nil
 	}
 	body := &value.Dict{Ordered: true}
@@ -85,10 +85,10 @@ func (h *High) normalise(id string, item value.Value, from Origin, at fault.Plac
 		case item == nil:
 			h.fail(at, "ID '%s' in SLS '%s' contains a short declaration (%s) with a trailing colon. When not passing any arguments to a state, the colon must be omitted.", id, from.SLS, name)
 		case !isList:
-			h.fail(at, "State '%s' in SLS '%s' is not formed as a list", id, from.SLS).WithHint(argumentsHint)
+			h.record(at.Errorf("State '%s' in SLS '%s' is not formed as a list", id, from.SLS).WithHint(argumentsHint))
 		case body.Has(module):
-			h.fail(at, "ID '%s' in SLS '%s' contains multiple state declarations of the same type", id, from.SLS).
-				WithHint("give each an ID of its own, and the same name")
+			h.record(at.Errorf("ID '%s' in SLS '%s' contains multiple state declarations of the same type", id, from.SLS).
+				WithHint("give each an ID of its own, and the same name"))
 		default:
 			list := value.ListOf(args...)
 			if dotted {
@@ -149,12 +149,12 @@ func (h *High) Verify() {
 		}
 		switch {
 		case len(functions) == 0 && d.module != "require" && d.module != "watch":
-			h.fail(at, "No function declared in state '%s' in SLS '%s'", d.module, d.sls()).WithHint("write it as " + d.module + ".FUNCTION")
+			h.record(at.Errorf("No function declared in state '%s' in SLS '%s'", d.module, d.sls()).WithHint("write it as " + d.module + ".FUNCTION"))
 		case len(functions) == 0:
 			h.Warnings = append(h.Warnings, at.Errorf("'%s' stands beside the state instead of among its arguments, and has no effect", d.module))
 		case len(functions) > 1:
-			h.fail(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", d.module, d.sls(), strings.Join(functions, ", ")).
-				WithHint(argumentsHint)
+			h.record(at.Errorf("Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", d.module, d.sls(), strings.Join(functions, ", ")).
+				WithHint(argumentsHint))
 		}
 		for key, arg := range d.arguments() {
 			h.verifyArgument(d, key, arg, at.OnLine(arg.Line(key)))
@@ -171,8 +171,8 @@ func (h *High) verifyArgument(d declaration, key string, arg *value.Dict, at fau
 		return
 	}
 	if !isList {
-		h.fail(at, "The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.shownID(), d.sls()).
-			WithHint(`write each as "- MODULE: ID", indented further than "- ` + key + `:"`)
+		h.record(at.Errorf("The %s statement in state '%s' in SLS '%s' needs to be formed as a list", key, d.shownID(), d.sls()).
+			WithHint(`write each as "- MODULE: ID", indented further than "- ` + key + `:"`))
 	}
 	for _, item := range items {
 		if _, err := ParseRequisite(item); err != nil {

@@ -37,12 +37,7 @@ func NewHigh() *High {
 	return &High{states: &value.Dict{Ordered: true}, places: map[string]fault.Place{}, Includes: Includes{}}
 }
 
-// fail records a fault, and returns it to be given a hint.
-func (h *High) fail(at fault.Place, format string, args ...any) *fault.Fault {
-	f := at.Errorf(format, args...)
-	h.record(f)
-	return f
-}
+func (h *High) fail(at fault.Place, format string, args ...any) { h.record(at.Errorf(format, args...)) }
 
 func (h *High) record(f *fault.Fault) { h.problems = append(h.problems, f) }
 

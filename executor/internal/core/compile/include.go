@@ -134,8 +134,8 @@ func (t *Tree) Load(ctx context.Context, selections []Selection) *High {
 	l := t.loader(selections)
 	for _, selection := range selections {
 		if !t.hasSaltenv(selection.Saltenv) {
-			l.high.fail(fault.Place{}, "No matching salt environment for environment '%s' found", selection.Saltenv).
-				WithHint(cmp.Or(suggest.Question(selection.Saltenv, slices.Values(t.Saltenvs)), "file_roots names the environments"))
+			l.high.record(fault.Place{}.Errorf("No matching salt environment for environment '%s' found", selection.Saltenv).
+				WithHint(cmp.Or(suggest.Question(selection.Saltenv, slices.Values(t.Saltenvs)), "file_roots names the environments")))
 			continue
 		}
 		for _, pattern := range selection.Names {
@@ -195,8 +195,8 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	data, ok := rendered.(*value.Dict)
 	if !ok {
 		if value.Truth(rendered) {
-			l.high.fail(fault.Place{File: from.File, Line: 1}, "SLS %s does not render to a dictionary", from.SLS).
-				WithHint(`each state starts with "ID:", and no dash`)
+			l.high.record(fault.Place{File: from.File, Line: 1}.Errorf("SLS %s does not render to a dictionary", from.SLS).
+				WithHint(`each state starts with "ID:", and no dash`))
 		}
 		return
 	}
@@ -204,7 +204,7 @@ func (l *loader) add(ctx context.Context, rendered value.Value, from Origin) {
 	written, hasInclude := data.Delete("include")
 	includes, isList := value.Items(written)
 	if hasInclude && !isList {
-		l.high.fail(at, "Include Declaration in SLS %s is not formed as a list", from.SLS).WithHint(`write each SLS on a line of its own, as "- NAME"`)
+		l.high.record(at.Errorf("Include Declaration in SLS %s is not formed as a list", from.SLS).WithHint(`write each SLS on a line of its own, as "- NAME"`))
 	}
 	ids := l.high.Add(data, from)
 	outer := l.includers

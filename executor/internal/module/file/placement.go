@@ -261,7 +261,7 @@ func (p placement) newDiff(ctx context.Context, h *host.Host) (string, error) {
 func (p placement) create(ctx context.Context, h *host.Host, path string) (*state.Step, error) {
 	if !p.makeDirs {
 		if err := place.NeedParent(path); err != nil {
-			return nil, fault.Of(err).WithHint("makedirs: True makes it")
+			return nil, fault.Of(err).WithHint("make it with makedirs: True, or with file.directory")
 		}
 	}
 	if err := place.NeedWritable(path); err != nil {

@@ -65,6 +65,19 @@ func (c *Config) PillarRoots() []fileserver.Env {
 	return fileserver.EnvsOf(Read[places](c).PillarRoots.Value)
 }
 
+// FileFolders returns the folders of file_roots, of all saltenvs.
+func (c *Config) FileFolders() []string { return foldersOf(c.FileRoots()) }
+
+// PillarFolders returns the folders of pillar_roots, of all environments.
+func (c *Config) PillarFolders() []string { return foldersOf(c.PillarRoots()) }
+
+func foldersOf(roots []fileserver.Env) (folders []string) {
+	for _, env := range roots {
+		folders = append(folders, env.Dirs...)
+	}
+	return folders
+}
+
 // Set overrides a setting from the command line. It converts v with value.From
 // and validates it as it would one from a file.
 func (c *Config) Set(key string, v value.Value) error {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/config"
-	"pinch/fileserver"
 	"pinch/internal/lang/value"
 )
 
@@ -16,13 +15,6 @@ type treeSettings struct {
 	Remotes   value.Value `setting:"gitfs_remotes"`
 	ExtPillar value.Value `setting:"ext_pillar"`
 	Top       string      `setting:"state_top"`
-}
-
-func foldersOf(roots []fileserver.Env) (folders []string) {
-	for _, env := range roots {
-		folders = append(folders, env.Dirs...)
-	}
-	return folders
 }
 
 // findIn returns the first of the names that is in one of the folders, with its folder.
@@ -43,12 +35,12 @@ func (in *invocation) servesGit() bool {
 
 func (in *invocation) hasSLS(name string) bool {
 	path := strings.ReplaceAll(name, ".", "/")
-	return findIn(foldersOf(in.config.FileRoots()), path+".sls", path+"/init.sls") != ""
+	return findIn(in.config.FileFolders(), path+".sls", path+"/init.sls") != ""
 }
 
 // rootsHint is for a state run whose files are not where pinch looks.
 func (in *invocation) rootsHint(call []string) string {
-	folders := foldersOf(in.config.FileRoots())
+	folders := in.config.FileFolders()
 	if in.servesGit() || !appliesTree(call[0]) {
 		return ""
 	}
@@ -65,7 +57,7 @@ func (in *invocation) rootsHint(call []string) string {
 			continue
 		} else if file := findIn(folders, path+".yml", path+".yaml", path+"/init.yml", path+"/init.yaml"); file != "" {
 			return "the name of a state file ends in .sls: rename " + file
-		} else if file := findIn(foldersOf(in.config.PillarRoots()), path+".sls"); file != "" {
+		} else if file := findIn(in.config.PillarFolders(), path+".sls"); file != "" {
 			return file + " is pillar, which is data for states; pillar.items shows it"
 		}
 	}
@@ -74,7 +66,7 @@ func (in *invocation) rootsHint(call []string) string {
 
 // pillarSlip is for a pillar that is empty because its files are not read.
 func (in *invocation) pillarSlip() string {
-	s, folders := config.Read[treeSettings](in.config), foldersOf(in.config.PillarRoots())
+	s, folders := config.Read[treeSettings](in.config), in.config.PillarFolders()
 	if value.Truth(s.ExtPillar) || findIn(folders, strings.TrimPrefix(s.Top, "salt://")) != "" {
 		return ""
 	}
