@@ -7,6 +7,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -15,8 +16,11 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/manage/place"
 	"pinch/executor/internal/module"
+	"pinch/executor/internal/module/cp"
 	"pinch/executor/internal/session"
 	"pinch/executor/internal/system/initsys"
+	"pinch/executor/internal/system/tables"
+	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
 
@@ -36,6 +40,13 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 		} else if onlyThat {
 			return link.Finish(wire.Result{})
 		}
+	}
+	if wire.IsCopy(link.Job.Function) {
+		startSession(link, workDir) // An edit in place needs its recovery folder.
+		if err := cp.Copy(ctx, link); err != nil {
+			return link.Finish(wire.Result{Return: err.Error(), Retcode: 1})
+		}
+		return link.Finish(wire.Result{})
 	}
 	var approved map[string]bool
 	if link.Job.Review != wire.NoReview && link.Job.Resume == nil {
@@ -75,6 +86,15 @@ func reportBoot(ctx context.Context, link *wire.Link, thoroughly bool) error {
 	// The job may take the host down.
 	link.Report(wire.Event{Boot: &boot}, true)
 	return nil
+}
+
+// Table answers an executor's wire.CallTable.
+func Table(args value.Args) (value.Value, error) {
+	words := value.Strings(args.Positional)
+	if len(words) != 2 {
+		return nil, errors.New("name a table and a key")
+	}
+	return tables.Lookup(words[0], words[1])
 }
 
 // FunctionNames lists the execution functions.

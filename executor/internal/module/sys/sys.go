@@ -3,27 +3,19 @@
 package sys
 
 import (
-	"compress/gzip"
 	"context"
-	_ "embed" // For packedDocs.
-	"io"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/system/tables"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 	"pinch/internal/salt/bind"
 )
-
-// packedDocs holds the comments of the declarations; `make generate` writes it.
-// Each entry starts with a line "## KIND NAME", where KIND is function or state.
-//
-//go:embed docs.txt.gz
-var packedDocs string
 
 // Functions are the sys and salt_version functions.
 var Functions = host.Functions{
@@ -95,12 +87,11 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	if len(declarations) == 0 && h.CalledDirectly() {
 		h.Logf(slog.LevelWarn, "no %s has that name; sys.list_functions and sys.doc are for functions, sys.list_state_functions and sys.state_doc for states", f.kind)
 	}
-	r, err := gzip.NewReader(strings.NewReader(packedDocs))
+	docs, err := h.Lookup(ctx, tables.Docs, "")
 	if err != nil {
 		return nil, err
 	}
-	unpacked, err := io.ReadAll(r)
-	docs, texts := string(unpacked), map[string]string{}
+	texts := map[string]string{}
 	for name, declaration := range declarations {
 		if own, ok := declaration.(host.Foreign); ok {
 			texts[name] = own.Doc()
@@ -110,7 +101,7 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		text, _, _ = strings.Cut(text, "\n## ")
 		texts[name] = strings.TrimSpace(text)
 	}
-	return texts, err
+	return texts, nil
 }
 
 // listFunctions lists functions or, for sys.list_state_functions, states.

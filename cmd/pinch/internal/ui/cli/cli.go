@@ -22,6 +22,7 @@ import (
 func commands() []command {
 	return []command{
 		sshCommand(),
+		cpCommand(),
 		callCommand(),
 		checkCommand(),
 		diffCommand(),
@@ -101,6 +102,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	hint := func() string { return helpTopicHint(words) }
 	for _, c := range commands() {
+		if program == c.saltName && c.asSalt != nil {
+			c = c.asSalt()
+		}
 		if len(words) > 0 && words[0] == c.name {
 			typed := words[1:]
 			hint = func() string { return c.whole().lineHint(typed) }
