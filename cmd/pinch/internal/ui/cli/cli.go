@@ -117,7 +117,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 				defer printHint(stderr, c.helpHint(typed))
 			} else {
 				// The library's time grows with the square of the number of flags.
-				c.options = slices.DeleteFunc(c.options, func(o option) bool { return line.values(o.name()) == nil })
+				isTyped := func(o option) bool { return line.values(o.name()) != nil }
+				c.untyped = slices.DeleteFunc(slices.Clone(c.options), isTyped)
+				c.options = slices.DeleteFunc(c.options, func(o option) bool { return !isTyped(o) })
 			}
 		}
 		app.Commands = append(app.Commands, c.build(args, stdout, stderr))

@@ -37,6 +37,8 @@ type command struct {
 	contactsNothing, serves bool
 	// bare marks a command that reads no configuration.
 	bare bool
+	// untyped are the options that were taken out of those above, because the line does not have them.
+	untyped []option
 	// asSalt, if set, returns what the command is under saltName, where it has other arguments.
 	asSalt func() command
 	// section is its part of a Saltfile, if that is not saltName.

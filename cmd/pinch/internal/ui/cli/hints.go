@@ -61,7 +61,7 @@ func commandNames() []string {
 var otherCommands = map[string]string{
 	"apply": "ssh TARGET state.apply", "highstate": "ssh TARGET state.apply", "plan": "ssh TARGET state.apply test=True",
 	"ping": "ssh TARGET test.ping", "exec": "ssh TARGET cmd.run COMMAND", "hosts": "ssh --hosts", "list": "ssh --hosts",
-	"lint": "check", "validate": "check", "jobs": "history", "log": "history", "version": "--version", "doc": "call sys.doc FUNCTION",
+	"scp": "cp FILE TARGET:PATH", "copy": "cp FILE TARGET:PATH", "lint": "check", "validate": "check", "jobs": "history", "log": "history", "version": "--version", "doc": "call sys.doc FUNCTION",
 }
 
 // noSuchCommand is the error for a line whose first word is no command.
@@ -138,8 +138,8 @@ func printHint(stderr io.Writer, hint string) {
 
 // whole returns the command with all its options. One that is being run has only those that were typed.
 func (c command) whole() command {
-	all := commands()
-	return all[slices.IndexFunc(all, func(other command) bool { return other.name == c.name })]
+	c.options = slices.Concat(c.options, c.untyped)
+	return c
 }
 
 // historyHint is for a word after pinch history that is no job's ID.

@@ -25,12 +25,13 @@ type habit struct {
 
 const (
 	jobCommands   = "ssh call run"
-	loginCommands = "ssh run"
+	loginCommands = "ssh run cp"
 	previewAdvice = "to preview states, add the argument test=True, as in: state.apply test=True"
 )
 
 var habits = []habit{
 	{"test check dry-run dry_run dryrun noop no-op preview whatif what-if n", jobCommands, previewAdvice},
+	{"check noop preview n", "cp", "use --test"},
 	{"diff", jobCommands, "changes are always shown; " + previewAdvice},
 	{"pillar extra-vars vars e", jobCommands, `pillar for one job is an argument, as in: state.apply 'pillar={"key": "value"}'`},
 	{"saltenv env environment", jobCommands, "the environment is an argument, as in: state.apply saltenv=dev"},
@@ -40,7 +41,7 @@ var habits = []habit{
 	{"limit target host all", "ssh", "the first argument chooses the hosts, as in: pinch ssh 'web*' test.ping"},
 	{"limit host hosts", "check diff", "use --target GLOB"},
 	{"m module-name a args", "ssh", "the function and its arguments follow the target, as in: pinch ssh '*' cmd.run uptime"},
-	{"inventory inventory-file", "ssh run check diff", "use --roster-file FILE, with --roster=ansible for an Ansible inventory"},
+	{"inventory inventory-file", "ssh run cp check diff", "use --roster-file FILE, with --roster=ansible for an Ansible inventory"},
 	{"become root", loginCommands, "use --sudo"},
 	{"become-user sudo-user", loginCommands, "use --sudo, with sudo_user in the roster"},
 	{"become sudo", "call", "pinch call runs as the user who starts it: sudo pinch call ..."},
@@ -48,6 +49,7 @@ var habits = []habit{
 	{"k K ask-pass ask-become-pass password", loginCommands, "use --askpass"},
 	{"key key-file private-key identity identity-file", loginCommands, "use --priv FILE"},
 	{"p port", "ssh", "set port in the roster, or write the target as HOST:PORT"},
+	{"P port", "cp", "set port in the roster"},
 	{"f forks parallel", loginCommands, "use --max-procs N"},
 	{"serial", "ssh", "use --batch-size N"},
 	{"o", loginCommands, "use --out FORMAT for the output, or --ssh-option OPTION for a line of ssh_config"},

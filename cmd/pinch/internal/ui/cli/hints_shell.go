@@ -72,11 +72,6 @@ func (o option) clearlyTakes(word string) bool {
 	return o.name() == "log-level" && slices.Contains(o.choices(context.Background(), arrangement{}, ""), word)
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func isFile(path string) bool { return exists(path) && !isFolder(path) }
 
 func isFolder(path string) bool {

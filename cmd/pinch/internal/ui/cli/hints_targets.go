@@ -10,10 +10,11 @@ import (
 
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/internal/base/suggest"
+	"pinch/internal/lang/shlex"
 	"pinch/internal/platform/address"
 )
 
-// A missedTarget is the target of pinch ssh, which has matched no host.
+// A missedTarget is a target that has matched no host.
 type missedTarget struct {
 	text, kind string
 	// rest are the arguments after it.
@@ -38,8 +39,10 @@ func (in *invocation) targetHint(ctx context.Context, c *controller.Controller) 
 
 // retyped returns the line with another target.
 func (t missedTarget) retyped(target ...string) string {
-	shown := min(len(t.rest), 1)
-	return toTypeBefore(t.rest[shown:], slices.Concat([]string{"ssh"}, target, t.rest[:shown])...)
+	if len(t.rest) == 0 { // The target is a part of an operand of pinch cp.
+		return shlex.Join(target)
+	}
+	return toTypeBefore(t.rest[1:], slices.Concat([]string{"ssh"}, target, t.rest[:1])...)
 }
 
 const expandedGlobAdvice = "the shell has replaced the target with names of files; put it in quotes, as in: pinch ssh '*' test.ping"
