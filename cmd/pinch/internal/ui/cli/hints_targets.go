@@ -96,7 +96,7 @@ func (t missedTarget) otherKind() string {
 	case matchesAs("nodegroup"):
 		return use("a group", "-N", t.text)
 	case t.text == "all":
-		return "the target for all hosts is '*': " + t.retyped("*")
+		return "a star matches all hosts: " + t.retyped("*")
 	case isList && strings.ContainsAny(t.text, "!&"):
 		return "to combine targets use -C, as in: pinch ssh -C 'web* and not web1' test.ping"
 	case isList && strings.ContainsAny(t.text, "*?"):
