@@ -49,7 +49,9 @@ func offering(ctx context.Context, entries []wire.CopyEntry) func(*wire.Pipe) {
 }
 
 func TestHostWritesNothingOutsideItsFolder(t *testing.T) {
-	file := func(depth int, name string) wire.CopyEntry { return wire.CopyEntry{Depth: depth, Name: name, Mode: 0o644} }
+	file := func(depth int, name string) wire.CopyEntry {
+		return wire.CopyEntry{Depth: depth, Name: name, Mode: 0o644}
+	}
 	folder := func(depth int, name string) wire.CopyEntry {
 		return wire.CopyEntry{Depth: depth, Name: name, Kind: wire.CopyFolder, Mode: 0o755}
 	}
