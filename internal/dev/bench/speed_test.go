@@ -69,6 +69,8 @@ func (r *rig) rows() []row {
 			[]string{"far", "state.apply", "recurse"}, ""},
 		{"256MB", "near", 1.5, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
 			[]string{"near", "state.apply", "large"}, "  - copy: {src: salt/big, dest: " + home + "/new}\n"},
+		{"stream-1M-lines", "near", 3, 5, "", slices.Concat([]string{"ssh"}, r.sshOptions("near"), []string{"deploy@127.0.0.1", "seq 1000000"}),
+			[]string{"near", "cmd.retcode", "seq 1000000", "--stream"}, ""},
 		{"50-hosts", "near", 1, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
 			[]string{"*", "test.ping", r.fleet(50), "--max-procs=50"}, ping},
 	}
@@ -110,9 +112,9 @@ func (r *rig) ansible(w row) []string {
 		"ANSIBLE_SSH_ARGS=" + strings.Join(r.sshOptions(w.route), " "), "ansible-playbook", "-f", "50", "-i", "inventory", "play.yml"}
 }
 
-// saltSSH returns the command for a row, or nil without salt-ssh.
+// saltSSH returns the command for a row, or nil without salt-ssh, or for a flag that it lacks.
 func (r *rig) saltSSH(w row) []string {
-	if _, err := exec.LookPath("salt-ssh"); err != nil {
+	if _, err := exec.LookPath("salt-ssh"); err != nil || slices.Contains(w.arguments, "--stream") {
 		return nil
 	}
 	return append([]string{"salt-ssh", "-c", r.dir}, w.arguments...)

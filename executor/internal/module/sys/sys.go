@@ -4,6 +4,7 @@ package sys
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -82,6 +83,9 @@ func (f doc) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 	declarations, err := f.declarations(ctx, h)
 	if err != nil {
 		return nil, err
+	}
+	if len(declarations) == 0 && h.CalledDirectly() {
+		h.Logf(slog.LevelWarn, "no %s has that name; sys.list_functions and sys.doc are for functions, sys.list_state_functions and sys.state_doc for states", f.kind)
 	}
 	docs, err := h.Lookup(ctx, tables.Docs, "")
 	if err != nil {

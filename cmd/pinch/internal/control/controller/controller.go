@@ -99,6 +99,10 @@ type Request struct {
 	Review Reviewer
 	// Pipes, if set, returns those that a host's executor may open.
 	Pipes func(id string) wire.Pipes
+	// Input, if set, is what the command reads on each host.
+	Input *Input
+	// NoLog keeps the job's states out of the log, and their output from the observer.
+	NoLog bool
 
 	forPeer bool // The result goes to another host, which needs it unmasked.
 	// Timeout, if set, bounds the job on each host, from the first attempt to connect.
@@ -112,6 +116,17 @@ const RawFunction = "ssh._raw"
 func IsFunctionName(name string) bool {
 	module, function, _ := strings.Cut(name, ".")
 	return module != "" && function != "" && strings.Trim(strings.ToLower(module+function), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
+// IsNoFunction reports whether no host can have a function of this name, whatever Python the tree has.
+func IsNoFunction(name string) bool {
+	return !strings.Contains(name, ".") || strings.ContainsAny(name, " \t\n/")
+}
+
+// noFunction is a host's result for such a name. ways are those in which it can be given a shell command.
+func noFunction(name, ways string) result.Result {
+	text := fmt.Sprintf("'%s' is not available; a function is named MODULE.FUNCTION, and a shell command needs %s", name, ways)
+	return result.Result{Return: text, Retcode: retcodeFailed}
 }
 
 // NewJID returns a job ID in Salt's form: the time in UTC, in 20 digits.

@@ -29,13 +29,20 @@ func (l Local) Run(ctx context.Context, hosts []roster.Host, request Request, ob
 	defer l.pool.Close()
 	for _, host := range hosts {
 		started := time.Now()
-		r := l.runOne(ctx, request, observer)
+		own := observer
+		if observer.Output != nil { // The lines are named as the result is.
+			own.Output = func(_ string, isStderr bool, lines []string) { observer.Output(host.ID, isStderr, lines) }
+		}
+		r := l.runOne(ctx, request, own)
 		r.ID, r.Started, r.Duration = host.ID, started, time.Since(started)
 		observer.Done(r)
 	}
 }
 
 func (l Local) runOne(ctx context.Context, request Request, observer Observer) result.Result {
+	if IsNoFunction(request.Function) {
+		return l.masked(noFunction(request.Function, "cmd.run"))
+	}
 	opts := l.Config.TargetOpts()
 	opts.Update(value.DictOf("__cli", "salt-call", "config_dir", l.Config.Dir))
 	// The executor gets its opts whole, and a ping reads none.

@@ -22,7 +22,7 @@ const (
 	hangUpWait = time.Second
 	// terminateWait is how long it then has after SIGTERM, at which an executor stops its step.
 	terminateWait = 5 * time.Second
-	// lingerWait is how long standard error is read after the program's end: it may have left an agent that holds it.
+	// lingerWait is how long the last of standard error may take to be read once the link has ended.
 	lingerWait = 500 * time.Millisecond
 )
 
@@ -61,7 +61,7 @@ func (t *Transport) start(alive context.Context, argv []string) (*process, error
 		_ = cmd.Wait()
 		kill()
 		p.Status = p.statusOf(cmd.ProcessState, alive.Err() != nil)
-		_ = stderr.SetReadDeadline(time.Now().Add(lingerWait))
+		stderr.Exited()
 		close(p.Done)
 	}()
 	context.AfterFunc(alive, func() {
@@ -72,7 +72,7 @@ func (t *Transport) start(alive context.Context, argv []string) (*process, error
 		p.terminate()
 		p.endsWithin(terminateWait)
 		kill()
-		time.AfterFunc(lingerWait, func() { _ = stderr.Close() })
+		time.AfterFunc(lingerWait, stderr.Close)
 	})
 	t.ending.Go(func() {
 		select {
@@ -85,17 +85,18 @@ func (t *Transport) start(alive context.Context, argv []string) (*process, error
 }
 
 // startOnPipes returns our ends. Unlike those of exec, they can still be read when the program has ended.
-func startOnPipes(cmd *exec.Cmd) (stdin, stdout, stderr *os.File, err error) {
+func startOnPipes(cmd *exec.Cmd) (stdin, stdout *os.File, stderr *transport.ChildStderr, err error) {
 	input, stdin, inErr := os.Pipe()
 	stdout, output, outErr := os.Pipe()
-	stderr, complaints, errErr := os.Pipe()
+	stderr, complaints, errErr := transport.NewChildStderr()
 	if err = errors.Join(inErr, outErr, errErr); err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = input, output, complaints
 		err = cmd.Start()
 	}
 	unused := []*os.File{input, output, complaints}
 	if err != nil {
-		unused = append(unused, stdin, stdout, stderr)
+		unused = append(unused, stdin, stdout)
+		stderr.Close()
 	}
 	for _, end := range unused {
 		_ = end.Close()
