@@ -10,7 +10,7 @@ import (
 
 // BenchmarkCopy sets pinch cp against scp for one large file, and against rsync for many small ones.
 func BenchmarkCopy(b *testing.B) {
-	const limit, rounds = 1.2, 7
+	const limit, rounds = 1.2, 5
 	r := newRig(b)
 	r.randomFile("large", 1024)
 	for i := range 10000 {

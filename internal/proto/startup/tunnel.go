@@ -57,6 +57,9 @@ func move(fd int, name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A larger pipe spares a large file most of its wake-ups. What is no pipe refuses.
+	const setPipeSize, pipeBytes = 1031, 256 << 10 // F_SETPIPE_SZ, which only Linux has.
+	_, _ = unix.FcntlInt(uintptr(moved), setPipeSize, pipeBytes)
 	return os.NewFile(uintptr(moved), name), nil
 }
 

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -27,11 +28,31 @@ func newSession(e *exchange) *Session {
 	e.said.reset()
 	// The pipe lets Close end a Read without a word from the peer.
 	go func() {
-		_, err := io.Copy(in, e.rest())
-		in.CloseWithError(err)
+		in.CloseWithError(relay(in, e.rest()))
 		_, _ = io.Copy(io.Discard, e.Stdout)
 	}()
 	return &Session{WorkDir: e.text(startup.Ready), e: e, done: e.Done, out: out}
+}
+
+// relay is io.Copy with a buffer that grows while data waits. SSH answers each large read with a packet.
+func relay(to io.Writer, from io.Reader) error {
+	const smallest, largest = 32 << 10, 512 << 10
+	for buffer := make([]byte, smallest); ; {
+		n, err := from.Read(buffer)
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if n == len(buffer) && n < largest {
+			buffer = make([]byte, 2*n)
+		}
+	}
 }
 
 // MaxSilence implements wire.Remote.

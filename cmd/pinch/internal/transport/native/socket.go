@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 type socket struct {
 	net.Conn
 	beforeRead func()
+	buffered   *bufio.Reader  // Nil until packets are large.
 	reads      atomic.Int64   // Counts reads, for the keepalive.
 	opening    transport.Tail // What came before the SSH greeting.
 	greeted    atomic.Bool
@@ -26,7 +28,21 @@ type socket struct {
 	proxySaid  *transport.Tail
 }
 
+// Read takes more than it is asked for once packets are large, since the library would read each in two parts.
 func (s *socket) Read(p []byte) (int, error) {
+	const largePacket, ahead = 16 << 10, 256 << 10
+	if s.buffered == nil && len(p) >= largePacket {
+		s.buffered = bufio.NewReaderSize(unbuffered{s}, ahead)
+	}
+	if s.buffered != nil {
+		return s.buffered.Read(p)
+	}
+	return unbuffered{s}.Read(p)
+}
+
+type unbuffered struct{ *socket }
+
+func (s unbuffered) Read(p []byte) (int, error) {
 	if s.beforeRead != nil {
 		s.beforeRead()
 	}

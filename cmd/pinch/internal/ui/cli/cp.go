@@ -9,6 +9,7 @@ import (
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/filecopy"
 	"pinch/cmd/pinch/internal/control/rollout"
+	"pinch/internal/base/heap"
 	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
@@ -121,8 +122,8 @@ func (in *invocation) runCopy(ctx context.Context, sources []operand, dest opera
 		return c.MaskedError(err)
 	}
 	described.Describe(&job)
-	// A Saltfile's defaults for pinch ssh may name a plan.
-	in.settings.PlanOut = ""
+	// A Saltfile's defaults for pinch ssh may have these.
+	in.settings.PlanOut, in.settings.Stream = "", false
 	return in.runJob(ctx, c, job, nil)
 }
 
@@ -147,6 +148,7 @@ func (in *invocation) describeSend(ctx context.Context, c *controller.Controller
 }
 
 func (in *invocation) describeFetch(ctx context.Context, c *controller.Controller, job *rollout.Job, sources []operand, dest operand, options filecopy.Options) (*filecopy.Copy, error) {
+	heap.CollectSeldom() // Each packet that arrives is garbage at once.
 	paths, matched := map[string][]string{}, map[string][]roster.Host{}
 	var written, ids []string
 	for _, source := range sources {
