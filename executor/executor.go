@@ -6,6 +6,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -44,7 +45,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 	if wire.IsCopy(link.Job.Function) {
 		startSession(link, workDir) // An edit in place needs its recovery folder.
 		if err := cp.Copy(ctx, link); err != nil {
-			return link.Finish(wire.Result{Return: err.Error(), Retcode: 1})
+			return link.Finish(wire.Result{Return: cmp.Or(context.Cause(ctx), err).Error(), Retcode: 1})
 		}
 		return link.Finish(wire.Result{})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -130,7 +131,8 @@ func useSuVars(vars *value.Dict) {
 }
 
 // takeBecomeMethod sets the fields that say how a host that becomes another user does so.
-func takeBecomeMethod(vars, given *value.Dict) error {
+// What pinch does not use of the flags and the program goes to tolerate, since the host is most often reached without.
+func takeBecomeMethod(vars, given *value.Dict, tolerate func(error) error) error {
 	method := cmp.Or(pluginName(vars.At("ansible_become_method")), "sudo")
 	if !slices.Contains([]string{"sudo", "su", "doas"}, method) {
 		return fmt.Errorf("ansible_become_method: %q is not supported; there are sudo, su and doas", method)
@@ -144,21 +146,22 @@ func takeBecomeMethod(vars, given *value.Dict) error {
 	if r.err != nil {
 		return r.err
 	}
-	if len(program) > 0 && !slices.Contains([]string{method, "/bin/" + method, "/usr/bin/" + method}, strings.Join(program, " ")) {
-		return fmt.Errorf("ansible_become_exe: %q is not supported; for a login, use ansible_become_flags", strings.Join(program, " "))
-	}
-	login, err := asksForLogin(method, flags)
-	if err != nil {
-		return fmt.Errorf("ansible_become_flags: %w", err)
-	}
+	login, unused := asksForLogin(method, flags)
 	if login {
 		given.Set("sudo_login", true)
 	}
-	return nil
+	var otherProgram, otherFlags error
+	if len(program) > 1 || len(program) == 1 && path.Base(program[0]) != method {
+		otherProgram = tolerate(fmt.Errorf("ansible_become_exe: %q has no effect, and %s is run; for a login, use ansible_become_flags", strings.Join(program, " "), method))
+	}
+	if len(unused) > 0 {
+		otherFlags = tolerate(fmt.Errorf("ansible_become_flags: %q has no effect on %s; for the environment, use set_path or a login", strings.Join(unused, " "), method))
+	}
+	return errors.Join(otherProgram, otherFlags)
 }
 
 // asksForLogin reads the flags of sudo, su or doas. Beside those of a login, it allows the ones that pinch gives anyway.
-func asksForLogin(method string, flags []string) (login bool, err error) {
+func asksForLogin(method string, flags []string) (login bool, unused []string) {
 	for i := 0; i < len(flags); i++ {
 		flag := flags[i]
 		letters, isShort := strings.CutPrefix(flag, "-")
@@ -171,8 +174,8 @@ func asksForLogin(method string, flags []string) (login bool, err error) {
 			i++
 		case method == "doas" && flag == "-n":
 		default:
-			return false, errors.New(value.Repr(flag) + " is not supported with " + method)
+			unused = append(unused, flag)
 		}
 	}
-	return login, nil
+	return login, unused
 }

@@ -181,7 +181,7 @@ func (r *Roster) fieldsFromVars(id string, vars *value.Dict) (*value.Dict, error
 		}
 	}
 	if become && !isFaulty {
-		if err := takeBecomeMethod(vars, given); err != nil {
+		if err := takeBecomeMethod(vars, given, r.tolerate); err != nil {
 			return nil, err
 		}
 	}

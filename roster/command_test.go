@@ -54,6 +54,14 @@ func TestAnsibleConnectionsBecomeCommands(t *testing.T) {
 	}
 }
 
+// An earlier release passed over these, so they fail only a strict roster.
+func TestUnusedBecomeFlagsLeaveTheHostInReach(t *testing.T) {
+	folder(t, "roster", "a ansible_become=true ansible_become_flags='-i -E' ansible_become_exe=dzdo")
+	if hosts, err := find(t, all, "roster", "ansible"); err != nil || !hosts[0].Sudo || !hosts[0].SudoLogin {
+		t.Errorf("got %+v, %v", hosts, err)
+	}
+}
+
 func TestAnsibleBecomeMethods(t *testing.T) {
 	for vars, want := range map[string]string{
 		"ansible_become_method=su ansible_become_pass=a ansible_sudo_pass=b":           "su=true login=false :a",
@@ -63,9 +71,10 @@ func TestAnsibleBecomeMethods(t *testing.T) {
 		"ansible_become_method=su ansible_become_flags='-s /bin/sh'":                   "su=true login=false :",
 		"ansible_become_flags=-iH ansible_su_pass=a":                                   "su=false login=true :",
 		"ansible_become_flags='-H -S -n'":                                              "su=false login=false :",
-		"ansible_become_flags='-i -E'":                                                 "roster:1: a: ansible_become_flags: '-E' is not supported with sudo",
-		"ansible_become_method=su ansible_become_flags=-i":                             "roster:1: a: ansible_become_flags: '-i' is not supported with su",
-		"ansible_become_exe='sudo su -'":                                               `roster:1: a: ansible_become_exe: "sudo su -" is not supported; for a login, use ansible_become_flags`,
+		"ansible_become_flags='-i -E'":                                                 `roster:1: a: ansible_become_flags: "-E" has no effect on sudo; for the environment, use set_path or a login`,
+		"ansible_become_method=su ansible_become_flags=-i":                             `roster:1: a: ansible_become_flags: "-i" has no effect on su; for the environment, use set_path or a login`,
+		"ansible_become_exe='sudo su -'":                                               `roster:1: a: ansible_become_exe: "sudo su -" has no effect, and sudo is run; for a login, use ansible_become_flags`,
+		"ansible_become_exe=/usr/local/bin/sudo":                                       "su=false login=false :",
 	} {
 		folder(t, "roster", "a ansible_become=true "+vars)
 		hosts, err := find(t, all, "roster", "ansible", "strict", true)

@@ -12,11 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"pinch/internal/dev/timed"
-
 	"pinch/internal/dev/need"
 	"pinch/internal/dev/relay"
 	"pinch/internal/dev/testhost"
+	"pinch/internal/dev/timed"
 )
 
 const (

@@ -25,12 +25,12 @@ type Store interface {
 	// Find returns what a write to path would reach, and its info, which is nil if nothing is there.
 	// Without follow, a link at the end of path is never followed.
 	Find(path string, follow bool) (string, fs.FileInfo, error)
-	// Writable tells a preview why nothing could be written at path.
-	Writable(path string) error
+	// Writable tells why path could not be written, or not be given that mode, which may be nil.
+	Writable(path string, mode *fs.FileMode) error
 	Open(path string) (io.ReadCloser, error)
 	Readlink(path string) (string, error)
 
-	// Write and Symlink replace what is there in one step. mode may be nil.
+	// Write and Symlink replace what is there in one step. Without a mode, a file keeps its own.
 	Write(path string, content io.Reader, mode *fs.FileMode) error
 	Symlink(target, path string) error
 	// Mkdir also makes the folders above path.
@@ -112,7 +112,7 @@ func (r *Receiver) makeDest(top folder) error {
 		top.path, top.shown = parent, parent
 	}
 	if r.Order.Preview {
-		err = r.Store.Writable(top.path)
+		err = r.Store.Writable(top.path, nil)
 	} else {
 		err = r.Store.Mkdir(top.path, 0o777)
 	}
@@ -145,7 +145,8 @@ func (r *Receiver) take(entry wire.CopyEntry) file {
 	case len(f.path) >= maxPathBytes:
 		f.path, f.shown, err = "", parent.shown, syscall.ENAMETOOLONG
 	case !parent.made:
-		f.path, f.old, err = r.Store.Find(f.path, f.Kind != wire.CopyLink)
+		// A link in the place of a folder's file is replaced: it may be from an earlier copy, and lead to another of its files.
+		f.path, f.old, err = r.Store.Find(f.path, f.Named || f.Kind == wire.CopyFolder)
 	}
 	if err == nil {
 		err = refuseOtherKind(f)
@@ -191,7 +192,7 @@ func (r *Receiver) takeFolder(f file) {
 	case f.old != nil:
 		outcome = f.unchanged()
 	case r.Order.Preview:
-		err = r.Store.Writable(f.path)
+		err = r.Store.Writable(f.path, nil)
 	default:
 		if err = r.Store.Mkdir(f.path, 0o700); err == nil {
 			err = r.setFolderMode(f.path, f.mode()|0o700)
@@ -242,18 +243,28 @@ func (r *Receiver) takeLink(f file) {
 		}
 	}
 	if r.Order.Preview {
-		r.report(f.outcome(0), r.Store.Writable(f.path))
+		r.report(f.outcome(0), r.Store.Writable(f.path, nil))
 	} else {
 		r.report(f.outcome(0), r.Store.Symlink(f.Text, f.path))
 	}
 }
 
-func (r *Receiver) write(f file, content io.Reader) error {
-	mode := new(f.mode())
-	if r.Order.IgnoreModes {
-		mode = nil
+// newMode is nil where the mode stays. That of a device is not ours to change.
+func (r *Receiver) newMode(f file) *fs.FileMode {
+	isThere := f.old != nil && f.old.Mode()&fs.ModeSymlink == 0
+	if r.Order.IgnoreModes || isThere && (!f.old.Mode().IsRegular() || f.old.Mode()&modeBits == f.mode()) {
+		return nil
 	}
-	if err := r.Store.Write(f.path, content, mode); err != nil {
+	return new(f.mode())
+}
+
+func (r *Receiver) write(f file, content io.Reader) error {
+	if f.old != nil {
+		if err := r.Store.Writable(f.path, r.newMode(f)); err != nil {
+			return err
+		}
+	}
+	if err := r.Store.Write(f.path, content, r.newMode(f)); err != nil {
 		return err
 	}
 	return r.setTime(f)
@@ -268,14 +279,17 @@ func (r *Receiver) setTime(f file) error {
 
 // adjust is for a file whose content is the same. File systems differ in how finely they keep a time.
 func (r *Receiver) adjust(f file) {
-	modeDiffers := !r.Order.IgnoreModes && f.old.Mode()&modeBits != f.mode()
+	modeDiffers := r.newMode(f) != nil
 	timeDiffers := r.Order.KeepTimes && f.old.ModTime().Unix() != time.Unix(0, f.Modified).Unix()
 	outcome := f.unchanged()
 	if modeDiffers || timeDiffers {
 		outcome.Change = wire.CopyAdjusted
 	}
 	var err error
-	if modeDiffers && !r.Order.Preview {
+	if modeDiffers {
+		err = r.Store.Writable(f.path, r.newMode(f))
+	}
+	if modeDiffers && !r.Order.Preview && err == nil {
 		err = r.Store.Chmod(f.path, f.mode())
 	}
 	if timeDiffers && !r.Order.Preview && err == nil {

@@ -157,7 +157,7 @@ func (r *Receiver) sortOut(files []file) (coming []file, err error) {
 		case isSame:
 			r.adjust(f)
 		case r.Order.Preview:
-			r.report(f.outcome(f.Size), r.Store.Writable(f.path))
+			r.report(f.outcome(f.Size), r.Store.Writable(f.path, r.newMode(f)))
 		default:
 			coming = append(coming, f)
 		}

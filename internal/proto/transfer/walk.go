@@ -20,7 +20,7 @@ type Source struct {
 	Path string
 	// Names are those of the folders in which it is offered, and then its own. Without any, only what a folder holds is offered.
 	Names []string
-	// Err, if set, is offered in its place.
+	// Err, if set, is offered in its place: as a failure or, if it has Names, as something that is left out.
 	Err error
 }
 
@@ -29,8 +29,10 @@ type Source struct {
 type Walker struct {
 	// Follow returns the path and the info of what a source leads to.
 	Follow func(path string) (string, fs.FileInfo, error)
+	// MayGrow lets a file be added to while it is read, as a log is.
+	MayGrow bool
 	// Refine, if set, may change the item of each file.
-	Refine func(item *Item, path string, info fs.FileInfo)
+	Refine func(item *Item, path string)
 
 	yield func(Item) bool
 	// origins are the paths of the names at the top, and parents the folders that the last source was offered in.
@@ -69,7 +71,11 @@ func cannotRead(path string, err error) error {
 func (w *Walker) source(s Source) bool {
 	if s.Err != nil {
 		w.parents = nil
-		return w.yield(Unreadable(0, s.Err))
+		item := Unreadable(0, s.Err)
+		if len(s.Names) > 0 {
+			item.Kind, item.Name = wire.CopySpecial, s.Names[0]
+		}
+		return w.yield(item)
 	}
 	path, info, err := w.Follow(s.Path)
 	switch {
@@ -98,7 +104,9 @@ func (w *Walker) source(s Source) bool {
 		}
 	}
 	w.parents = s.Names[:depth]
-	return w.offer(depth, s.Names[depth], path, info)
+	entry := entryOf(depth, s.Names[depth], info)
+	entry.Named = true
+	return w.offer(entry, path)
 }
 
 func above(path string, levels int) string {
@@ -142,8 +150,8 @@ func kindOf(info fs.FileInfo) string {
 	return "a device"
 }
 
-func (w *Walker) offer(depth int, name, path string, info fs.FileInfo) bool {
-	item := Item{CopyEntry: entryOf(depth, name, info)}
+func (w *Walker) offer(entry wire.CopyEntry, path string) bool {
+	item, depth := Item{CopyEntry: entry}, entry.Depth
 	switch item.Kind {
 	case wire.CopyFolder:
 		return w.yield(item) && w.within(depth+1, path)
@@ -154,30 +162,17 @@ func (w *Walker) offer(depth int, name, path string, info fs.FileInfo) bool {
 		}
 	case wire.CopyFile:
 		item.Open = func() (io.ReadCloser, error) {
-			f, err := OpenRegular(path)
+			f, err := openSteady(path, w.MayGrow)
 			if err != nil {
 				return nil, cannotRead(path, err)
 			}
 			return f, nil
 		}
 		if w.Refine != nil {
-			w.Refine(&item, path, info)
+			w.Refine(&item, path)
 		}
 	}
 	return w.yield(item)
-}
-
-// OpenRegular is for a file that may have become a link or a pipe since it was seen.
-func OpenRegular(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		f.Close()
-		return nil, cmp.Or(err, errors.New("it is no longer a file"))
-	}
-	return f, nil
 }
 
 func (w *Walker) within(depth int, dir string) bool {
@@ -212,7 +207,7 @@ func (w *Walker) child(depth int, name, path string) bool {
 	if err != nil {
 		return w.fail(depth, path, err)
 	}
-	return w.offer(depth, name, path, info)
+	return w.offer(entryOf(depth, name, info), path)
 }
 
 // NameOf returns the Names of a source that is written as path. As in scp, "dir/." stands for what dir holds.

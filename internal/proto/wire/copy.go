@@ -42,6 +42,8 @@ type CopyEntry struct {
 	Depth int
 	Name  string
 	Kind  CopyKind
+	// Named says that the command has named it, and not just a folder that holds it.
+	Named bool
 	Mode  uint32 // An fs.FileMode's permissions, set-ID bits and sticky bit.
 	Size  int64
 	// Modified is in nanoseconds since 1970.

@@ -63,7 +63,7 @@ func goldenMessages() map[string]any {
 			Sources: []string{"/var/log/*"}, Dest: "/srv", Into: true, MakeDest: true, MakeParents: true, Preview: true, KeepTimes: true, IgnoreModes: true,
 		},
 		"copy-entries": []CopyEntry{
-			{Depth: 1, Name: "a", Kind: CopyFile, Mode: 0o644, Size: 5, Modified: 7}, {Kind: CopyFolder}, {Kind: CopyLink, Text: "a"}, {Kind: CopySpecial}, {Kind: CopyUnreadable},
+			{Depth: 1, Name: "a", Kind: CopyFile, Named: true, Mode: 0o644, Size: 5, Modified: 7}, {Kind: CopyFolder}, {Kind: CopyLink, Text: "a"}, {Kind: CopySpecial}, {Kind: CopyUnreadable},
 		},
 		"copy-answer": CopyAnswer{Needs: []CopyNeed{NeedNothing, NeedContent, NeedContentIfOther}, Outcomes: []CopyOutcome{
 			{Path: "/srv/a", Kind: CopyLink, Change: CopyFailed, Size: 5, Why: "no"},
@@ -81,7 +81,7 @@ func goldenMessages() map[string]any {
 		},
 		"event-log":      Event{Log: &Log{Level: slog.LevelWarn, Text: "careful"}},
 		"event-started":  Event{Started: "nginx", Function: "pkg.installed"},
-		"event-output":   Event{Output: &Output{Text: "a\n", Stderr: true, End: true}},
+		"event-output":   Event{Output: &Output{Text: "a\n", Stderr: true, End: true, CutOff: true}},
 		"request-stdin":  request{Op: opPipe, Name: PipeStdin},
 		"event-finished": Event{Finished: &StateResult{Tag: "pkg_|-a_|-a_|-installed", Result: value.DictOf("result", true)}},
 		"event-result":   Event{Result: &Result{Return: "pong", Retcode: 2, Reason: "why", Outputter: "highstate", Grains: value.DictOf("os", "Debian"), Previewed: true}},

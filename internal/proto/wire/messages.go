@@ -140,8 +140,8 @@ type Event struct {
 type Output struct {
 	Text   string
 	Stderr bool
-	// End says that the command is over.
-	End bool
+	// End says that the command is over, and CutOff that it was stopped, maybe within a secret.
+	End, CutOff bool
 }
 
 // Log is a line for the controller's log.

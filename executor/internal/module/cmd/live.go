@@ -22,14 +22,13 @@ func (o *options) streams(h *host.Host) bool {
 }
 
 // runLive runs a command with what --stdin and --stream add to it.
-func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (proc.Result, error) {
+func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (result proc.Result, err error) {
 	if h.Stdin && isJob(h) {
 		if c.Background || c.Stdin != nil {
 			return proc.Result{}, errors.New("--stdin does not go with stdin= or bg=True; leave one out")
 		}
 		reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 		defer stopReading()
-		var err error
 		if c.Stdin, err = h.OpenInput(reading); err != nil {
 			return proc.Result{}, err
 		}
@@ -37,7 +36,10 @@ func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (pr
 	if !o.streams(h) {
 		return c.Run(ctx)
 	}
-	defer h.Report(wire.Event{Output: &wire.Output{End: true}}, false)
+	defer func() {
+		wasStopped := err != nil || result.TimedOut || result.Retcode < 0
+		h.Report(wire.Event{Output: &wire.Output{End: true, CutOff: wasStopped}}, false)
+	}()
 	// A command that is being watched may print without end. Once nobody watches, the limit holds again.
 	isLimited := !c.CutOutput && isJob(h)
 	c.CutOutput = c.CutOutput || isLimited
@@ -56,7 +58,7 @@ func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (pr
 		return c.Run(ctx)
 	}
 	// Secrets are found only in decoded text, and a read may end within a character.
-	result, err := c.Run(ctx)
+	result, err = c.Run(ctx)
 	watch([]byte(decode(result.Stdout, encoding)), false)
 	watch([]byte(decode(result.Stderr, encoding)), true)
 	return result, err

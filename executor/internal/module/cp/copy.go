@@ -8,14 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"pinch/executor/internal/manage/place"
 	"pinch/internal/platform/atomicfile"
-	"pinch/internal/platform/homedir"
 	"pinch/internal/proto/transfer"
 	"pinch/internal/proto/wire"
 )
@@ -32,7 +30,9 @@ func Copy(ctx context.Context, link *wire.Link) error {
 		return errors.New("only pinch cp starts this job")
 	}
 	if link.Job.Function == wire.CopyToHost {
-		order.Dest = filepath.Clean(fromHome(order.Dest))
+		if order.Dest, err = fromHome(order.Dest); err != nil {
+			return err
+		}
 		receiver := transfer.Receiver{Pipe: pipe, Order: order, Store: hostFiles{}}
 		return receiver.Receive(ctx)
 	}
@@ -41,60 +41,7 @@ func Copy(ctx context.Context, link *wire.Link) error {
 		sources = append(sources, expand(pattern)...)
 	}
 	sender := transfer.Sender{Pipe: pipe, Preview: order.Preview}
-	return sender.Send(ctx, transfer.Walker{Follow: place.Follow}.Items(sources))
-}
-
-// fromHome takes a relative path as scp does.
-func fromHome(path string) string {
-	if path = homedir.Expand(path); filepath.IsAbs(path) {
-		return path
-	}
-	return homedir.Expand("~/") + path
-}
-
-// expand is a shell's globbing, but a name that exists is taken as it is written. A match is offered
-// under its path from the first wildcard on, so that /srv/*/log gives a/log and b/log.
-func expand(written string) []transfer.Source {
-	pattern := filepath.Clean(fromHome(written))
-	wildcard := strings.IndexAny(pattern, "*?[")
-	if _, err := os.Lstat(pattern); err == nil || wildcard < 0 {
-		source := transfer.Source{Path: pattern, Names: transfer.NameOf(written)}
-		if strings.HasPrefix(written, "~") && !strings.Contains(strings.TrimRight(written, "/"), "/") {
-			source.Names = transfer.NameOf(pattern)
-		}
-		return []transfer.Source{source}
-	}
-	fixed := pattern[:strings.LastIndex(pattern[:wildcard], "/")+1]
-	parts := strings.Split(pattern[len(fixed):], "/")
-	matches, err := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^"))
-	var sources []transfer.Source
-	for _, match := range matches {
-		names := strings.Split(match, "/")
-		names = names[max(len(names)-len(parts), 0):]
-		if !isHidden(names, parts) && (!strings.HasSuffix(written, "/") || place.IsDir(match)) {
-			sources = append(sources, transfer.Source{Path: match, Names: names})
-		}
-	}
-	if len(sources) > 0 {
-		return sources
-	}
-	if err == nil {
-		err = unix.Access(fixed, unix.R_OK|unix.X_OK)
-	}
-	if err != nil {
-		return []transfer.Source{{Err: fmt.Errorf("nothing matches %s: %w", pattern, err)}}
-	}
-	return []transfer.Source{{Err: fmt.Errorf("nothing matches %s", pattern)}}
-}
-
-// isHidden reports whether a wildcard has matched the dot that starts a name.
-func isHidden(names, patterns []string) bool {
-	for i, name := range names {
-		if strings.HasPrefix(name, ".") && !strings.HasPrefix(patterns[i], ".") {
-			return true
-		}
-	}
-	return false
+	return sender.Send(ctx, transfer.Walker{Follow: place.Follow, MayGrow: true}.Items(sources))
 }
 
 // hostFiles writes as the file states do, and so follows the links that they follow.
@@ -110,18 +57,37 @@ func (hostFiles) Find(path string, follow bool) (string, fs.FileInfo, error) {
 	return path, info, err
 }
 
-// Writable goes up to the first folder that is there.
-func (hostFiles) Writable(path string) error {
+func (hostFiles) Writable(path string, mode *fs.FileMode) error {
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		// Another user's file keeps its owner, so it can only be edited in place.
+		if owner, _ := place.IDs(info); owner != os.Geteuid() {
+			err = unix.Access(path, unix.W_OK)
+			if err == nil && mode != nil {
+				err = fmt.Errorf("it belongs to another user, so its mode %04o cannot become %04o: %w", info.Mode().Perm(), mode.Perm(), unix.EPERM)
+			}
+			return err
+		}
+	}
 	for !place.IsDir(filepath.Dir(path)) {
 		path = filepath.Dir(path)
 	}
 	return place.NeedWritable(path)
 }
 
-func (hostFiles) Open(path string) (io.ReadCloser, error) { return transfer.OpenRegular(path) }
-func (hostFiles) Readlink(path string) (string, error)    { return os.Readlink(path) }
+func (hostFiles) Open(path string) (io.ReadCloser, error) {
+	f, _, err := transfer.OpenRegular(path)
+	return f, err
+}
+
+func (hostFiles) Readlink(path string) (string, error) { return os.Readlink(path) }
 
 func (hostFiles) Write(path string, content io.Reader, mode *fs.FileMode) error {
+	if info, err := os.Lstat(path); mode != nil && err == nil && atomicfile.IsKernelFile(path, info) {
+		mode = nil
+	}
 	return atomicfile.Put(path, content, atomicfile.Options{Mode: mode, Perm: 0o666})
 }
 

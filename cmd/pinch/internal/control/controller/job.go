@@ -145,7 +145,7 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 		reason = strings.TrimSuffix(reason+": "+diagnose(), ": ")
 	}
 	if ctx.Err() == nil && wasCut(tunnel, err) {
-		reason = cutReason(name, strings.TrimPrefix(reason, err.Error()))
+		reason = cutReason(job.Function, name, strings.TrimPrefix(reason, err.Error()))
 	} else if running != "" {
 		reason += "\n" + name + " was running"
 	}
@@ -164,7 +164,10 @@ func wasCut(tunnel io.ReadWriteCloser, err error) bool {
 	return ok && errors.Is(err, wire.ErrEnded) && remote.IsCut()
 }
 
-func cutReason(running, details string) string {
+func cutReason(function, running, details string) string {
+	if wire.IsCopy(function) {
+		return "the connection was cut during the copy" + details + "\nhint: run it again, which skips what is already there"
+	}
 	return "the connection was cut while " + running + " was running" + details +
 		"\nhint: what had begun may still finish on the host, and no further state starts; look at the host, then use --rerun-failed"
 }

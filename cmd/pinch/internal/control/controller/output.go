@@ -37,7 +37,7 @@ func (c *Controller) newLiveOutput(ctx context.Context, id string, show OutputFu
 func (l *liveOutput) add(part wire.Output) {
 	switch {
 	case part.End:
-		l.end(false)
+		l.end(part.CutOff)
 	case part.Stderr:
 		l.stderr.add(part.Text)
 	default:

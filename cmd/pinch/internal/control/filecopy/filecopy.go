@@ -113,7 +113,7 @@ func (c *Copy) serve(ctx context.Context, id string, pipe *wire.Pipe, account *t
 }
 
 func (c *Copy) send(ctx context.Context, id string, pipe *wire.Pipe, account *tally, progress *meter) error {
-	isFolder, isContents := strings.HasSuffix(c.dest, "/"), c.namesContents()
+	isFolder, isContents := strings.HasSuffix(c.dest, "/") || strings.HasSuffix(c.dest, "/."), c.namesContents()
 	order := wire.CopyOrder{
 		Dest: c.dest, Into: isFolder || isContents || len(c.local)+len(c.served) > 1, MakeDest: isFolder || isContents,
 		MakeParents: c.MakeDirs, Preview: c.Preview, KeepTimes: c.KeepTimes, IgnoreModes: c.IgnoreModes,

@@ -111,7 +111,7 @@ func (h *hostFolder) Find(path string, _ bool) (string, fs.FileInfo, error) {
 	return path, info, err
 }
 
-func (h *hostFolder) Writable(path string) error {
+func (h *hostFolder) Writable(path string, _ *fs.FileMode) error {
 	const write = 2
 	for dir := filepath.Dir(filepath.Join(h.path, path)); ; dir = filepath.Dir(dir) {
 		if err := syscall.Access(dir, write); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
@@ -150,6 +150,13 @@ func (h *hostFolder) Write(path string, content io.Reader, mode *fs.FileMode) er
 	}
 	defer f.Close()
 	f.Disposable = true // The host still has it.
+	if mode == nil {
+		old, err := dir.Lstat(filepath.Base(path))
+		if err != nil {
+			return err
+		}
+		mode = new(old.Mode().Perm())
+	}
 	if err := f.Chmod(*mode); err != nil {
 		return err
 	}

@@ -158,25 +158,3 @@ func TestHostCannotAskForWhatALinkLeadsTo(t *testing.T) {
 		t.Errorf("got %v, and sent %q", account.brokenOff, sent)
 	}
 }
-
-func TestFileThatChangesWhileItIsSentFails(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "log")
-	c := &Copy{function: wire.CopyToHost}
-	if err := os.WriteFile(path, []byte("a"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if err := c.findSources(t.Context(), []string{path}); err != nil {
-		t.Fatal(err)
-	}
-	content, err := slices.Collect(c.items(t.Context(), "h"))[0].Open()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer content.Close()
-	if err := os.WriteFile(path, []byte("ab"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := io.ReadAll(content); err == nil || !strings.Contains(err.Error(), "changed while it was being sent") {
-		t.Errorf("got %v", err)
-	}
-}

@@ -93,7 +93,7 @@ func (c *Copy) resultOf(r result.Result, t *tally) result.Result {
 		c.controller.Log.Warn(fmt.Sprintf("%s: %s left out", r.ID, plural.Count(n, "name")))
 	}
 	if c.AsSalt {
-		r.Return = t.asSalt(c.dest, ending)
+		r.Return = t.asSalt(c.dest, ending, c.Preview)
 		return r
 	}
 	changes := value.NewDict()
@@ -137,14 +137,15 @@ func (c *Copy) comment(t *tally, ending string) string {
 		lines = append(lines, ending)
 	}
 	text := strings.Join(lines, "\n")
-	if strings.Contains(text, "permission denied") && !strings.Contains(text, "\nhint: ") {
+	isRefused := strings.Contains(text, "permission denied") || strings.Contains(text, "operation not permitted")
+	if isRefused && !strings.Contains(text, "\nhint: ") {
 		text += "\nhint: if it is the host that refuses, --sudo copies as root"
 	}
 	return text
 }
 
-// asSalt maps each file to True, or to why it failed.
-func (t *tally) asSalt(dest, ending string) *value.Dict {
+// asSalt maps each file to True, or to why it failed. A preview has None for one that it would change.
+func (t *tally) asSalt(dest, ending string, preview bool) *value.Dict {
 	var all []wire.CopyOutcome
 	for _, kind := range t.kinds {
 		all = append(all, kind.listed...)
@@ -152,9 +153,13 @@ func (t *tally) asSalt(dest, ending string) *value.Dict {
 	slices.SortFunc(all, func(a, b wire.CopyOutcome) int { return cmp.Compare(a.Path, b.Path) })
 	files := value.NewDict()
 	for _, outcome := range all {
-		if outcome.Why != "" {
+		switch {
+		case outcome.Why != "":
 			files.Set(cmp.Or(outcome.Path, dest), outcome.Why)
-		} else if outcome.Kind != wire.CopyFolder {
+		case outcome.Kind == wire.CopyFolder:
+		case preview && outcome.Change != wire.CopySame:
+			files.Set(outcome.Path, nil)
+		default:
 			files.Set(outcome.Path, true)
 		}
 	}

@@ -52,6 +52,9 @@ func (s served) list(ctx context.Context, view *fileserver.View) ([]wire.Entry, 
 		}
 	}
 	if len(entries) == 0 {
+		if strings.ContainsAny(s.path, "*?") {
+			return nil, fmt.Errorf("%s%s: a URL is no glob; %sDIR/. stands for all that a folder holds", scheme, s.path, scheme)
+		}
 		var urls []string
 		for _, entry := range all {
 			urls = append(urls, scheme+entry.Path)
@@ -101,7 +104,7 @@ func (s served) items(ctx context.Context, view *fileserver.View) iter.Seq[trans
 }
 
 func (s served) item(ctx context.Context, view *fileserver.View, entry wire.Entry, depth int) transfer.Item {
-	item := transfer.Item{CopyEntry: wire.CopyEntry{Depth: depth, Name: path.Base(entry.Path), Mode: entry.Mode & 0o777}}
+	item := transfer.Item{CopyEntry: wire.CopyEntry{Depth: depth, Name: path.Base(entry.Path), Mode: entry.Mode & 0o777, Named: entry.Path == s.path}}
 	switch entry.Kind {
 	case wire.Dir:
 		item.Kind = wire.CopyFolder

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -85,7 +84,7 @@ func (c *Copy) sendsFolder() bool {
 
 // items are what one host is offered.
 func (c *Copy) items(ctx context.Context, id string) iter.Seq[transfer.Item] {
-	walker := transfer.Walker{Follow: follow, Refine: func(item *transfer.Item, path string, info fs.FileInfo) { c.refine(ctx, item, path, info) }}
+	walker := transfer.Walker{Follow: follow, Refine: func(item *transfer.Item, path string) { c.shareDigest(ctx, item, path) }}
 	return func(yield func(transfer.Item) bool) {
 		for item := range walker.Items(c.local) {
 			if !yield(item) {
@@ -108,43 +107,12 @@ type version struct {
 	size, modified int64
 }
 
-func versionOf(path string, info fs.FileInfo) version {
-	return version{path, info.Size(), info.ModTime().UnixNano()}
-}
-
-func (c *Copy) refine(ctx context.Context, item *transfer.Item, path string, info fs.FileInfo) {
-	seen, open := versionOf(path, info), item.Open
-	item.Open = func() (io.ReadCloser, error) {
-		content, err := open()
-		if err != nil {
-			return nil, err
-		}
-		return steadyFile{content.(*os.File), seen}, nil
+func (c *Copy) shareDigest(ctx context.Context, item *transfer.Item, path string) {
+	if item.Size < sharedDigestBytes {
+		return
 	}
-	if info.Size() >= sharedDigestBytes {
-		item.Digest = func() (string, error) {
-			return c.digests.Get(ctx, seen, func() (string, error) { return new(transfer.Hasher).Digest(ctx, open) })
-		}
+	seen, open := version{path, item.Size, item.Modified}, item.Open
+	item.Digest = func() (string, error) {
+		return c.digests.Get(ctx, seen, func() (string, error) { return new(transfer.Hasher).Digest(ctx, open) })
 	}
 }
-
-// A steadyFile fails at its end if it was written to meanwhile, since a host would get a part of each content.
-type steadyFile struct {
-	file *os.File
-	seen version
-}
-
-func (f steadyFile) Read(p []byte) (int, error) {
-	n, err := f.file.Read(p)
-	if !errors.Is(err, io.EOF) {
-		return n, err
-	}
-	if info, err := f.file.Stat(); err != nil {
-		return n, err
-	} else if versionOf(f.seen.path, info) != f.seen {
-		return n, fmt.Errorf("%s changed while it was being sent; run the copy again", f.seen.path)
-	}
-	return n, io.EOF
-}
-
-func (f steadyFile) Close() error { return f.file.Close() }

@@ -41,8 +41,8 @@ type command struct {
 	untyped []option
 	// asSalt, if set, returns what the command is under saltName, where it has other arguments.
 	asSalt func() command
-	// section is its part of a Saltfile, if that is not saltName.
-	section string
+	// section is its part of a Saltfile, if that is not saltName. otherSection is read if that part is empty.
+	section, otherSection string
 	// misconfigured, if set, reports a configuration that did not load, in the format of --out.
 	misconfigured func(in *invocation, format string, err error) error
 }
@@ -150,6 +150,9 @@ func (c command) configure(in *invocation, flags *cli.Context) error {
 		return err
 	}
 	saltfile, err := config.LoadSaltfile(flags.String("saltfile"), cmp.Or(c.section, c.saltName))
+	if err == nil && c.otherSection != "" && saltfile.Values.Len() == 0 {
+		saltfile, err = config.LoadSaltfile(flags.String("saltfile"), c.otherSection)
+	}
 	if err != nil {
 		return err
 	}

@@ -3,25 +3,24 @@ package cli
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/config"
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/filecopy"
 	"pinch/cmd/pinch/internal/control/rollout"
-	"pinch/internal/base/heap"
-	"pinch/internal/salt/bind"
 	"pinch/roster"
 )
 
 const saltCP = "salt-cp"
 
 type cpSettings struct {
-	Preview   bool   `setting:"test"`
-	KeepTimes bool   `setting:"cp_keep_times"`
-	MakeDirs  bool   `setting:"cp_makedirs"`
-	Chunked   bool   `setting:"chunked"`
-	Saltenv   string `setting:"saltenv"`
+	Preview   config.Setting[bool] `setting:"test"`
+	KeepTimes bool                 `setting:"cp_keep_times"`
+	MakeDirs  bool                 `setting:"cp_makedirs"`
+	Chunked   bool                 `setting:"chunked"`
+	Saltenv   string               `setting:"saltenv"`
 }
 
 func without(options []option, names ...string) []option {
@@ -52,6 +51,7 @@ func cpCommand() command {
 // saltCPCommand has the arguments of Salt's command, where -C and -t mean other things.
 func saltCPCommand() command {
 	c := cpCommand()
+	c.section, c.otherSection = saltCP, c.section
 	c.run, c.arguments, c.example = runSaltCP, "TARGET SOURCE... DEST", "salt-cp 'web*' motd /etc/motd\nsalt-cp --chunked 'web*' site /srv/"
 	c.options = slices.Concat([]option{
 		{names: "chunked C", key: "chunked", help: "keep the modes, and make the folders above DEST"},
@@ -62,24 +62,30 @@ func saltCPCommand() command {
 	return c
 }
 
-func (in *invocation) copyOptions() filecopy.Options {
+func (in *invocation) copyOptions() (filecopy.Options, error) {
 	s := config.Read[cpSettings](in.config)
-	o := filecopy.Options{Preview: s.Preview, KeepTimes: s.KeepTimes, MakeDirs: s.MakeDirs, Saltenv: s.Saltenv, Strict: in.settings.Strict}
+	o := filecopy.Options{Preview: s.Preview.Value, KeepTimes: s.KeepTimes, MakeDirs: s.MakeDirs, Saltenv: s.Saltenv, Strict: in.settings.Strict}
 	if in.program == saltCP {
 		o.AsSalt, o.IgnoreModes, o.MakeDirs = true, !s.Chunked, s.MakeDirs || s.Chunked
 	}
 	// It is what every other job takes for a preview.
-	if last := len(in.words) - 1; last >= 0 && strings.HasPrefix(in.words[last], "test=") {
-		given := in.request([]string{"test.arg", in.words[last]}).Args.Keywords.At("test")
-		if _, isBool := given.(bool); isBool {
-			o.Preview, in.words = bind.Truth(given), in.words[:last]
-		}
+	last := len(in.words) - 1
+	if last < 0 || !strings.HasPrefix(in.words[last], "test=") || exists(in.words[last]) {
+		return o, nil
 	}
-	return o
+	preview, err := strconv.ParseBool(strings.TrimPrefix(in.words[last], "test="))
+	if err != nil || s.Preview.OnCommandLine() && preview != o.Preview {
+		return o, usageErrorf("%s leaves it unclear whether this is a preview; give --test alone, or neither", in.words[last])
+	}
+	o.Preview, in.words = preview, in.words[:last]
+	return o, nil
 }
 
 func runCP(ctx context.Context, in *invocation) error {
-	options := in.copyOptions()
+	options, err := in.copyOptions()
+	if err != nil {
+		return err
+	}
 	sources, dest, err := in.operands()
 	if err != nil {
 		return err
@@ -88,7 +94,11 @@ func runCP(ctx context.Context, in *invocation) error {
 }
 
 func runSaltCP(ctx context.Context, in *invocation) error {
-	options, last := in.copyOptions(), len(in.words)-1
+	options, err := in.copyOptions()
+	if err != nil {
+		return err
+	}
+	last := len(in.words) - 1
 	if last < 2 {
 		return usageErrorf("name a target, the sources and a destination, as in: salt-cp '*' motd /etc/motd")
 	}
@@ -148,7 +158,6 @@ func (in *invocation) describeSend(ctx context.Context, c *controller.Controller
 }
 
 func (in *invocation) describeFetch(ctx context.Context, c *controller.Controller, job *rollout.Job, sources []operand, dest operand, options filecopy.Options) (*filecopy.Copy, error) {
-	heap.CollectSeldom() // Each packet that arrives is garbage at once.
 	paths, matched := map[string][]string{}, map[string][]roster.Host{}
 	var written, ids []string
 	for _, source := range sources {
@@ -163,7 +172,9 @@ func (in *invocation) describeFetch(ctx context.Context, c *controller.Controlle
 			if paths[host.ID] == nil {
 				job.Hosts, ids = append(job.Hosts, host), append(ids, host.ID)
 			}
-			paths[host.ID] = append(paths[host.ID], source.path)
+			if !slices.Contains(paths[host.ID], source.path) {
+				paths[host.ID] = append(paths[host.ID], source.path)
+			}
 		}
 		written = append(written, source.target+":"+source.path)
 	}

@@ -75,6 +75,8 @@ func (in *invocation) operands() (sources []operand, dest operand, err error) {
 	switch {
 	case strings.HasPrefix(dest.path, "salt://"):
 		return nil, dest, usageErrorf("salt:// can only be a source")
+	case strings.HasPrefix(in.words[last], "saltenv="):
+		return nil, dest, usageErrorf("the environment is a part of a source, as in 'salt://app?%s'", in.words[last])
 	case odd < 0:
 		return sources, dest, nil
 	case dest.isRemote && exists(in.words[odd]):
@@ -101,6 +103,8 @@ func refuseSCPOptions(line []string) error {
 			return nil
 		case isShort && strings.HasSuffix(word, "i") && isPrivateKey(next):
 			return usageErrorf("-i accepts new host keys, so the private key %s would be copied\nhint: log in with it by --priv %[1]s; to copy it, write --ignore-host-keys", next)
+		case word == "-J" && !exists(next) && !strings.Contains(next, ":"):
+			return usageErrorf("-J makes the target a pillar key and a regular expression\nhint: give proxy_jump in the roster, or --ssh-option ProxyJump=%s", next)
 		case isShort && strings.HasSuffix(word, "P") && strings.Trim(next, "0123456789") == "" && !exists(next):
 			return usageErrorf("-P makes the target a grain and a regular expression\nhint: give the port in the roster, or by --ssh-option Port=%s", next)
 		}

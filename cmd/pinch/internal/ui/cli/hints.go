@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/cmd/pinch/internal/report/output"
-
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/cmd/pinch/internal/control/runner"
+	"pinch/cmd/pinch/internal/report/output"
 	"pinch/executor"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/shlex"

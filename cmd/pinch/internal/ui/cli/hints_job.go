@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/jobs"
-
 	"pinch/cmd/pinch/internal/control/runner"
-
 	"pinch/executor"
 	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
@@ -91,7 +89,7 @@ func (c command) functionHint(in *invocation, call []string) string {
 	case at > 0 && exists(name) && exists(in.words[0]):
 		return expandedGlobAdvice
 	case at > 0:
-		return "a list of hosts needs -L: " + toTypeBefore(call[at+1:], "ssh", "-L", strings.Join(in.words[:at+1], ","), call[at])
+		return "a list of hosts needs -L: " + toTypeBefore(slices.Concat(call[at+1:], line.options), "ssh", "-L", strings.Join(in.words[:at+1], ","), call[at])
 	case len(rest) > 0 && isFunction(name+"."+rest[0]):
 		return "a function is written with a dot: " + instead(rest[1:], name+"."+rest[0])
 	case strings.HasSuffix(name, ".sls"):

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"pinch/internal/salt/cliarg"
-
-	"pinch/internal/lang/shlex"
-
 	"pinch/internal/base/suggest"
+	"pinch/internal/lang/shlex"
+	"pinch/internal/salt/cliarg"
 )
 
 // A habit is a flag or a keyword from another tool, with what pinch has in its place.
@@ -49,6 +47,12 @@ var habits = []habit{
 	{"k K ask-pass ask-become-pass password", loginCommands, "use --askpass"},
 	{"key key-file private-key identity identity-file", loginCommands, "use --priv FILE"},
 	{"p port", "ssh", "set port in the roster, or write the target as HOST:PORT"},
+	{"a avz av az archive", "cp", "folders, links and modes are always copied, and -p keeps the times"},
+	{"z compress", "cp", "leave it out: what shrinks is always compressed"},
+	{"q quiet", "cp", "use --out=quiet"},
+	{"F", "cp", "set ssh_config_file in the master file"},
+	{"delete", "cp", "pinch cp removes nothing; the state file.recurse does, with clean: True"},
+	{"rerun-failed", "cp", "run the same command again, which skips what is already there"},
 	{"P port", "cp", "set port in the roster"},
 	{"f forks parallel", loginCommands, "use --max-procs N"},
 	{"serial", "ssh", "use --batch-size N"},
@@ -128,11 +132,15 @@ func (c command) optionHint(word string) string {
 
 // previewHint is for a flag such as --test. Only state functions heed test=True, and others might go ahead in spite of it.
 func (c command) previewHint(words []string, flag string) string {
-	rest := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == flag })
+	at := slices.Index(words, flag)
+	rest := slices.Delete(slices.Clone(words), at, at+1)
+	if at < len(rest) && isBool(rest[at]) {
+		rest = slices.Delete(rest, at, at+1)
+	}
 	switch line := strings.Join(rest, " "); {
 	case !slices.ContainsFunc(rest, func(word string) bool { return strings.HasPrefix(word, "state.") }):
 		return "only states have a preview, with the argument test=True, as in: state.apply test=True"
-	case strings.ContainsAny(line, "={") || strings.Contains(line, "passwd"):
+	case strings.ContainsAny(line, "={") || mayBeSecret(line):
 		return previewAdvice // The line may hold a password.
 	}
 	return "to preview, add the argument test=True: " + toType(slices.Concat([]string{c.name}, rest, []string{"test=True"})...)

@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"pinch/internal/salt/cliarg"
-
 	"pinch/cmd/pinch/internal/control/controller"
 	"pinch/internal/lang/shlex"
+	"pinch/internal/salt/cliarg"
 )
 
 // A shellLine is a line of pinch ssh or pinch call, read as if its last part were a command for a shell.
@@ -154,7 +153,12 @@ func (c command) isOurHabit(word string, line shellLine) bool {
 	}
 	name := strings.TrimLeft(optionName(word), "-")
 	isQuoted := strings.Contains(line.command[0], " ")
-	return isQuoted || name == "become" || len(name) > 1 && c.habitAdvice(name) == previewAdvice
+	return isQuoted || name == "become" || mayBeSecret(name) || len(name) > 1 && c.habitAdvice(name) == previewAdvice
+}
+
+// mayBeSecret reports whether text names something whose value no hint should repeat.
+func mayBeSecret(text string) bool {
+	return slices.ContainsFunc([]string{"pass", "secret", "token"}, func(word string) bool { return strings.Contains(strings.ToLower(text), word) })
 }
 
 // helpHint is for the -h of `pinch ssh web1 df -h`, which has shown the help and run nothing.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"pinch/cmd/pinch/internal/control/controller"
-
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 )

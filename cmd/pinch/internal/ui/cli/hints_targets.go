@@ -19,6 +19,8 @@ type missedTarget struct {
 	text, kind string
 	// rest are the arguments after it.
 	rest []string
+	// options are the other flags that were typed. A line without them might reach other hosts, or all at once.
+	options []string
 	// selects returns the IDs that another target would match, and ids are all of them.
 	selects func(expression, kind string) []string
 	ids     []string
@@ -32,6 +34,9 @@ func (in *invocation) targetHint(ctx context.Context, c *controller.Controller) 
 	} else if in.settings.RawShell {
 		t.rest = slices.Insert(slices.Clone(t.rest), 0, "-r")
 	}
+	t.options = slices.DeleteFunc(slices.Clone(in.commandLine), func(word string) bool {
+		return !isFlag(word) || slices.Contains([]string{"--hosts", "-H", "-r", "-L", "-E", "-G", "-C", "-N"}, word)
+	})
 	t.selects = c.Selector(ctx)
 	t.ids = t.selects("*", "glob")
 	return cmp.Or(misreadOptionHint(in.commandLine), t.misplaced(), t.otherKind(), t.nearID(), t.grainsHint(), in.rosterHint(t.ids))
@@ -42,7 +47,11 @@ func (t missedTarget) retyped(target ...string) string {
 	if len(t.rest) == 0 { // The target is a part of an operand of pinch cp.
 		return shlex.Join(target)
 	}
-	return toTypeBefore(t.rest[1:], slices.Concat([]string{"ssh"}, target, t.rest[:1])...)
+	return t.toTypeBefore(t.rest[1:], slices.Concat([]string{"ssh"}, target, t.rest[:1])...)
+}
+
+func (t missedTarget) toTypeBefore(rest []string, words ...string) string {
+	return toTypeBefore(slices.Concat(rest, t.options), words...)
 }
 
 const expandedGlobAdvice = "the shell has replaced the target with names of files; put it in quotes, as in: pinch ssh '*' test.ping"
@@ -51,9 +60,9 @@ const expandedGlobAdvice = "the shell has replaced the target with names of file
 func (t missedTarget) misplaced() string {
 	switch {
 	case isFunction(t.text) && len(t.rest) > 0 && len(t.selects(t.rest[0], t.kind)) > 0:
-		return "the target comes before the function: " + toTypeBefore(t.rest[1:], "ssh", t.rest[0], t.text)
+		return "the target comes before the function: " + t.toTypeBefore(t.rest[1:], "ssh", t.rest[0], t.text)
 	case isFunction(t.text):
-		return "a target comes before the function: " + toTypeBefore(t.rest, "ssh", "TARGET", t.text)
+		return "a target comes before the function: " + t.toTypeBefore(t.rest, "ssh", "TARGET", t.text)
 	case t.isExpandedGlob():
 		return expandedGlobAdvice
 	}

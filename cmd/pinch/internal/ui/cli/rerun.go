@@ -130,7 +130,7 @@ func (in *invocation) noteLatestFailure(ctx context.Context, earlier *rerun) err
 		if err != nil && !errors.Is(err, jobs.ErrNotFound) {
 			return err
 		}
-		if failed := len(job.Failed()); failed > 0 && !job.Running && job.Step().Parent == "" {
+		if failed := len(job.Failed()); failed > 0 && !job.Running && job.Step().Parent == "" && !wire.IsCopy(job.Function()) {
 			in.notef("the latest job with failures is %s (%s), on %d of its hosts; to run those again: --rerun-failed %[1]s", job.JID, job.Function(), failed)
 			break
 		}
