@@ -110,18 +110,11 @@ func runSaltCP(ctx context.Context, in *invocation) error {
 }
 
 func (in *invocation) runCopy(ctx context.Context, sources []operand, dest operand, options filecopy.Options) error {
-	plan, err := config.Read[rollout.Options](in.config).Plan()
-	if err != nil {
-		return &usageError{err}
-	}
-	if starts, err := in.startIfAsync(); starts || err != nil {
+	c, job, err := in.newJob()
+	if c == nil || err != nil {
 		return err
 	}
-	c, err := controller.New(in.config, in.log)
-	if err != nil {
-		return err
-	}
-	job := rollout.Job{Plan: plan, User: userName(), TargetType: string(in.settings.TargetType)}
+	job.TargetType = string(in.settings.TargetType)
 	var described *filecopy.Copy
 	if dest.isRemote {
 		described, err = in.describeSend(ctx, c, &job, sources, dest, options)

@@ -50,18 +50,10 @@ func runSSH(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	plan, err := config.Read[rollout.Options](in.config).Plan()
-	if err != nil {
-		return &usageError{err}
-	}
-	if starts, err := in.startIfAsync(); starts || err != nil {
+	c, job, err := in.newJob()
+	if c == nil || err != nil {
 		return err
 	}
-	c, err := controller.New(in.config, in.log)
-	if err != nil {
-		return err
-	}
-	job := rollout.Job{Plan: plan, User: userName()}
 	switch {
 	case held != nil:
 		err = held.describe(ctx, c, earlier, &job)
@@ -81,6 +73,19 @@ func runSSH(ctx context.Context, in *invocation) error {
 	}
 	defer release()
 	return in.runJob(ctx, c, job, held)
+}
+
+// newJob returns a job that is still to be described. Without a controller, --async has left it to another process.
+func (in *invocation) newJob() (c *controller.Controller, job rollout.Job, err error) {
+	job.User = userName()
+	if job.Plan, err = config.Read[rollout.Options](in.config).Plan(); err != nil {
+		return nil, job, &usageError{err}
+	}
+	if starts, err := in.startIfAsync(); starts || err != nil {
+		return nil, job, err
+	}
+	c, err = controller.New(in.config, in.log)
+	return c, job, err
 }
 
 // runJob runs a job that has been described. held is nil without a plan to apply.
