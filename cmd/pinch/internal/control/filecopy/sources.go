@@ -41,14 +41,18 @@ func (c *Copy) findSources(ctx context.Context, sources []string) error {
 }
 
 func (c *Copy) addLocal(path string) (names []string, err error) {
+	const streamHint = "\nhint: to send a stream, use pinch ssh TARGET --stdin cmd.run 'cat >PATH'"
 	resolved, info, err := follow(path)
+	if err != nil && path == "-" {
+		return nil, errors.New("there is no file named -" + streamHint)
+	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", path, failed.Err)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	if !info.IsDir() && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is neither a file nor a folder\nhint: to send a stream, use pinch ssh TARGET --stdin cmd.run 'cat >PATH'", path)
+		return nil, errors.New(path + " is neither a file nor a folder" + streamHint)
 	}
 	if c.AsSalt { // salt-cp goes by the real name, also for ".".
 		if path, err = filepath.Abs(resolved); err != nil {

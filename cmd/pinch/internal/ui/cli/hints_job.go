@@ -103,6 +103,9 @@ func (c command) functionHint(in *invocation, call []string) string {
 	if in.hasSLS(name) {
 		advice = "to apply the SLS file: " + instead(rest, "state.apply", name) + "\n" + advice
 	}
+	if c.name == "ssh" && slices.Contains([]string{"cp", "scp", "copy"}, name) {
+		advice = "to copy a file from this machine: " + toType("cp", "FILE", in.words[0]+":PATH") + "\n" + advice
+	}
 	for _, module := range []string{"test", "state"} {
 		if isFunction(module+"."+name) && len(rest) == 0 || module == "state" && name == "apply" {
 			return "did you mean " + module + "." + name + "?\n" + advice

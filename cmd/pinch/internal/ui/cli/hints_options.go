@@ -55,6 +55,7 @@ var habits = []habit{
 	{"rerun-failed", "cp", "run the same command again, which skips what is already there"},
 	{"P port", "cp", "set port in the roster"},
 	{"f forks parallel", loginCommands, "use --max-procs N"},
+	{"live follow tail", jobCommands, "use --stream"},
 	{"serial", "ssh", "use --batch-size N"},
 	{"o", loginCommands, "use --out FORMAT for the output, or --ssh-option OPTION for a line of ssh_config"},
 	{"o format", "ssh call run check diff history", "use --out FORMAT"},

@@ -11,6 +11,12 @@ import (
 
 // addState takes a state that has made changes.
 func (f *Files) addState(s result.State, changes *value.Dict) {
+	if s.FullFunction() == "cp.sent" {
+		for _, paths := range changes.Values() {
+			f.named(texts(paths)...)
+		}
+		return
+	}
 	names := []string{s.Name}
 	if expanded := expandedName(s); expanded != "" {
 		names = append(names, expanded)
