@@ -60,7 +60,7 @@ type Sender struct {
 	// needs and digests are what the receiver has said of the two batches that may be under way.
 	needs   chan []wire.CopyNeed
 	digests chan []string
-	// unreported is how many entries still have no outcome.
+	// unreported is how many more outcomes the receiver may tell.
 	unreported atomic.Int64
 }
 
@@ -150,7 +150,7 @@ func (s *Sender) offer(batch []Item) error {
 	for i, item := range batch {
 		entries[i] = item.CopyEntry
 	}
-	s.unreported.Add(int64(len(entries)))
+	s.unreported.Add(2 * int64(len(entries))) // A folder can fail after it was made.
 	return s.Pipe.Send(entries)
 }
 

@@ -150,6 +150,9 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 	if _, err := s.receive(&req, maxRequestBytes); err != nil {
 		return s.send(response{Error: err.Error()})
 	}
+	if piped, ok := service.(pipedService); ok && req.Op != opPipe {
+		service = piped.Controller
+	}
 	if service == nil {
 		return s.send(response{Error: "this job is served nothing"})
 	}

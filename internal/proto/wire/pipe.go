@@ -19,7 +19,7 @@ type Pipe struct {
 // Pipes are those that one job is served, by name. When a function returns, its pipe is closed.
 type Pipes map[string]func(ctx context.Context, pipe *Pipe)
 
-// WithPipes returns a service for RunJob that also serves pipes.
+// WithPipes returns a service for RunJob that also serves pipes. If service is nil, it serves nothing else.
 func WithPipes(service Controller, pipes Pipes) Controller { return pipedService{service, pipes} }
 
 type pipedService struct {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -69,6 +70,22 @@ func TestHostCannotReadOutsideTheRoots(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestHostOfACopyIsServedNothingElse(t *testing.T) {
+	c, _ := newController(t, map[string]string{"salt/open": "open"})
+	r := against(t, c, Request{Function: wire.CopyFromHost}, func(conn io.ReadWriteCloser) {
+		ctx, link, err := wire.Accept(context.Background(), conn)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		_, err = link.Call(ctx, wire.CallPillar, value.Args{})
+		_ = link.Finish(wire.Result{Return: fmt.Sprint(obtain(ctx, link, "base", "open"), err)})
+	})
+	if r.Return != "this job is served nothing" {
+		t.Errorf("got %v", r.Return)
+	}
 }
 
 func TestFileACLHoldsForListingsAndContent(t *testing.T) {

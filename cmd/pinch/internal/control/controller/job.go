@@ -107,7 +107,11 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	}
 	traced := tracedService{s, job.ID, c.Log}
 	defer traced.took(ctx, "job "+job.Function, time.Now())
-	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(observer.metered(job.ID, traced), s.pipes), func(event wire.Event) {
+	served := observer.metered(job.ID, traced)
+	if wire.IsCopy(job.Function) { // The host gets what the command has named, and neither the tree nor its pillar.
+		served = nil
+	}
+	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(served, s.pipes), func(event wire.Event) {
 		follower.take(event)
 		switch {
 		case event.Output != nil: // Nothing else of it may be kept, since it counts against no limit.
