@@ -103,7 +103,8 @@ func (t turn) attempt(ctx context.Context, g globals, reacting bool) (res *resul
 	case err == nil:
 	case t.preview && t.context.EarlierPending && errors.Is(err, fault.Missing):
 		res.status, res.untold = pending, true
-		res.comments = append(res.comments, err.Error(), "An earlier state that is still to run may provide it, so the changes cannot be told yet.")
+		missing := fault.Of(err).WithHint("") // There may be nothing to mend, and a saved plan holds this text.
+		res.comments = append(res.comments, missing.Error(), "An earlier state that is still to run may provide it, so the changes cannot be told yet.")
 	default:
 		if errors.As(err, new(*fileclient.NotFoundError)) {
 			err = t.located(err)
