@@ -136,10 +136,15 @@ type Event struct {
 	Result   *Result
 }
 
+// MaxStreamedCommands is how many commands of one host can be streamed at once.
+const MaxStreamedCommands = 256
+
 // Output is the next part of what a command prints. As an event, it keeps its place between its state's start and end.
 type Output struct {
-	Text   string
-	Stderr bool
+	// Command tells apart those that run at once.
+	Command int
+	Text    string
+	Stderr  bool
 	// End says that the command is over, and CutOff that it was stopped, maybe within a secret.
 	End, CutOff bool
 }

@@ -27,6 +27,8 @@ type Node struct {
 
 	// placedAfter are the states that run first, if this one has prereqs.
 	placedAfter []*Node
+	// bringsAll says that all which its prereqs need, and theirs, has run by then.
+	placed, bringsAll bool
 }
 
 // Unmatched is an item of a requisite argument that names nothing.

@@ -20,12 +20,21 @@ func (n *Node) Before() []*Node {
 // has to wait for n cannot run first: that is planned too. What is decided here
 // binds the states that are placed later, so no two come to wait for each other.
 func (n *Node) placePrereqs() {
-	if len(n.Needs["prereq"]) == 0 {
+	if len(n.Needs["prereq"]) == 0 || n.placed {
+		return
+	}
+	n.placed = true
+	for _, holder := range n.Needs["prerequired"] {
+		holder.placePrereqs()
+	}
+	// What n's prereqs need has come before the state that has n as its own, so layers are walked once.
+	if slices.ContainsFunc(n.Needs["prerequired"], func(holder *Node) bool { return holder.bringsAll }) {
+		n.bringsAll = true
 		return
 	}
 	p := planning{holder: n, planned: map[*Node]bool{n: true}, later: map[*Node]bool{n: true}}
 	p.addNeedsOf(n)
-	n.placedAfter = p.before
+	n.placedAfter, n.bringsAll = p.before, !p.leavesSome
 }
 
 // waitsFor returns the states that n needs to have run. Until its prereqs are placed, they add none.
@@ -48,6 +57,8 @@ type planning struct {
 	before  []*Node
 	planned map[*Node]bool
 	later   map[*Node]bool // Whether a state waits for the holder.
+	// leavesSome says that a state which is needed could only be planned.
+	leavesSome bool
 }
 
 func (p *planning) addNeedsOf(n *Node) {
@@ -57,6 +68,7 @@ func (p *planning) addNeedsOf(n *Node) {
 		}
 		for _, other := range n.Needs[kind] {
 			onlyPlanned := kind == "prereq" || n != p.holder && p.comesLater(other)
+			p.leavesSome = p.leavesSome || onlyPlanned && kind != "prereq" && other != p.holder
 			if !onlyPlanned {
 				p.before = append(p.before, other)
 			} else if !p.planned[other] {

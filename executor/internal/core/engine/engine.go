@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,17 +36,22 @@ type Report struct {
 type options struct {
 	Test     bool `setting:"test"`
 	Failhard bool `setting:"failhard"`
+	// MaxParallel is the most commands that run at once by `parallel`. 0 is no limit.
+	MaxParallel int `setting:"state_max_parallel"`
 }
 
 type run struct {
 	Report
 	options
+	overlap
 	host    *host.Host
 	nodes   []*compile.Node
 	lows    []*value.Dict
 	results map[*compile.Node]*result
-	// planned holds the previews that the prereqs of the current state have asked for.
-	planned map[*compile.Node]*result
+	// begun has the states whose turn has come. One that is waiting has no result yet.
+	begun map[*compile.Node]bool
+	// planned holds the previews that the prereqs of the current state have asked for, and everPlanned the latest of the whole run.
+	planned, everPlanned map[*compile.Node]*result
 
 	anyPending bool
 	failedHard bool
@@ -75,8 +81,10 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 	for _, n := range wanted {
 		r.visit(ctx, n)
 	}
+	r.finishAll()
 	if r.Paused == nil {
 		r.notifyListeners(ctx)
+		r.finishAll()
 	}
 	r.Failed, r.Previewed = r.Failed || r.Halted != nil, r.Test
 	if r.isDescribed() {
@@ -88,7 +96,7 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 func newRun(h *host.Host, nodes []*compile.Node) *run {
 	r := &run{
 		Report: Report{Results: value.NewDict()}, options: bind.Settings[options](h.Opts), host: h,
-		nodes: nodes, results: map[*compile.Node]*result{}, planned: map[*compile.Node]*result{},
+		nodes: nodes, results: map[*compile.Node]*result{}, begun: map[*compile.Node]bool{}, everPlanned: map[*compile.Node]*result{},
 	}
 	for _, n := range nodes {
 		r.lows = append(r.lows, n.Low)
@@ -104,24 +112,30 @@ func (r *run) halted(ctx context.Context) bool {
 }
 
 func (r *run) visit(ctx context.Context, n *compile.Node) {
-	if r.results[n] != nil || r.failedHard || r.halted(ctx) {
+	if r.results[n] != nil || r.begun[n] || r.failedHard || r.halted(ctx) {
 		return
 	}
-	for _, other := range n.Before() {
+	before := n.Before()
+	for _, other := range before {
 		r.visit(ctx, other)
 	}
+	r.makeWay(n, before)
 	if r.failedHard || r.halted(ctx) {
 		return
 	}
 	started := time.Now()
-	clear(r.planned)
-	r.planned[n] = &result{status: pending} // For a prereq that also requires this state.
-	res := r.evaluate(ctx, n, r.Test, false)
-	if r.Paused != nil {
-		r.pauseAt(n, res, started)
-		return
-	}
-	r.conclude(ctx, n, res, started)
+	r.begun[n] = true
+	r.planned = map[*compile.Node]*result{n: {status: pending}} // For a prereq that also requires this state.
+	r.takeTurn(n, func(stepAside func(state.Waiting)) *result {
+		return r.evaluate(ctx, n, r.Test, false, stepAside)
+	}, func(res *result) {
+		if r.Paused != nil && !res.overtook.hasNumber {
+			r.finishAll()
+			r.pauseAt(n, res, started)
+			return
+		}
+		r.conclude(ctx, n, res, started)
+	})
 }
 
 // conclude records how a state went.
@@ -135,25 +149,23 @@ func (r *run) conclude(ctx context.Context, n *compile.Node, res *result, starte
 		}
 		r.recordOwn(ctx, n, part.chunk, part.result, time.Now())
 	}
-	failhard := r.Failhard
-	if written, ok := n.Low.Get("failhard"); ok {
-		failhard = value.Truth(written)
-	}
-	r.failedHard = res.status == failed && !r.Test && failhard
+	r.failedHard = r.failedHard || res.status == failed && !r.Test && r.failsHard(n)
 }
 
 // evaluate decides from a state's requisites whether it runs, and runs it. An
 // early evaluation is the preview that a prereq asks for.
-func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool) *result {
+func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool, stepAside func(state.Waiting)) *result {
 	if res := r.checkRequisites(ctx, n, early); res != nil {
 		return res
 	}
 	t := turn{run: r, chunk: n.Chunk, preview: preview, context: r.contextOf(n)}
 	// What a state lacks now, the one that has it as a prereq may yet provide.
 	t.context.EarlierPending = r.anyPending || early
+	t.context.StepAside = stepAside
 	if !early {
 		r.reportStart(n.Shown())
 	}
+	t.parallel = r.isParallel(n)
 	res := t.take(ctx, false)
 	// As in Salt, a state that has made changes of its own does not react as well.
 	settled := res.status == failed || res.skipWatch || res.changed() && !res.stillWatch
@@ -213,17 +225,27 @@ func (r *run) notifyListeners(ctx context.Context) {
 				changed = append(changed, other.Low)
 			}
 		}
-		if len(changed) == 0 || r.halted(ctx) {
-			continue
+		if len(changed) > 0 {
+			r.notify(ctx, n, changed)
 		}
-		started := time.Now()
-		t := turn{run: r, chunk: n.Chunk, preview: r.Test, context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
-		t.context.Changed = changed
-		listener := n.Shown()
-		listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
-		r.reportStart(listener)
-		r.recordOwn(ctx, n, listener, t.take(ctx, true), started)
 	}
+}
+
+func (r *run) notify(ctx context.Context, n *compile.Node, changed []*value.Dict) {
+	r.makeWay(n, slices.Concat(n.Before(), n.Needs["listen"]))
+	if r.halted(ctx) {
+		return
+	}
+	started := time.Now()
+	t := turn{run: r, chunk: n.Chunk, preview: r.Test, parallel: r.isParallel(n), context: r.contextOf(&compile.Node{Chunk: n.Chunk})}
+	t.context.Changed = changed
+	listener := n.Shown()
+	listener.ID, listener.Function = "listener_"+listener.ID, "mod_watch"
+	r.reportStart(listener)
+	r.takeTurn(n, func(stepAside func(state.Waiting)) *result {
+		t.context.StepAside = stepAside
+		return t.take(ctx, true)
+	}, func(res *result) { r.recordOwn(ctx, n, listener, res, started) })
 }
 
 // reportUnmatchedListen adds a failure of its own, under Salt's tag, for a listen that names nothing.
@@ -255,7 +277,11 @@ func (r *run) record(c compile.Chunk, res *result, started time.Time) string {
 			c.Name += "*"
 		}
 	}
-	data := shown.data(c, r.Results.Len(), started)
+	number := r.nextNumber()
+	if res.overtook.hasNumber {
+		number = res.overtook.number
+	}
+	data := shown.data(c, number, started)
 	host.Shared[budget](r.host).fit(data)
 	r.Results.Set(c.Tag(), data)
 	r.Failed = r.Failed || res.status == failed

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,6 +31,10 @@ func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) 
 		var failedHere []string
 		for _, other := range n.Needs[kind] {
 			res := r.results[other]
+			if res == nil && early && kind == "prereq" {
+				// As in Salt, a prereq's own prereq is previewed once. For each layer anew, the cost would be their square.
+				res = cmp.Or(r.planned[other], r.everPlanned[other])
+			}
 			if res == nil {
 				res = r.planEarly(ctx, other)
 			}
@@ -81,7 +86,8 @@ func whereIs(u compile.Unmatched) string {
 func (r *run) planEarly(ctx context.Context, n *compile.Node) *result {
 	if r.planned[n] == nil {
 		r.planned[n] = &result{status: pending} // Ends the walk in a cycle.
-		r.planned[n] = r.evaluate(ctx, n, true, true)
+		r.planned[n] = r.evaluate(ctx, n, true, true, nil)
+		r.everPlanned[n] = r.planned[n]
 	}
 	return r.planned[n]
 }

@@ -39,6 +39,8 @@ type result struct {
 	observes   bool // It is pending only because a preview does not look.
 	undecided  bool // It has run, and gave None.
 	untold     bool // It is pending for want of what an earlier state may provide.
+	parallel   bool // It is a command that others need not wait for.
+	overtook   overtaken
 	// unshown is set in a review.
 	unshown state.Unshown
 	// own has the further keys of a state that gives its own result.
@@ -137,7 +139,7 @@ func (r *result) data(c compile.Chunk, number int, started time.Time) *value.Dic
 	d := value.DictOf(
 		"name", c.Name, "changes", r.changes, "result", r.status.value(), "comment", r.comment(),
 		"__sls__", c.Low.At("__sls__"), "__run_num__", number,
-		"start_time", started.Format("15:04:05.000000"), "duration", float64(time.Since(started).Microseconds())/1000,
+		"start_time", started.Format("15:04:05.000000"), "duration", float64((time.Since(started)-r.overtook.idle).Microseconds())/1000,
 		"__id__", c.ID,
 	)
 	for key, v := range r.own.All() {
@@ -153,6 +155,9 @@ func (r *result) data(c compile.Chunk, number int, started time.Time) *value.Dic
 	}
 	if r.status == pending && r.observes {
 		d.Set("__observes__", true)
+	}
+	if r.parallel {
+		d.Set("__parallel__", true)
 	}
 	if r.skipWatch {
 		d.Set("skip_watch", true)

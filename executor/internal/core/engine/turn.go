@@ -26,6 +26,8 @@ type turn struct {
 	chunk   compile.Chunk
 	context *state.Context
 	preview bool
+	// parallel is set for a command that later states do not wait for.
+	parallel bool
 	// onlyObserves lets a state run that a saved plan does not have.
 	onlyObserves bool
 	// builtIn, if set, is run whatever the tree's Python has under the name.
@@ -47,6 +49,7 @@ func (t turn) take(ctx context.Context, reacting bool) *result {
 	}
 	res := t.repeat(inPhase(state.With(ctx, t.context), planning), g, reacting)
 	res.warnings = append(before.warnings, res.warnings...)
+	res.parallel = t.parallel && !res.skipWatch
 	return res
 }
 
@@ -75,7 +78,8 @@ func (t turn) repeat(ctx context.Context, g globals, reacting bool) *result {
 }
 
 func (t turn) pause(ctx context.Context, length time.Duration) bool {
-	_ = t.host.Sleep(ctx, length) // halted records why it ended early.
+	// Sleep reads nothing of the Host that changes, and halted records why it ended early.
+	state.Wait(ctx, state.Waiting{Until: func() { _ = t.host.Sleep(ctx, length) }})
 	return !t.halted(ctx)
 }
 

@@ -120,6 +120,8 @@ type Context struct {
 	EarlierPending bool
 	// CanPause says that the state is one of the job's own run, and of none that a state or a template has started.
 	CanPause bool
+	// StepAside is set if the run can go on while this state waits. See Wait.
+	StepAside func(Waiting)
 }
 
 // Pause is the error of a step that asks for a reboot, where Context.CanPause allows that.

@@ -3,10 +3,13 @@ package cmd
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/proto/wire"
 )
@@ -21,6 +24,21 @@ func (o *options) streams(h *host.Host) bool {
 	return h.Stream && !isHidden && (isJob(h) || o.ofState || h.CalledToShow())
 }
 
+// streamedCommands says which numbers the commands have whose output is being shown.
+type streamedCommands struct{ taken []bool }
+
+// open takes the lowest number that is free.
+func (s *streamedCommands) open() int {
+	number := slices.Index(s.taken, false)
+	if number < 0 {
+		number, s.taken = len(s.taken), append(s.taken, true)
+	}
+	s.taken[number] = true
+	return number
+}
+
+func (s *streamedCommands) close(number int) { s.taken[number] = false }
+
 // runLive runs a command with what --stdin and --stream add to it.
 func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (result proc.Result, err error) {
 	if h.Stdin && isJob(h) {
@@ -33,12 +51,23 @@ func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (re
 			return proc.Result{}, err
 		}
 	}
+	if o.ofState {
+		c.Await = func(wait func()) { state.Wait(ctx, state.Waiting{Until: wait}) }
+	}
 	if !o.streams(h) {
+		return c.Run(ctx)
+	}
+	// Another state may mute the host while this command runs.
+	report, streamed := h.Report, host.Shared[streamedCommands](h)
+	number := streamed.open()
+	defer streamed.close(number)
+	if number >= wire.MaxStreamedCommands {
+		h.Logf(slog.LevelWarn, "--stream shows at most %d commands at once; the output of the others is only in their results", wire.MaxStreamedCommands)
 		return c.Run(ctx)
 	}
 	defer func() {
 		wasStopped := err != nil || result.TimedOut || result.Retcode < 0
-		h.Report(wire.Event{Output: &wire.Output{End: true, CutOff: wasStopped}}, false)
+		report(wire.Event{Output: &wire.Output{Command: number, End: true, CutOff: wasStopped}}, false)
 	}()
 	// A command that is being watched may print without end. Once nobody watches, the limit holds again.
 	isLimited := !c.CutOutput && isJob(h)
@@ -50,7 +79,7 @@ func (o *options) runLive(ctx context.Context, h *host.Host, c proc.Command) (re
 		if lost := h.Halted(ctx); isLimited && lost != nil && unwatched.Add(int64(len(text))) > proc.MaxOutputBytes {
 			stop(lost)
 		}
-		h.Report(wire.Event{Output: &wire.Output{Text: string(text), Stderr: isStderr}}, true)
+		report(wire.Event{Output: &wire.Output{Command: number, Text: string(text), Stderr: isStderr}}, true)
 	}
 	encoding := string(o.OutputEncoding)
 	if encoding == "" || decode("é", encoding) == "é" {

@@ -1,5 +1,5 @@
 // Package cron manages users' crontabs, in the layout that Salt gives them.
-// It reads and writes them only through the crontab program, and may keep a backup in the cache.
+// It writes them only through the crontab program, reads them by that or in its spool, and may keep a backup in the cache.
 package cron
 
 import (
@@ -99,7 +99,7 @@ type present struct {
 }
 
 func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	t, err := readTab(ctx, s.User)
+	t, err := readTab(ctx, h, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -114,9 +114,9 @@ type absent struct {
 	_ bind.Inert `arg:"special,minute,hour,daymonth,month,dayweek,comment,commented"`
 }
 
-func (s absent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
+func (s absent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	command, identifier := s.names()
-	t, err := readTabIfAny(ctx, s.User)
+	t, err := readTabIfAny(ctx, h, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -130,8 +130,8 @@ type envPresent struct {
 	User  string `arg:"user" default:"root"`
 }
 
-func (s envPresent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	t, err := readTab(ctx, s.User)
+func (s envPresent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	t, err := readTab(ctx, h, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -144,8 +144,8 @@ type envAbsent struct {
 	User string `arg:"user" default:"root"`
 }
 
-func (s envAbsent) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	t, err := readTabIfAny(ctx, s.User)
+func (s envAbsent) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	t, err := readTabIfAny(ctx, h, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -177,7 +177,7 @@ func (s file) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	text = strings.TrimSuffix(text, "\n") + "\n"
-	t, err := readTab(ctx, s.User)
+	t, err := readTab(ctx, h, s.User)
 	if err != nil {
 		return state.Plan{}, err
 	}

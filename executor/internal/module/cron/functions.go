@@ -12,8 +12,8 @@ type userArg struct {
 }
 
 // edit saves the tab if change, which returns Salt's word for what it did, did anything.
-func (o userArg) edit(ctx context.Context, change func(*tab) string) (value.Value, error) {
-	t, err := readTab(ctx, o.User)
+func (o userArg) edit(ctx context.Context, h *host.Host, change func(*tab) string) (value.Value, error) {
+	t, err := readTab(ctx, h, o.User)
 	if err != nil {
 		return nil, err
 	}
@@ -27,8 +27,8 @@ func (o userArg) edit(ctx context.Context, change func(*tab) string) (value.Valu
 // rawCron returns a user's crontab as text.
 type rawCron struct{ userArg }
 
-func (f rawCron) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	t, err := readTab(ctx, f.User)
+func (f rawCron) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	t, err := readTab(ctx, h, f.User)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func (f rawCron) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
 // listTab returns a user's crontab as data.
 type listTab struct{ userArg }
 
-func (f listTab) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	t, err := readTab(ctx, f.User)
+func (f listTab) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	t, err := readTab(ctx, h, f.User)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +86,8 @@ type setJob struct {
 	jobArgs
 }
 
-func (f setJob) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string { return t.set(f.Cmd, f.Identifier, "", f.times, f.labels) })
+func (f setJob) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string { return t.set(f.Cmd, f.Identifier, "", f.times, f.labels) })
 }
 
 // setSpecial adds or changes a job whose time is a word such as @daily.
@@ -97,8 +97,8 @@ type setSpecial struct {
 	jobArgs
 }
 
-func (f setSpecial) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string { return t.set(f.Cmd, f.Identifier, f.Special, times{}, f.labels) })
+func (f setSpecial) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string { return t.set(f.Cmd, f.Identifier, f.Special, times{}, f.labels) })
 }
 
 // removeJob removes a job, if it has the times that are given.
@@ -113,8 +113,8 @@ type removeJob struct {
 	Identifier string `arg:"identifier"`
 }
 
-func (f removeJob) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string {
+func (f removeJob) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string {
 		return t.remove(f.Cmd, f.Identifier, f.Minute, f.Hour, f.DayMonth, f.Month, f.DayWeek)
 	})
 }
@@ -127,8 +127,8 @@ type removeSpecial struct {
 	Identifier string `arg:"identifier"`
 }
 
-func (f removeSpecial) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string { return t.remove(f.Cmd, f.Identifier, f.Special) })
+func (f removeSpecial) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string { return t.remove(f.Cmd, f.Identifier, f.Special) })
 }
 
 // removeEnv removes a variable.
@@ -137,8 +137,8 @@ type removeEnv struct {
 	Name string `arg:"name,required"`
 }
 
-func (f removeEnv) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string { return t.removeEnv(f.Name) })
+func (f removeEnv) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string { return t.removeEnv(f.Name) })
 }
 
 // setEnv sets a variable.
@@ -147,6 +147,6 @@ type setEnv struct {
 	Value string `arg:"value"`
 }
 
-func (f setEnv) Run(ctx context.Context, _ *host.Host) (value.Value, error) {
-	return f.edit(ctx, func(t *tab) string { return t.setEnv(f.Name, f.Value) })
+func (f setEnv) Run(ctx context.Context, h *host.Host) (value.Value, error) {
+	return f.edit(ctx, h, func(t *tab) string { return t.setEnv(f.Name, f.Value) })
 }

@@ -8,9 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
 	"pinch/executor/internal/system/initsys"
 	"pinch/executor/internal/system/proc"
 )
@@ -25,6 +28,15 @@ type service struct {
 }
 
 func find(ctx context.Context, name, sig string) (*service, error) {
+	s, err := named(name, sig)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.refresh(ctx)
+}
+
+// named returns a service without its Status.
+func named(name, sig string) (*service, error) {
 	system, err := initsys.For(name)
 	if err != nil {
 		return nil, err
@@ -33,7 +45,45 @@ func find(ctx context.Context, name, sig string) (*service, error) {
 	if _, isSystemd := system.(initsys.Systemd); isSystemd {
 		s.unit = initsys.Unalias(name)
 	}
-	return s, s.refresh(ctx)
+	return s, nil
+}
+
+// firstSurvey says that a state of the job has asked systemd.
+type firstSurvey struct{ done bool }
+
+// findForState is find, and asks about the services of the states to come along with this one.
+func findForState(ctx context.Context, h *host.Host, name, sig string) (*service, error) {
+	s, err := named(name, sig)
+	if err != nil {
+		return nil, err
+	}
+	system, isSystemd := s.system.(initsys.Systemd)
+	if !isSystemd {
+		return s, s.refresh(ctx)
+	}
+	survey, first := host.Cached[initsys.Survey](h), host.Shared[firstSurvey](h)
+	s.Status, err = survey.Status(ctx, system, s.unit, func() []string {
+		// Once the run has made changes, the next may come soon. So it asks for more only as the answers prove to last.
+		const mostAtOnce = 200
+		count := min(3*survey.Asked, mostAtOnce)
+		if !first.done {
+			count, first.done = mostAtOnce, true
+		}
+		return servicesToCome(state.Current(ctx), count)
+	})
+	return s, err
+}
+
+func servicesToCome(current *state.Context, count int) (units []string) {
+	if count == 0 {
+		return nil
+	}
+	for _, low := range current.All[slices.Index(current.All, current.Low)+1:] {
+		if low.At("state") == "service" && len(units) < count {
+			units = append(units, initsys.Unalias(low.StringAt("name")))
+		}
+	}
+	return units
 }
 
 func (s *service) refresh(ctx context.Context) (err error) {
@@ -74,7 +124,13 @@ func (s *service) reloadUnits(ctx context.Context) error {
 	if !s.Stale && !s.MaybeStale {
 		return nil
 	}
-	if err := (initsys.Systemd{}).DaemonReload(ctx); err != nil {
+	var system initsys.Systemd
+	if !s.Stale && !s.Running {
+		if remembers, err := system.Remembers(ctx, s.unit); err != nil || !remembers {
+			return err
+		}
+	}
+	if err := system.DaemonReload(ctx); err != nil {
 		return err
 	}
 	return s.refresh(ctx)
@@ -82,8 +138,10 @@ func (s *service) reloadUnits(ctx context.Context) error {
 
 // do acts on the service. A failure to bring it up quotes the reason.
 func (s *service) do(ctx context.Context, verb initsys.Verb, o initsys.Options) error {
-	if err := s.reloadUnits(ctx); err != nil {
-		return err
+	if !o.NoReload {
+		if err := s.reloadUnits(ctx); err != nil {
+			return err
+		}
 	}
 	err := s.system.Do(ctx, verb, s.unit, o)
 	if err != nil && verb != initsys.Enable && verb != initsys.Disable {

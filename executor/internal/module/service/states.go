@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
@@ -26,49 +25,59 @@ var States = host.States{
 	"service.unmasked": unmaskedState{},
 }
 
-// settleTime is how long a service must outlive its start, since an init system
-// reports success as soon as a simple service has been forked.
-const settleTime = 250 * time.Millisecond
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 func (s *service) unavailable() error {
 	return fault.Missing.Errorf("The named service %s is not available", s.name)
 }
 
 func (s *service) changed() *value.Dict { return value.DictOf(s.name, true) }
 
-// bootSteps enables or disables the service, if it needs that. standing is how
-// Salt's comment ends.
-func (s *service) bootSteps(enable bind.Optional[bool], c controlArgs, commentEnd string) []state.Step {
-	if !enable.Set || s.bootIsSet(enable.Value, c.Runlevels) {
+// bootVerb returns what makes the service start at boot or not, or "" if it needs nothing.
+func (s *service) bootVerb(enable bind.Optional[bool], c controlArgs) initsys.Verb {
+	switch {
+	case !enable.Set || s.bootIsSet(enable.Value, c.Runlevels):
+		return ""
+	case enable.Value:
+		return initsys.Enable
+	}
+	return initsys.Disable
+}
+
+func (s *service) setBoot(ctx context.Context, verb initsys.Verb, o initsys.Options) error {
+	err := s.do(ctx, verb, o)
+	if err == nil {
+		err = s.refresh(ctx)
+	}
+	if err == nil && !s.bootIsSet(verb == initsys.Enable, o.Runlevels) {
+		err = fmt.Errorf("%s reported no error, but it is not %sd", s.system.Name(), verb)
+	}
+	if err != nil {
+		return fmt.Errorf("Failed to %s service %s: %w", verb, s.name, err)
+	}
+	return nil
+}
+
+func (s *service) bootWouldBe(verb initsys.Verb) string {
+	return fmt.Sprintf("Service %s set to be %sd", s.name, verb)
+}
+
+// bootHasBeen is Salt's comment, which ends with how the service stands.
+func (s *service) bootHasBeen(verb initsys.Verb, standing string) string {
+	return fmt.Sprintf("Service %s has been %sd, and is %s", s.name, verb, standing)
+}
+
+// bootSteps enables or disables the service, if it needs that.
+func (s *service) bootSteps(enable bind.Optional[bool], c controlArgs, standing string) []state.Step {
+	verb := s.bootVerb(enable, c)
+	if verb == "" {
 		return nil
 	}
-	verb := initsys.Disable
-	if enable.Value {
-		verb = initsys.Enable
-	}
 	return []state.Step{{
-		Predicted: state.Outcome{Comment: fmt.Sprintf("Service %s set to be %sd", s.name, verb)},
+		Predicted: state.Outcome{Comment: s.bootWouldBe(verb)},
 		Run: func(ctx context.Context) (state.Outcome, error) {
-			err := s.do(ctx, verb, c.options())
-			if err == nil {
-				err = s.refresh(ctx)
+			if err := s.setBoot(ctx, verb, c.options()); err != nil {
+				return state.Outcome{}, err
 			}
-			if err == nil && !s.bootIsSet(enable.Value, c.Runlevels) {
-				err = fmt.Errorf("%s reported no error, but it is not %sd", s.system.Name(), verb)
-			}
-			if err != nil {
-				return state.Outcome{}, fmt.Errorf("Failed to %s service %s: %w", verb, s.name, err)
-			}
-			return state.Outcome{Changes: s.changed(), Comment: fmt.Sprintf("Service %s has been %sd, and is %s", s.name, verb, commentEnd)}, nil
+			return state.Outcome{Changes: s.changed(), Comment: s.bootHasBeen(verb, standing)}, nil
 		},
 	}}
 }
@@ -118,59 +127,18 @@ type processArgs struct {
 	_         bind.Inert          `arg:"timeout"`
 }
 
-func (p processArgs) find(ctx context.Context) (*service, error) {
+func (p processArgs) find(ctx context.Context, h *host.Host) (*service, error) {
 	if p.Enabled != nil {
 		return nil, fmt.Errorf(`Service %s uses non-existent option "enabled".  Perhaps "enable" option was intended?`, p.Name)
 	}
-	return find(ctx, p.Name, p.Sig)
-}
-
-var errDidNotStay = errors.New("it did not stay running")
-
-// despiteDying has a service that was started and did not stay up enabled or disabled all the same, as
-// in Salt: one whose conditions are not met now may be needed after the next boot. The state still fails.
-func despiteDying(start state.Step, boot []state.Step) state.Step {
-	run := start.Run
-	start.Run = func(ctx context.Context) (state.Outcome, error) {
-		outcome, err := run(ctx)
-		if !errors.Is(err, errDidNotStay) || len(boot) == 0 {
-			return outcome, err
-		}
-		outcome, bootErr := boot[0].Run(ctx)
-		return outcome, errors.Join(err, bootErr)
-	}
-	return start
-}
-
-// startStep is the step that starts, restarts or reloads a service, which must then stay up.
-func (p processArgs) startStep(s *service, verb initsys.Verb, would, did string) state.Step {
-	return state.Step{
-		Predicted: state.Outcome{Comment: would},
-		Run: func(ctx context.Context) (state.Outcome, error) {
-			if err := s.do(ctx, verb, p.options()); err != nil {
-				return state.Outcome{}, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err)
-			}
-			if err := s.refresh(ctx); err != nil {
-				return state.Outcome{}, err
-			}
-			restarts := s.Restarts
-			if err := errors.Join(pause(ctx, max(p.InitDelay.Duration, settleTime)), s.refresh(ctx)); err != nil {
-				return state.Outcome{}, err
-			}
-			isUp := s.Running || (p.NoBlock && s.Busy)
-			if !isUp || s.Restarts != restarts {
-				return state.Outcome{}, s.explain(ctx, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, errDidNotStay))
-			}
-			return state.Outcome{Changes: s.changed(), Comment: did}, nil
-		},
-	}
+	return findForState(ctx, h, p.Name, p.Sig)
 }
 
 // runningState makes sure that a service is running. When a watched state has
 // changed, it restarts or reloads the service. systemd reads changed unit files first.
 //
 // Unlike Salt, it fails if the service does not still run 250 ms, or init_delay, after a start, restart or
-// reload.
+// reload. Without init_delay, later states that neither need it nor bear on it go on meanwhile.
 //
 // Unlike Salt, it also restarts for a watched change when the state itself only enables the service.
 //
@@ -187,8 +155,8 @@ type runningState struct {
 	FullRestart bool `arg:"full_restart"` // Restart on a watched change, which is the default.
 }
 
-func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	s, err := st.find(ctx)
+func (st runningState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s, err := st.find(ctx, h)
 	if err != nil {
 		return state.Plan{}, err
 	} else if !s.Available {
@@ -214,14 +182,12 @@ func (st runningState) Plan(ctx context.Context, _ *host.Host) (state.Plan, erro
 			return state.Plan{}, fault.Missing.Errorf("Service %s failed to start: %w", s.name, err)
 		}
 	}
-	start := st.startStep(s, initsys.Start, "Service "+s.name+" is set to start", "Started service "+s.name)
-	plan.Steps = append(plan.Steps, despiteDying(start, s.bootSteps(st.Enable, st.controlArgs, "dead")))
-	plan.Steps = append(plan.Steps, s.bootSteps(st.Enable, st.controlArgs, "running")...)
+	plan.Steps = append(plan.Steps, st.startStep(h, s, initsys.Start, st.Enable, "Service "+s.name+" is set to start", "Started service "+s.name))
 	return plan, nil
 }
 
-func (st runningState) OnWatch(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	s, err := st.find(ctx)
+func (st runningState) OnWatch(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s, err := st.find(ctx, h)
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -236,7 +202,7 @@ func (st runningState) OnWatch(ctx context.Context, _ *host.Host) (state.Plan, e
 	case st.Reload:
 		verb, done = initsys.Reload, "reloaded"
 	}
-	return state.Do(st.startStep(s, verb, "Service is set to be "+done, "Service "+done))
+	return state.Do(st.startStep(h, s, verb, bind.Optional[bool]{}, "Service is set to be "+done, "Service "+done))
 }
 
 // deadState makes sure that a service is not running. One that the host does not have is dead.
@@ -251,8 +217,8 @@ type deadState struct {
 	_ bind.Inert `arg:"reload,force,full_restart"`
 }
 
-func (st deadState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	s, err := st.find(ctx)
+func (st deadState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	s, err := st.find(ctx, h)
 	if err != nil {
 		return state.Plan{}, err
 	} else if !s.Available {
@@ -299,8 +265,8 @@ type bootArgs struct {
 	_ bind.Inert `arg:"reload,force,full_restart,init_delay,sig"`
 }
 
-func (b bootArgs) plan(ctx context.Context, enable bool) (state.Plan, error) {
-	s, err := find(ctx, b.Name, "")
+func (b bootArgs) plan(ctx context.Context, h *host.Host, enable bool) (state.Plan, error) {
+	s, err := findForState(ctx, h, b.Name, "")
 	switch {
 	case err != nil:
 		return state.Plan{}, err
@@ -326,15 +292,15 @@ func (b bootArgs) plan(ctx context.Context, enable bool) (state.Plan, error) {
 //	  service.enabled
 type enabledState struct{ bootArgs }
 
-func (st enabledState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	return st.plan(ctx, true)
+func (st enabledState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	return st.plan(ctx, h, true)
 }
 
 // disabledState makes sure that a service does not start at boot.
 type disabledState struct{ bootArgs }
 
-func (st disabledState) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
-	return st.plan(ctx, false)
+func (st disabledState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
+	return st.plan(ctx, h, false)
 }
 
 func (m maskArgs) plan(masked bool, already string) (state.Plan, error) {

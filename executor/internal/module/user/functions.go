@@ -216,7 +216,7 @@ func (f changeGroups) Run(ctx context.Context, _ *host.Host) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	moves, err := f.Root.memberships(u, groups, !f.Append)
+	moves, err := memberships(u, groups, !f.Append, f.Root.groups)
 	if err != nil {
 		return nil, err
 	}

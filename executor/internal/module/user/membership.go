@@ -24,8 +24,8 @@ func (s membershipChange) apply(set func(name string, member bool) error) (err e
 }
 
 // memberships returns the groups to join and to leave. As in Salt, the primary
-// group and one of the user's own name are left alone.
-func (r rootDir) memberships(u account.User, wanted []account.Group, leaveOthers bool) (moves membershipChange, err error) {
+// group and one of the user's own name are left alone. list gives all groups.
+func memberships(u account.User, wanted []account.Group, leaveOthers bool, list func() ([]account.Group, error)) (moves membershipChange, err error) {
 	for _, g := range wanted {
 		if g.GID != u.GID && !slices.Contains(g.Members, u.Name) && !slices.Contains(moves.join, g.Name) {
 			moves.join = append(moves.join, g.Name)
@@ -34,7 +34,7 @@ func (r rootDir) memberships(u account.User, wanted []account.Group, leaveOthers
 	if !leaveOthers {
 		return moves, nil
 	}
-	all, err := r.groups()
+	all, err := list()
 	for _, g := range all {
 		isWanted := slices.ContainsFunc(wanted, func(w account.Group) bool { return w.GID == g.GID })
 		isOwn := g.GID == u.GID || g.Name == u.Name

@@ -122,7 +122,7 @@ func (s present) checkHash(hash string) error {
 	return nil
 }
 
-func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
+func (s present) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	groups, err := s.wantedGroups(s.OptionalGroups)
 	if err != nil {
 		return state.Plan{}, err
@@ -130,7 +130,7 @@ func (s present) Plan(ctx context.Context, _ *host.Host) (state.Plan, error) {
 	if have, exists, err := thisHost.findUser(s.Name); err != nil {
 		return state.Plan{}, err
 	} else if exists {
-		return s.planUpdate(ctx, have, groups)
+		return s.planUpdate(ctx, h, have, groups)
 	}
 	u, err := s.newUser()
 	if err != nil {
@@ -203,7 +203,7 @@ func (s present) wantedUser(have account.User) (account.User, error) {
 	return want, err
 }
 
-func (s present) planUpdate(ctx context.Context, have account.User, groups []account.Group) (state.Plan, error) {
+func (s present) planUpdate(ctx context.Context, h *host.Host, have account.User, groups []account.Group) (state.Plan, error) {
 	want, err := s.wantedUser(have)
 	if err != nil {
 		return state.Plan{}, err
@@ -218,7 +218,7 @@ func (s present) planUpdate(ctx context.Context, have account.User, groups []acc
 		return state.Plan{}, err
 	}
 	namesGroups := s.Groups.Set || len(s.OptionalGroups) > 0
-	moves, err := thisHost.memberships(want, groups, s.RemoveGroups && namesGroups)
+	moves, err := memberships(want, groups, s.RemoveGroups && namesGroups, host.Cached[account.GroupList](h).All)
 	if err != nil {
 		return state.Plan{}, err
 	}

@@ -1,6 +1,6 @@
 // Package account looks up users and groups. It reads /etc/passwd and /etc/group and, since a
 // static Go program has no NSS, asks getent and id for what those lack. It changes nothing, and
-// caches nothing: any state may add a user.
+// reads the files for each question: any state may add a user.
 //
 // A program that hangs or dies has given no answer. That is an error, and never a fault.Missing:
 // the user may well exist.
@@ -102,6 +102,24 @@ func Groups() ([]Group, error) {
 		groups = append(groups, groupOf(r))
 	}
 	return groups, err
+}
+
+// A GroupList is Groups for many questions. It sees changes of /etc/group, but not those of a directory.
+type GroupList struct {
+	file   *table
+	groups []Group
+}
+
+// All returns every group that can be listed.
+func (l *GroupList) All() ([]Group, error) {
+	if file := group.local(); file != l.file {
+		groups, err := Groups()
+		if err != nil {
+			return nil, err
+		}
+		l.file, l.groups = file, groups
+	}
+	return l.groups, nil
 }
 
 // UserName returns the name for a number, or the number when it has none.

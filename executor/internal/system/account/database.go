@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -81,9 +82,32 @@ func number(text string) int {
 	return int(n)
 }
 
-func (db database) local() [][]string {
+// A table is a file's records. They are shared, and must not be changed.
+type table struct {
+	text    string
+	records [][]string
+	// byKey finds the first record with a name or, failing that, with a number.
+	byKey map[string][]string
+}
+
+// tables has the file of each database as it was last parsed.
+var tables sync.Map
+
+// local reads the file each time, and parses it only when it is not what it was.
+func (db database) local() *table {
 	text, _ := os.ReadFile("/etc/" + db.name) // getent may still know.
-	return db.parse(string(text))
+	if last, ok := tables.Load(db.name); ok && last.(*table).text == string(text) {
+		return last.(*table)
+	}
+	t := &table{text: string(text), byKey: map[string][]string{}}
+	t.records = db.parse(t.text)
+	for _, field := range []int{idField, nameField} {
+		for _, r := range slices.Backward(t.records) {
+			t.byKey[r[field]] = r
+		}
+	}
+	tables.Store(db.name, t)
+	return t
 }
 
 func (db database) getent(keys ...string) ([][]string, error) {
@@ -96,11 +120,8 @@ func (db database) find(key string) ([]string, error) {
 	if key == "" || key[0] == '-' {
 		return nil, nil
 	}
-	records := db.local()
-	for _, field := range []int{nameField, idField} {
-		if i := slices.IndexFunc(records, func(r []string) bool { return r[field] == key }); i >= 0 {
-			return records[i], nil
-		}
+	if r := db.local().byKey[key]; r != nil {
+		return r, nil
 	}
 	records, err := db.getent(key)
 	if len(records) == 0 {
@@ -114,7 +135,7 @@ func (db database) all() ([][]string, error) {
 	if err != nil || len(records) > 0 {
 		return records, err
 	}
-	return db.local(), nil
+	return db.local().records, nil
 }
 
 // nameOf returns the name for a number, or the number when it has none.

@@ -41,11 +41,16 @@ type Status struct {
 	MaybeStale bool
 	// Restarts counts the times that systemd has restarted it on its own.
 	Restarts string
+	// Invocation is another with each start under systemd.
+	Invocation string
+	// Failed says that systemd has seen it end badly.
+	Failed bool
 }
 
 // Options are the settings that only one init system has.
 type Options struct {
 	NoBlock   bool     // systemd
+	NoReload  bool     // systemd: after Enable or Disable, the caller sees to DaemonReload.
 	Runlevels []string // OpenRC
 }
 

@@ -46,22 +46,45 @@ func (Systemd) Show(ctx context.Context, service string, names ...string) ([][2]
 // Status implements System. While the disk agrees with systemd, that takes one call of systemctl.
 func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 	unit := UnitName(service)
-	if s.offline || strings.Contains(unit, "@.") {
+	if !s.loads(unit) {
 		return fileStatus(ctx, unit)
 	}
-	properties, err := s.Show(ctx, service,
-		"Id", "Names", "LoadState", "ActiveState", "UnitFileState", "NeedDaemonReload", "FragmentPath", "DropInPaths", "SourcePath", "NRestarts")
+	all, err := show(ctx, []string{unit})
 	if err != nil {
 		return Status{}, err
 	}
-	p := map[string]string{}
-	for _, pair := range properties {
-		p[pair[0]] = pair[1]
+	return statusOf(ctx, service, all[0])
+}
+
+// loads reports whether systemd can be asked about the unit, and not only about its file.
+func (s Systemd) loads(unit string) bool { return !s.offline && !strings.Contains(unit, "@.") }
+
+// properties are a unit's, by name.
+type properties map[string]string
+
+// show returns what statusOf needs to know of each unit, in their order.
+func show(ctx context.Context, units []string) ([]properties, error) {
+	const names = "Id,Names,LoadState,ActiveState,UnitFileState,NeedDaemonReload,FragmentPath,DropInPaths,SourcePath,NRestarts,InvocationID"
+	out, err := proc.Output(ctx, append([]string{"systemctl", "show", "--property=" + names, "--"}, units...)...)
+	var all []properties
+	for block := range strings.SplitSeq(out, "\n\n") {
+		p := properties{}
+		for line := range strings.SplitSeq(block, "\n") {
+			name, text, _ := strings.Cut(line, "=")
+			p[name] = text
+		}
+		all = append(all, p)
 	}
+	return all, err
+}
+
+func statusOf(ctx context.Context, service string, p properties) (Status, error) {
+	unit := UnitName(service)
 	status := Status{
 		Running:  slices.Contains([]string{"active", "reloading", "refreshing"}, p["ActiveState"]),
 		Busy:     p["ActiveState"] == "activating",
-		Restarts: p["NRestarts"],
+		Failed:   p["ActiveState"] == "failed",
+		Restarts: p["NRestarts"], Invocation: p["InvocationID"],
 	}
 	status.Stale, status.MaybeStale = compareWithDisk(unit, p)
 	if status.Stale && p["Id"] != unit && isRegular(unitFile(unit)) {
@@ -91,7 +114,7 @@ func (s Systemd) Status(ctx context.Context, service string) (Status, error) {
 }
 
 // compareWithDisk returns Status.Stale and Status.MaybeStale for a unit with these properties.
-func compareWithDisk(unit string, p map[string]string) (stale, maybeStale bool) {
+func compareWithDisk(unit string, p properties) (stale, maybeStale bool) {
 	file := unitFile(unit)
 	loadedAnotherFile := file != "" && p["FragmentPath"] != "" && !isSameFile(file, p["FragmentPath"])
 	switch {
@@ -153,12 +176,21 @@ func (s Systemd) Do(ctx context.Context, verb Verb, service string, o Options) e
 	if o.NoBlock {
 		argv = append(argv, "--no-block")
 	}
+	if o.NoReload {
+		argv = append(argv, "--no-reload")
+	}
 	return run(ctx, append(argv, "--", UnitName(service))...)
 }
 
 // DaemonReload has systemd read its unit files again.
 func (Systemd) DaemonReload(ctx context.Context) error {
 	return run(ctx, "systemctl", "--no-ask-password", "daemon-reload")
+}
+
+// Remembers reports whether systemd has the unit in its memory. One that it has not, it reads when it needs it.
+func (Systemd) Remembers(ctx context.Context, service string) (bool, error) {
+	units, err := listUnits(ctx, "list-units", "--all", "--plain", "--", UnitName(service))
+	return len(units) > 0 || !isPlainName(service), err
 }
 
 // Masked reports whether a unit is masked: for good or, with runtime, until the next boot.

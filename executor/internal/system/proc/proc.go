@@ -47,6 +47,8 @@ type Command struct {
 	MergeStderr bool
 	// Watch, if set, is also given the output as it comes, from a goroutine for each stream. While it blocks, so does the command.
 	Watch func(text []byte, isStderr bool)
+	// Await, if set, is given what waits for the command's end once it has started, and must have called that when it returns.
+	Await func(wait func())
 	// CutOutput is for output that is only shown: past the limit its middle is left out, and the command goes on.
 	CutOutput bool
 	// Background returns once the command has started.
@@ -127,8 +129,15 @@ func (c Command) Run(ctx context.Context) (Result, error) {
 	if c.Background {
 		return result, nil
 	}
-	result.TimedOut, err = c.await(ctx, result.PID, exited, streams.failed)
-	result.Stdout, result.Stderr = streams.finish()
+	wait := func() {
+		result.TimedOut, err = c.await(ctx, result.PID, exited, streams.failed)
+		result.Stdout, result.Stderr = streams.finish()
+	}
+	if c.Await != nil {
+		c.Await(wait)
+	} else {
+		wait()
+	}
 	result.Retcode = cmd.ProcessState.ExitCode()
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		result.Retcode = -int(status.Signal())

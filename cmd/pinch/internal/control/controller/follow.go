@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"pinch/cmd/pinch/internal/report/output"
@@ -18,14 +19,16 @@ type follower struct {
 	id         string
 	logs       bool
 	output     *liveOutput // Nil unless the job streams.
-	// running has the state whose turn it is last, and before it those that have called it.
+	beside     besideOutput
+	// running has the state whose turn it is last, and before it those that have called it or are waiting.
 	running []wire.Event
 }
 
 func (c *Controller) newFollower(ctx context.Context, id string, noLog bool, show OutputFunc) *follower {
 	f := &follower{controller: c, id: id, logs: !noLog && c.Log.Enabled(ctx, slog.LevelInfo)}
 	if show != nil && !noLog {
-		f.output = c.newLiveOutput(ctx, id, show)
+		f.beside.open = func() *liveOutput { return c.newLiveOutput(ctx, id, show) }
+		f.output = f.beside.open()
 	}
 	return f
 }
@@ -35,7 +38,7 @@ func (f *follower) take(event wire.Event) {
 	switch {
 	case event.Output != nil:
 		if f.output != nil {
-			f.output.add(*event.Output)
+			f.outputOf(event.Output.Command).add(*event.Output)
 		}
 	case event.Finished != nil:
 		f.finish(*event.Finished)
@@ -47,11 +50,21 @@ func (f *follower) take(event wire.Event) {
 	}
 }
 
+func (f *follower) outputOf(command int) *liveOutput {
+	if command == 0 {
+		return f.output
+	}
+	return f.beside.of(command)
+}
+
 func (f *follower) finish(finished wire.StateResult) {
 	id := finished.Result.StringAt("__id__")
-	// A state that its requisites hold back ends without having started.
-	if last := len(f.running) - 1; last >= 0 && f.running[last].Started == id {
-		f.running = f.running[:last]
+	// A state that its requisites hold back ends without having started, and one that has waited may end before a later one.
+	for i, started := range slices.Backward(f.running) {
+		if started.Started == id {
+			f.running = slices.Delete(f.running, i, i+1)
+			break
+		}
 	}
 	if !f.logs {
 		return
@@ -98,5 +111,6 @@ func (f *follower) current(function string) (id, name string) {
 func (f *follower) close() {
 	if f.output != nil {
 		f.output.end(true)
+		f.beside.end()
 	}
 }

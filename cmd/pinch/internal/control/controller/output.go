@@ -51,6 +51,34 @@ func (l *liveOutput) end(cutOff bool) {
 	l.stderr.end(cutOff)
 }
 
+// besideOutput has the output of the commands that run beside another. Each is masked and broken into lines by itself.
+type besideOutput struct {
+	open     func() *liveOutput
+	mu       sync.Mutex
+	commands map[int]*liveOutput
+}
+
+func (b *besideOutput) of(command int) *liveOutput {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.commands == nil {
+		b.commands = map[int]*liveOutput{}
+	}
+	command %= wire.MaxStreamedCommands // No executor of ours goes beyond.
+	if b.commands[command] == nil {
+		b.commands[command] = b.open()
+	}
+	return b.commands[command]
+}
+
+func (b *besideOutput) end() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, output := range b.commands {
+		output.end(true)
+	}
+}
+
 // A lineWriter masks before it breaks lines, so that no break hides a secret from it.
 type lineWriter struct {
 	job    context.Context

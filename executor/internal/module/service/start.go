@@ -1,0 +1,173 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pinch/executor/internal/core/host"
+	"pinch/executor/internal/core/state"
+	"pinch/executor/internal/system/initsys"
+	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
+)
+
+// settleTime is how long a service must outlive its start, since an init system
+// reports success as soon as a simple service has been forked.
+const settleTime = 250 * time.Millisecond
+
+var errDidNotStay = errors.New("it did not stay running")
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// startStep is the step that starts, restarts or reloads a service, which must then stay up.
+//
+// While it is watched it is enabled or disabled. As in Salt, that holds for one that dies too: its conditions
+// may be met after the next boot. The state still fails.
+func (p processArgs) startStep(h *host.Host, s *service, verb initsys.Verb, enable bind.Optional[bool], would, did string) state.Step {
+	boot := s.bootVerb(enable, p.controlArgs)
+	if boot != "" {
+		would += "\n" + s.bootWouldBe(boot)
+	}
+	return state.Step{
+		Predicted: state.Outcome{Comment: would},
+		Run: func(ctx context.Context) (outcome state.Outcome, err error) {
+			if err := s.do(ctx, verb, p.options()); err != nil {
+				return outcome, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err)
+			}
+			if err := s.refresh(ctx); err != nil {
+				return outcome, err
+			}
+			w := p.watch(ctx, *s)
+			finishBoot := p.beginBoot(ctx, h, s, boot)
+			var comments []string
+			standing := "dead"
+			if err = p.stays(ctx, h, w); err == nil {
+				comments, standing = []string{did}, "running"
+			} else if errors.Is(err, errDidNotStay) {
+				err = s.explain(ctx, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err))
+			}
+			bootErr := finishBoot()
+			if boot != "" && bootErr == nil {
+				comments = append(comments, s.bootHasBeen(boot, standing))
+			}
+			if len(comments) > 0 {
+				outcome = state.Outcome{Changes: s.changed(), Comment: strings.Join(comments, "\n")}
+			}
+			return outcome, errors.Join(err, bootErr)
+		},
+	}
+}
+
+// relinked counts the services of a job that were enabled or disabled without a reload of systemd, and those of them that it has read since.
+type relinked struct{ made, read int }
+
+// beginBoot enables or disables a service that has been started, unless verb is "". The reload that systemd needs
+// after that takes longer than all else. It is left to finish, so that one serves all services that are watched at once.
+func (p processArgs) beginBoot(ctx context.Context, h *host.Host, s *service, verb initsys.Verb) (finish func() error) {
+	if verb == "" {
+		return func() error { return nil }
+	}
+	system, isSystemd := s.system.(initsys.Systemd)
+	options := p.options()
+	options.NoReload = isSystemd
+	err := s.setBoot(ctx, verb, options)
+	links := host.Shared[relinked](h)
+	links.made++
+	own := links.made
+	return func() error {
+		if !isSystemd || links.read >= own {
+			return err
+		}
+		if reloadErr := system.DaemonReload(context.WithoutCancel(ctx)); reloadErr != nil {
+			return errors.Join(err, reloadErr)
+		}
+		links.read = links.made
+		return err
+	}
+}
+
+// A watch looks at a service again when it has had the time to die. The others are set once done is closed.
+type watch struct {
+	done    chan struct{}
+	started initsys.Status
+	later   service
+	err     error
+}
+
+func (p processArgs) watch(ctx context.Context, s service) *watch {
+	w := &watch{done: make(chan struct{}), started: s.Status, later: s}
+	go func() {
+		defer close(w.done)
+		if w.err = pause(ctx, max(p.InitDelay.Duration, settleTime)); w.err == nil {
+			w.err = w.later.refresh(ctx)
+		}
+	}()
+	return w
+}
+
+// stays waits for the end of the watch, and returns errDidNotStay for a service that has died.
+func (p processArgs) stays(ctx context.Context, h *host.Host, w *watch) error {
+	waiting, epoch := state.Waiting{Until: func() { <-w.done }}, h.Epoch()
+	// init_delay is there to have later states wait.
+	if p.InitDelay.Duration == 0 {
+		s := service{unit: w.later.unit}
+		waiting.Admits = s.isLeftAloneBy
+	}
+	state.Wait(ctx, waiting)
+	// One that is down or new, with no sign of a crash, may be in the hands of a script that has run meanwhile.
+	isDownOrNew := !p.isUp(w.later) || w.later.Invocation != w.started.Invocation
+	if w.err == nil && h.Epoch() != epoch && isDownOrNew && !w.sawCrash() {
+		if err := w.later.refresh(ctx); err != nil {
+			return err
+		} else if !p.isUp(w.later) || w.sawCrash() {
+			return errDidNotStay
+		}
+		w = p.watch(ctx, w.later)
+		<-w.done
+	}
+	if w.err == nil && (!p.isUp(w.later) || w.later.Restarts != w.started.Restarts) {
+		return errDidNotStay
+	}
+	return w.err
+}
+
+func (p processArgs) isUp(s service) bool { return s.Running || p.NoBlock && s.Busy }
+
+// sawCrash goes by systemd, which counts from 0 again when it is told to restart a unit.
+func (w *watch) sawCrash() bool {
+	return w.later.Failed || w.later.Restarts != w.started.Restarts && w.later.Restarts != "0"
+}
+
+// isLeftAloneBy reports whether a state can be expected neither to ask for the service, nor to stop or start it.
+func (s *service) isLeftAloneBy(low *value.Dict) bool {
+	commands := []value.Value{low.At("onlyif"), low.At("unless"), low.At("check_cmd")}
+	switch low.At("state") {
+	case "service":
+		if initsys.UnitName(initsys.Unalias(low.StringAt("name"))) == initsys.UnitName(s.unit) {
+			return false
+		}
+	case "cmd":
+		if low.Has("source") || strings.HasSuffix(low.StringAt("fun"), "script") {
+			return false
+		}
+		commands = append(commands, low.At("name"))
+	case "file", "user", "group", "cron", "ssh_auth", "alias", "host", "ini", "test":
+	default:
+		return false
+	}
+	text := value.Repr(value.From(commands))
+	return !slices.ContainsFunc([]string{"ctl", "service", "init.d", "kill", "pgrep", "pidof", "reboot", "shutdown"}, func(word string) bool {
+		return strings.Contains(text, word)
+	})
+}
