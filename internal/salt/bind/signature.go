@@ -31,14 +31,14 @@ import (
 
 // Lacking declares arguments that Salt has and pinch does not. Passing one is an error that names it,
 // unless its value is false or empty. Tag those that are on in Salt with default:"true": false is then refused too.
-type Lacking struct{}
+type Lacking struct{ _ Incomparable }
 
 // Inert declares arguments that are accepted because they cannot change a
 // result here, such as a log level. The reference lists them as having no effect.
-type Inert struct{}
+type Inert struct{ _ Incomparable }
 
 // Order names the arguments that go by position, where embedded fields cannot stand in Salt's order.
-type Order struct{}
+type Order struct{ _ Incomparable }
 
 // Kind says what happens to an argument.
 type Kind int
@@ -217,3 +217,6 @@ func (s *Signature) Names() iter.Seq[string] {
 		}
 	}
 }
+
+// Incomparable takes no room, and keeps the compiler from making an == for each declaration that holds it. Those add up to 1% of the executor.
+type Incomparable [0]func()

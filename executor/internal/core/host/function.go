@@ -25,7 +25,7 @@ type Functions map[string]Function
 // Pure is embedded in a declaration to say that its answer comes from its arguments, grains,
 // pillar, opts and the tree, and that it leaves the machine alone. A check runs only such
 // functions. One that is pure for some arguments only has an IsPure of its own instead.
-type Pure struct{}
+type Pure struct{ _ bind.Incomparable }
 
 // IsPure is asked once the arguments are bound.
 func (Pure) IsPure() bool { return true }
