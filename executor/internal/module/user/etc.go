@@ -201,17 +201,33 @@ const lockTime = 15 * time.Second
 // records are the lines of /etc/passwd or one of its kin, split into fields.
 type records [][]string
 
-func (r rootDir) readRecords(file string) (records, error) {
+func (r rootDir) readEtc(file string) (string, error) {
 	path, err := r.etc(file)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	text, err := os.ReadFile(path)
+	return string(text), err
+}
+
+func (r rootDir) readRecords(file string) (records, error) {
+	text, err := r.readEtc(file)
 	var all records
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		all = append(all, strings.Split(strings.TrimSuffix(line, "\n"), ":"))
 	}
 	return all, err
+}
+
+// readRecord returns the record that starts with name, or nil, and parses no other.
+func (r rootDir) readRecord(file, name string) ([]string, error) {
+	text, err := r.readEtc(file)
+	_, rest, found := strings.Cut("\n"+text, "\n"+name+":")
+	if !found {
+		return nil, err
+	}
+	rest, _, _ = strings.Cut(rest, "\n")
+	return strings.Split(name+":"+rest, ":"), err
 }
 
 // named returns the record that starts with name, or nil.

@@ -23,11 +23,11 @@ var shadowFields = []string{"name", "passwd", "lstchg", "min", "max", "warn", "i
 
 // readShadow returns a user's entry. An empty number is -1, and without an entry all is "".
 func (r rootDir) readShadow(user string) (*value.Dict, error) {
-	all, err := r.readRecords("shadow")
+	record, err := r.readRecord("shadow", user)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	record, entry := all.named(user), value.NewDict()
+	entry := value.NewDict()
 	for i, field := range shadowFields {
 		switch {
 		case i >= len(record):
