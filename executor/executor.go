@@ -21,6 +21,7 @@ import (
 	"pinch/executor/internal/session"
 	"pinch/executor/internal/system/initsys"
 	"pinch/executor/internal/system/tables"
+	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/proto/wire"
 )
@@ -68,7 +69,14 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 
 func startSession(link *wire.Link, workDir string) *session.Session {
 	s := session.ForJob(link, workDir)
-	place.Recover(session.Host(s))
+	h := session.Host(s)
+	if link.Job.Role == role.Remote {
+		link.Listings = h.Files
+	}
+	if link.Job.Ahead.NoPillar {
+		h.SetPillar(value.NewDict())
+	}
+	place.Recover(h)
 	return s
 }
 

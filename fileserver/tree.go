@@ -26,6 +26,8 @@ const (
 type tree struct {
 	entries []wire.Entry // Sorted by path.
 	places  map[string]*place
+	// filtered has what the ACL leaves of entries, by View.rights.
+	filtered sync.Map
 }
 
 // A place is where a listed name really is, after symlinks.

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/proto/wire"
@@ -31,9 +33,27 @@ func (v *View) List(ctx context.Context, saltenv string) ([]wire.Entry, error) {
 	if len(v.server.config.ACL) == 0 {
 		return t.entries, nil
 	}
-	return slices.DeleteFunc(slices.Clone(t.entries), func(e wire.Entry) bool {
-		return e.Path != "" && v.locate(t, e.Path) == nil
-	}), nil
+	filter := sync.OnceValue(func() []wire.Entry {
+		return slices.DeleteFunc(slices.Clone(t.entries), func(e wire.Entry) bool {
+			return e.Path != "" && v.locate(t, e.Path) == nil
+		})
+	})
+	once, _ := t.filtered.LoadOrStore(v.rights(), filter)
+	return once.(func() []wire.Entry)(), nil
+}
+
+// rights is the same for views that the ACL treats alike.
+func (v *View) rights() string {
+	acl := v.server.config.ACL
+	rights := []bool{v.unrestricted}
+	for _, glob := range slices.Sorted(maps.Keys(acl)) {
+		rights = append(rights, v.isAmong(acl[glob]))
+	}
+	return fmt.Sprint(rights)
+}
+
+func (v *View) isAmong(globs []string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return fnmatch.Match(glob, v.id) })
 }
 
 // Sees reports whether a path is there for this host.
@@ -65,9 +85,8 @@ func (v *View) allowed(path string) bool {
 		if len(glob) < longest || !fnmatch.Match(glob, path) && !fnmatch.Match(glob+"/*", path) {
 			continue
 		}
-		listed := slices.ContainsFunc(ids, func(id string) bool { return fnmatch.Match(id, v.id) })
 		// Of globs that are equally long, each must agree.
-		longest, allowed = len(glob), listed && (allowed || len(glob) > longest)
+		longest, allowed = len(glob), v.isAmong(ids) && (allowed || len(glob) > longest)
 	}
 	return allowed
 }

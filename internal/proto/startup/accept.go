@@ -70,7 +70,20 @@ func Accept(args []string) (*Accepted, error) {
 	if err != nil {
 		return nil, errors.Join(err, announce(Refused, err.Error()))
 	}
-	if err := announce(Ready, work.path); err != nil {
+	if settings.SealedJob != "" {
+		tunnel.job = unseal(work.path, settings.SealedJob)
+	}
+	lacksKey := settings.SealedJob != "" && tunnel.job == nil
+	if lacksKey {
+		_ = announce(NoKey, "") // A failure shows in the next announcement.
+	} else if tunnel.job != nil {
+		_ = announce(HasJob, "")
+	}
+	err = announce(Ready, work.path)
+	if err == nil && lacksKey {
+		err = receiveKey(tunnel, work.path)
+	}
+	if err != nil {
 		return nil, err
 	}
 	prune(filepath.Join(work.path, BinFolder), filepath.Base(os.Args[0]), settings.install != "")

@@ -33,6 +33,8 @@ const (
 	Progress      = "progress" // The text is how much of an upload has arrived. It may repeat.
 	NoFolder      = "nofolder" // What follows is Refused, and for want of a usable work folder.
 	Refused       = "refused"  // The executor cannot go on; the text says why.
+	HasJob        = "job"      // The executor has opened the sealed job.
+	NoKey         = "nokey"    // It could not, and reads the key after Ready.
 	Ready         = "ready"    // The tunnel follows; the text is the work folder.
 )
 
@@ -87,6 +89,8 @@ type Settings struct {
 	ExtraDigest string
 	// Resident has the executor stay for several jobs.
 	Resident bool
+	// SealedJob is what Seal made, or empty.
+	SealedJob string
 
 	extraFile string // A bundle that came by SFTP.
 	install   string // The name to take, for an executor that was just uploaded.
@@ -108,6 +112,9 @@ func (s Settings) words() []string {
 	if s.ExtraDigest != "" {
 		words = append(words, "extra="+s.ExtraDigest)
 	}
+	if s.SealedJob != "" {
+		words = append(words, "job="+s.SealedJob)
+	}
 	return words
 }
 
@@ -127,6 +134,8 @@ func parseSettings(args []string) (Settings, error) {
 			s.Resident = true
 		case "extra":
 			s.ExtraDigest = text
+		case "job":
+			s.SealedJob = text
 		case "extra-file":
 			s.extraFile = text
 		case "install":

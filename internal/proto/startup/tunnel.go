@@ -9,7 +9,13 @@ import (
 )
 
 // tunnel is the session's input and output, on descriptors that no child inherits.
-type tunnel struct{ in, out *os.File }
+type tunnel struct {
+	in, out *os.File
+	job     []byte
+}
+
+// EarlyJob is for wire.Accept. It is nil unless the command line has brought the job.
+func (t tunnel) EarlyJob() []byte { return t.job }
 
 func (t tunnel) Read(p []byte) (int, error)  { return t.in.Read(p) }
 func (t tunnel) Write(p []byte) (int, error) { return t.out.Write(p) }
@@ -45,7 +51,7 @@ func takeTunnel() (tunnel, error) {
 			return tunnel{}, err
 		}
 	}
-	return tunnel{in, out}, nil
+	return tunnel{in: in, out: out}, nil
 }
 
 // move copies a descriptor in non-blocking mode, which lets Close end a Read.

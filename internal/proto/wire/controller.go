@@ -1,11 +1,11 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,8 +16,7 @@ const (
 	// stopGrace is how long an executor gets to report after it was told to stop.
 	stopGrace = 10 * time.Second
 	// maxEventBytes bounds all the events of one job together, since the controller keeps some.
-	maxEventBytes      = 4 * MaxMessageBytes
-	entriesPerResponse = 4096
+	maxEventBytes = 4 * MaxMessageBytes
 )
 
 // ErrNoResult reports a job that ended without the executor's last message.
@@ -30,6 +29,9 @@ type endedError struct{}
 
 func (endedError) Error() string { return ErrNoResult.Error() }
 func (endedError) Unwrap() error { return ErrNoResult }
+
+// EarlyTunnel is a connection whose executor may have got its job as it started.
+type EarlyTunnel interface{ HasJob() bool }
 
 // RunJob is the controller's end: it sends job over conn, serves the executor's
 // requests from service, if there is one, and returns the result. It closes conn. When ctx ends,
@@ -46,19 +48,31 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 	}
 	serving, stopServing := context.WithCancel(ctx)
 	var server sync.WaitGroup
-	server.Go(func() { serve(serving, session, service) })
 	defer server.Wait()
 	defer stopServing()
 	defer session.Close()
 
-	opened, err := session.OpenStream()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrEnded, err)
-	}
 	var maxSilence time.Duration
 	if remote, ok := conn.(Remote); ok {
 		maxSilence = remote.MaxSilence()
 	}
+	early, _ := conn.(EarlyTunnel)
+	hasJob := early != nil && early.HasJob()
+	open := session.OpenStream
+	if hasJob {
+		// The executor waits for the heartbeat before its first step, so there must be one.
+		maxSilence = cmp.Or(maxSilence, forEver)
+		open = func() (*yamux.Stream, error) {
+			waiting, stop := context.WithTimeout(ctx, maxSilence)
+			defer stop()
+			return session.AcceptStreamWithContext(waiting)
+		}
+	}
+	opened, err := open()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrEnded, err)
+	}
+	server.Go(func() { serve(serving, session, service) })
 	if maxSilence > 0 {
 		life.offer(session, maxSilence)
 	}
@@ -71,7 +85,9 @@ func RunJob(ctx context.Context, conn io.ReadWriteCloser, job Job, service Contr
 		<-session.CloseChan()
 		giveUp.Stop()
 	})()
-	err = errors.Join(s.queue(hello{Protocol}), s.send(job))
+	if !hasJob {
+		err = errors.Join(s.queue(hello{Protocol}), s.send(job))
+	}
 	close(sent)
 	if errors.As(err, new(unsendableError)) {
 		return nil, err
@@ -150,7 +166,8 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 	if _, err := s.receive(&req, maxRequestBytes); err != nil {
 		return s.send(response{Error: err.Error()})
 	}
-	if piped, ok := service.(pipedService); ok && req.Op != opPipe {
+	piped, isPiped := service.(pipedService)
+	if isPiped && req.Op != opPipe {
 		service = piped.Controller
 	}
 	if service == nil {
@@ -160,11 +177,8 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 	switch req.Op {
 	case opList:
 		var entries []Entry
-		entries, err = service.List(ctx, req.Name)
-		for batch := range slices.Chunk(entries, entriesPerResponse) {
-			if err := s.queue(response{Entries: batch, More: true}); err != nil {
-				return err
-			}
+		if entries, err = service.List(ctx, req.Name); err == nil {
+			err = queueListing(s, piped.listings.parts(entries), req.Paths)
 		}
 	case opHashes:
 		reply.Hashes, err = service.Hashes(ctx, req.Name, req.Paths)

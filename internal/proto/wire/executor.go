@@ -26,9 +26,12 @@ var ErrLost = errors.New("the connection to the controller was lost")
 // Link is the executor's end. It implements Controller.
 type Link struct {
 	Job Job
+	// Listings, if set, spares the link what has not changed since an earlier job.
+	Listings ListingStore
 
 	session *yamux.Session
 	stop    context.CancelCauseFunc
+	heard   chan struct{} // Closed once the controller knows that the job has begun.
 	control *yamux.Stream // What events is written to, and a cancel is read from.
 
 	mu      sync.Mutex // Guards writes to events.
@@ -44,8 +47,14 @@ func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Lin
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &Link{session: session}
-	if err := l.readJob(life); err != nil {
+	l := &Link{session: session, heard: make(chan struct{})}
+	if early, ok := conn.(interface{ EarlyJob() []byte }); ok && early.EarlyJob() != nil {
+		err = l.takeEarlyJob(life, early.EarlyJob())
+	} else {
+		close(l.heard)
+		err = l.readJob(life)
+	}
+	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("reading the job: %w", err), session.Close())
 	}
 	ctx, l.stop = context.WithCancelCause(ctx)
@@ -58,10 +67,42 @@ func Accept(ctx context.Context, conn io.ReadWriteCloser) (context.Context, *Lin
 	return ctx, l, nil
 }
 
-func (l *Link) readJob(life *heartbeat) error {
+func (l *Link) firstStream() (*yamux.Stream, error) {
 	giveUp := time.AfterFunc(firstStreamWait, func() { l.session.Close() })
-	accepted, err := l.session.AcceptStream()
-	giveUp.Stop()
+	defer giveUp.Stop()
+	return l.session.AcceptStream()
+}
+
+// takeEarlyJob needs no word from the controller, whose first stream is then that of the heartbeat.
+func (l *Link) takeEarlyJob(life *heartbeat, job []byte) (err error) {
+	if err := Unmarshal(job, &l.Job); err != nil {
+		return err
+	}
+	if l.control, err = l.session.OpenStream(); err != nil {
+		return err
+	}
+	go func() {
+		if beats, err := l.firstStream(); err == nil {
+			close(l.heard)
+			life.keep(beats)
+		}
+	}()
+	l.events = &stream{conn: l.control}
+	return l.events.queue(hello{Protocol})
+}
+
+// AwaitController returns once the controller knows that the job has begun, or the job is stopped, or the link lost.
+// Until then nothing may be changed: a controller that gives up on the start reports a host that it did not reach.
+func (l *Link) AwaitController(ctx context.Context) {
+	select {
+	case <-l.heard:
+	case <-l.Lost():
+	case <-ctx.Done():
+	}
+}
+
+func (l *Link) readJob(life *heartbeat) error {
+	accepted, err := l.firstStream()
 	if err != nil {
 		return err
 	}
@@ -193,17 +234,11 @@ func (l *Link) ask(ctx context.Context, req request) (response, error) {
 	defer x.Close()
 	all, err := x.response()
 	for err == nil && all.More {
-		earlier := all.Entries
+		earlier := all.Parts
 		all, err = x.response()
-		all.Entries = append(earlier, all.Entries...)
+		all.Parts = append(earlier, all.Parts...)
 	}
 	return all, err
-}
-
-// List implements Controller.
-func (l *Link) List(ctx context.Context, saltenv string) ([]Entry, error) {
-	r, err := l.ask(ctx, request{Op: opList, Name: saltenv})
-	return r.Entries, err
 }
 
 // Hashes implements Controller.

@@ -52,6 +52,7 @@ func goldenMessages() map[string]any {
 				Modules: []string{"b"}, Unnamed: true, Functions: []string{"f"}, Open: true, Jinja: []string{"filter g"},
 			}}},
 			AskBoot: true, Resume: &Result{Return: "so far"}, Review: Enforce, Profile: true, Stream: true, Stdin: true,
+			Ahead: Ahead{NoPillar: true, Saltenv: "base", Listing: "e3b0"},
 		},
 		"call-review": request{Op: opCall, Name: CallReview},
 		"review": Review{Data: "d", Time: 7, States: []ReviewedState{{
@@ -85,7 +86,7 @@ func goldenMessages() map[string]any {
 		"request-stdin":  request{Op: opPipe, Name: PipeStdin},
 		"event-finished": Event{Finished: &StateResult{Tag: "pkg_|-a_|-a_|-installed", Result: value.DictOf("result", true)}},
 		"event-result":   Event{Result: &Result{Return: "pong", Retcode: 2, Reason: "why", Outputter: "highstate", Grains: value.DictOf("os", "Debian"), Previewed: true}},
-		"request-list":   request{Op: opList, Name: "base"},
+		"request-list":   request{Op: opList, Name: "base", Paths: []string{"e3b0"}},
 		"request-hashes": request{Op: opHashes, Name: "base", Paths: []string{"a", "b/c"}},
 		"request-read":   request{Op: opRead, Name: "dev", Paths: []string{"top.sls"}},
 		"request-push":   request{Op: opPush, Name: "etc/motd"},
@@ -103,10 +104,11 @@ func goldenMessages() map[string]any {
 		"call-python-saltenvs": request{Op: opCall, Name: CallPythonSaltenvs},
 
 		"response-error": response{Error: "no such saltenv"},
-		"response-entries": response{More: true, Entries: []Entry{
+		"response-parts": response{More: true, Parts: []listingPart{{Digest: "e3b0", Encoded: "entries"}}},
+		"listing-entries": []Entry{
 			{Path: "f", Kind: File, Size: 1 << 33, Mode: 0o644, SHA256: "e3b0"}, {Path: "d", Kind: Dir, Link: "elsewhere"},
 			{Path: "x", Kind: Dangling}, {Path: "y", Kind: Outside}, {Path: "z", Kind: Unreadable},
-		}},
+		},
 		"response-hashes": response{Hashes: []string{"e3b0", ""}},
 		"response-value": response{Value: value.ListOf[value.Value](
 			nil, false, true, int64(-300), new(big.Int).Lsh(big.NewInt(-1), 70), 2.5, "é\xff", value.Bytes("b"),

@@ -2,7 +2,8 @@
 //
 // It runs over any byte pipe, which yamux splits into streams. The controller
 // opens one stream, sends the Job on it and reads Events until one holds the
-// Result. The executor opens a stream for each request that it makes of the
+// Result. An executor that got its Job as it started opens that stream itself.
+// The executor opens a stream for each request that it makes of the
 // controller: a listing, hashes, file contents, a push, or a call such as pillar.
 //
 // The controller does not trust the executor, so all that it decodes is bounded.
@@ -24,7 +25,7 @@ import (
 
 // Protocol changes whenever a message does. An uploaded executor always matches
 // its controller; one that was installed in advance may not.
-const Protocol = 8
+const Protocol = 9
 
 // Job is one function call for one host.
 type Job struct {
@@ -49,6 +50,15 @@ type Job struct {
 	Profile bool
 	// Stream asks for Event.Output, and Stdin has the job's command read PipeStdin.
 	Stream, Stdin bool
+	Ahead         Ahead
+}
+
+// Ahead answers what a state run is sure to ask first.
+type Ahead struct {
+	// NoPillar says that the pillar of the job's own environments is empty.
+	NoPillar bool
+	// Listing is the digest of that of Saltenv. An executor that has kept that listing need not ask for it.
+	Saltenv, Listing string
 }
 
 // PipeStdin names the pipe on which the controller sends `true`, and then the command's input as content.
@@ -264,15 +274,15 @@ const (
 
 type request struct {
 	Op    operation
-	Name  string // The saltenv, the pushed path, the function or the pipe.
-	Paths []string
+	Name  string   // The saltenv, the pushed path, the function or the pipe.
+	Paths []string // For a listing, the digests of the parts that the executor has.
 	Args  value.Args
 }
 
 type response struct {
-	Error   string
-	Entries []Entry
-	More    bool // Another response follows with more entries.
-	Hashes  []string
-	Value   value.Value
+	Error  string
+	Parts  []listingPart
+	More   bool // Another response follows with more parts.
+	Hashes []string
+	Value  value.Value
 }

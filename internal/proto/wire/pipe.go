@@ -20,11 +20,15 @@ type Pipe struct {
 type Pipes map[string]func(ctx context.Context, pipe *Pipe)
 
 // WithPipes returns a service for RunJob that also serves pipes. If service is nil, it serves nothing else.
-func WithPipes(service Controller, pipes Pipes) Controller { return pipedService{service, pipes} }
+// listings, which may be nil, is shared by the hosts of a job.
+func WithPipes(service Controller, pipes Pipes, listings *Listings) Controller {
+	return pipedService{service, pipes, listings}
+}
 
 type pipedService struct {
 	Controller
-	pipes Pipes
+	pipes    Pipes
+	listings *Listings
 }
 
 func servePipe(ctx context.Context, s *stream, service Controller, name string) error {

@@ -18,6 +18,7 @@ type Session struct {
 	WorkDir string
 
 	e       *exchange
+	hasJob  bool
 	done    <-chan struct{}
 	out     *io.PipeReader
 	closing sync.Once

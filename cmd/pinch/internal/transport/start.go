@@ -26,6 +26,8 @@ type StartOptions struct {
 	Resident bool
 	// Again says that the job has reached the host before, so that the pre-flight script has run.
 	Again bool
+	// Early, if set, may go with the start; see Session.HasJob.
+	Early *EarlyJob
 }
 
 // starter is one attempt to get an executor running.
@@ -59,6 +61,7 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Sess
 			return nil, err
 		}
 	}
+	s.sealEarlyJob(options.Early)
 	var e *exchange
 	if c.host.Executor != "" {
 		e, err = s.startPreinstalled(ctx)
@@ -68,7 +71,11 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Sess
 	if err != nil {
 		return nil, err
 	}
+	if s.settings.SealedJob != "" && e.has(startup.NoKey) {
+		_, _ = e.Stdin.Write(options.Early.Key) // A failure shows in the tunnel.
+	}
 	session := newSession(e)
+	session.hasJob = s.settings.SealedJob != "" && e.has(startup.HasJob)
 	if s.settings.Wipe {
 		c.wiping = session
 	}
@@ -261,17 +268,20 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 
 	var extraFile string
 	if stage := s.stagingFolder(ctx, upload.Folder); stage != "" {
-		files := []staged{{path.Join(stage, startup.BinFolder, startup.TempProgramName(settings.Nonce)), fromBytes(content)}}
+		plainPath := path.Join(stage, startup.BinFolder, startup.TempProgramName(settings.Nonce))
+		files := []staged{{path: plainPath, write: fromBytes(content)}}
 		if upload.Gzipped {
 			files[0].path = path.Join(stage, startup.BinFolder, startup.GzipPrefix+settings.Nonce+startup.TempSuffix)
+			files[0].unpacked = &staged{path: plainPath, write: program.Copy}
 		}
 		var bundle string
 		if len(s.extra) > 0 {
 			bundle = path.Join(stage, startup.BinFolder, "bundle-"+settings.Nonce+startup.TempSuffix)
-			files = append(files, staged{bundle, func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }})
+			files = append(files, staged{path: bundle, write: func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }})
 		}
 		if s.sftp(ctx, noMkdir, files) {
 			upload.Staged, extraFile = files[0].path, bundle
+			upload.Gzipped = upload.Staged != plainPath
 		}
 	}
 	name := startup.ProgramName(program.SHA256, program.Size)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"pinch/internal/proto/startup"
 )
 
 const (
@@ -33,7 +35,7 @@ func (c *Client) Prune() {
 		return
 	}
 	_ = os.WriteFile(marker, []byte("\n"), 0o600)
-	for _, kind := range []string{"files", "extrn_files", "localfiles"} {
+	for _, kind := range []string{"files", "extrn_files", "localfiles", listingsFolder, startup.KeysFolder} {
 		_ = filepath.WalkDir(filepath.Join(c.cacheDir, kind), func(path string, d fs.DirEntry, err error) error {
 			if err != nil || d.IsDir() {
 				return nil //nolint:nilerr // The rest can still be pruned.

@@ -50,6 +50,8 @@ type Controller struct {
 	peerFleet *peerFleet
 	// peerGrains and shown are what runners have told pillars, by host and by their arguments.
 	peerGrains, shown memo.Map[string, *value.Dict]
+	// listings are those of files, as hosts are sent them.
+	listings wire.Listings
 	// secrets are what the pillar has decrypted. They are masked in Log and in each Result.
 	secrets *secret.Set
 	// store looks up sdb:// values and reaches Vault.

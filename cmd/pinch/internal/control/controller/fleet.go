@@ -15,7 +15,6 @@ import (
 	"pinch/cmd/pinch/internal/report/result"
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/dial"
-	"pinch/internal/base/role"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/bind"
 	"pinch/roster"
@@ -28,6 +27,8 @@ type Fleet struct {
 	// borrowed says that the dialer is an orchestration's, and outlasts this fleet.
 	borrowed bool
 	extra    []transport.ExtraFile
+	// startSecret is nil where none can be kept.
+	startSecret func() []byte
 }
 
 // Fleet prepares for SSH. prompt asks the user for a password, and is nil when nobody can answer.
@@ -36,7 +37,7 @@ func (c *Controller) Fleet(prompt transport.Prompt) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{Controller: c, extra: extra, borrowed: c.shared != nil}
+	f := &Fleet{Controller: c, extra: extra, borrowed: c.shared != nil, startSecret: sync.OnceValue(c.loadStartSecret)}
 	if f.borrowed {
 		f.dialer = c.shared.dialer
 	} else {
@@ -135,14 +136,16 @@ func (f *Fleet) connectAndRun(ctx context.Context, host roster.Host, request Req
 	if request.Raw != "" {
 		return f.masked(f.runRaw(ctx, host, request, observer))
 	}
+	prepare := sync.OnceValues(func() (*service, error) { return f.remoteService(ctx, host, request) })
+	start := transport.StartOptions{Extra: f.extraFor(host.ID), Early: f.earlyJob(host, request, observer, prepare)}
 	var tunnel dial.Tunnel
 	if err := f.await(ctx, host, request, observer, func(ctx context.Context) (err error) {
-		tunnel, err = f.dialer.Open(ctx, host, transport.StartOptions{Extra: f.extraFor(host.ID)})
+		tunnel, err = f.dialer.Open(ctx, host, start)
 		return err
 	}); err != nil {
 		return f.masked(unreachable(err))
 	}
-	r := f.runWhole(ctx, tunnel, host, request, observer)
+	r := f.runWhole(ctx, tunnel, host, prepare, observer)
 	masked := f.masked(r)
 	f.remember(host, masked)
 	if request.forPeer {
@@ -160,9 +163,9 @@ func (f *Fleet) await(ctx context.Context, host roster.Host, request Request, ob
 }
 
 // runWhole runs a job to its end, through as many reboots as it asks for.
-func (f *Fleet) runWhole(ctx context.Context, tunnel dial.Tunnel, host roster.Host, request Request, observer Observer) result.Result {
+func (f *Fleet) runWhole(ctx context.Context, tunnel dial.Tunnel, host roster.Host, prepare func() (*service, error), observer Observer) result.Result {
 	defer tunnel.Release()
-	s, err := f.newService(ctx, role.Remote, host.ID, request, f.optsFor(host), f.grainsFor(host))
+	s, err := prepare()
 	if err != nil {
 		tunnel.Close()
 		return result.Result{Return: err.Error(), Retcode: retcodeFailed}

@@ -111,7 +111,7 @@ func (c *Controller) runJob(ctx context.Context, tunnel io.ReadWriteCloser, s *s
 	if wire.IsCopy(job.Function) { // The host gets what the command has named, and neither the tree nor its pillar.
 		served = nil
 	}
-	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(served, s.pipes), func(event wire.Event) {
+	reply, err := wire.RunJob(ctx, tunnel, job, wire.WithPipes(served, s.pipes, &c.listings), func(event wire.Event) {
 		follower.take(event)
 		switch {
 		case event.Output != nil: // Nothing else of it may be kept, since it counts against no limit.

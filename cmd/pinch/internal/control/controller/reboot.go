@@ -39,6 +39,7 @@ func (f *Fleet) resume(ctx context.Context, host roster.Host, s *service, paused
 		return notBack(paused, err), nil
 	}
 	defer tunnel.Release()
+	s.job.Ahead = wire.Ahead{} // The run holds its pillar.
 	s.job.Resume = &wire.Result{Return: paused.Return, Reboot: reboot}
 	return f.runJob(ctx, tunnel, s, observer, tunnel.Diagnosis)
 }

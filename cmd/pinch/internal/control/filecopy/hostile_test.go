@@ -34,7 +34,7 @@ func against(t *testing.T, c *Copy, id string, host func(pipe *wire.Pipe)) *tall
 	}()
 	account := &tally{}
 	pipes := wire.Pipes{wire.CopyPipe: func(ctx context.Context, pipe *wire.Pipe) { c.serve(ctx, id, pipe, account, &meter{}) }}
-	_, _ = wire.RunJob(t.Context(), ours, wire.Job{}, wire.WithPipes(nil, pipes), func(wire.Event) {})
+	_, _ = wire.RunJob(t.Context(), ours, wire.Job{}, wire.WithPipes(nil, pipes, nil), func(wire.Event) {})
 	<-ended
 	return account
 }
