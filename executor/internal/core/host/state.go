@@ -37,11 +37,15 @@ type States map[string]State
 
 // RunStep runs a step, unless the job has halted. Every step is run through it.
 func (h *Host) RunStep(ctx context.Context, step state.Step) (state.Outcome, error) {
+	link, isRemote := h.Controller.(*wire.Link)
+	if isRemote {
+		link.AwaitController(ctx)
+	}
 	if err := h.Halted(ctx); err != nil {
 		return state.Outcome{}, fmt.Errorf("stopped before it was done: %w", err)
 	}
 	// The step may cut the connection, and the controller is to know which state did.
-	if link, ok := h.Controller.(*wire.Link); ok {
+	if isRemote {
 		link.Flush()
 	}
 	defer h.MachineMayHaveChanged()
