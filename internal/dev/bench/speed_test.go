@@ -61,17 +61,17 @@ func (r *rig) rows() []row {
 	const ping, fresh, destination = "  - ping:\n", "rm -rf " + home + "/new; sync", "deploy@127.0.0.1:new"
 	near, far := r.sshTrue("near"), r.sshTrue("far")
 	return []row{
-		{"ping", "near", 0.7, 31, "", near, []string{"near", "test.ping"}, ping},
-		{"first-ping", "near", 4, 11, "rm -rf " + thinDir, near, []string{"near", "test.ping"}, ping},
-		{"100-states", "near", 1, 31, "", near, []string{"near", "state.apply", "hundred"}, hundred},
-		{"100-states-50ms", "far", 1.4, 11, "", far, []string{"far", "state.apply", "hundred"}, hundred},
-		{"recurse-50ms", "far", 1.5, 7, fresh, []string{"rsync", "-r", "-e", "ssh " + strings.Join(r.sshOptions("far"), " "), "salt/tree/", destination},
+		{"ping", "near", 0.5, 31, "", near, []string{"near", "test.ping"}, ping},
+		{"first-ping", "near", 3, 11, "rm -rf " + thinDir, near, []string{"near", "test.ping"}, ping},
+		{"100-states", "near", 0.75, 31, "", near, []string{"near", "state.apply", "hundred"}, hundred},
+		{"100-states-50ms", "far", 1.15, 11, "", far, []string{"far", "state.apply", "hundred"}, hundred},
+		{"recurse-50ms", "far", 0.85, 7, fresh, []string{"rsync", "-r", "-e", "ssh " + strings.Join(r.sshOptions("far"), " "), "salt/tree/", destination},
 			[]string{"far", "state.apply", "recurse"}, ""},
-		{"256MB", "near", 1.5, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
+		{"256MB", "near", 1, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
 			[]string{"near", "state.apply", "large"}, "  - copy: {src: salt/big, dest: " + home + "/new}\n"},
 		{"stream-1M-lines", "near", 3, 5, "", slices.Concat([]string{"ssh"}, r.sshOptions("near"), []string{"deploy@127.0.0.1", "seq 1000000"}),
 			[]string{"near", "cmd.retcode", "seq 1000000", "--stream"}, ""},
-		{"50-hosts", "near", 1, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
+		{"50-hosts", "near", 0.8, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
 			[]string{"*", "test.ping", r.fleet(50), "--max-procs=50"}, ping},
 	}
 }

@@ -29,7 +29,7 @@ func (s *starter) preFlight(ctx context.Context) error {
 	}
 	nonce := newNonce()
 	upload := startup.Upload{Folder: probe.text(startup.Folder), Size: int64(len(content))}
-	file := staged{path: path.Join(upload.Folder, startup.BinFolder, startup.PreFlightName(nonce)), write: fromBytes(content)}
+	file := staged{path.Join(upload.Folder, startup.BinFolder, startup.PreFlightName(nonce)), fromBytes(content)}
 	if s.sftp(ctx, probe.has(startup.NoMkdir), []staged{file}) {
 		upload.Staged = file.path
 	}

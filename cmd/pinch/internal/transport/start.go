@@ -268,20 +268,17 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 
 	var extraFile string
 	if stage := s.stagingFolder(ctx, upload.Folder); stage != "" {
-		plainPath := path.Join(stage, startup.BinFolder, startup.TempProgramName(settings.Nonce))
-		files := []staged{{path: plainPath, write: fromBytes(content)}}
+		files := []staged{{path.Join(stage, startup.BinFolder, startup.TempProgramName(settings.Nonce)), fromBytes(content)}}
 		if upload.Gzipped {
 			files[0].path = path.Join(stage, startup.BinFolder, startup.GzipPrefix+settings.Nonce+startup.TempSuffix)
-			files[0].unpacked = &staged{path: plainPath, write: program.Copy}
 		}
 		var bundle string
 		if len(s.extra) > 0 {
 			bundle = path.Join(stage, startup.BinFolder, "bundle-"+settings.Nonce+startup.TempSuffix)
-			files = append(files, staged{path: bundle, write: func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }})
+			files = append(files, staged{bundle, func(w io.Writer) error { return startup.WriteBundle(w, s.extra) }})
 		}
 		if s.sftp(ctx, noMkdir, files) {
 			upload.Staged, extraFile = files[0].path, bundle
-			upload.Gzipped = upload.Staged != plainPath
 		}
 	}
 	name := startup.ProgramName(program.SHA256, program.Size)

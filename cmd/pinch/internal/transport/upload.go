@@ -14,25 +14,17 @@ import (
 	"github.com/pkg/sftp"
 )
 
-// uploadWindow is how many SFTP writes of 32 KiB may be on their way: all of SSH's own window.
-const uploadWindow = 64
-
-// A host's gzip takes longer over the executor than a fast link takes over the bytes that it saves. So on a
-// link that is near, the first bytes are timed. Timing them costs a round trip, and a slow link nothing else.
-const (
-	nearRoundTrip = 5 * time.Millisecond
-	trialBytes    = 1 << 20
-	trialTime     = 20 * time.Millisecond
-)
-
-var errFastLink = errors.New("the link is faster than gzip")
+// uploadWindow is how many SFTP writes of 32 KiB may be on their way: enough to fill a gigabit link, up to all of SSH's
+// own window. More would only wait in sshd, which copies and wipes all that waits each time that its buffer grows.
+func uploadWindow(roundTrip time.Duration) int {
+	const least, most, timePerWrite = 8, 64, 250 * time.Microsecond
+	return int(min(least+roundTrip/timePerWrite, most))
+}
 
 // staged is a file to write by SFTP.
 type staged struct {
 	path  string
 	write func(io.Writer) error
-	// unpacked, if set, takes this one's place on a fast link.
-	unpacked *staged
 }
 
 func fromBytes(content []byte) func(io.Writer) error {
@@ -95,15 +87,12 @@ func (e *exchange) send(write func(io.Writer) error, words ...string) (string, e
 	}
 }
 
-// sftp writes the files, all in one folder, and reports whether it could. files then has those that were written.
+// sftp writes the files, all in one folder, and reports whether it could.
 func (s *starter) sftp(ctx context.Context, makeFolder bool, files []staged) bool {
 	if s.host.IsBehindCommand() {
 		return false
 	}
 	e, err := s.begin(ctx, &exchange{}, Request{})
-	if len(s.shared.uploads) > 1 { // Several hosts share our link and our processors, but each has its own gzip.
-		files[0].unpacked = nil
-	}
 	if err == nil {
 		watchdog := NewWatchdog(s.terms.Timeout, s.link.Close)
 		err = writeStaged(e, watchdog, makeFolder, files)
@@ -143,18 +132,12 @@ func writeStaged(e *exchange, watchdog *Watchdog, makeFolder bool, files []stage
 			return err
 		}
 	}
-	for i := range files {
-		err := writeRemote(client, files[i])
-		if errors.Is(err, errFastLink) {
-			_ = client.Remove(files[i].path) // The executor would clear it away too.
-			files[i] = *files[i].unpacked
-			err = writeRemote(client, files[i])
-		}
-		if err != nil {
+	for i, file := range files {
+		if err := writeRemote(client, file); err != nil {
 			for _, written := range files[:i+1] {
 				_ = client.Remove(written.path)
 			}
-			return fmt.Errorf("%s: %w", files[i].path, err)
+			return fmt.Errorf("%s: %w", file.path, err)
 		}
 	}
 	return nil
@@ -178,27 +161,12 @@ func writeRemote(client *sftp.Client, file staged) error {
 	if err != nil {
 		return err
 	}
-	isNear := time.Since(asked) < nearRoundTrip
+	window := uploadWindow(time.Since(asked))
 	chmod := make(chan error, 1)
 	go func() { chmod <- f.Chmod(0o700) }()
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(file.write(w)) }()
-	if isNear && file.unpacked != nil {
-		err = writeTrial(f, r)
-	}
-	if err == nil {
-		_, err = f.ReadFromWithConcurrency(r, uploadWindow)
-	}
+	_, err = f.ReadFromWithConcurrency(r, window)
 	return errors.Join(err, <-chmod, f.Close())
-}
-
-// writeTrial writes the start of a file, and returns errFastLink if that took little time.
-func writeTrial(f *sftp.File, content io.Reader) error {
-	began := time.Now()
-	n, err := f.ReadFromWithConcurrency(io.LimitReader(content, trialBytes), uploadWindow)
-	if err == nil && n == trialBytes && time.Since(began) < trialTime {
-		return errFastLink
-	}
-	return err
 }

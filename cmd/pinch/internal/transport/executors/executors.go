@@ -6,6 +6,7 @@ package executors
 
 import (
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,8 +17,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/klauspost/compress/gzip"
 )
 
 const (
@@ -35,8 +34,6 @@ type Program struct {
 	Caveat string
 	// Plain and Gzipped return the content, which must not be changed.
 	Plain, Gzipped func() ([]byte, error)
-	// Copy writes what Plain returns, and begins before all of it is unpacked.
-	Copy func(io.Writer) error
 }
 
 // Set holds the executors that this copy of pinch can send.
@@ -117,7 +114,6 @@ func (s *Set) addPacked(files fs.FS, dir string) error {
 		}
 		program.Gzipped = sync.OnceValues(func() ([]byte, error) { return fs.ReadFile(files, name+".gz") })
 		program.Plain = sync.OnceValues(program.unpack)
-		program.Copy = program.unpackTo
 		s.Programs = append(s.Programs, program)
 	}
 	return nil
@@ -174,13 +170,6 @@ func fromFile(path string, p Platform) (*Program, error) {
 	program := &Program{Platform: p, SHA256: fmt.Sprintf("%x", hash.Sum(nil)), Size: size}
 	program.Plain = sync.OnceValues(func() ([]byte, error) { return os.ReadFile(path) })
 	program.Gzipped = sync.OnceValues(program.pack)
-	program.Copy = func(w io.Writer) error {
-		plain, err := program.Plain()
-		if err == nil {
-			_, err = w.Write(plain)
-		}
-		return err
-	}
 	return program, nil
 }
 
@@ -197,21 +186,17 @@ func (p *Program) pack() ([]byte, error) {
 }
 
 func (p *Program) unpack() ([]byte, error) {
-	plain := bytes.NewBuffer(make([]byte, 0, p.Size))
-	err := p.unpackTo(plain)
-	return plain.Bytes(), err
-}
-
-func (p *Program) unpackTo(w io.Writer) error {
 	packed, err := p.Gzipped()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		_, err = r.WriteTo(w)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	plain := make([]byte, p.Size)
+	_, err = io.ReadFull(r, plain)
+	return plain, err
 }
 
 func (p Platform) fileName() string { return strings.Join([]string{baseName, p.OS, p.Arch}, "-") }
