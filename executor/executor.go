@@ -70,7 +70,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, workDir string) error {
 func startSession(link *wire.Link, workDir string) *session.Session {
 	s := session.ForJob(link, workDir)
 	h := session.Host(s)
-	if link.Job.Role == role.Remote {
+	if link.Job.Role == role.Remote && link.Listings == nil {
 		link.Listings = h.Files
 	}
 	if link.Job.Ahead.NoPillar {

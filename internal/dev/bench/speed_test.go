@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -94,11 +93,10 @@ func (r *rig) steps(s step) {
 	r.ReportMetric(limit, "x-limit")
 }
 
-// ansible returns the command for a row, or nil without Ansible and Mitogen.
+// ansible returns the command for a row, or nil unless $MITOGEN_STRATEGY names Mitogen's folder ansible_mitogen/plugins/strategy.
 func (r *rig) ansible(w row) []string {
-	strategy := cmp.Or(os.Getenv("MITOGEN_STRATEGY"), "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy")
-	_, noAnsible := exec.LookPath("ansible-playbook")
-	if _, noMitogen := os.Stat(strategy); noAnsible != nil || noMitogen != nil || w.tasks == "" {
+	strategy := os.Getenv("MITOGEN_STRATEGY")
+	if strategy == "" || w.tasks == "" {
 		return nil
 	}
 	hosts := 1
@@ -110,6 +108,18 @@ func (r *rig) ansible(w row) []string {
 	r.write("play.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n"+w.tasks)
 	return []string{"env", "ANSIBLE_STRATEGY_PLUGINS=" + strategy, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_HOME=" + r.dir + "/ansible",
 		"ANSIBLE_SSH_ARGS=" + strings.Join(r.sshOptions(w.route), " "), "ansible-playbook", "-f", "50", "-i", "inventory", "play.yml"}
+}
+
+// checkAnsible refuses another release than the one that is compared with, and a run that does not go through Mitogen.
+func (r *rig) checkAnsible(command []string) {
+	const release = "[core 2.20."
+	version, _, _ := strings.Cut(r.run([]string{"ansible-playbook", "--version"}).output, "\n")
+	if !strings.Contains(version, release) {
+		r.Fatalf("the PATH has %s, and the rows are for %sx], as conda-forge has it", version, release)
+	}
+	if said := r.run(append(command, "-vvv")).output; !strings.Contains(said, "mitogen.parent") {
+		r.Fatalf("Ansible did not connect through Mitogen:\n%.3000s", said)
+	}
 }
 
 // saltSSH returns the command for a row, or nil without salt-ssh, or for a flag that it lacks.
@@ -136,6 +146,10 @@ func BenchmarkSpeed(b *testing.B) {
 			r.B = b
 			r.steps(step)
 		})
+	}
+	if ping := r.ansible(rows[0]); ping != nil {
+		r.B = b
+		r.checkAnsible(ping)
 	}
 	for tool, command := range map[string]func(row) []string{"salt-ssh": r.saltSSH, "ansible": r.ansible} {
 		for _, w := range rows {

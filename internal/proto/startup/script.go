@@ -50,9 +50,13 @@ done`
 // $c bytes from standard input. The controller sends nothing after those until
 // the next announcement, so a head that reads ahead loses nothing. Megabytes may
 // be queued on a slow link, so only this end can tell that they still arrive.
-const receive = `d=$1 t=$2 s=$3 c=$4 u=$5; shift 5;
+// A staged file whose first $h bytes unpack by themselves is unpacked on two cores.
+const receive = `d=$1 t=$2 s=$3 c=$4 u=$5 h=$6; shift 6;
 enter || { echo "$d is no longer a private folder" >&2; exit 1; };
 if [ "$s" = "$d/bin/$t" ]; then :;
+elif [ -n "$s" ] && [ $h != 0 ] && command -v tail >/dev/null; then k=${t%.tmp}-rest.tmp;
+tail -c +$((h+1)) <"$s" | $u >$k & p=$!; head -c $h <"$s" | $u >$t; r=$?; wait $p || r=1; rm -f "$s";
+[ $r = 0 ] && cat $k >>$t && chmod 700 $t; r=$?; rm -f $k; [ $r = 0 ];
 elif [ -n "$s" ]; then $u <"$s" >$t && chmod 700 $t; r=$?; rm -f "$s"; [ $r = 0 ];
 else [ -t 0 ] && stty raw -echo;
 while sleep 1 >/dev/null && [ -e $t ]; do say progress $(wc -c <$t); done 2>/dev/null & p=$!;
@@ -92,6 +96,8 @@ type Upload struct {
 	Staged  string
 	Size    int64
 	Gzipped bool
+	// FirstMember is the size of the first of two gzip members, or 0.
+	FirstMember int64
 }
 
 func (u Upload) args(nonce, temp string) []string {
@@ -99,7 +105,7 @@ func (u Upload) args(nonce, temp string) []string {
 	if u.Gzipped {
 		unpack = "gzip -dc"
 	}
-	return []string{nonce, u.Folder, temp, u.Staged, strconv.FormatInt(u.Size, 10), unpack}
+	return []string{nonce, u.Folder, temp, u.Staged, strconv.FormatInt(u.Size, 10), unpack, strconv.FormatInt(u.FirstMember, 10)}
 }
 
 // Install receives an executor and starts it. The executor checks its hash

@@ -256,7 +256,7 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 	upload := startup.Upload{Folder: probe.text(startup.Folder), Gzipped: probe.has(startup.Gzip) && !noMkdir}
 	load := program.Plain
 	if upload.Gzipped {
-		load = program.Gzipped
+		load, upload.FirstMember = program.Gzipped, program.FirstMember
 	}
 	content, err := load()
 	if err != nil {

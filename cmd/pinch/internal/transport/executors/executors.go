@@ -34,6 +34,8 @@ type Program struct {
 	Caveat string
 	// Plain and Gzipped return the content, which must not be changed.
 	Plain, Gzipped func() ([]byte, error)
+	// FirstMember, unless it is 0, says that Gzipped is two members, and how large the first is.
+	FirstMember int64
 }
 
 // Set holds the executors that this copy of pinch can send.
@@ -112,6 +114,7 @@ func (s *Set) addPacked(files fs.FS, dir string) error {
 		if _, err := fmt.Sscan(string(sum), &program.SHA256, &program.Size); err != nil {
 			return fmt.Errorf("%s.sha256 does not hold a hash and a size: %w", name, err)
 		}
+		_, _ = fmt.Sscan(string(sum), new(string), new(int64), &program.FirstMember) // An earlier release packed one member.
 		program.Gzipped = sync.OnceValues(func() ([]byte, error) { return fs.ReadFile(files, name+".gz") })
 		program.Plain = sync.OnceValues(program.unpack)
 		s.Programs = append(s.Programs, program)

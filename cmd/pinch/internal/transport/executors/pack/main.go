@@ -1,7 +1,8 @@
 // Command pack prepares executors for embedding: pack DIR PROGRAM...
 //
 // For each program it writes NAME.gz, and NAME.sha256 with its hash and size, so
-// that pinch need not unpack or hash an executor which a target has already.
+// that pinch need not unpack or hash an executor which a target has already. NAME.gz
+// is two members, which a target unpacks side by side; the first one's size ends NAME.sha256.
 package main
 
 import (
@@ -54,20 +55,23 @@ func pack(program, stem string) error {
 	if err != nil {
 		return err
 	}
-	identity := fmt.Appendf(nil, "%x %d\n", sha256.Sum256(content), len(content))
-	if old, err := os.ReadFile(stem + ".sha256"); err == nil && bytes.Equal(old, identity) {
+	identity := fmt.Appendf(nil, "%x %d ", sha256.Sum256(content), len(content))
+	if old, err := os.ReadFile(stem + ".sha256"); err == nil && bytes.HasPrefix(old, identity) {
 		return nil
 	}
+	half := len(content) / 2
+	first, second := member(content[:half]), member(content[half:])
+	if err := os.WriteFile(stem+".gz", slices.Concat(first, second), 0o666); err != nil {
+		return err
+	}
+	return os.WriteFile(stem+".sha256", fmt.Appendln(identity, len(first)), 0o666)
+}
+
+// member cannot fail: the level is valid, and it writes to memory.
+func member(content []byte) []byte {
 	var packed bytes.Buffer
-	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	if err != nil {
-		return err
-	}
-	if _, err := w.Write(content); err != nil {
-		return err
-	}
-	if err := errors.Join(w.Close(), os.WriteFile(stem+".gz", packed.Bytes(), 0o666)); err != nil {
-		return err
-	}
-	return os.WriteFile(stem+".sha256", identity, 0o666)
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	_, _ = w.Write(content)
+	_ = w.Close()
+	return packed.Bytes()
 }
