@@ -117,7 +117,10 @@ func (r *rig) checkAnsible(command []string) {
 	if !strings.Contains(version, release) {
 		r.Fatalf("the PATH has %s, and the rows are for %sx], as conda-forge has it", version, release)
 	}
-	if said := r.run(append(command, "-vvv")).output; !strings.Contains(said, "mitogen.parent") {
+	// Mitogen puts its name into the command line of the Python that it starts.
+	r.write("probe.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n  - shell: cat /proc/$PPID/cmdline\n")
+	command[len(command)-1] = "probe.yml"
+	if said := r.run(append(command, "-v")).output; !strings.Contains(said, "(mitogen:") {
 		r.Fatalf("Ansible did not connect through Mitogen:\n%.3000s", said)
 	}
 }
