@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -61,17 +60,17 @@ func (r *rig) rows() []row {
 	const ping, fresh, destination = "  - ping:\n", "rm -rf " + home + "/new; sync", "deploy@127.0.0.1:new"
 	near, far := r.sshTrue("near"), r.sshTrue("far")
 	return []row{
-		{"ping", "near", 0.7, 31, "", near, []string{"near", "test.ping"}, ping},
-		{"first-ping", "near", 4, 11, "rm -rf " + thinDir, near, []string{"near", "test.ping"}, ping},
-		{"100-states", "near", 1, 31, "", near, []string{"near", "state.apply", "hundred"}, hundred},
-		{"100-states-50ms", "far", 1.4, 11, "", far, []string{"far", "state.apply", "hundred"}, hundred},
-		{"recurse-50ms", "far", 1.5, 7, fresh, []string{"rsync", "-r", "-e", "ssh " + strings.Join(r.sshOptions("far"), " "), "salt/tree/", destination},
+		{"ping", "near", 0.5, 31, "", near, []string{"near", "test.ping"}, ping},
+		{"first-ping", "near", 3, 11, "rm -rf " + thinDir, near, []string{"near", "test.ping"}, ping},
+		{"100-states", "near", 0.75, 31, "", near, []string{"near", "state.apply", "hundred"}, hundred},
+		{"100-states-50ms", "far", 1.15, 11, "", far, []string{"far", "state.apply", "hundred"}, hundred},
+		{"recurse-50ms", "far", 0.85, 7, fresh, []string{"rsync", "-r", "-e", "ssh " + strings.Join(r.sshOptions("far"), " "), "salt/tree/", destination},
 			[]string{"far", "state.apply", "recurse"}, ""},
-		{"256MB", "near", 1.5, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
+		{"256MB", "near", 1, 5, fresh, slices.Concat([]string{"scp", "-q"}, r.sshOptions("near"), []string{"salt/big", destination}),
 			[]string{"near", "state.apply", "large"}, "  - copy: {src: salt/big, dest: " + home + "/new}\n"},
 		{"stream-1M-lines", "near", 3, 5, "", slices.Concat([]string{"ssh"}, r.sshOptions("near"), []string{"deploy@127.0.0.1", "seq 1000000"}),
 			[]string{"near", "cmd.retcode", "seq 1000000", "--stream"}, ""},
-		{"50-hosts", "near", 1, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
+		{"50-hosts", "near", 0.8, 11, "", append([]string{"sh", "-c", `for n in $(seq 50); do "$@" & done; wait`, "sh"}, near...),
 			[]string{"*", "test.ping", r.fleet(50), "--max-procs=50"}, ping},
 	}
 }
@@ -94,11 +93,10 @@ func (r *rig) steps(s step) {
 	r.ReportMetric(limit, "x-limit")
 }
 
-// ansible returns the command for a row, or nil without Ansible and Mitogen.
+// ansible returns the command for a row, or nil unless $MITOGEN_STRATEGY names Mitogen's folder ansible_mitogen/plugins/strategy.
 func (r *rig) ansible(w row) []string {
-	strategy := cmp.Or(os.Getenv("MITOGEN_STRATEGY"), "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy")
-	_, noAnsible := exec.LookPath("ansible-playbook")
-	if _, noMitogen := os.Stat(strategy); noAnsible != nil || noMitogen != nil || w.tasks == "" {
+	strategy := os.Getenv("MITOGEN_STRATEGY")
+	if strategy == "" || w.tasks == "" {
 		return nil
 	}
 	hosts := 1
@@ -110,6 +108,21 @@ func (r *rig) ansible(w row) []string {
 	r.write("play.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n"+w.tasks)
 	return []string{"env", "ANSIBLE_STRATEGY_PLUGINS=" + strategy, "ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_HOME=" + r.dir + "/ansible",
 		"ANSIBLE_SSH_ARGS=" + strings.Join(r.sshOptions(w.route), " "), "ansible-playbook", "-f", "50", "-i", "inventory", "play.yml"}
+}
+
+// checkAnsible refuses another release than the one that is compared with, and a run that does not go through Mitogen.
+func (r *rig) checkAnsible(command []string) {
+	const release = "[core 2.20."
+	version, _, _ := strings.Cut(r.run([]string{"ansible-playbook", "--version"}).output, "\n")
+	if !strings.Contains(version, release) {
+		r.Fatalf("the PATH has %s, and the rows are for %sx], as conda-forge has it", version, release)
+	}
+	// Mitogen puts its name into the command line of the Python that it starts.
+	r.write("probe.yml", "- hosts: all\n  gather_facts: false\n  tasks:\n  - shell: cat /proc/$PPID/cmdline\n")
+	command[len(command)-1] = "probe.yml"
+	if said := r.run(append(command, "-v")).output; !strings.Contains(said, "(mitogen:") {
+		r.Fatalf("Ansible did not connect through Mitogen:\n%.3000s", said)
+	}
 }
 
 // saltSSH returns the command for a row, or nil without salt-ssh, or for a flag that it lacks.
@@ -136,6 +149,10 @@ func BenchmarkSpeed(b *testing.B) {
 			r.B = b
 			r.steps(step)
 		})
+	}
+	if ping := r.ansible(rows[0]); ping != nil {
+		r.B = b
+		r.checkAnsible(ping)
 	}
 	for tool, command := range map[string]func(row) []string{"salt-ssh": r.saltSSH, "ansible": r.ansible} {
 		for _, w := range rows {
