@@ -19,6 +19,9 @@ const (
 	maxEventBytes = 4 * MaxMessageBytes
 )
 
+// MaxStreamedCommands is how many commands of one host can be streamed at once.
+const MaxStreamedCommands = 256
+
 // ErrNoResult reports a job that ended without the executor's last message.
 var ErrNoResult = errors.New("the executor ended without a result")
 

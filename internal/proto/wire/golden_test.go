@@ -82,7 +82,7 @@ func goldenMessages() map[string]any {
 		},
 		"event-log":      Event{Log: &Log{Level: slog.LevelWarn, Text: "careful"}},
 		"event-started":  Event{Started: "nginx", Function: "pkg.installed"},
-		"event-output":   Event{Output: &Output{Text: "a\n", Stderr: true, End: true, CutOff: true}},
+		"event-output":   Event{Output: &Output{Command: 1, Text: "a\n", Stderr: true, End: true, CutOff: true}},
 		"request-stdin":  request{Op: opPipe, Name: PipeStdin},
 		"event-finished": Event{Finished: &StateResult{Tag: "pkg_|-a_|-a_|-installed", Result: value.DictOf("result", true)}},
 		"event-result":   Event{Result: &Result{Return: "pong", Retcode: 2, Reason: "why", Outputter: "highstate", Grains: value.DictOf("os", "Debian"), Previewed: true}},

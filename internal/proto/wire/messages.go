@@ -146,9 +146,6 @@ type Event struct {
 	Result   *Result
 }
 
-// MaxStreamedCommands is how many commands of one host can be streamed at once.
-const MaxStreamedCommands = 256
-
 // Output is the next part of what a command prints. As an event, it keeps its place between its state's start and end.
 type Output struct {
 	// Command tells apart those that run at once.
