@@ -20,7 +20,7 @@ func TestSLS(t *testing.T) {
 		"nginx.sls": "nginx", "nginx/init.sls": "nginx", "salt://nginx/conf.sls": "nginx.conf", "ngnix": "nginx", "conf": "nginx.conf",
 		"ssl": "", "b": "",
 	} {
-		if got := SLS(name, names); got != ask(want) {
+		if got := NewIndex(names).SLS(name); got != ask(want) {
 			t.Errorf("%s: got %q, want %q", name, got, ask(want))
 		}
 	}

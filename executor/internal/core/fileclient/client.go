@@ -98,6 +98,11 @@ type Listing struct {
 	Saltenv string
 	Entries []wire.Entry // Sorted by path.
 	hashes  map[string]string
+
+	// hints are made when a name is first missed, from the entries of one kind.
+	hinting  sync.Mutex
+	hints    *suggest.Index
+	hintsFor wire.Kind
 }
 
 // StartListing asks for a listing without waiting for it.
@@ -110,7 +115,7 @@ func (c *Client) StartListing(ctx context.Context, saltenv string) {
 		if err == nil && len(entries) > 0 && entries[0].Path == "" {
 			err = fmt.Errorf("the controller cannot read the folder %s in file_roots", entries[0].Link)
 		}
-		return &Listing{saltenv, entries, map[string]string{}}, err
+		return &Listing{Saltenv: saltenv, Entries: entries, hashes: map[string]string{}}, err
 	})
 	c.listings[saltenv] = load
 	go func() { _, _ = load() }()
@@ -179,18 +184,27 @@ func (l *Listing) find(name string, kind wire.Kind) (wire.Entry, error) {
 		} else if ok && kind == wire.Dir {
 			return "; that is a file, which file.managed copies"
 		}
+		closest := l.closest(name, kind)
+		if closest == "" {
+			return ""
+		}
+		return "; did you mean " + scheme + closest + "?"
+	}}
+}
+
+func (l *Listing) closest(name string, kind wire.Kind) string {
+	l.hinting.Lock()
+	defer l.hinting.Unlock()
+	if l.hints == nil || l.hintsFor != kind {
 		var paths []string
 		for _, e := range l.Entries {
 			if e.Kind == kind {
 				paths = append(paths, e.Path)
 			}
 		}
-		closest := suggest.Nested(name, "/", paths)
-		if closest == "" {
-			return ""
-		}
-		return "; did you mean " + scheme + closest + "?"
-	}}
+		l.hints, l.hintsFor = suggest.NewIndex(paths), kind
+	}
+	return l.hints.Nested(name, "/")
 }
 
 // Stat returns the entry of a file.
