@@ -183,7 +183,7 @@ func answer(ctx context.Context, s *stream, service Controller) (err error) {
 		err = errMalformed
 	}
 	if err == nil {
-		err = s.send(reply)
+		err = s.sendPiecemeal(reply)
 		if !errors.As(err, new(unsendableError)) {
 			return err
 		}

@@ -34,6 +34,9 @@ var dictType = reflect.TypeFor[*value.Dict]()
 type encoder struct {
 	out []byte
 	err error
+	// spill, if set, takes out between two values once that is a block long. spilled counts what it has taken.
+	spill   func([]byte) error
+	spilled int
 }
 
 func (e *encoder) count(n int) { e.out = binary.AppendUvarint(e.out, uint64(n)) }
@@ -85,9 +88,13 @@ func (e *encoder) field(v reflect.Value) {
 func (e *encoder) tag(t byte) { e.out = append(e.out, t) }
 
 func (e *encoder) value(v value.Value, depth int) {
+	if e.spill != nil && e.err == nil && len(e.out) >= blockBytes {
+		e.err = e.spill(e.out)
+		e.out, e.spilled = e.out[:0], e.spilled+len(e.out)
+	}
 	if depth > value.MaxDepth {
 		e.err = value.ErrTooDeep
-	} else if len(e.out) > MaxMessageBytes {
+	} else if e.spilled+len(e.out) > MaxMessageBytes {
 		e.err = ErrTooLarge
 	}
 	if e.err != nil {
