@@ -46,6 +46,7 @@ type Option struct {
 type Config struct {
 	files    [][]Option
 	included sync.Map // What each pattern gave, by includeKey.
+	blocks   sync.Map // Those of each long file, by its first option.
 }
 
 type includeKey struct{ base, pattern string }

@@ -107,9 +107,13 @@ func (s *Settings) Proxied() bool {
 }
 
 func (s *Settings) read(ctx context.Context, c *Config, files [][]Option, depth int) error {
-	for _, options := range files {
+	name := s.Alias
+	if s.final {
+		name = s.HostName()
+	}
+	for _, file := range files {
 		active := true
-		for _, o := range options {
+		for _, o := range c.optionsFor(name, file) {
 			var err error
 			switch {
 			case o.Key == "host" && s.final:
