@@ -2,6 +2,7 @@ package wrappers
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,6 +37,8 @@ type Peers struct {
 	gathered   memo.Map[[3]string, value.Value]
 	pillars    memo.Map[string, *value.Dict]
 	selections memo.Map[[2]string, []string]
+	// mines are by kind, expression and function.
+	mines memo.Map[[3]string, *mine]
 }
 
 // NewPeers takes the controller's settings, under Salt's names.
@@ -57,14 +60,19 @@ type publishedKey struct{}
 
 // once calls a function on a host the first time that any host of the job needs it.
 func (p *Peers) once(ctx context.Context, id, function string, argument ...string) (value.Value, error) {
+	reply, err := p.shared(ctx, id, function, argument...)
+	return value.DeepCopy(reply), err
+}
+
+// shared is once for a caller that does not change the reply.
+func (p *Peers) shared(ctx context.Context, id, function string, argument ...string) (value.Value, error) {
 	key := [3]string{id, function, strings.Join(argument, "")}
-	if len(key[2]) > maxNameBytes || p.gathered.Len() >= maxGathered {
+	if len(key[2]) > maxNameBytes || p.gathered.Len() >= maxGathered && !p.gathered.Has(key) {
 		return nil, fmt.Errorf("past the mine's limits of %d values in a job and %d bytes in a name", maxGathered, maxNameBytes)
 	}
-	reply, err := p.gathered.Get(ctx, key, func() (value.Value, error) {
+	return p.gathered.Get(ctx, key, func() (value.Value, error) {
 		return p.fleet.Run(WithoutPeers(ctx), id, function, value.Args{Positional: value.ListOf(argument...).Items})
 	})
-	return value.DeepCopy(reply), err
 }
 
 // Grains asks a host for its grains, once in a job.
@@ -111,6 +119,17 @@ func each(ids []string, work func(i int, id string) error) error {
 	return errors.Join(problems...)
 }
 
+// inTurn is each for work that waits for nothing.
+func inTurn(ids []string, work func(i int, id string) error) error {
+	var problems []error
+	for i, id := range ids {
+		if err := work(i, id); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", id, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
 type target struct {
 	Expression value.Value `arg:"tgt,required"`
 	Function   string      `arg:"fun,required"`
@@ -130,7 +149,7 @@ func hasPillarPattern(kind, expression string) bool {
 	return false
 }
 
-// matching returns those of ids that an expression selects.
+// matching returns those of ids, which are sorted, that an expression selects.
 func (p *Peers) matching(ctx context.Context, ids []string, expression value.Value, kind string) ([]string, error) {
 	text := match.Joined(expression, kind)
 	matcher, err := match.Compile(kind, text, match.Options{Nodegroups: p.options.Nodegroups})
@@ -140,17 +159,26 @@ func (p *Peers) matching(ctx context.Context, ids []string, expression value.Val
 	if matcher.NeedsPillar && hasPillarPattern(kind, text) {
 		return nil, errors.New("a host can match another's pillar only exactly, since a pattern could spell out a secret")
 	}
+	if (kind == "glob" || kind == "compound") && match.IsID(text) {
+		if _, listed := slices.BinarySearch(ids, text); listed {
+			return []string{text}, nil
+		}
+		return nil, nil
+	}
+	asksHosts, forEach := matcher.NeedsGrains || matcher.NeedsPillar, inTurn
+	if asksHosts {
+		forEach = each
+	}
 	fits := make([]bool, len(ids))
-	err = each(ids, func(i int, id string) (err error) {
-		subject := match.Subject{ID: id, Grains: p.fleet.Grains(id)}
-		if matcher.NeedsGrains || matcher.NeedsPillar {
-			// A host that is down is matched by what was remembered of it.
-			if live, err := p.Grains(ctx, id); err == nil {
-				subject.Grains = live
-			}
+	err = forEach(ids, func(i int, id string) (err error) {
+		subject := match.Subject{ID: id}
+		if asksHosts {
+			subject.Grains = p.grainsToMatch(ctx, id)
 		}
 		if matcher.NeedsPillar {
-			subject.Pillar, err = p.pillars.Get(ctx, id, func() (*value.Dict, error) { return p.fleet.Pillar(WithoutPeers(ctx), subject.Grains) })
+			subject.Pillar, err = p.pillars.Get(ctx, id, func() (*value.Dict, error) {
+				return p.fleet.Pillar(WithoutPeers(ctx), value.DeepCopy(subject.Grains))
+			})
 		}
 		if err == nil {
 			fits[i], err = matcher.Match(subject)
@@ -166,6 +194,21 @@ func (p *Peers) matching(ctx context.Context, ids []string, expression value.Val
 	return selected, err
 }
 
+// grainsToMatch gives, for a host that is down, what was remembered of it. The caller must not change them.
+func (p *Peers) grainsToMatch(ctx context.Context, id string) *value.Dict {
+	live, err := p.shared(ctx, id, "grains.items")
+	if err != nil {
+		return p.fleet.Grains(id)
+	}
+	return value.AsDict(live).Copy()
+}
+
+// keyOf stands for a text that a host has chosen, in a bounded number of bytes.
+func keyOf(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return string(sum[:])
+}
+
 // Select returns the roster's hosts that an expression selects, sorted. The caller must not change them.
 func (p *Peers) Select(ctx context.Context, expression value.Value, kind string) ([]string, error) {
 	choose := func() ([]string, error) {
@@ -175,48 +218,11 @@ func (p *Peers) Select(ctx context.Context, expression value.Value, kind string)
 		}
 		return p.matching(ctx, ids, expression, kind)
 	}
-	key := [2]string{kind, match.Joined(expression, kind)}
-	if isKept := len(key[0])+len(key[1]) <= maxNameBytes && p.selections.Len() < maxSelections; !isKept {
+	key := [2]string{keyOf(kind), keyOf(match.Joined(expression, kind))}
+	if p.selections.Len() >= maxSelections && !p.selections.Has(key) {
 		return choose()
 	}
 	return p.selections.Get(ctx, key, choose)
-}
-
-// Mine is mine.get for one name, asked by the host caller: a dict by host. A
-// host that has no such entry in its mine_functions is left out. One that cannot
-// be reached is an error, so that a list of peers never shrinks unnoticed.
-func (p *Peers) Mine(ctx context.Context, caller string, args value.Args) (value.Value, error) {
-	t, err := bind.Strict(target{}, args)
-	if err != nil || PeersWithheld(ctx) {
-		return value.NewDict(), err
-	}
-	ids, err := p.Select(ctx, t.Expression, t.Kind)
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]*value.Dict, len(ids))
-	err = each(ids, func(i int, id string) error {
-		reply, err := p.once(ctx, id, "mine.evaluate", t.Function)
-		entry, _ := reply.(*value.Dict)
-		allowed := []string{caller}
-		if err == nil && entry.Has("allow_tgt") {
-			allowed, err = p.matching(ctx, allowed, entry.At("allow_tgt"), entry.StringAt("allow_tgt_type"))
-		}
-		if len(allowed) > 0 {
-			entries[i] = entry
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("mine.get %s: %w", t.Function, err)
-	}
-	values := value.NewDict()
-	for i, entry := range entries {
-		if entry.Has("value") {
-			values.Set(ids[i], entry.At("value"))
-		}
-	}
-	return values, nil
 }
 
 type publication struct {
@@ -282,7 +288,7 @@ func (p *Peers) authorise(ctx context.Context, caller, function string, ids []st
 			return found != nil
 		})
 	}
-	var allowed []string
+	allowed := map[string]bool{}
 	for callers, grants := range p.options.Grants.All() {
 		if !names(value.Str(callers), caller) {
 			continue
@@ -294,12 +300,14 @@ func (p *Peers) authorise(ctx context.Context, caller, function string, ids []st
 			byTarget, _ := grant.(*value.Dict)
 			for expression, functions := range byTarget.All() {
 				if selected, err := p.matching(ctx, ids, expression, "compound"); err == nil && names(functions, function) {
-					allowed = append(allowed, selected...)
+					for _, id := range selected {
+						allowed[id] = true
+					}
 				}
 			}
 		}
 	}
-	if len(allowed) == 0 || slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(allowed, id) }) {
+	if len(allowed) == 0 || slices.ContainsFunc(ids, func(id string) bool { return !allowed[id] }) {
 		return fmt.Errorf("%s may not publish %s to these hosts: the controller's `peer` setting does not allow it", caller, function)
 	}
 	return nil

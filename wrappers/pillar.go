@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -63,6 +64,9 @@ type Pillar struct {
 	secrets *secret.Set
 	log     *slog.Logger
 	warned  sync.Map
+	// documents and lastTop are what hosts have in common.
+	documents documents
+	lastTop   atomic.Pointer[top]
 }
 
 // NewPillar takes the controller's settings, under Salt's names, and the folder of
@@ -111,6 +115,8 @@ type PillarRequest struct {
 	Pillarenv string
 	// Override is merged over the result.
 	Override *value.Dict
+	// Shared lets the result, and External's soFar, share the lists and dicts in it with the pillars of other hosts. Those must not be changed.
+	Shared bool
 	// External, if set, runs one of the setting ext_pillar with what stands under its name.
 	// The renderer imports from pillar_roots. What it does to soFar stays, as in Salt.
 	External func(ctx context.Context, name string, args value.Args, renderer *render.Renderer, soFar *value.Dict) (*value.Dict, error)
@@ -133,11 +139,15 @@ type pillarRun struct {
 	roots    pillarRoots
 	renderer render.Renderer
 	rendered map[[2]string]*value.Dict // What each file holds apart from its includes, by environment and SLS name.
-	faults   *multierror.Error
+	// mounts has the key under which each file was first put, by environment and SLS name.
+	mounts map[[2]string]string
+	shared bool
+	faults *multierror.Error
 }
 
 // Render returns a host's pillar or, if any part is broken, a *multierror.Error of *PillarFault.
 func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict, error) {
+	defer p.documents.finish()
 	r := p.newRun(request, p.Files())
 	top := r.top(ctx, request.Pillarenv)
 	var pillar *value.Dict
@@ -156,7 +166,7 @@ func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict
 		pillar = r.fromExternal(ctx, request, pillar)
 	}
 	pillar = r.merge(pillar, value.DeepCopy(request.Override.Copy()))
-	r.decryptKeys(ctx, pillar)
+	pillar = r.decryptKeys(ctx, pillar)
 	r.refuseCiphertext(pillar)
 	return pillar, r.faults.ErrorOrNil()
 }
@@ -166,7 +176,7 @@ func (p *Pillar) Render(ctx context.Context, request PillarRequest) (*value.Dict
 func (p *Pillar) RenderRoots(ctx context.Context, request PillarRequest, name, env string, roots *fileserver.Private) (*value.Dict, error) {
 	r := p.newRun(request, roots)
 	top := r.top(ctx, request.Pillarenv)
-	if r.faults == nil && !slices.ContainsFunc(top, func(t topfile.Target) bool { return t.Saltenv == env }) {
+	if r.faults == nil && !slices.ContainsFunc(top.targets, func(t topfile.Target) bool { return t.Saltenv == env }) {
 		p.warnOnce(fmt.Sprintf("%s adds nothing to the pillar: it has no top file with a target for its environment '%s'", name, env))
 	}
 	return r.fromRoots(ctx, top, request.Pillarenv), r.faults.ErrorOrNil()
@@ -179,8 +189,8 @@ func (p *Pillar) warnOnce(text string) {
 }
 
 func (p *Pillar) newRun(request PillarRequest, files *fileserver.Private) *pillarRun {
-	r := &pillarRun{Pillar: p, roots: pillarRoots{files, p.sops}, renderer: *request.Renderer, rendered: map[[2]string]*value.Dict{}}
-	r.renderer.Files = r.roots
+	r := &pillarRun{Pillar: p, roots: pillarRoots{files, p.sops, map[string]*slsNames{}}, renderer: *request.Renderer, rendered: map[[2]string]*value.Dict{}}
+	r.renderer.Files, r.mounts, r.shared = r.roots, map[[2]string]string{}, request.Shared
 	return r
 }
 
@@ -209,7 +219,7 @@ func (r *pillarRun) fromExternal(ctx context.Context, request PillarRequest, pil
 	if len(r.options.External) == 0 {
 		return pillar
 	}
-	pillar = r.merge(value.DeepCopy(pillar), value.DeepCopy(request.Override.Copy()))
+	pillar = r.merge(pillar.Copy(), value.DeepCopy(request.Override.Copy()))
 	for _, entry := range r.options.External {
 		sources, _ := entry.(*value.Dict)
 		for key, settings := range sources.All() {
@@ -258,17 +268,23 @@ func (r *pillarRun) fail(summary string, err error) {
 	}
 }
 
-func (r *pillarRun) merge(into, data *value.Dict) *value.Dict {
-	if data.Len() == 0 {
-		return into
+// merge returns the parts merged, each over those before it. The result shares what it can with them.
+func (r *pillarRun) merge(first *value.Dict, others ...*value.Dict) *value.Dict {
+	all := r.merger(first)
+	for _, data := range others {
+		r.add(all, data)
 	}
-	if into == nil {
-		return data
+	return all.Result()
+}
+
+func (r *pillarRun) merger(first *value.Dict) *nested.Merger {
+	all := &nested.Merger{Strategy: nested.Strategy(r.options.Merging, r.options.Renderer), MergeLists: r.options.MergeLists}
+	r.fail("", all.Add(first))
+	return all
+}
+
+func (r *pillarRun) add(all *nested.Merger, data *value.Dict) {
+	if data.Len() > 0 {
+		r.fail("", all.Add(data))
 	}
-	merged, err := nested.Merge(into, data, nested.Strategy(r.options.Merging, r.options.Renderer), r.options.MergeLists)
-	if err != nil {
-		r.fail("", err)
-		return into
-	}
-	return merged
 }

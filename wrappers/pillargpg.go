@@ -98,7 +98,8 @@ func (p *Pillar) hideValues(data value.Value, file string, depth int) {
 }
 
 // decryptKeys decrypts the parts of a finished pillar that decrypt_pillar names.
-func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) {
+func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) *value.Dict {
+	all := r.merger(pillar)
 	renderers := value.NewDict()
 	for _, item := range value.OneOrMany(r.options.DecryptKeys) {
 		if pairs, ok := item.(*value.Dict); ok {
@@ -109,11 +110,8 @@ func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) {
 	}
 	delimiter := cmp.Or(r.options.DecryptDelimiter, nested.DefaultDelimiter)
 	for _, key := range renderers.Keys() {
-		path, parent := strings.Split(value.Str(key), delimiter), pillar
-		for _, name := range path[:len(path)-1] {
-			parent = parent.DictAt(name)
-		}
-		last := path[len(path)-1]
+		path := strings.Split(value.Str(key), delimiter)
+		parent, last := all.Writable(path[:len(path)-1]), path[len(path)-1]
 		if parent.At(last) == nil {
 			continue
 		}
@@ -129,4 +127,5 @@ func (r *pillarRun) decryptKeys(ctx context.Context, pillar *value.Dict) {
 			r.fail(failed+".", fmt.Errorf("%s: %w", failed, err))
 		}
 	}
+	return all.Result()
 }

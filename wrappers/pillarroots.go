@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pinch/fileserver"
+	"pinch/internal/base/suggest"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/proto/wire"
 	"pinch/wrappers/internal/sops"
@@ -16,7 +17,14 @@ import (
 // pillarRoots finds SLS files by their names.
 type pillarRoots struct {
 	*fileserver.Private
-	sops *sops.Files
+	sops   *sops.Files
+	listed map[string]*slsNames // By environment.
+}
+
+// slsNames are those of one environment.
+type slsNames struct {
+	globs *fnmatch.Index
+	hints *suggest.Index
 }
 
 // names returns the environments whose top files count, base first.
@@ -59,16 +67,24 @@ func (p pillarRoots) expand(ctx context.Context, env, pattern string) []string {
 	if !strings.ContainsAny(pattern, "*?[") {
 		return []string{pattern}
 	}
-	listed, _ := p.For("").List(ctx, env) // Without a listing the pattern is reported as not found.
+	if names := p.slsNames(ctx, env).globs.Filter(pattern); len(names) > 0 {
+		return names
+	}
+	return []string{pattern}
+}
+
+func (p pillarRoots) slsNames(ctx context.Context, env string) *slsNames {
+	if names := p.listed[env]; names != nil {
+		return names
+	}
+	listed, _ := p.For("").List(ctx, env) // Without a listing a pattern is reported as not found.
 	entries := slices.Clone(listed)
 	for i, e := range entries {
 		if e.Kind == wire.Dangling {
 			entries[i].Kind = wire.File // A broken link to a pillar file must fail, and not be passed over.
 		}
 	}
-	names := slices.DeleteFunc(wire.SLSNames(entries), func(name string) bool { return !fnmatch.Match(pattern, name) })
-	if len(names) == 0 {
-		return []string{pattern}
-	}
-	return names
+	names := wire.SLSNames(entries)
+	p.listed[env] = &slsNames{fnmatch.NewIndex(names), suggest.NewIndex(names)}
+	return p.listed[env]
 }

@@ -10,25 +10,26 @@ import (
 	"strings"
 
 	"pinch/internal/base/fault"
-	"pinch/internal/base/suggest"
 	"pinch/internal/lang/value"
 	"pinch/internal/salt/render"
-	"pinch/internal/salt/topfile"
 )
 
 // fromRoots is the source that every pillar has: the SLS files that the top file gives the host.
-func (r *pillarRun) fromRoots(ctx context.Context, top []topfile.Target, pillarenv string) *value.Dict {
-	pillar := value.NewDict()
+func (r *pillarRun) fromRoots(ctx context.Context, top *top, pillarenv string) *value.Dict {
+	pillar := r.merger(value.NewDict())
 	for _, pick := range r.picks(top, pillarenv) {
 		for _, sls := range r.roots.expand(ctx, pick.env, pick.name) {
-			data, found := r.sls(ctx, pick.env, sls, nil)
+			data, found := r.sls(ctx, pick.env, sls, "", nil)
 			if !found && !pick.optional {
 				r.notFound(ctx, pick.where, pick.env, sls)
 			}
-			pillar = r.merge(pillar, data)
+			r.add(pillar, data)
 		}
 	}
-	return pillar
+	if r.shared {
+		return pillar.Result()
+	}
+	return value.DeepCopy(pillar.Result())
 }
 
 func (r *pillarRun) notFound(ctx context.Context, where fault.Place, env, sls string) {
@@ -37,11 +38,11 @@ func (r *pillarRun) notFound(ctx context.Context, where fault.Place, env, sls st
 		f := where.Errorf("Specified SLS '%s' in environment '%s' is not available on the salt master", sls, env)
 		f.Kind, f.Subject = fault.NoSLS, sls
 		forHost := f.Error() // It may not learn the names of other hosts' files.
-		r.fail(forHost, f.WithHint(suggest.SLS(sls, r.roots.expand(ctx, env, "*"))))
+		r.fail(forHost, f.WithHint(r.roots.slsNames(ctx, env).hints.SLS(sls)))
 	}
 }
 
-// file renders one file. It reports false if there is none.
+// file renders one file, to data that other hosts may share. It reports false if there is none.
 func (r *pillarRun) file(ctx context.Context, env, path, sls string, vars *value.Dict) (value.Value, bool) {
 	local, text, err := r.roots.ReadFile(env, path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -75,6 +76,7 @@ func (r *pillarRun) render(ctx context.Context, source render.Source) (value.Val
 		_, decryptedWhole = data.(string)
 		return r.Decrypt(ctx, data)
 	}}
+	renderer.Share = r.documents.share
 	data, err := renderer.Data(ctx, source, r.options.Renderer)
 	if decryptedWhole {
 		r.hideValues(data, source.Text, 0)
@@ -82,8 +84,19 @@ func (r *pillarRun) render(ctx context.Context, source render.Source) (value.Val
 	return data, err
 }
 
-// sls renders a file and merges it with what it includes.
-func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) (*value.Dict, bool) {
+// at returns a file's data for a place in the pillar. At a second place it is a copy, or a merge would take the two for aliases.
+func (r *pillarRun) at(mount, env, sls string, data *value.Dict) *value.Dict {
+	first, known := r.mounts[[2]string{env, sls}]
+	if !known {
+		r.mounts[[2]string{env, sls}] = mount
+	} else if first != mount && data != nil {
+		return value.DeepCopy(data)
+	}
+	return data
+}
+
+// sls renders a file and merges it with what it includes. mount has the keys under which the includes that led here put it.
+func (r *pillarRun) sls(ctx context.Context, env, sls, mount string, vars *value.Dict) (*value.Dict, bool) {
 	path := r.roots.locate(env, sls)
 	rendered, found := r.file(ctx, env, path, sls, vars)
 	data, isDict := rendered.(*value.Dict)
@@ -93,6 +106,9 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 	if !found {
 		return nil, false
 	}
+	if isDict {
+		data = data.Copy()
+	}
 	r.rendered[[2]string{env, sls}] = data
 	where := fault.Place{File: path, Line: data.Line("include")}
 	written, has := data.Delete("include")
@@ -100,6 +116,7 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 	if has && !isList {
 		r.fail("", where.Errorf("Include Declaration in SLS '%s' is not formed as a list", sls))
 	}
+	data = r.at(mount, env, sls, data)
 	var parts []*value.Dict
 	for _, item := range includes {
 		// An item is NAME or {NAME: {defaults: VARS, key: PATH}}. As in Salt, VARS also reach
@@ -110,13 +127,17 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 			settings = pair.DictAt(item)
 			vars = settings.DictAt("defaults")
 		}
+		inner := mount
+		if key := settings.StringAt("key"); key != "" {
+			inner += ":" + key
+		}
 		for _, name := range r.included(ctx, env, value.Str(item), path) {
 			// Salt renders a file for the first include only. Later ones get its own data, without its includes.
 			part, found := r.rendered[[2]string{env, name}]
-			if !found {
-				if part, found = r.sls(ctx, env, name, vars); !found {
-					r.notFound(ctx, where, env, name)
-				}
+			if found {
+				part = r.at(inner, env, name, part)
+			} else if part, found = r.sls(ctx, env, name, inner, vars); !found {
+				r.notFound(ctx, where, env, name)
 			}
 			parts = append(parts, under(settings.StringAt("key"), part))
 		}
@@ -126,11 +147,7 @@ func (r *pillarRun) sls(ctx context.Context, env, sls string, vars *value.Dict) 
 	} else {
 		parts = append(parts, data)
 	}
-	var all *value.Dict
-	for _, part := range parts {
-		all = r.merge(all, part)
-	}
-	return all, true
+	return r.merge(nil, parts...), true
 }
 
 func under(key string, data *value.Dict) *value.Dict {

@@ -51,8 +51,33 @@ func (p *parser) take(word string) bool {
 	return found
 }
 
+// IsID reports whether an expression, as a glob and as a compound, fits only the ID that it spells.
+func IsID(expression string) bool {
+	isPlain := strings.Trim(expression, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
+	return isPlain && !slices.Contains([]string{"", "and", "or", "not"}, expression)
+}
+
 func (p *parser) or() (test, error) {
-	return chain(p.and, func() bool { return p.take("or") }, true)
+	return chain(p.alternative, func() bool { return p.take("or") }, true)
+}
+
+// alternative reads "a or b or c" as one list, which a host is looked up in.
+func (p *parser) alternative() (test, error) {
+	var ids []string
+	for len(p.rest) > 2 && IsID(p.rest[0]) && p.rest[1] == "or" && p.depth < maxDepth {
+		ids, p.rest = append(ids, p.rest[0]), p.rest[2:]
+	}
+	last, err := p.and()
+	if len(ids) == 0 || err != nil {
+		return last, err
+	}
+	listed, err := p.compile("list", strings.Join(ids, ","), "")
+	return func(s Subject) (bool, error) {
+		if found, _ := listed(s); found { // A list cannot fail.
+			return true, nil
+		}
+		return last(s)
+	}, err
 }
 
 // and also reads "a not b", which Salt takes for "a and not b".

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,8 +41,9 @@ func unavailable(src Source, kind, name string, known []string) error {
 
 // A stage is one renderer of a pipeline. Those of this package have no run.
 type stage struct {
-	name string
-	run  StageFunc
+	name     string
+	run      StageFunc
+	inPython bool
 }
 
 // pipeline returns the renderers for a text, all of which exist.
@@ -78,7 +80,7 @@ func (r *Renderer) stage(ctx context.Context, src Source, name, option string, a
 		if err != nil {
 			return stage{}, src.failed(name, err)
 		} else if run != nil {
-			return stage{name, run}, nil
+			return stage{name: name, run: run, inPython: true}, nil
 		}
 	}
 	if !slices.Contains(known, name) {
@@ -88,7 +90,7 @@ func (r *Renderer) stage(ctx context.Context, src Source, name, option string, a
 	if option != "" && (name != "jinja" || option != "-s") {
 		return stage{}, src.place().Errorf("unknown option '%s' for the renderer '%s'", option, name)
 	}
-	return stage{name, r.Stages[name]}, nil
+	return stage{name: name, run: r.Stages[name]}, nil
 }
 
 // failed puts a renderer's error at the source, unless it is there already.
@@ -109,7 +111,7 @@ func (r *Renderer) Data(ctx context.Context, src Source, defaultPipeline string)
 	if err != nil {
 		return nil, err
 	}
-	return r.run(ctx, src, src.Text, stages)
+	return r.run(ctx, src, src.Text, nil, stages)
 }
 
 // BuiltIn runs one renderer that is not written in Python, whatever the shebang line says.
@@ -117,12 +119,11 @@ func (r *Renderer) BuiltIn(ctx context.Context, name string, data value.Value, s
 	if name != "jinja" && decoders[name] == nil && r.Stages[name] == nil {
 		return nil, unavailable(src, "renderer", name, nil)
 	}
-	return r.run(ctx, src, data, []stage{{name, r.Stages[name]}})
+	return r.run(ctx, src, data, nil, []stage{{name: name, run: r.Stages[name]}})
 }
 
-func (r *Renderer) run(ctx context.Context, src Source, data value.Value, stages []stage) (_ value.Value, err error) {
-	var lines lineMap
-	for _, s := range stages {
+func (r *Renderer) run(ctx context.Context, src Source, data value.Value, lines lineMap, stages []stage) (_ value.Value, err error) {
+	for i, s := range stages {
 		name := s.name
 		switch text, isText := data.(string); {
 		case s.run != nil:
@@ -131,6 +132,8 @@ func (r *Renderer) run(ctx context.Context, src Source, data value.Value, stages
 			}
 		case !isText:
 			err = src.place().Errorf("the renderer '%s' needs text, but the one before it gives %s", name, value.TypeName(data))
+		case r.Share != nil && onlyParses(stages[i:]):
+			return r.shared(ctx, src, text, lines, stages[i:])
 		case name == "jinja":
 			var out jinja.Output
 			out, err = r.globals().Render(ctx, src.template(text, true))
@@ -148,6 +151,27 @@ func (r *Renderer) run(ctx context.Context, src Source, data value.Value, stages
 		return strings.ReplaceAll(text, "\n", "\r\n"), nil
 	}
 	return data, nil
+}
+
+// onlyParses reports whether stages make data of a text without a look at the host.
+func onlyParses(stages []stage) bool {
+	decrypts := len(stages) == 2 && stages[1].name == "gpg" && !stages[1].inPython
+	return decoders[stages[0].name] != nil && (len(stages) == 1 || decrypts)
+}
+
+func (r *Renderer) shared(ctx context.Context, src Source, text string, lines lineMap, stages []stage) (value.Value, error) {
+	document := Document{file: src.LocalPath + "\x00" + src.Name(), text: text}
+	for _, s := range stages {
+		document.stages += s.name + "|"
+	}
+	var packed []byte
+	for _, line := range lines {
+		packed = binary.AppendUvarint(packed, uint64(line))
+	}
+	document.lines = string(packed)
+	alone := *r
+	alone.Share = nil
+	return r.Share(ctx, document, func() (value.Value, error) { return alone.run(ctx, src, text, lines, stages) })
 }
 
 func loadYAML(text string) (value.Value, error) { return orEmpty(yaml.LoadOrdered(text)) }

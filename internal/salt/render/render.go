@@ -51,6 +51,14 @@ type Renderer struct {
 	Python               Python // May be nil.
 	// Remember, if set, is given each text of data, and may answer with a copy of what parse has made of it before.
 	Remember func(format, text string, parse func(string) (value.Value, error)) (value.Value, error)
+	// Share, if set, is given the end of a pipeline that is the same for every host. It may answer
+	// with what parse has made of that document before, which nobody may change then.
+	Share func(ctx context.Context, document Document, parse func() (value.Value, error)) (value.Value, error)
+}
+
+// Document is a file once its templates have run, with all else that decides what data it is.
+type Document struct {
+	file, text, stages, lines string
 }
 
 // options are the settings that choose renderers.

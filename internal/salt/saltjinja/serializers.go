@@ -83,30 +83,33 @@ const maxCachedYAML = 4 << 20
 // Every SLS of a formula imports the same few YAML files, and copying is far quicker than parsing.
 var loadedYAML struct {
 	sync.Mutex
-	values map[string]Value
+	values map[string]func() (Value, error)
 	bytes  int
 }
 
 func loadYAML(text string) (Value, error) {
+	v, err := parserOf(text)()
+	if err != nil {
+		return nil, err
+	}
+	return unshared(jinja.Bounded(v)), nil
+}
+
+// parserOf lets the pillars of many hosts, which are rendered side by side, wait for one parse.
+func parserOf(text string) func() (Value, error) {
 	cache := &loadedYAML
 	cache.Lock()
-	v, ok := cache.values[text]
-	cache.Unlock()
-	if !ok {
-		var err error
-		if v, err = yaml.Load(text); err != nil {
-			return nil, err
-		}
-		jinja.Bounded(v)
-		cache.Lock()
-		cache.bytes += len(text) + 256
-		if cache.values == nil || cache.bytes > maxCachedYAML {
-			cache.values, cache.bytes = map[string]Value{}, len(text)
-		}
-		cache.values[text] = v
-		cache.Unlock()
+	defer cache.Unlock()
+	if parse := cache.values[text]; parse != nil {
+		return parse
 	}
-	return unshared(v), nil
+	size := min(len(text)+256, maxCachedYAML/4) // The next small file must not push out a large one.
+	cache.bytes += size
+	if cache.values == nil || cache.bytes > maxCachedYAML {
+		cache.values, cache.bytes = map[string]func() (Value, error){}, size
+	}
+	cache.values[text] = sync.OnceValues(func() (Value, error) { return yaml.Load(text) })
+	return cache.values[text]
 }
 
 // unshared copies data as Salt does after loading it: each alias gets a copy of its own, and bytes become text.

@@ -34,7 +34,7 @@ func Parse(rendered value.Value, name string) (File, error) {
 	var problems []error
 	for saltenv, body := range data.All() {
 		if saltenv == "include" {
-			file.Include = value.Strings(value.OneOrMany(body))
+			file.Include = Includes(data)
 			continue
 		}
 		targets, ok := body.(*value.Dict)
@@ -52,6 +52,17 @@ func Parse(rendered value.Value, name string) (File, error) {
 		}
 	}
 	return file, errors.Join(problems...)
+}
+
+// Includes returns the Include of a rendered top file.
+func Includes(rendered value.Value) []string {
+	return value.Strings(value.OneOrMany(value.AsDict(rendered).At("include")))
+}
+
+// IsID reports whether the expression fits only the host that has it as its ID.
+func (t Target) IsID() bool {
+	kind := t.Option("match")
+	return (kind == nil || kind == "glob" || kind == "compound") && match.IsID(t.Expression)
 }
 
 // Option returns the value of an item such as {order: 1}, or None.

@@ -144,7 +144,7 @@ func Check(ctx context.Context, cfg *config.Config, glob string, names []string,
 		pillar, err := c.pillarOf(ctx, host, grains)
 		report.PillarFaults(ctx, pillarTree, subject, err)
 		subject.PillarUnknown = err != nil
-		tree := c.stateTree(ctx, host, grains, pillar, steps)
+		tree := c.stateTree(ctx, host, grains, value.DeepCopy(pillar), steps)
 		report.Apply(ctx, tree, subject, names)
 		if i == 0 {
 			first = tree

@@ -28,19 +28,20 @@ func (g gitPillar) Read(ctx context.Context, request extpillar.Request) (*value.
 	if err != nil {
 		return nil, err
 	}
-	all := value.NewDict()
+	all := nested.Merger{Strategy: nested.Strategy(c.options.PillarMerging, c.options.Renderer), MergeLists: c.options.PillarMergeLists}
+	_ = all.Add(value.NewDict()) // The first is merged with nothing.
 	for _, tree := range trees {
 		g.rendered[tree.Env] = true
-		own := wrappers.PillarRequest{Renderer: request.Renderer, Pillarenv: g.asked.Pillarenv}
+		own := wrappers.PillarRequest{Renderer: request.Renderer, Pillarenv: g.asked.Pillarenv, Shared: true}
 		data, err := c.pillar.RenderRoots(ctx, own, "the git remote "+tree.Remote, tree.Env, tree.Files)
 		if err != nil {
 			return nil, err
 		}
-		if all, err = nested.Merge(all, data, nested.Strategy(c.options.PillarMerging, c.options.Renderer), c.options.PillarMergeLists); err != nil {
+		if err := all.Add(data); err != nil {
 			return nil, err
 		}
 	}
-	return all, nil
+	return all.Result(), nil
 }
 
 // fetchPillarAhead fetches the remotes of every ext_pillar git side by side.

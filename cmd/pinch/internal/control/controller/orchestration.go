@@ -113,7 +113,7 @@ func (o orchestrationFiles) Call(ctx context.Context, function string, args valu
 	if err != nil && ctx.Err() == nil {
 		return value.ListOf(fault.Texts(err)...), nil
 	}
-	return pillar, cmp.Or(context.Cause(ctx), err)
+	return value.DeepCopy(pillar), cmp.Or(context.Cause(ctx), err)
 }
 
 // rosterOpts are the settings from which the roster is loaded.

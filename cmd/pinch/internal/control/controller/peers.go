@@ -24,6 +24,7 @@ type peerFleet struct {
 
 	once  sync.Once
 	hosts []roster.Host
+	ids   []string
 	err   error
 }
 
@@ -33,12 +34,13 @@ func (f *Fleet) enablePeers() {
 }
 
 func (p *peerFleet) IDs(ctx context.Context) ([]string, error) {
-	p.once.Do(func() { p.hosts, p.err = p.fleet.matchForPeers(context.WithoutCancel(ctx)) })
-	ids := make([]string, len(p.hosts))
-	for i, host := range p.hosts {
-		ids[i] = host.ID
-	}
-	return ids, p.err
+	p.once.Do(func() {
+		p.hosts, p.err = p.fleet.matchForPeers(context.WithoutCancel(ctx))
+		for _, host := range p.hosts {
+			p.ids = append(p.ids, host.ID)
+		}
+	})
+	return p.ids, p.err
 }
 
 func (p *peerFleet) host(id string) (roster.Host, bool) {
@@ -85,7 +87,7 @@ func (p *peerFleet) Pillar(ctx context.Context, grains *value.Dict) (*value.Dict
 	return pillar, nil
 }
 
-// callPeers serves the mine and publish functions for the host caller.
+// callPeers serves the mine and publish functions for the host caller. Other hosts may be given the same value.
 func (c *Controller) callPeers(ctx context.Context, caller, function string, args value.Args) (value.Value, error) {
 	switch {
 	case function != wire.CallMine && function != wire.CallPublish:
@@ -99,7 +101,7 @@ func (c *Controller) callPeers(ctx context.Context, caller, function string, arg
 	case function == wire.CallPublish && ctx.Value(shownKey{}) != nil:
 		return nil, errors.New("a pillar that is shown to another cannot publish")
 	case function == wire.CallMine:
-		return c.peers.Mine(ctx, caller, args)
+		return c.peers.SharedMine(ctx, caller, args)
 	}
 	return c.peers.Publish(ctx, caller, args)
 }

@@ -32,6 +32,7 @@ func (c *Controller) hostOpts(host roster.Host) *value.Dict {
 
 // pillarUnder renders the pillar of the host that has these opts and grains. Its ID is the grain "id".
 // Its templates import from pillar_roots, but to the functions that they call salt:// is the state tree.
+// It shares its lists and dicts with the pillars of other hosts, so whoever lets a template have it makes a deep copy.
 func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Dict, saltenv, pillarenv string, override *value.Dict) (*value.Dict, error) {
 	if _, err := c.currentTree(ctx); err != nil { // Its Python may be needed.
 		return nil, err
@@ -61,7 +62,7 @@ func (c *Controller) pillarUnder(ctx context.Context, hostOpts, grains *value.Di
 		renderer.Opts.Set("saltenv", saltenv)
 	}
 	external := externalSources{controller: c, session: session, job: c.sourcesJob(), builtIn: c.builtInSources(git), id: options.ID, stateFiles: renderer.Files}
-	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, External: external.read})
+	return c.pillar.Render(ctx, wrappers.PillarRequest{Renderer: renderer, Pillarenv: asked.Pillarenv, Override: override, Shared: true, External: external.read})
 }
 
 // sourcesJob returns what the sources of ext_pillar share. Under `pinch call` a state may change what they read, so each pillar starts anew.
@@ -102,6 +103,9 @@ func (e externalSources) read(ctx context.Context, name string, args value.Args,
 	case inPython:
 		return data, err
 	case isBuiltIn:
+		if name == "stack" { // Its templates may change the pillar, at any depth.
+			*soFar = *value.DeepCopy(soFar)
+		}
 		return extpillar.Read(ctx, declaration, args, extpillar.Request{Job: e.job, ID: e.id, Renderer: renderer, StateFiles: e.stateFiles, SoFar: soFar})
 	}
 	hint := "it is in none of _pillar, pillar_dirs, extension_modules and python_path" + suggest.Hint(name, maps.Keys(e.builtIn))

@@ -200,7 +200,8 @@ type shownKey struct{}
 func (s showPillar) run(ctx context.Context, a asker) (value.Value, error) {
 	if a.isOperator {
 		a.name(value.Args{Keywords: value.DictOf("saltenv", s.Saltenv, "pillarenv", s.Pillarenv)})
-		return s.render(ctx, a)
+		pillar, err := s.render(ctx, a)
+		return value.DeepCopy(pillar), err
 	}
 	if wrappers.IsWithoutPeers(ctx) || ctx.Value(shownKey{}) != nil {
 		wrappers.NoteWithheld(ctx)

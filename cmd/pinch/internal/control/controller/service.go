@@ -207,5 +207,6 @@ func (o ownFiles) Call(ctx context.Context, function string, args value.Args) (v
 	if function == wire.CallPython && o.python != nil {
 		return o.python.Call(ctx, args)
 	}
-	return o.controller.callPeers(ctx, o.id, function, args)
+	reply, err := o.controller.callPeers(ctx, o.id, function, args)
+	return value.DeepCopy(reply), err // A template may change it.
 }
