@@ -2,6 +2,7 @@
 package secret
 
 import (
+	"cmp"
 	"encoding/base64"
 	"math/big"
 	"slices"
@@ -30,8 +31,10 @@ var structure = []string{"name", "result", "changes", "comment", "warnings", "re
 // Set is the secrets of one job. The zero Set is empty. It is safe for concurrent use.
 type Set struct {
 	mu      sync.RWMutex
-	byStart map[string][]string // By their first few bytes.
-	short   []string
+	byStart map[string][]string // By their first few bytes, and sorted.
+	short   map[string]bool
+	// opening has each start of a key of byStart, and shortOpening that of a short secret.
+	opening, shortOpening map[string]bool
 }
 
 // Add remembers a secret, each of its lines, and the usual ways to quote or encode it.
@@ -40,8 +43,8 @@ func (s *Set) Add(secret string) {
 	defer s.mu.Unlock()
 	trimmed := strings.TrimSpace(secret)
 	if len(trimmed) < shortest {
-		if trimmed != "" && !slices.Contains(s.short, trimmed) {
-			s.short = append(s.short, trimmed)
+		if trimmed != "" {
+			s.addShort(trimmed)
 		}
 		return
 	}
@@ -67,12 +70,32 @@ func (s *Set) addBase64(secret string) {
 	}
 }
 
-func (s *Set) add(form string) {
+func (s *Set) prepare() {
 	if s.byStart == nil {
-		s.byStart = map[string][]string{}
+		s.byStart, s.short = map[string][]string{}, map[string]bool{}
+		s.opening, s.shortOpening = map[string]bool{}, map[string]bool{}
 	}
-	if len(form) >= shortest && !slices.Contains(s.byStart[form[:shortest]], form) {
-		s.byStart[form[:shortest]] = append(s.byStart[form[:shortest]], form)
+}
+
+func (s *Set) addShort(secret string) {
+	s.prepare()
+	s.short[secret] = true
+	for n := range len(secret) + 1 {
+		s.shortOpening[secret[:n]] = true
+	}
+}
+
+func (s *Set) add(form string) {
+	if len(form) < shortest {
+		return
+	}
+	s.prepare()
+	alike := s.byStart[form[:shortest]]
+	if i, known := slices.BinarySearch(alike, form); !known {
+		s.byStart[form[:shortest]] = slices.Insert(alike, i, form)
+	}
+	for n := range shortest {
+		s.opening[form[:n]] = true
 	}
 }
 
@@ -87,23 +110,50 @@ func inWord(text string, i int) bool {
 }
 
 // lengthAt returns how many bytes of text, from i on, are a secret.
-func (s *Set) lengthAt(text string, i int) (longest int) {
+func (s *Set) lengthAt(text string, i int) int {
 	rest := text[i:]
-	for _, secret := range s.byStart[rest[:min(shortest, len(rest))]] {
-		n := shortest
-		for n < len(secret) && n < len(rest) && secret[n] == rest[n] {
-			n++
-		}
-		if n >= min(len(secret), tellingPrefix) {
-			longest = max(longest, n)
+	if n := lengthIn(s.byStart[rest[:min(shortest, len(rest))]], rest); n > 0 {
+		return n
+	}
+	if len(s.short) == 0 || inWord(text, i-1) {
+		return 0
+	}
+	for n := min(shortest-1, len(rest)); n > 0; n-- {
+		if s.short[rest[:n]] && !inWord(text, i+n) {
+			return n
 		}
 	}
-	for _, secret := range s.short {
-		if strings.HasPrefix(rest, secret) && !inWord(text, i-1) && !inWord(text, i+len(secret)) {
-			longest = max(longest, len(secret))
+	return 0
+}
+
+// lengthIn returns how long a start of text is one of the sorted secrets, or a telling start of one.
+func lengthIn(secrets []string, text string) int {
+	for len(secrets) > 0 {
+		// No secret has more in common with the text than the two between which it would stand.
+		at, isOne := slices.BinarySearch(secrets, text)
+		if isOne {
+			return len(text)
 		}
+		before, after := 0, 0
+		if at > 0 {
+			before = common(secrets[at-1], text)
+		}
+		if at < len(secrets) {
+			after = common(secrets[at], text)
+		}
+		if max(before, after) >= tellingPrefix {
+			return max(before, after)
+		}
+		secrets, text = secrets[:at], text[:before]
 	}
-	return longest
+	return 0
+}
+
+func common(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 // Text masks the secrets in a text and, if it is a diff, what they replace.
@@ -180,6 +230,7 @@ func (s *Set) walk(v value.Value, depth int) value.Value {
 
 func (s *Set) dict(d *value.Dict, depth int) *value.Dict {
 	masked := &value.Dict{Ordered: d != nil && d.Ordered}
+	longest := map[string]string{} // What each key that came again has last been made into.
 	for key, item := range s.hideReplaced(d, depth).All() {
 		name, _ := key.(string)
 		isOurs := name == "__run_num__" || name == "duration" || name == "retcode"
@@ -190,10 +241,14 @@ func (s *Set) dict(d *value.Dict, depth int) *value.Dict {
 			key = s.walk(key, depth+1)
 		}
 		// Keys that differ only in a secret must both stay: one may be a state that failed.
-		for masked.Has(key) {
-			text := value.Str(key)
-			at := max(0, strings.Index(text, Mask))
-			key = text[:at] + "*" + text[at:]
+		if masked.Has(key) {
+			first := value.Str(key)
+			for key = cmp.Or(longest[first], first); masked.Has(key) || key == first; {
+				text := value.Str(key)
+				at := max(0, strings.Index(text, Mask))
+				key = text[:at] + "*" + text[at:]
+			}
+			longest[first] = value.Str(key)
 		}
 		masked.Set(key, item)
 	}

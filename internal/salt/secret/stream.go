@@ -1,6 +1,9 @@
 package secret
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Stream masks a text that comes in parts, wherever those are cut. It holds back only an end that may be the start of a secret.
 type Stream struct {
@@ -58,23 +61,13 @@ func (m *Stream) advance(isWhole bool) string {
 // isOpenAt reports whether what follows text could change lengthAt.
 func (s *Set) isOpenAt(text string, i int) bool {
 	rest := text[i:]
-	for _, secret := range s.short {
-		if strings.HasPrefix(secret, rest) && !inWord(text, i-1) {
-			return true
+	if len(rest) >= shortest {
+		alike := s.byStart[rest[:shortest]]
+		at, isOne := slices.BinarySearch(alike, rest)
+		if isOne {
+			at++
 		}
+		return at < len(alike) && strings.HasPrefix(alike[at], rest)
 	}
-	if len(rest) < shortest {
-		for start := range s.byStart {
-			if strings.HasPrefix(start, rest) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, secret := range s.byStart[rest[:shortest]] {
-		if len(secret) > len(rest) && strings.HasPrefix(secret, rest) {
-			return true
-		}
-	}
-	return false
+	return s.opening[rest] || s.shortOpening[rest] && !inWord(text, i-1)
 }
