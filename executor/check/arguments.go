@@ -66,12 +66,7 @@ func complaint(c compile.Chunk, argument string, certain bool, message string) F
 
 // lineOfFunction finds the line that names a state's function, at or after that of its ID.
 func (j run) lineOfFunction(ctx context.Context, c compile.Chunk) int {
-	for i, line := range strings.Split(j.sourceText(ctx, c.Place.File), "\n") {
-		if i+1 >= c.Place.Line && strings.HasPrefix(strings.TrimSpace(line), c.FullName()) {
-			return i + 1
-		}
-	}
-	return c.Place.Line
+	return j.sourceFacts(ctx, c.Place.File).lineStarting(c.FullName(), c.Place.Line)
 }
 
 // calls looks for the functions of a module.run, in either of its forms, or of a salt.function.

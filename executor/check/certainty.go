@@ -17,7 +17,8 @@ import (
 
 var (
 	// branching is what can keep a later line of a template from running.
-	branching = regexp.MustCompile(`(?s)\{[%{][^}]*\b(if|for|macro|and|or|defined)\b|\bsalt\.get\b`)
+	branching = regexp.MustCompile(`(?s)\{[%{][^}]*?\b(if|for|macro|and|or|defined)\b|\bsalt\.get\b`)
+	comment   = regexp.MustCompile(`\{#`)
 	// hasSteps is what makes a file an orchestration, which is rendered on the controller.
 	hasSteps = regexp.MustCompile(`\bsalt\.(state|function|runner|parallel_runners|wait_for_event)\s*:`)
 	// readsData is what can make a template give something else for another host.
@@ -29,7 +30,7 @@ const nearbyLines = 3
 
 // certain reports whether what a file rendered to here is what it would render to in a real run.
 func (j run) certain(ctx context.Context, file string) bool {
-	return !j.alone && !j.PillarUnknown || !readsData.MatchString(j.sourceText(ctx, file))
+	return !j.alone && !j.PillarUnknown || !j.sourceFacts(ctx, file).readsData()
 }
 
 // faults records each fault in err.
@@ -45,15 +46,15 @@ func (j run) fault(ctx context.Context, f *fault.Fault) {
 	finding, certain := findingOf(Error, f), j.certain(ctx, f.File)
 	switch {
 	case errors.Is(f, fault.NeedsHost):
-	case suitsOrchestration(f, j.sourceText(ctx, f.File)):
+	case suitsOrchestration(f, j.sourceFacts(ctx, f.File)):
 		finding.Severity, finding.Message = NotJudged, "saltutil.runner is not run by a check"
 	case errors.Is(f, fault.Template) && (!certain || j.mayLackData(f)):
 		finding.Severity, finding.Message = NotJudged, "it may need other pillar or grains: "+finding.Message
 	case certain:
 	case f.Kind == fault.Data:
-		finding.Severity = errorIf(!printsNear(j.sourceText(ctx, f.File), f.Line))
+		finding.Severity = errorIf(!j.sourceFacts(ctx, f.File).printsNear(f.Line))
 	case f.Kind == fault.NoSLS:
-		finding.Severity = errorIf(alwaysIncludes(j.sourceText(ctx, f.File), f.Subject))
+		finding.Severity = errorIf(j.alwaysIncludes(j.sourceText(ctx, f.File), f.Subject))
 	default:
 		finding.Severity = Warning
 	}
@@ -64,8 +65,8 @@ func (j run) fault(ctx context.Context, f *fault.Fault) {
 }
 
 // suitsOrchestration reports whether err is about a function that only the controller has, in a file that is rendered there.
-func suitsOrchestration(err error, text string) bool {
-	return errors.Is(err, host.ErrDrivesController) && hasSteps.MatchString(text)
+func suitsOrchestration(err error, file *facts) bool {
+	return errors.Is(err, host.ErrDrivesController) && file.hasSteps()
 }
 
 // mayLackData reports whether the host's real pillar or grains could cure a template's fault.
@@ -81,27 +82,17 @@ func (s Subject) ReadsAssumed(f *fault.Fault) bool {
 	return readsAssumedGrains || readsAssumedPillar
 }
 
-// printsNear reports whether a template prints something close to a line, which may be what broke the YAML there.
-func printsNear(text string, line int) bool {
-	lines := strings.Split(text, "\n")
-	from, to := min(max(line-1-nearbyLines, 0), len(lines)), min(line+nearbyLines, len(lines))
-	return strings.Contains(strings.Join(lines[from:to], ""), "{{")
-}
-
 // alwaysIncludes reports whether an include is written out, with no branch before it.
-func alwaysIncludes(text, sls string) bool {
+func (j run) alwaysIncludes(text, sls string) bool {
 	at := strings.Index(text, sls[strings.LastIndex(sls, ".")+1:]+"\n")
-	return at >= 0 && !branching.MatchString(text[:at])
+	return at >= 0 && j.factsOf(text).firstBranch() > at
 }
 
 // placeInTop finds where a top file names an SLS that does not exist.
 func (j run) placeInTop(ctx context.Context, sls string) (file string, line int) {
-	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r[],'\"", r) }
 	for _, top := range j.tops {
-		for i, text := range strings.Split(j.text(ctx, top), "\n") {
-			if slices.Contains(strings.FieldsFunc(text, isSeparator), sls) {
-				return j.Locate(top.Saltenv, top.Path), i + 1
-			}
+		if line := j.factsOf(j.text(ctx, top)).words()[sls]; line > 0 {
+			return j.Locate(top.Saltenv, top.Path), line
 		}
 	}
 	return "", 0

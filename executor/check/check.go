@@ -90,6 +90,10 @@ func (j run) sourceText(ctx context.Context, file string) string {
 	return j.text(ctx, fileclient.Ref{Saltenv: j.saltenv, Path: file})
 }
 
+func (j run) sourceFacts(ctx context.Context, file string) *facts {
+	return j.factsOf(j.sourceText(ctx, file))
+}
+
 func (j run) tell(f Finding) {
 	f.Hosts = j.hosts()
 	if f.File != "" && !path.IsAbs(f.File) {

@@ -47,6 +47,12 @@ type Report struct {
 	declared           map[string]string // The SLS that has a state with this ID or name.
 	texts              map[string]string // Of the SLS files, by their place.
 	dangling           []dangling
+	// told has the hosts of each finding.
+	told map[toldKey]bool
+
+	// The rest is kept only to be worked out once.
+	facts   map[factsKey]*facts
+	folders map[string]folders // By saltenv.
 }
 
 type findingKey struct {
@@ -54,18 +60,25 @@ type findingKey struct {
 	line          int
 }
 
+type toldKey struct {
+	finding int
+	host    string
+}
+
 func (r *Report) add(f Finding) {
 	key := findingKey{f.File, f.Message, f.Line}
 	i, seen := r.index[key]
 	if !seen {
-		put(&r.index, key, len(r.findings))
+		i = len(r.findings)
+		put(&r.index, key, i)
 		r.findings = append(r.findings, f)
-		return
+		r.findings[i].Hosts = nil
 	}
 	old := &r.findings[i]
 	old.Severity, old.fromText = max(old.Severity, f.Severity), old.fromText && f.fromText
 	for _, id := range f.Hosts {
-		if !slices.Contains(old.Hosts, id) {
+		if !r.told[toldKey{i, id}] {
+			put(&r.told, toldKey{i, id}, true)
 			old.Hosts = append(old.Hosts, id)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"pinch/executor/internal/core/compile"
@@ -57,7 +56,7 @@ func (j run) needOne(ctx context.Context, c compile.Chunk, argument string, urls
 		if !strings.HasPrefix(url, "salt://") {
 			return
 		}
-		if files, problem = j.source(ctx, url, cmp.Or(c.Low.StringAt("saltenv"), j.saltenv)); problem == "" {
+		if files, problem = j.source(ctx, j.Tree, url, cmp.Or(c.Low.StringAt("saltenv"), j.saltenv)); problem == "" {
 			break
 		}
 	}
@@ -73,13 +72,13 @@ func (j run) needOne(ctx context.Context, c compile.Chunk, argument string, urls
 	case len(urls) > 1:
 		j.miss(c, argument, needed && certain, fmt.Sprintf("none of its %d sources exists; the last: %s", len(urls), problem))
 	default:
-		writtenOut := strings.Contains(j.sourceText(ctx, c.Place.File), urls[0]+"\n")
+		writtenOut := j.sourceFacts(ctx, c.Place.File).lastURLs()[urls[0]]
 		j.miss(c, argument, needed && (certain || writtenOut), problem)
 	}
 }
 
 // source finds the file, or the files of the folder, that a salt:// URL names.
-func (t Tree) source(ctx context.Context, url, saltenv string) (files []fileclient.Ref, problem string) {
+func (r *Report) source(ctx context.Context, t Tree, url, saltenv string) (files []fileclient.Ref, problem string) {
 	ref, _ := fileclient.ParseRef(url, saltenv)
 	listing, err := t.host().Files.Listing(ctx, ref.Saltenv)
 	if err != nil {
@@ -94,15 +93,31 @@ func (t Tree) source(ctx context.Context, url, saltenv string) (files []fileclie
 	} else if _, found := listing.Lookup(ref.Path); found {
 		return []fileclient.Ref{ref}, ""
 	}
-	var near []string
-	for _, e := range listing.Entries {
-		if path.Dir(e.Path) == path.Dir(ref.Path) {
-			near = append(near, path.Base(e.Path))
-		}
-	}
 	problem = fmt.Sprintf("source %s not found in saltenv '%s'", url, ref.Saltenv)
-	if closest := suggest.Closest(path.Base(ref.Path), slices.Values(near)); closest != "" {
+	if closest := r.namesIn(listing, path.Dir(ref.Path)).Closest(path.Base(ref.Path)); closest != "" {
 		problem += "; did you mean salt://" + path.Join(path.Dir(ref.Path), closest) + "?"
 	}
 	return nil, problem
+}
+
+// folders are those of one listing, which is one host's.
+type folders struct {
+	of    *fileclient.Listing
+	names map[string]*suggest.Index
+}
+
+// namesIn returns the names in one folder of a listing.
+func (r *Report) namesIn(listing *fileclient.Listing, folder string) *suggest.Index {
+	if r.folders[listing.Saltenv].of != listing {
+		byFolder := map[string][]string{}
+		for _, e := range listing.Entries {
+			byFolder[path.Dir(e.Path)] = append(byFolder[path.Dir(e.Path)], path.Base(e.Path))
+		}
+		all := folders{listing, map[string]*suggest.Index{}}
+		for folder, names := range byFolder {
+			all.names[folder] = suggest.NewIndex(names)
+		}
+		put(&r.folders, listing.Saltenv, all)
+	}
+	return cmp.Or(r.folders[listing.Saltenv].names[folder], suggest.NewIndex(nil))
 }

@@ -61,15 +61,13 @@ func (r *Report) inspect(ctx context.Context, t Tree, ref fileclient.Ref, sls st
 		r.add(f)
 		return
 	}
-	lines := strings.SplitAfter(text, "\n")
-	always := func(line int) bool {
-		return reached && !branching.MatchString(strings.Join(lines[:min(line, len(lines))], ""))
-	}
+	file := r.factsOf(text)
+	always := func(line int) bool { return reached && !file.branchesBy(line) }
 	tell := func(line int, message string) {
 		r.add(Finding{Severity: errorIf(always(line)), File: local, Line: line, Message: message, fromText: true, absent: true})
 	}
 	for _, call := range found.Functions {
-		if _, err := h.FindFunction(ctx, call.Name); err != nil && !suitsOrchestration(err, text) {
+		if _, err := h.FindFunction(ctx, call.Name); err != nil && !suitsOrchestration(err, file) {
 			tell(call.Line, err.Error())
 		}
 	}
@@ -91,7 +89,7 @@ func (r *Report) misspeltStates(ctx context.Context, t Tree, ref fileclient.Ref)
 		c := compile.Chunk{Module: text[m[2]:m[3]], Function: text[m[4]:m[5]], SLS: slsName(ref.Path)}
 		if table[c.FullName()] == nil && suggest.Closest(c.FullName(), maps.Keys(table)) != "" {
 			if _, err := engine.Lookup(ctx, t.host(), c); err != nil {
-				r.add(Finding{Severity: Warning, File: t.Locate(ref.Saltenv, ref.Path), Line: 1 + strings.Count(text[:m[2]], "\n"), Message: err.Error()})
+				r.add(Finding{Severity: Warning, File: t.Locate(ref.Saltenv, ref.Path), Line: r.factsOf(text).lineAt(m[2]), Message: err.Error()})
 			}
 		}
 	}
@@ -101,8 +99,9 @@ func (r *Report) misspeltStates(ctx context.Context, t Tree, ref fileclient.Ref)
 func (r *Report) skim(ctx context.Context, t Tree, ref fileclient.Ref) {
 	text, local := t.text(ctx, ref), t.Locate(ref.Saltenv, ref.Path)
 	tell := func(offset int, message string) {
-		certain := !branching.MatchString(text[:offset]) && !strings.Contains(text[:offset], "{#")
-		r.add(Finding{Severity: errorIf(certain), File: local, Line: 1 + strings.Count(text[:offset], "\n"), Message: message, absent: true})
+		file := r.factsOf(text)
+		certain := min(file.firstBranch(), file.firstComment()) > offset
+		r.add(Finding{Severity: errorIf(certain), File: local, Line: file.lineAt(offset), Message: message, absent: true})
 	}
 	for _, m := range stateLine.FindAllStringSubmatchIndex(text, -1) {
 		c := compile.Chunk{Module: text[m[2]:m[3]], Function: text[m[4]:m[5]], SLS: slsName(ref.Path)}
@@ -111,7 +110,7 @@ func (r *Report) skim(ctx context.Context, t Tree, ref fileclient.Ref) {
 		}
 	}
 	for _, m := range sourceLine.FindAllStringSubmatchIndex(text, -1) {
-		if _, problem := t.source(ctx, text[m[2]:m[3]], ref.Saltenv); problem != "" {
+		if _, problem := r.source(ctx, t, text[m[2]:m[3]], ref.Saltenv); problem != "" {
 			tell(m[2], problem)
 		}
 	}

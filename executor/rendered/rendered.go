@@ -92,14 +92,18 @@ func Render(ctx context.Context, t Tree, skipped []Ref) (*Highstate, error) {
 
 func inRunOrder(nodes []*compile.Node) (ordered []*compile.Node) {
 	placed := make(map[*compile.Node]bool, len(nodes))
+	cleared := map[*compile.Node]bool{} // By Alike: all that such a state needs is placed.
 	var place func(n *compile.Node)
 	place = func(n *compile.Node) {
 		if placed[n] {
 			return
 		}
 		placed[n] = true
-		for _, earlier := range n.Before() {
-			place(earlier)
+		if !cleared[n.Alike] {
+			for _, earlier := range n.Before() {
+				place(earlier)
+			}
+			cleared[n.Alike] = n.Fault == nil
 		}
 		ordered = append(ordered, n)
 	}

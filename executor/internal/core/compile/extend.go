@@ -11,11 +11,14 @@ import (
 
 // Resolve applies extend, the _in requisites and exclude, and verifies the result.
 func (h *High) Resolve() {
+	excluded := exclusionsOf(h.excludes)
 	if len(h.extends) > 0 {
 		x := h.index()
 		for _, e := range h.extends {
 			for id := range e.bodies.All() {
-				h.extend(x, value.Str(id), e.bodies.DictAt(id), fault.Place{File: e.file, Line: e.bodies.Line(id)})
+				if body := e.bodies.DictAt(id); !excluded.has("", body.StringAt("__sls__")) {
+					h.extend(x, value.Str(id), body, fault.Place{File: e.file, Line: e.bodies.Line(id)})
+				}
 			}
 		}
 		h.extends = nil
@@ -24,32 +27,56 @@ func (h *High) Resolve() {
 	if h.Err() != nil {
 		return
 	}
-	h.reverseRequisites(func(d declaration) bool { return h.isExcluded(d.id, d.sls()) })
-	for _, id := range h.states.Keys() {
-		if h.isExcluded(value.Str(id), h.states.DictAt(id).StringAt("__sls__")) {
-			h.states.Delete(id)
+	h.reverseRequisites(func(d declaration) bool { return excluded.has(d.id, d.sls()) })
+	if len(h.excludes) == 0 {
+		return
+	}
+	kept := &value.Dict{Ordered: true}
+	for id, body := range h.states.All() {
+		if !excluded.has(value.Str(id), value.AsDict(body).StringAt("__sls__")) {
+			kept.Set(id, body)
 		}
 	}
-	maps.DeleteFunc(h.Includes, func(sls string, _ []string) bool { return h.isExcluded("", sls) })
-	h.excludes = nil
+	maps.DeleteFunc(h.Includes, func(sls string, _ []string) bool { return excluded.has("", sls) })
+	h.states, h.excludes = kept, nil
 }
 
-func (h *High) isExcluded(id, sls string) bool {
-	sls = plainSLS(sls)
-	return slices.ContainsFunc(h.excludes, func(item value.Value) bool {
-		pair, ok := item.(*value.Dict)
-		if !ok {
-			return fnmatch.Match(value.Str(item), sls)
+type exclusions struct {
+	// sls has those that are excluded by name, and then the answer for each that was tried against the globs.
+	ids, sls map[string]bool
+	globs    []string
+}
+
+func exclusionsOf(items []value.Value) exclusions {
+	e := exclusions{ids: map[string]bool{}, sls: map[string]bool{}}
+	for _, item := range items {
+		pair, isPair := item.(*value.Dict)
+		if !isPair {
+			pair = value.DictOf("sls", value.Str(item))
 		}
-		byID := pair.Has("id") && pair.StringAt("id") == id
-		bySLS := pair.Has("sls") && fnmatch.Match(pair.StringAt("sls"), sls)
-		return byID || bySLS
-	})
+		if pair.Has("id") {
+			e.ids[pair.StringAt("id")] = true
+		}
+		if sls := pair.StringAt("sls"); fnmatch.HasMagic(sls) {
+			e.globs = append(e.globs, sls)
+		} else if pair.Has("sls") {
+			e.sls[sls] = true
+		}
+	}
+	return e
+}
+
+func (e exclusions) has(id, sls string) bool {
+	sls = plainSLS(sls)
+	if _, known := e.sls[sls]; !known {
+		e.sls[sls] = slices.ContainsFunc(e.globs, func(glob string) bool { return fnmatch.Match(glob, sls) })
+	}
+	return e.ids[id] || e.sls[sls]
 }
 
 func (h *High) extend(x index, id string, body *value.Dict, at fault.Place) {
 	additions := declarationsIn(id, body)
-	if len(additions) == 0 || h.isExcluded("", body.StringAt("__sls__")) {
+	if len(additions) == 0 {
 		return
 	}
 	target := h.states.DictAt(id)
@@ -70,37 +97,40 @@ func (h *High) extend(x index, id string, body *value.Dict, at fault.Place) {
 			continue
 		}
 		for _, item := range addition.args.Items {
-			declaration{args: args}.merge(item)
+			x.merge(args, item)
 		}
 	}
 }
 
 // merge takes one item of an extension. Requisites add up; a function's name or
 // any other argument replaces the one that is there, and name replaces names.
-func (d declaration) merge(item value.Value) {
+func (x index) merge(args *value.List, item value.Value) {
 	arg, isArg := item.(*value.Dict)
 	_, isFunction := item.(string)
 	key, merged := firstKey(arg), false
-	for i, old := range d.args.Items {
+	for i, old := range args.Items {
 		oldArg, _ := old.(*value.Dict)
 		_, oldIsFunction := old.(string)
 		oldKey := firstKey(oldArg)
 		sameArgument := isArg && oldArg != nil && (key == oldKey || key == "name" && oldKey == "names")
 		switch {
 		case isFunction && oldIsFunction:
-			d.args.Items[i] = item
+			args.Items[i] = item
 		case !sameArgument:
 			continue
+		case x.grown[oldArg]:
+			both := oldArg.At(key).(*value.List)
+			both.Items = append(both.Items, RequisiteItems(arg.At(key))...)
 		case slices.Contains(Requisites, key):
 			both := oldArg.Copy()
 			both.Set(key, value.ListOf(slices.Concat(RequisiteItems(oldArg.At(key)), RequisiteItems(arg.At(key)))...))
-			d.args.Items[i] = both
+			args.Items[i], x.grown[both] = both, true
 		default:
-			d.args.Items[i] = item
+			args.Items[i] = item
 		}
 		merged = true
 	}
 	if !merged {
-		d.args.Append(item)
+		args.Append(item)
 	}
 }

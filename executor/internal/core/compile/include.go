@@ -33,7 +33,14 @@ type Tree struct {
 	// Rendered, if set, is told how long each file took.
 	Rendered func(fileclient.Ref, time.Duration)
 
-	available map[string][]string
+	available map[string]*available
+}
+
+// available are the SLS names of one saltenv.
+type available struct {
+	names []string
+	globs *fnmatch.Index
+	hints *suggest.Index
 }
 
 // options are the settings that bear on compiling.
@@ -58,25 +65,32 @@ type Selection struct {
 
 // States returns the names of the SLS files in a saltenv.
 func (t *Tree) States(ctx context.Context, saltenv string) ([]string, error) {
-	if names, ok := t.available[saltenv]; ok {
-		return names, nil
+	in, err := t.availableIn(ctx, saltenv)
+	return in.names, err
+}
+
+// availableIn gives no names with an error.
+func (t *Tree) availableIn(ctx context.Context, saltenv string) (*available, error) {
+	if in := t.available[saltenv]; in != nil {
+		return in, nil
 	}
 	listing, err := t.Files.Listing(ctx, saltenv)
 	if err != nil {
-		return nil, err
+		return &available{nil, fnmatch.NewIndex(nil), suggest.NewIndex(nil)}, err
 	}
 	if t.available == nil {
-		t.available = map[string][]string{}
+		t.available = map[string]*available{}
 	}
-	t.available[saltenv] = listing.States()
+	names := listing.States()
+	t.available[saltenv] = &available{names, fnmatch.NewIndex(names), suggest.NewIndex(names)}
 	return t.available[saltenv], nil
 }
 
 // expand returns the SLS names that a glob matches; a name that is no glob, or matches nothing, is returned itself.
 func (t *Tree) expand(ctx context.Context, saltenv, pattern string) []string {
 	if strings.ContainsAny(pattern, "*?[") {
-		names, _ := t.States(ctx, saltenv) // Reading the SLS reports the error.
-		if names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !fnmatch.Match(pattern, name) }); len(names) > 0 {
+		in, _ := t.availableIn(ctx, saltenv) // Reading the SLS reports the error.
+		if names := in.globs.Filter(pattern); len(names) > 0 {
 			return names
 		}
 	}
@@ -159,8 +173,8 @@ func (t *Tree) LoadData(ctx context.Context, data value.Value, from Origin) *Hig
 
 // noSuchSLS records a fault as being about an SLS that is not there, and suggests another.
 func (l *loader) noSuchSLS(ctx context.Context, f *fault.Fault, saltenv, sls string) {
-	names, _ := l.States(ctx, saltenv) // Without a listing there is no hint.
-	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, suggest.SLS(sls, names)
+	in, _ := l.availableIn(ctx, saltenv) // Without a listing there is no hint.
+	f.Kind, f.Subject, f.Hint = fault.NoSLS, sls, in.hints.SLS(sls)
 	l.high.record(f)
 }
 

@@ -96,6 +96,14 @@ func (d declaration) expand() []*value.Dict {
 
 func expandNames(common *value.Dict, names []value.Value) []*value.Dict {
 	var lows []*value.Dict
+	// Nothing changes a requisite, and there may be as many of them as there are names.
+	requisites := value.NewDict()
+	for key, v := range common.All() {
+		if name := value.Str(key); slices.Contains(Requisites, name) || reversed[name] != "" || name == "listen_in" {
+			requisites.Set(key, v)
+			common.Set(key, nil)
+		}
+	}
 	seen := map[string]bool{}
 	for _, entry := range names {
 		if seen[value.Repr(entry)] {
@@ -103,6 +111,7 @@ func expandNames(common *value.Dict, names []value.Value) []*value.Dict {
 		}
 		seen[value.Repr(entry)] = true
 		low := value.DeepCopy(common)
+		low.Update(requisites)
 		low.Set("name", entry)
 		if own, ok := entry.(*value.Dict); ok && own.Len() > 0 {
 			low.Set("name", own.Keys()[0])

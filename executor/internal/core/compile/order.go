@@ -81,6 +81,10 @@ func (g *graph) findCycles(n *Node) {
 	if _, seen := g.visited[n]; seen {
 		return
 	}
+	if g.cleared[n.Alike] {
+		g.visited[n] = true
+		return
+	}
 	g.visited[n], g.path = false, append(g.path, n)
 	for _, other := range n.Before() {
 		if done, seen := g.visited[other]; seen && !done {
@@ -90,6 +94,9 @@ func (g *graph) findCycles(n *Node) {
 		g.findCycles(other)
 	}
 	g.visited[n], g.path = true, g.path[:len(g.path)-1]
+	if n.Fault == nil {
+		g.cleared[n.Alike] = true
+	}
 }
 
 // reportCycle does not spell out a cycle that touches one already named, since one wrong requisite can close hundreds.

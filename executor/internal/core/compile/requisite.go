@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pinch/internal/base/fault"
+	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 )
 
@@ -68,10 +69,12 @@ var reversed = map[string]string{
 // An index finds declarations by what requisites call them.
 type index struct {
 	byID, byArgument, bySLS map[string][]declaration
+	// grown are the arguments that merge has made, and so may add to.
+	grown map[*value.Dict]bool
 }
 
 func (h *High) index() index {
-	x := index{map[string][]declaration{}, map[string][]declaration{}, map[string][]declaration{}}
+	x := index{map[string][]declaration{}, map[string][]declaration{}, map[string][]declaration{}, map[*value.Dict]bool{}}
 	for _, d := range h.declarations() {
 		x.byID[d.id] = append(x.byID[d.id], d)
 		x.bySLS[d.sls()] = append(x.bySLS[d.sls()], d)
@@ -140,13 +143,16 @@ func (h *High) reverseRequisites(excluded func(declaration) bool) {
 				}
 				for _, other := range found {
 					reached[r.Name], reached[other.id] = true, true
-					edits = append(edits, link(d, key, other))
+					edits = append(edits, x.link(d, key, other))
 				}
 			}
 		}
 	}
+	var globs *fnmatch.Index
 	for _, l := range lost {
-		h.reportUnmatched(l, reached[l.Name])
+		if !h.Includes.has(l.Requisite, &globs) {
+			h.reportUnmatched(l, reached[l.Name])
+		}
 	}
 	// The edits wait, so that `use` copies only what was written.
 	for _, edit := range edits {
@@ -168,7 +174,6 @@ func (h *High) reportUnmatched(l unmatchedRequisite, reachedOtherwise bool) {
 	d := l.owner
 	switch {
 	case l.argument == "prereq": // It may hold a glob, and is checked with the other requisites.
-	case h.Includes.has(l.Requisite):
 	case reachedOtherwise, l.Kind == "id", l.Kind == "sls", l.argument == "use", l.argument == "use_in":
 		h.Warnings = append(h.Warnings, l.at.Errorf("state '%s': %s names [%s], which is not part of this run", d.shownID(), l.argument, l.Requisite))
 	default:
@@ -178,23 +183,23 @@ func (h *High) reportUnmatched(l unmatchedRequisite, reachedOtherwise bool) {
 	}
 }
 
-func link(d declaration, key string, other declaration) func() {
+func (x index) link(d declaration, key string, other declaration) func() {
 	switch key {
 	case "use":
-		return inherit(d, other)
+		return x.inherit(d, other)
 	case "use_in":
-		return inherit(other, d)
+		return x.inherit(other, d)
 	}
 	return func() {
-		other.merge(value.DictOf(reversed[key], value.ListOf(value.DictOf(d.module, d.id))))
+		x.merge(other.args, value.DictOf(reversed[key], value.ListOf(value.DictOf(d.module, d.id))))
 		if key == "prereq_in" {
-			d.merge(value.DictOf("prerequired", value.ListOf(value.DictOf(other.module, other.id))))
+			x.merge(d.args, value.DictOf("prerequired", value.ListOf(value.DictOf(other.module, other.id))))
 		}
 	}
 }
 
 // inherit gives heir the arguments of model that it lacks, but for names and requisites.
-func inherit(heir, model declaration) func() {
+func (x index) inherit(heir, model declaration) func() {
 	own := map[string]bool{"name": true, "names": true, "use": true, "use_in": true, "require": true, "watch": true, "onfail": true, "onchanges": true}
 	for key := range heir.arguments() {
 		own[key] = true
@@ -207,7 +212,7 @@ func inherit(heir, model declaration) func() {
 	}
 	return func() {
 		for _, arg := range args {
-			heir.merge(arg)
+			x.merge(heir.args, arg)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func (t *Tree) Top(ctx context.Context) ([]Selection, error) {
 		targets, err := t.readTop(ctx, ref, map[fileclient.Ref]bool{})
 		tops[saltenv], problems = targets, append(problems, err)
 	}
-	m := matching{Tree: t, nodegroups: opts.Nodegroups, problems: problems}
+	m := matching{Tree: t, nodegroups: opts.Nodegroups, problems: problems, selected: map[fileclient.Ref]bool{}}
 	for _, target := range mergeTops(saltenvs, tops, opts) {
 		if only := opts.Saltenv; only == "" || only == target.Saltenv {
 			m.consider(target)
@@ -95,13 +95,15 @@ func (t *Tree) readTop(ctx context.Context, ref fileclient.Ref, seen map[filecli
 func mergeTops(saltenvs []string, tops map[string][]topfile.Target, opts options) []topfile.Target {
 	strategy := opts.TopMerging
 	var merged []topfile.Target
+	positions := map[string]int{}
 	add := func(targets []topfile.Target, only string) {
 		for _, target := range targets {
-			i := slices.IndexFunc(merged, func(t topfile.Target) bool { return t.Saltenv == target.Saltenv && t.Expression == target.Expression })
+			key := target.Saltenv + "\x00" + target.Expression
+			i, known := positions[key]
 			switch {
 			case only != "" && target.Saltenv != only:
-			case i < 0:
-				merged = append(merged, target)
+			case !known:
+				positions[key], merged = len(merged), append(merged, target)
 			case strategy == "merge_all":
 				merged[i].Items = slices.Concat(merged[i].Items, target.Items)
 			default:
@@ -132,6 +134,7 @@ type matching struct {
 	*Tree
 	nodegroups *value.Dict
 	selections []Selection
+	selected   map[fileclient.Ref]bool // With an SLS name for the path.
 	problems   []error
 }
 
@@ -162,7 +165,8 @@ func (m *matching) add(saltenv, name string) {
 	if i < 0 {
 		i, m.selections = len(m.selections), append(m.selections, Selection{Saltenv: saltenv})
 	}
-	if !slices.Contains(m.selections[i].Names, name) {
+	if key := (fileclient.Ref{Saltenv: saltenv, Path: name}); !m.selected[key] {
+		m.selected[key] = true
 		m.selections[i].Names = append(m.selections[i].Names, name)
 	}
 }
