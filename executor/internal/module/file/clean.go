@@ -70,6 +70,10 @@ func (s keptPaths) add(path string, whole bool) {
 func (s keptPaths) addManaged(ctx context.Context, h *host.Host, root string) error {
 	makers := []string{"managed", "serialize", "directory", "symlink", "hardlink", "touch", "append", "prepend", "decode", "copy", "rename"}
 	current := state.Current(ctx)
+	required := map[*value.Dict]bool{}
+	for _, low := range current.Required {
+		required[low] = true
+	}
 	for _, low := range current.All {
 		module, fun, name := low.StringAt("state"), low.StringAt("fun"), low.StringAt("name")
 		if module == "git" {
@@ -97,7 +101,7 @@ func (s keptPaths) addManaged(ctx context.Context, h *host.Host, root string) er
 			for _, kept := range layout.paths() {
 				s.add(kept, false)
 			}
-		case slices.Contains(current.Required, low):
+		case required[low]:
 			// As in Salt, a folder that is required is spared with all that it holds.
 			s.add(path, true)
 		case slices.Contains(makers, fun):

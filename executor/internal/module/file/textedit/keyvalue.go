@@ -27,12 +27,16 @@ func (k KeyValues) Apply(text string) (edited string, summary []string, changed 
 	}
 	keys := k.Pairs.Keys()
 	left := slices.Repeat([]int{k.Count}, len(keys))
+	positions := map[string]int{}
+	for i := len(keys) - 1; i >= 0; i-- {
+		positions[k.folded(value.Str(keys[i]))] = i
+	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		bare := strings.TrimLeft(line, k.Uncomment)
 		name, have, isPair := strings.Cut(bare, k.Separator)
-		i := slices.IndexFunc(keys, func(key value.Value) bool { return equal(value.Str(key), name, k.FoldKeys) })
-		if !isPair || i < 0 {
+		i, isKey := positions[k.folded(name)]
+		if !isPair || !isKey {
 			out.WriteString(line)
 			continue
 		}
@@ -90,6 +94,13 @@ func (k KeyValues) Prune(text string) (kept string, summary []string) {
 		}
 	}
 	return out.String(), summary
+}
+
+func (k KeyValues) folded(key string) string {
+	if k.FoldKeys {
+		return strings.ToLower(strings.ToUpper(key))
+	}
+	return key
 }
 
 func equal(a, b string, fold bool) bool { return a == b || (fold && strings.EqualFold(a, b)) }

@@ -85,10 +85,11 @@ func Joined(lines []string) string {
 // AbsentLines returns the lines of the chunks that a text does not hold yet.
 func AbsentLines(text string, chunks []string, ignoreWhitespace bool) []string {
 	var lines []string
+	words := newWordIndex(text, len(chunks))
 	for _, chunk := range chunks {
 		var held bool
 		if ignoreWhitespace {
-			held = holdsWords(text, strings.Fields(chunk))
+			held = words.holds(strings.Fields(chunk))
 		} else if held = strings.Contains(text, chunk); !held {
 			// Salt reads the chunk as a pattern. One that is not valid is only text.
 			held, _ = Search(chunk, text)
@@ -98,24 +99,6 @@ func AbsentLines(text string, chunks []string, ignoreWhitespace bool) []string {
 		}
 	}
 	return lines
-}
-
-// holdsWords reports whether some whole lines are these words, with any white space between them.
-func holdsWords(text string, words []string) bool {
-	const blanks = " \t\r\f\v"
-	for more := true; more; _, text, more = strings.Cut(text, "\n") {
-		rest, fits := strings.TrimLeft(text, blanks), true
-		for i := 0; i < len(words) && fits; i++ {
-			if i > 0 {
-				rest = strings.TrimLeft(rest, blanks+"\n")
-			}
-			rest, fits = strings.CutPrefix(rest, words[i])
-		}
-		if rest = strings.TrimLeft(rest, blanks); fits && (rest == "" || rest[0] == '\n') {
-			return true
-		}
-	}
-	return false
 }
 
 // ErrNoMatch says that no line matches, commented or not.
