@@ -135,7 +135,11 @@ func (s *Server) Locate(saltenv, path string) (iter.Seq2[string, string], error)
 		return nil, fmt.Errorf("salt://%s not found in saltenv '%s'", path, saltenv)
 	}
 	return func(yield func(string, string) bool) {
-		for _, e := range t.entries {
+		start, _ := slices.BinarySearchFunc(t.entries, path, func(e wire.Entry, path string) int { return strings.Compare(e.Path, path) })
+		for _, e := range t.entries[start:] {
+			if e.Path >= path+"0" { // That is the character after the slash.
+				return
+			}
 			within := e.Path == path || strings.HasPrefix(e.Path, path+"/")
 			if within && e.Kind == wire.File && !yield(e.Path, t.places[e.Path].full()) {
 				return
