@@ -146,7 +146,7 @@ type mark struct {
 
 // SourceLines returns, for each line of the output, the line of the top template that wrote its first word.
 func (o Output) SourceLines() []int {
-	var lines []int
+	lines := make([]int, 0, strings.Count(o.Text, "\n")+1)
 	offset, current, counted, line := 0, -1, 0, 0
 	for text := range strings.Lines(o.Text) {
 		start := offset + len(text) - len(strings.TrimLeft(text, " \t"))

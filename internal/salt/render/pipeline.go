@@ -164,9 +164,9 @@ func (r *Renderer) shared(ctx context.Context, src Source, text string, lines li
 	for _, s := range stages {
 		document.stages += s.name + "|"
 	}
-	var packed []byte
+	packed, previous := make([]byte, 0, len(lines)), 0
 	for _, line := range lines {
-		packed = binary.AppendUvarint(packed, uint64(line))
+		packed, previous = binary.AppendVarint(packed, int64(line-previous)), line
 	}
 	document.lines = string(packed)
 	alone := *r

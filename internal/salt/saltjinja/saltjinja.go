@@ -124,8 +124,12 @@ func (g Globals) Render(ctx context.Context, t Template) (jinja.Output, error) {
 	}
 	out, err := env.Render(context.WithValue(ctx, functionsKey{}, g.Functions), file)
 	// Jinja drops one final newline, and Salt adds one back whatever came of it.
-	if err == nil && strings.HasSuffix(t.Text, "\n") {
-		out.Text += "\n"
+	if plain, endsLine := strings.CutSuffix(t.Text, "\n"); err == nil && endsLine {
+		if out.Text == plain {
+			out.Text = t.Text // A large file without Jinja is not copied for each host.
+		} else {
+			out.Text += "\n"
+		}
 	}
 	return out, err
 }

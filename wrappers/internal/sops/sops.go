@@ -144,8 +144,8 @@ func (f *Files) run(ctx context.Context, format, text string) (*value.Dict, erro
 // hide makes a secret of each string that the encrypted file does not show.
 func (f *Files) hide(sealed, plain value.Value) {
 	shown := map[string]bool{}
-	eachString(sealed, nil, func(_ []string, text string) { shown[text] = true })
-	eachString(plain, nil, func(_ []string, text string) {
+	eachString(sealed, func(text string) { shown[text] = true })
+	eachString(plain, func(text string) {
 		if !shown[text] {
 			f.Secrets.Add(text)
 		}

@@ -20,31 +20,42 @@ var (
 
 // FindCiphertext returns the path of a value that is still encrypted, or nil. The text of
 // a whole encrypted file does not count: that is for a host which has a key of its own.
-func FindCiphertext(data value.Value) (found []string) {
-	eachString(data, nil, func(path []string, text string) {
-		if found == nil && strings.Contains(text, "ENC[") && ciphertext.MatchString(text) && !mac.MatchString(text) {
-			found = append(found, path...)
-		}
+func FindCiphertext(data value.Value) []string {
+	path, _ := findString(data, 0, func(text string) bool {
+		return strings.Contains(text, "ENC[") && ciphertext.MatchString(text) && !mac.MatchString(text)
 	})
-	return found
+	return path
 }
 
-func eachString(data value.Value, path []string, visit func(path []string, text string)) {
-	if len(path) > value.MaxDepth {
-		return
+// findString returns the path of the first string that fits. Every host's pillar goes through it, so it allocates nothing until then.
+func findString(data value.Value, depth int, fits func(text string) bool) (path []string, found bool) {
+	if depth > value.MaxDepth {
+		return nil, false
 	}
 	switch data := data.(type) {
 	case string:
-		visit(path, data)
+		return nil, fits(data)
 	case *value.List:
 		for i, item := range data.Items {
-			eachString(item, append(path, strconv.Itoa(i)), visit)
+			if path, found := findString(item, depth+1, fits); found {
+				return append([]string{strconv.Itoa(i)}, path...), true
+			}
 		}
 	case *value.Dict:
 		for key, item := range data.All() {
-			eachString(item, append(path, value.Str(key)), visit)
+			if path, found := findString(item, depth+1, fits); found {
+				return append([]string{value.Str(key)}, path...), true
+			}
 		}
 	}
+	return nil, false
+}
+
+func eachString(data value.Value, visit func(text string)) {
+	findString(data, 0, func(text string) bool {
+		visit(text)
+		return false
+	})
 }
 
 // AsTemplate returns data as a text that is both JSON and YAML, and that Jinja leaves as it is, whatever its delimiters are.
