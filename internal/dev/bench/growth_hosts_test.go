@@ -170,6 +170,21 @@ func commandDimensions() []dimension {
 			return job{args: []string{"ssh", "--plan=saved.plan"}, prints: fmt.Sprint("Succeeded: ", n)}
 		}},
 		{"diff-states", 500, func(t tree, n int) job { return t.diff(1, n) }},
+		{"diff-pillar-keys", 1000, func(t tree, n int) job {
+			t.write("pillar/top.sls", "base: {'*': [main]}")
+			t.write("pillar/main.sls", repeated(n, "password<i>: old-<i>-secret\n"))
+			j := t.diff(1, 1)
+			t.write("pillar/main.sls", repeated(n, "password<i>: new-<i>-secret\n"))
+			return j
+		}},
+		{"diff-files", 100, func(t tree, n int) job {
+			t.writeMany(n, "salt/parts/p<i>.sls", "/srv/p<i>: {file.managed: [source: salt://files/f<i>, template: jinja]}\n")
+			t.writeMany(n, "salt/files/f<i>", "old <i>\n")
+			t.write("salt/all.sls", "include: [parts.*]")
+			j := t.diff(1, 1)
+			t.writeMany(n, "salt/files/f<i>", "new <i>\n")
+			return j
+		}},
 		{"diff-hosts", 50, func(t tree, n int) job { return t.diff(n, 20) }},
 	}
 }
@@ -177,7 +192,8 @@ func commandDimensions() []dimension {
 // diff returns the job that finds every state changed on every host.
 func (t tree) diff(hosts, states int) job {
 	t.write("roster", repeated(hosts, "h<i>: 127.0.0.1\n"))
-	t.write("salt/top.sls", "base: {'*': [main]}")
+	t.write("salt/top.sls", "base: {'*': [main, all]}")
+	t.run([]string{"touch", "salt/all.sls"})
 	t.write("salt/main.sls", repeated(states, "/srv/f<i>: {file.managed: [contents: old]}\n"))
 	t.run([]string{"sh", "-ec", "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm first"})
 	t.write("salt/main.sls", repeated(states, "/srv/f<i>: {file.managed: [contents: new-{{ grains.id }}]}\n"))

@@ -26,6 +26,13 @@ func stateDimensions() []dimension {
 		{"states-jinja", 1000, func(t tree, n int) job {
 			return t.apply(repeated(n, "{% set v<i> = salt['pillar.get']('k', <i>) %}\ns{{ v<i> }}: test.nop\n"), n)
 		}},
+		{"states-that-fail", 1000, func(t tree, n int) job {
+			return t.apply(repeated(n, "s<i>: {test.fail_without_changes: [require: [s<next>]]}\n")+numbered("s<i>: test.nop", n), 1).failing(20, "Failed:")
+		}},
+		{"extend-one-state", 1000, func(t tree, n int) job {
+			t.writeMany(n/10, "salt/i<i>.sls", "extend: {last: {test: [require: ["+repeated(10, "s<i>, ")+"]]}}")
+			return t.apply("include: [i*]\nlast: test.nop\n"+repeated(n, "s<i>: test.nop\n"), n+1)
+		}},
 		{"extend", 1000, func(t tree, n int) job {
 			return t.apply(repeated(n, "s<i>: test.nop\n")+"extend:\n"+repeated(n, "  s<i>: {test: [name: n<i>]}\n"), n)
 		}},
@@ -123,6 +130,13 @@ func pillarDimensions() []dimension {
 			t.write(numbered("pillar/p<i>.sls", n), "")
 			return last(t, "  '*': [p0]", n)
 		}},
+		{"pillar-read-by-states", 300, func(t tree, n int) job {
+			t.write("pillar/top.sls", "base: {'*': [main]}")
+			t.write("pillar/main.sls", "all:\n"+repeated(n, "  k<i>: {a: <i>}\n"))
+			t.write("salt/template", "{{ pillar.all[key].a }} {{ salt['pillar.get']('all:' ~ key ~ ':a') }} {{ salt['config.get']('all:k0:a') }}")
+			const body = ": {file.managed: [source: salt://template, template: jinja, context: {key: {{ key }} }]}"
+			return t.apply("{% for key in pillar.all %}\n<dir>/{{ key }}"+body+"\n{% endfor %}", n).with("test=True")
+		}},
 		{"pillar-top-entries", 1000, func(t tree, n int) job {
 			t.write("pillar/main.sls", numbered(part, n-1))
 			return last(t, repeated(n, "  'h0 or h<i>': [main]\n"), n)
@@ -178,6 +192,13 @@ func fileDimensions() []dimension {
 		settled("file-directory-clean", 300, func(t tree, n int) job {
 			t.writeMany(n, "out/f<i>", "x\n")
 			return t.apply("<dir>/out: {file.directory: [clean: true]}\n"+repeated(n, "<dir>/out/f<i>: {file.managed: [contents: x, require_in: [<dir>/out]]}\n"), n+1)
+		}),
+		settled("file-directories-clean", 300, func(t tree, n int) job {
+			return t.apply(repeated(n, "<dir>/d<i>: {file.directory: [clean: true]}\n"), n)
+		}),
+		settled("file-accumulated", 1000, func(t tree, n int) job {
+			const part = "s<i>: {file.accumulated: [name: all, filename: <dir>/out, text: line <i>, require_in: [file: <dir>/out]]}\n"
+			return t.apply(repeated(n, part)+"<dir>/out: {file.managed: [contents: x]}", n+1)
 		}),
 		edits("append", "text: last"),
 		edits("line", "content: key = 1, match: key, mode: replace"),

@@ -17,6 +17,31 @@ type accumulators struct {
 	text map[string]*value.Dict // For each file, a list under each accumulator's name.
 	// users holds the states that each accumulator of a file is meant for.
 	users map[[2]string][]string
+	// known has the texts among the first items of each list.
+	known map[*value.List]*knownItems
+}
+
+type knownItems struct {
+	set   value.Set
+	count int
+}
+
+// holds reports whether one of the lists has an item.
+func (a *accumulators) holds(list *value.List, item value.Value) bool {
+	if _, isText := item.(string); !isText {
+		return value.Contains(list.Items, item)
+	}
+	k := a.known[list]
+	if k == nil {
+		k = new(knownItems)
+		a.known[list] = k
+	}
+	for ; k.count < len(list.Items); k.count++ {
+		if text, isText := list.Items[k.count].(string); isText {
+			k.set.Add(text)
+		}
+	}
+	return k.set.Has(item)
 }
 
 func accumulatorsOf(h *host.Host) *accumulators { return host.Shared[accumulators](h) }
@@ -45,7 +70,7 @@ func (a *accumulators) Unpack(packed value.Value) {
 // listFor returns the text of one accumulator, and notes that it is meant for these states too.
 func (a *accumulators) listFor(file, name string, users []string) *value.List {
 	if a.text == nil {
-		a.text, a.users = map[string]*value.Dict{}, map[[2]string][]string{}
+		a.text, a.users, a.known = map[string]*value.Dict{}, map[[2]string][]string{}, map[*value.List]*knownItems{}
 	}
 	if a.text[file] == nil {
 		a.text[file] = value.NewDict()
@@ -89,7 +114,7 @@ func (s accumulatedState) Plan(ctx context.Context, h *host.Host) (state.Plan, e
 	list := accumulatorsOf(h).listFor(s.Filename, s.Name, users)
 	comment := ""
 	for _, chunk := range s.Text {
-		if !value.Contains(list.Items, chunk) {
+		if !accumulatorsOf(h).holds(list, chunk) {
 			list.Append(chunk)
 			comment = "Accumulator " + s.Name + " for file " + s.Filename + " was charged by text"
 		}

@@ -66,6 +66,42 @@ func (s keptPaths) add(path string, whole bool) {
 	}
 }
 
+// statesByFolder spares each cleanup a look at every state of the run.
+type statesByFolder struct {
+	all []*value.Dict
+	// below has the states whose path is a folder or lies in it. Those under "~" wait for a home that may yet be made.
+	below map[string][]*value.Dict
+}
+
+// within returns those of all states whose path may be root, or below it.
+func (x *statesByFolder) within(root string, all []*value.Dict) []*value.Dict {
+	if len(all) != len(x.all) || len(all) > 0 && &all[0] != &x.all[0] {
+		x.all, x.below = all, map[string][]*value.Dict{}
+		for _, low := range all {
+			x.add(low)
+		}
+	}
+	return slices.Concat(x.below[filepath.Clean(root)], x.below["~"])
+}
+
+func (x *statesByFolder) add(low *value.Dict) {
+	name := pathOf(low)
+	if strings.HasPrefix(name, "~") {
+		x.below["~"] = append(x.below["~"], low)
+		return
+	}
+	for dir, last := filepath.Clean(name), ""; filepath.IsAbs(dir) && dir != last; dir, last = filepath.Dir(dir), dir {
+		x.below[dir] = append(x.below[dir], low)
+	}
+}
+
+func pathOf(low *value.Dict) string {
+	if low.StringAt("state") == "git" {
+		return low.StringAt("target")
+	}
+	return low.StringAt("name")
+}
+
 // addManaged spares what the other states of the run put in root.
 func (s keptPaths) addManaged(ctx context.Context, h *host.Host, root string) error {
 	makers := []string{"managed", "serialize", "directory", "symlink", "hardlink", "touch", "append", "prepend", "decode", "copy", "rename"}
@@ -74,12 +110,9 @@ func (s keptPaths) addManaged(ctx context.Context, h *host.Host, root string) er
 	for _, low := range current.Required {
 		required[low] = true
 	}
-	for _, low := range current.All {
-		module, fun, name := low.StringAt("state"), low.StringAt("fun"), low.StringAt("name")
-		if module == "git" {
-			name = low.StringAt("target")
-		}
-		path := filepath.Clean(homedir.Expand(name))
+	for _, low := range host.Shared[statesByFolder](h).within(root, current.All) {
+		module, fun := low.StringAt("state"), low.StringAt("fun")
+		path := filepath.Clean(homedir.Expand(pathOf(low)))
 		isInRoot := filepath.IsAbs(path) && (path == root || isBelow(root, path))
 		if low == current.Low || !isInRoot {
 			continue
