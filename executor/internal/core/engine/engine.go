@@ -53,6 +53,9 @@ type run struct {
 	// planned holds the previews that the prereqs of the current state have asked for, and everPlanned the latest of the whole run.
 	planned, everPlanned map[*compile.Node]*result
 
+	// alike is by compile.Node.Alike.
+	alike map[*compile.Node]*settledNeeds
+
 	anyPending bool
 	failedHard bool
 	canPause   bool
@@ -96,6 +99,7 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 func newRun(h *host.Host, nodes []*compile.Node) *run {
 	r := &run{
 		Report: Report{Results: value.NewDict()}, options: bind.Settings[options](h.Opts), host: h,
+		alike: map[*compile.Node]*settledNeeds{},
 		nodes: nodes, results: map[*compile.Node]*result{}, begun: map[*compile.Node]bool{}, everPlanned: map[*compile.Node]*result{},
 	}
 	for _, n := range nodes {
@@ -115,7 +119,10 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 	if r.results[n] != nil || r.begun[n] || r.failedHard || r.halted(ctx) {
 		return
 	}
-	before := n.Before()
+	var before []*compile.Node
+	if r.alike[n.Alike] == nil {
+		before = n.Before()
+	}
 	for _, other := range before {
 		r.visit(ctx, other)
 	}
@@ -155,10 +162,11 @@ func (r *run) conclude(ctx context.Context, n *compile.Node, res *result, starte
 // evaluate decides from a state's requisites whether it runs, and runs it. An
 // early evaluation is the preview that a prereq asks for.
 func (r *run) evaluate(ctx context.Context, n *compile.Node, preview, early bool, stepAside func(state.Waiting)) *result {
-	if res := r.checkRequisites(ctx, n, early); res != nil {
-		return res
+	verdict, stateContext := r.weighNeeds(ctx, n, early)
+	if verdict != nil {
+		return verdict
 	}
-	t := turn{run: r, chunk: n.Chunk, preview: preview, context: r.contextOf(n)}
+	t := turn{run: r, chunk: n.Chunk, preview: preview, context: stateContext}
 	// What a state lacks now, the one that has it as a prereq may yet provide.
 	t.context.EarlierPending = r.anyPending || early
 	t.context.StepAside = stepAside
