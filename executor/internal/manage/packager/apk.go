@@ -152,7 +152,7 @@ func (a apk) transaction(ctx context.Context, o Options, verb string, args ...st
 }
 
 func (a apk) install(ctx context.Context, items []Item, have Inventory, o Options) error {
-	present := slices.DeleteFunc(itemNames(items), func(name string) bool { return have.Version(name) == "" })
+	present := slices.DeleteFunc(Names(items), func(name string) bool { return have.Version(name) == "" })
 	err := a.withSuffix(items, ".apk", func(items []Item) error {
 		return a.transaction(ctx, o, "add", slices.Concat(proc.Flag(len(present) > 0 && !o.Reinstall, "--upgrade"), []string{"--"}, arguments(items, "="))...)
 	})
@@ -163,7 +163,7 @@ func (a apk) install(ctx context.Context, items []Item, have Inventory, o Option
 }
 
 func (a apk) remove(ctx context.Context, items []Item, o Options) error {
-	return a.transaction(ctx, o, "del", slices.Concat(proc.Flag(o.Purge, "--purge"), []string{"--"}, itemNames(items))...)
+	return a.transaction(ctx, o, "del", slices.Concat(proc.Flag(o.Purge, "--purge"), []string{"--"}, Names(items))...)
 }
 
 func (a apk) upgrade(ctx context.Context, o Options) error { return a.transaction(ctx, o, "upgrade") }

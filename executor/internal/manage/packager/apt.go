@@ -47,7 +47,7 @@ func (a *apt) transaction(o Options, verb string, args ...string) []string {
 		proc.Flag(o.Reinstall, "--reinstall"),
 		proc.Flag(o.OnlyUpgrade, "--only-upgrade"),
 		proc.Flag(o.DownloadOnly, "--download-only"),
-		[]string{verb, "--"}, args)...)
+		o.aptArgs, []string{verb, "--"}, args)...)
 }
 
 func (a *apt) refresh(ctx context.Context, o Options) (*value.Dict, error) {
@@ -78,16 +78,22 @@ func (a *apt) refresh(ctx context.Context, o Options) (*value.Dict, error) {
 	return result, err
 }
 
-func (a *apt) offers(ctx context.Context, names []string, o Options) (map[string]Offer, error) {
+// policies is offers without the providers.
+func (a *apt) policies(ctx context.Context, names []string, o Options) (map[string]Offer, error) {
 	out, err := a.query(ctx, a.command("apt-cache", o, append([]string{"policy", "--"}, names...)...))
+	return parsePolicy(out, a.normalize), err
+}
+
+func (a *apt) offers(ctx context.Context, names []string, o Options) (map[string]Offer, error) {
+	offers, err := a.policies(ctx, names, o)
 	if err != nil {
 		return nil, err
 	}
-	offers := parsePolicy(out, a.normalize)
 	for _, name := range names {
 		offer, known := offers[a.normalize(name)]
 		if known && offer.Candidate == "" {
-			if out, err = a.query(ctx, a.command("apt-cache", o, "showpkg", "--", name)); err != nil {
+			out, err := a.query(ctx, a.command("apt-cache", o, "showpkg", "--", name))
+			if err != nil {
 				return nil, err
 			}
 			_, providers, _ := strings.Cut(out, "\nReverse Provides:")
@@ -169,7 +175,7 @@ func (a *apt) remove(ctx context.Context, items []Item, o Options) error {
 	if o.Purge {
 		verb = "purge"
 	}
-	return a.change(ctx, o, a.transaction(o, verb, itemNames(items)...))
+	return a.change(ctx, o, a.transaction(o, verb, Names(items)...))
 }
 
 func (a *apt) upgrade(ctx context.Context, o Options) error {
@@ -177,7 +183,14 @@ func (a *apt) upgrade(ctx context.Context, o Options) error {
 }
 
 func (*apt) holds(_ context.Context, have Inventory) ([]string, error) {
-	return slices.DeleteFunc(have.Names("*"), func(name string) bool { return have[name][0].Selection != "hold" }), nil
+	var held []string
+	for name, packages := range have {
+		if packages[0].Selection == "hold" {
+			held = append(held, name)
+		}
+	}
+	slices.Sort(held)
+	return held, nil
 }
 
 func (a *apt) setHold(ctx context.Context, names []string, held bool) error {

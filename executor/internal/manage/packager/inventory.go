@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/fnmatch"
 	"pinch/internal/lang/value"
 )
@@ -38,7 +39,19 @@ func (inv Inventory) add(p Package) { inv[p.Name] = append(inv[p.Name], p) }
 
 // Names returns the names that match a glob, sorted.
 func (inv Inventory) Names(glob string) []string {
+	if !fnmatch.HasMagic(glob) {
+		return proc.Flag(len(inv[glob]) > 0, glob)
+	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(inv)), func(name string) bool { return glob != "*" && !fnmatch.Match(glob, name) })
+}
+
+// Among returns the packages whose names other has.
+func (inv Inventory) Among(other Inventory) Inventory {
+	part := Inventory{}
+	for name := range other {
+		part[name] = inv[name]
+	}
+	return part
 }
 
 // VersionsIn returns the versions of a package that are in one of the given states.

@@ -36,6 +36,8 @@ type Options struct {
 	SkipVerify, ForceYes, NewConffiles          bool
 	Reinstall, OnlyUpgrade, DownloadOnly        bool
 	AllowDowngrades, DistUpgrade, Purge, Strict bool
+
+	aptArgs []string
 }
 
 // Offer is what the repositories have under a name.
@@ -199,18 +201,19 @@ func (o Options) repositories() string { return fmt.Sprint(o.EnableRepos, o.Disa
 
 // Refresh fetches the repositories' indexes.
 func (m *Manager) Refresh(ctx context.Context, o Options) (*value.Dict, error) {
+	*host.Cached[offerCache](m.host) = offerCache{}
 	result, err := m.backend.refresh(ctx, o)
 	if err != nil {
 		// A key, or a transport such as HTTPS, may be yet to come.
 		return result, fault.Missing.Errorf("cannot refresh the package index: %v", err)
 	}
-	m.refreshed[o.repositories()] = lastRefresh{stamp(m.backend.configuration()), m.host.Epoch()}
+	m.refreshed[o.repositories()] = lastRefresh{m.Configuration(), m.host.Epoch()}
 	return result, nil
 }
 
 // RefreshOnce is Refresh, unless the job has done that and no repository or key has changed since.
 func (m *Manager) RefreshOnce(ctx context.Context, o Options) error {
-	if last, done := m.refreshed[o.repositories()]; done && last.stamp == stamp(m.backend.configuration()) {
+	if m.IsRefreshed(o) {
 		return nil
 	}
 	_, err := m.Refresh(ctx, o)
@@ -235,24 +238,6 @@ func (m *Manager) RefreshedWithin(age time.Duration) bool {
 	})
 }
 
-// Offers says what the repositories have under each name.
-func (m *Manager) Offers(ctx context.Context, names []string, o Options) (map[string]Offer, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	offers, err := m.backend.offers(ctx, names, o)
-	for name, offer := range offers {
-		sorting.Stable(offer.Versions, m.Compare)
-		slices.Sort(offer.Providers)
-		offer.Versions, offer.Providers = slices.Compact(offer.Versions), slices.Compact(offer.Providers)
-		if _, pins := m.backend.(*apt); !pins && offer.Candidate == "" && len(offer.Versions) > 0 {
-			offer.Candidate = offer.Versions[len(offer.Versions)-1]
-		}
-		offers[name] = offer
-	}
-	return offers, err
-}
-
 // Upgrades returns the versions that Upgrade would install.
 func (m *Manager) Upgrades(ctx context.Context, o Options) (map[string]string, error) {
 	return m.backend.upgrades(ctx, o)
@@ -274,6 +259,22 @@ type Transaction struct{ Before, After Inventory }
 
 // Changes returns {name: {old, new}} for all that was installed, replaced or removed.
 func (t Transaction) Changes() *value.Dict { return t.Before.Changes(t.After, Installed) }
+
+// Altered returns the packages whose version or status has changed.
+func (t Transaction) Altered() []string {
+	var names []string
+	for name, after := range t.After {
+		if !slices.EqualFunc(t.Before[name], after, func(a, b Package) bool { return a.Version == b.Version && a.Status == b.Status }) {
+			names = append(names, name)
+		}
+	}
+	for name := range t.Before {
+		if _, stays := t.After[name]; !stays {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // cleanupTime bounds the work that follows a transaction, which may have to wait for a lock.
 const cleanupTime = MaxLockWait + 5*time.Minute
@@ -303,12 +304,7 @@ func (m *Manager) transact(ctx context.Context, act func(have Inventory) error) 
 // HeldAmong names the items that are held. Unless they may move, that is an error.
 func (m *Manager) HeldAmong(ctx context.Context, items []Item, mayMove bool) ([]string, error) {
 	holds, _ := m.Holds(ctx) // Where holds cannot be listed, none can have been set.
-	var held []string
-	for _, item := range items {
-		if slices.Contains(holds, item.Name) {
-			held = append(held, item.Name)
-		}
-	}
+	held := Among(Names(items), holds, true)
 	if len(held) > 0 && !mayMove {
 		return nil, fmt.Errorf("The following packages are held, and update_holds is not set: %s", strings.Join(held, ", "))
 	}
@@ -376,12 +372,19 @@ func (m *Manager) SetHold(ctx context.Context, names []string, held bool) error 
 	if err = errors.Join(err, readErr); err != nil {
 		return err
 	}
-	for _, name := range names {
-		if slices.Contains(holds, name) != held {
-			return fmt.Errorf("%s did not change the hold on %s", m.Name, name)
-		}
+	if left := Among(names, holds, !held); len(left) > 0 {
+		return fmt.Errorf("%s did not change the hold on %s", m.Name, left[0])
 	}
 	return nil
+}
+
+// Among returns the names that are in list, or those that are not.
+func Among(names, list []string, in bool) []string {
+	listed := make(map[string]bool, len(list))
+	for _, name := range list {
+		listed[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return listed[name] != in })
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

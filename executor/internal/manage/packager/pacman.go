@@ -131,7 +131,7 @@ func (p pacman) install(ctx context.Context, items []Item, _ Inventory, o Option
 
 func (p pacman) remove(ctx context.Context, items []Item, o Options) error {
 	// As in Salt, a purge also takes the dependencies that nothing else needs.
-	return p.change(ctx, o, p.command("-R", slices.Concat(proc.Flag(o.Purge, "--nosave", "--recursive"), []string{"--"}, itemNames(items))...))
+	return p.change(ctx, o, p.command("-R", slices.Concat(proc.Flag(o.Purge, "--nosave", "--recursive"), []string{"--"}, Names(items))...))
 }
 
 func (p pacman) upgrade(ctx context.Context, o Options) error {

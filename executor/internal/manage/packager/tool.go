@@ -130,7 +130,8 @@ func (t Tool) withSuffix(items []Item, suffix string, use func([]Item) error) er
 	return use(items)
 }
 
-func itemNames(items []Item) []string {
+// Names returns the names of the items.
+func Names(items []Item) []string {
 	var names []string
 	for _, item := range items {
 		names = append(names, item.Name)

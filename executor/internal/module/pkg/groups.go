@@ -66,7 +66,7 @@ func (f groupInfo) find(ctx context.Context, m *packager.Manager) (*packager.Gro
 func (f groupInfo) packagesOf(ctx context.Context, m *packager.Manager, environment *packager.Group) (map[string][]string, error) {
 	packages := map[string][]string{}
 	for _, names := range environment.Members {
-		for _, name := range among(names, f.Ignore, false) {
+		for _, name := range packager.Among(names, f.Ignore, false) {
 			g, err := m.Group(ctx, name, f.options())
 			if err != nil {
 				return nil, err
@@ -96,7 +96,7 @@ func (f groupInfo) Run(ctx context.Context, h *host.Host) (value.Value, error) {
 		members := g.Members[kind]
 		info.Set(kind, value.ListOf(members...))
 		if f.diff {
-			info.Set(kind, value.DictOf("installed", among(members, installed, true), "not installed", among(members, installed, false)))
+			info.Set(kind, value.DictOf("installed", packager.Among(members, installed, true), "not installed", packager.Among(members, installed, false)))
 		}
 	}
 	if f.diff || m.Name == "pacman" {
@@ -134,12 +134,12 @@ func (a groupArgs) begin(ctx context.Context, h *host.Host, groups []string) (in
 		if err != nil {
 			return nil, false, err
 		}
-		if needed := among(g.Members["mandatory"], skip, true); len(needed) > 0 {
+		if needed := packager.Among(g.Members["mandatory"], skip, true); len(needed) > 0 {
 			return nil, false, fmt.Errorf("The following mandatory packages cannot be skipped: %s", strings.Join(needed, ", "))
 		}
-		wanted = slices.Concat(wanted, g.Members["mandatory"], among(g.Members["default"], skip, false))
+		wanted = slices.Concat(wanted, g.Members["mandatory"], packager.Among(g.Members["default"], skip, false))
 		members := slices.Concat(g.Members["mandatory"], g.Members["default"], g.Members["optional"])
-		isPartial = isPartial || len(among(members, in.have.Names("*"), true)) > 0
+		isPartial = isPartial || len(packager.Among(members, in.have.Names("*"), true)) > 0
 	}
 	all, err := parseRequests(in.manager, "", "", value.ListOf(wanted...), nil)
 	if err != nil {

@@ -74,17 +74,12 @@ func (a holdArgs) resolve(ctx context.Context, h *host.Host, held bool) (m *pack
 	return m, namesOf(all), holds, err
 }
 
-// among returns the names that are in list or, if in is false, those that are not.
-func among(names, list []string, in bool) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(list, name) != in })
-}
-
 func (a holdArgs) call(ctx context.Context, h *host.Host, held bool) (value.Value, error) {
 	m, named, holds, err := a.resolve(ctx, h, held)
 	if err != nil {
 		return nil, err
 	}
-	reports, toggled := value.NewDict(), among(named, holds, !held)
+	reports, toggled := value.NewDict(), packager.Among(named, holds, !held)
 	for _, name := range named {
 		if slices.Contains(toggled, name) {
 			reports.Set(name, holdReport(name, holdChange(held), didHold(name, held)))
@@ -165,9 +160,9 @@ type heldState struct {
 
 func (s heldState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	m, named, holds, err := s.resolve(ctx, h, true)
-	steps := holdSteps(m, among(named, holds, false), true)
+	steps := holdSteps(m, packager.Among(named, holds, false), true)
 	if s.Replace {
-		steps = append(steps, holdSteps(m, among(holds, named, false), false)...)
+		steps = append(steps, holdSteps(m, packager.Among(holds, named, false), false)...)
 	}
 	return state.Plan{Steps: steps, Comment: "No changes made"}, err
 }
@@ -181,7 +176,7 @@ type unheldState struct {
 func (s unheldState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
 	m, named, holds, err := s.resolve(ctx, h, false)
 	if !s.All {
-		holds = among(holds, named, true)
+		holds = packager.Among(holds, named, true)
 	}
 	return state.Plan{Steps: holdSteps(m, holds, false), Comment: "No changes made"}, err
 }

@@ -43,6 +43,14 @@ type installation struct {
 	have    packager.Inventory
 	saltenv string
 
+	// These are a state's. doesMore says that it has work beside the transaction, such as a hold.
+	all         []request
+	refreshes   bind.Optional[bool]
+	doesMore    bool
+	peers       host.Peers
+	isNeighbour bool // It is resolved ahead of its turn, and then dropped.
+
+	offers  map[string]packager.Offer
 	targets []target
 	present []request
 	skipped []request // For only_upgrade.
@@ -68,6 +76,9 @@ func (i installArgs) begin(ctx context.Context, h *host.Host, saltenv string) (*
 // only about those that the installed list does not settle.
 func (in *installation) resolve(ctx context.Context, all []request, refresh bind.Optional[bool]) error {
 	var open []request
+	if l := ledgerOf(in.host); !in.isNeighbour {
+		in.have = l.view(ctx, in.have, all, l.unreported(namesOf(all)))
+	}
 	for _, w := range all {
 		versions := in.have.Versions(w.name)
 		switch {
@@ -79,8 +90,7 @@ func (in *installation) resolve(ctx context.Context, all []request, refresh bind
 			if err := in.resolveFile(ctx, w); err != nil {
 				return err
 			}
-		case !in.Reinstall && w.version != latest && in.matchesAny(w.version, versions),
-			in.ResolveCapabilities && len(versions) == 0 && len(in.have.Providers(w.name)) > 0:
+		case in.isSettled(w), in.ResolveCapabilities && len(versions) == 0 && len(in.have.Providers(w.name)) > 0:
 			in.present = append(in.present, w)
 		default:
 			open = append(open, w)
@@ -104,11 +114,17 @@ func (in *installation) resolve(ctx context.Context, all []request, refresh bind
 	return err
 }
 
+// isSettled reports whether the installed list shows that a package is as it is wanted.
+func (in *installation) isSettled(w request) bool {
+	return !in.Reinstall && w.version != latest && in.matchesAny(w.version, in.have.Versions(w.name))
+}
+
 func (in *installation) choose(ctx context.Context, open []request) error {
-	offers, err := in.manager.Offers(ctx, namesOf(open), in.options())
+	offers, err := in.offersFor(ctx, open)
 	if err != nil {
 		return fault.Missing.Errorf("%v", err) // The repository or release may be yet to come.
 	}
+	in.offers = offers
 	var problems []string
 	for _, w := range open {
 		offer, versions := offers[w.name], in.have.Versions(w.name)
@@ -223,7 +239,7 @@ func (in *installation) run(ctx context.Context, refresh, downloadOnly bool) (*v
 	}
 	o := in.options()
 	o.Reinstall, o.OnlyUpgrade, o.DownloadOnly = in.Reinstall, in.OnlyUpgrade, downloadOnly
-	done, err := in.manager.Install(ctx, items, in.movesHeld(), o)
+	done, err := in.install(ctx, items, o)
 	changes := done.Changes()
 	if err != nil {
 		return changes, fmt.Errorf("Problem encountered installing package(s). %w", err)

@@ -46,18 +46,28 @@ type installedState struct {
 	Verify value.Value `arg:"pkg_verify"`
 	installArgs
 	DownloadOnly bool `arg:"downloadonly"` // Only fetch the packages into the package manager's cache.
+	host.Joiner
+}
+
+func (s installedState) prepare(ctx context.Context, h *host.Host, saltenv string) (*installation, error) {
+	in, err := s.begin(ctx, h, saltenv)
+	if err != nil {
+		return nil, err
+	}
+	in.allowUpdates, in.refreshes = s.AllowUpdates, s.Refresh
+	in.doesMore = s.Hold.Set || s.DownloadOnly || value.Truth(s.Verify)
+	in.all, err = parseRequests(in.manager, s.Name, string(s.Version), s.Pkgs, s.Sources)
+	return in, err
 }
 
 func (s installedState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	in, err := s.begin(ctx, h, state.Current(ctx).Saltenv)
+	in, err := s.prepare(ctx, h, state.Current(ctx).Saltenv)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	in.allowUpdates = s.AllowUpdates
-	all, err := parseRequests(in.manager, s.Name, string(s.Version), s.Pkgs, s.Sources)
-	if err != nil {
-		return state.Plan{}, err
-	} else if len(all) == 0 {
+	in.peers = host.PeersOf(ctx)
+	all := in.all
+	if len(all) == 0 {
 		return state.Unchanged("No packages to install provided")
 	}
 	if err := in.resolve(ctx, all, s.Refresh); err != nil {
@@ -104,17 +114,21 @@ func (s installedState) holdsToChange(ctx context.Context, in *installation, all
 	if err != nil && !s.Hold.Value {
 		return nil, nil, nil // Where holds cannot be listed, none can have been set.
 	}
+	chosen := map[string]string{}
+	for _, t := range in.targets {
+		chosen[t.name] = t.item.Name
+	}
 	var names []string
 	for _, w := range all {
 		actual := []string{w.name}
-		if i := slices.IndexFunc(in.targets, func(t target) bool { return t.name == w.name }); i >= 0 && w.source == "" {
-			actual = []string{in.targets[i].item.Name}
-		} else if i < 0 && len(in.have.Versions(w.name)) == 0 {
+		if name, isTarget := chosen[w.name]; isTarget && w.source == "" {
+			actual = []string{name}
+		} else if !isTarget && len(in.have.Versions(w.name)) == 0 {
 			actual = in.have.Providers(w.name)
 		}
 		names = append(names, actual...)
 	}
-	return among(names, holds, !s.Hold.Value), among(names, holds, s.Hold.Value), err
+	return packager.Among(names, holds, !s.Hold.Value), packager.Among(names, holds, s.Hold.Value), err
 }
 
 func (s installedState) step(in *installation, toggled, settled []string) state.Step {
@@ -177,20 +191,29 @@ type latestState struct {
 	installArgs
 	_ bind.Inert   `arg:"watch_flags"`
 	_ bind.Lacking `arg:"sources"`
+	host.Joiner
+}
+
+func (s latestState) prepare(ctx context.Context, h *host.Host, saltenv string) (*installation, error) {
+	in, err := s.begin(ctx, h, saltenv)
+	if err != nil {
+		return nil, err
+	}
+	in.refreshes = s.Refresh
+	in.all, err = parseRequests(in.manager, s.Name, "", s.Pkgs, nil)
+	for i := range in.all {
+		in.all[i].version = latest
+	}
+	return in, err
 }
 
 func (s latestState) Plan(ctx context.Context, h *host.Host) (state.Plan, error) {
-	in, err := s.begin(ctx, h, state.Current(ctx).Saltenv)
+	in, err := s.prepare(ctx, h, state.Current(ctx).Saltenv)
 	if err != nil {
 		return state.Plan{}, err
 	}
-	all, err := parseRequests(in.manager, s.Name, "", s.Pkgs, nil)
-	if err != nil {
-		return state.Plan{}, err
-	}
-	for i := range all {
-		all[i].version = latest
-	}
+	in.peers = host.PeersOf(ctx)
+	all := in.all
 	if err := in.resolve(ctx, all, s.Refresh); err != nil {
 		return state.Plan{}, err
 	}

@@ -204,10 +204,22 @@ func parseRequests(m *packager.Manager, name, version string, pkgs, sources valu
 			} else if _, err := parseConditions(w.version); err != nil {
 				return nil, fmt.Errorf("%s: %w", w.name, err)
 			}
-			all = append(slices.DeleteFunc(all, func(other request) bool { return other.name == w.name }), w)
+			all = append(all, w)
 		}
 	}
-	return all, nil
+	return lastOfEach(all), nil
+}
+
+// lastOfEach keeps the last request for each package.
+func lastOfEach(all []request) []request {
+	later := map[string]int{}
+	for _, w := range all {
+		later[w.name]++
+	}
+	return slices.DeleteFunc(all, func(w request) bool {
+		later[w.name]--
+		return later[w.name] > 0
+	})
 }
 
 // versionText is a `version` argument, where False means none.

@@ -21,10 +21,13 @@ type removeArgs struct {
 	Env         *value.Dict         `arg:"env"`          // Environment variables for the package manager.
 	_           bind.Inert          `arg:"normalize,split_arch"`
 	_           bind.Lacking        `arg:"root"`
+	host.Joiner
 }
 
 // A removal is the packages that have to go.
 type removal struct {
+	host    *host.Host
+	peers   host.Peers
 	manager *packager.Manager
 	options packager.Options
 	items   []packager.Item
@@ -49,7 +52,8 @@ func (r removeArgs) resolve(ctx context.Context, h *host.Host, purge bool) (*rem
 	if err != nil {
 		return nil, err
 	}
-	out := &removal{manager: m, options: transactionArgs{Env: r.Env}.options()}
+	have = ledgerOf(h).view(ctx, have, all, nil)
+	out := &removal{host: h, manager: m, options: transactionArgs{Env: r.Env}.options()}
 	out.options.Purge = purge
 	match := matcher{compare: m.Compare, ignoreEpoch: r.IgnoreEpoch}
 	for _, w := range all {
@@ -77,8 +81,7 @@ func (r *removal) verb() string {
 	return "remove"
 }
 
-func (r *removal) run(ctx context.Context) (*value.Dict, error) {
-	done, err := r.manager.Remove(ctx, r.items, r.options)
+func (r *removal) changes(done packager.Transaction) *value.Dict {
 	changes := done.Before.Changes(done.After, remains(false)...)
 	leftovers := done.Before.Changes(done.After, packager.ConfigFiles)
 	// For a purge with apt, Salt lists apart the packages of which only configuration files were left.
@@ -86,16 +89,27 @@ func (r *removal) run(ctx context.Context) (*value.Dict, error) {
 	if isAptPurge && changes.Len()+leftovers.Len() > 0 {
 		changes = value.DictOf("removed", leftovers, "installed", changes)
 	}
+	return changes
+}
+
+// left returns the packages that have yet to go.
+func (r *removal) left(now packager.Inventory) []string {
+	var names []string
+	for _, item := range r.items {
+		if slices.Contains(now.VersionsIn(item.Name, remains(r.options.Purge)...), item.Version) {
+			names = append(names, item.Name)
+		}
+	}
+	return names
+}
+
+func (r *removal) run(ctx context.Context) (*value.Dict, error) {
+	done, err := r.remove(ctx)
+	changes := r.changes(done)
 	if err != nil {
 		return changes, fmt.Errorf("Problem encountered removing package(s). %w", err)
 	}
-	var failed []string
-	for _, item := range r.items {
-		if slices.Contains(done.After.VersionsIn(item.Name, remains(r.options.Purge)...), item.Version) {
-			failed = append(failed, item.Name)
-		}
-	}
-	if len(failed) > 0 {
+	if failed := r.left(done.After); len(failed) > 0 {
 		return changes, fmt.Errorf("The following packages failed to %s: %s.", r.verb(), strings.Join(failed, ", "))
 	}
 	return changes, nil
@@ -119,6 +133,7 @@ func (r removeArgs) plan(ctx context.Context, h *host.Host, purge bool) (state.P
 	case len(out.items) == 0:
 		return state.Unchanged("All specified packages are already absent")
 	}
+	out.peers = host.PeersOf(ctx)
 	predicted, done, names := value.NewDict(), out.verb()+"d", strings.Join(out.names, ", ")
 	for _, name := range out.names {
 		predicted.Set(name, packager.Change("", done))
