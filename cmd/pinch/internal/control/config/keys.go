@@ -145,6 +145,7 @@ func keyTable() []key {
 		{"failhard", boolean, false, target},
 		{"state_auto_order", boolean, true, target},
 		{"state_aggregate", anything, false, target},
+		{"pkg_batch", boolean, true, target},
 		{"state_queue", anything, false, target},
 		{"backup_mode", oneOf("", "minion"), "", target},
 		{"mine_functions", anything, nil, controller},
