@@ -52,6 +52,7 @@ type run struct {
 	canPause   bool
 	// reviewing is set for the run that makes a saved plan, or is held to one.
 	reviewing *Reviewing
+	schedule  schedule
 }
 
 // Run applies the wanted states and what they need; all is every state of the tree.
@@ -67,6 +68,7 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 		r.anyPending = caller.EarlierPending
 		defer func() { caller.EarlierPending = r.anyPending }()
 	}
+	r.schedule.wanted = wanted
 	r.expectFiles(ctx)
 	defer r.host.Files.OnMiss(nil)
 	if r.isDescribed() {
@@ -75,6 +77,7 @@ func (r *run) all(ctx context.Context, wanted []*compile.Node) Report {
 	for _, n := range wanted {
 		r.visit(ctx, n)
 	}
+	r.concludeDoneAhead(ctx)
 	if r.Paused == nil {
 		r.notifyListeners(ctx)
 	}
@@ -126,6 +129,7 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 
 // conclude records how a state went.
 func (r *run) conclude(ctx context.Context, n *compile.Node, res *result, started time.Time) {
+	r.addDoneAhead(n, res)
 	r.results[n] = res
 	parts := res.takeParts(n.Chunk)
 	r.recordOwn(ctx, n, n.Shown(), res, started)

@@ -168,7 +168,7 @@ func (t turn) declaration(ctx context.Context) (host.State, error) {
 
 func (t turn) plan(ctx context.Context, s host.State, reacting bool) (state.Plan, error) {
 	if !reacting {
-		return s.Plan(ctx, t.host)
+		return s.Plan(t.withPeers(ctx, s), t.host)
 	}
 	if watcher, ok := s.(host.Watcher); ok {
 		return watcher.OnWatch(ctx, t.host)
