@@ -76,7 +76,7 @@ func (t turn) withPeers(ctx context.Context, s host.State) context.Context {
 
 func (t turn) findPeers(ctx context.Context, aggregated bool, yield func(host.Peer) bool) {
 	turns := t.schedule.from(t.chunk.Low)
-	if _, joins := t.joinable(t.chunk); !joins || len(turns) == 0 || failsHard(t.chunk) {
+	if _, joins := t.joinable(t.chunk); !joins || len(turns) == 0 || t.failsHard(turns[0]) {
 		return
 	}
 	if !aggregated {
@@ -87,7 +87,7 @@ func (t turn) findPeers(ctx context.Context, aggregated bool, yield func(host.Pe
 			continue
 		}
 		// The run may end there, or go on in another process.
-		if failsHard(n.Chunk) || n.FullName() == "system.rebooted" {
+		if t.failsHard(n) || n.FullName() == "system.rebooted" {
 			return
 		}
 		if n.Module == t.chunk.Module && t.requisitesHaveRun(n) {
@@ -106,8 +106,6 @@ func (t turn) findPeers(ctx context.Context, aggregated bool, yield func(host.Pe
 		}
 	}
 }
-
-func failsHard(c compile.Chunk) bool { return value.Truth(c.Low.At("failhard")) }
 
 // requisitesHaveRun reports whether it is known by now if n will run.
 func (r *run) requisitesHaveRun(n *compile.Node) bool {
