@@ -94,6 +94,9 @@ func (l *ledger) record(h *host.Host, members []member, b packager.Batch, config
 		}
 		host.Shared[host.DoneAhead](h).Reports[m.low] = func() (state.Outcome, error) {
 			own, before := l.claim(h, m.low, nil)
+			if len(before) == 0 {
+				return state.Outcome{}, nil // States that wanted the same packages have reported them.
+			}
 			changes := m.changes(packager.Transaction{Before: before, After: b.After.Among(before)})
 			if own.unfinished || own.failure != nil {
 				return state.Outcome{Changes: changes}, errors.New("The transaction that this state shared with an earlier one failed.")

@@ -91,8 +91,8 @@ func (in *installation) learn(ctx context.Context, names []string, neighbours []
 	}
 }
 
-// member returns the installation as a part of a batch. It fails if a target is held, or is named
-// at another version than in versions, to which it otherwise adds them.
+// member returns the installation as a part of a batch. It fails if a target is held, has a change that is
+// unreported, or is named at another version than in versions, to which it otherwise adds them.
 func (in *installation) member(ctx context.Context, low *value.Dict, holds []string, versions map[string]string) (member, bool) {
 	m := member{low: low, offers: in.offers, changes: packager.Transaction.Changes}
 	if in.peers.Aggregated && slices.ContainsFunc(in.all, func(w request) bool { return w.version == latest }) {
@@ -100,7 +100,7 @@ func (in *installation) member(ctx context.Context, low *value.Dict, holds []str
 	}
 	for i := range in.targets {
 		t := &in.targets[i]
-		if in.fetch(ctx, t) != nil || slices.Contains(holds, t.item.Name) {
+		if in.fetch(ctx, t) != nil || slices.Contains(holds, t.item.Name) || ledgerOf(in.host).owes(t.item.Name) {
 			return m, false
 		}
 		version, named := versions[t.item.Name]
@@ -163,7 +163,7 @@ func (in *installation) members(ctx context.Context) []member {
 func (in *installation) install(ctx context.Context, items []packager.Item, o packager.Options) (packager.Transaction, error) {
 	l, names := ledgerOf(in.host), packager.Names(items)
 	// After a refusal the ledger has some states apart, so each round has fewer members.
-	for len(l.shares[state.Current(ctx).Low].names) == 0 && !slices.ContainsFunc(names, l.owes) {
+	for len(l.shares[state.Current(ctx).Low].names) == 0 {
 		members := in.members(ctx)
 		if members == nil {
 			break
@@ -190,10 +190,15 @@ func (in *installation) isAsExpected(t target, now packager.Inventory) bool {
 	return !in.Reinstall && slices.ContainsFunc(now.Versions(t.item.Name), func(v string) bool { return t.expects == "" || in.compare(v, t.expects) == 0 })
 }
 
+// joins reports whether the removal has work, and none of its packages a change that is unreported.
+func (r *removal) joins(l *ledger) bool {
+	return len(r.items) > 0 && !slices.ContainsFunc(r.names, l.owes)
+}
+
 // remove runs the transaction. If the states are aggregated, the later ones of the same function join it.
 func (r *removal) remove(ctx context.Context) (packager.Transaction, error) {
 	l, low := ledgerOf(r.host), state.Current(ctx).Low
-	if r.peers.Aggregated && r.peers.All != nil && len(l.shares[low].names) == 0 {
+	if r.peers.Aggregated && r.peers.All != nil && l.mayJoin(low) && r.joins(l) {
 		members := []member{{low: low, order: packager.Order{Items: r.items}, changes: r.changes}}
 		for peer := range r.peers.All {
 			if peer.Low.At("fun") != low.At("fun") || !l.mayJoin(peer.Low) {
@@ -207,7 +212,7 @@ func (r *removal) remove(ctx context.Context) (packager.Transaction, error) {
 				args = s.removeArgs
 			}
 			later, err := args.resolve(ctx, r.host, r.options.Purge)
-			if err == nil && len(later.items) > 0 && reflect.DeepEqual(later.options, r.options) {
+			if err == nil && later.joins(l) && reflect.DeepEqual(later.options, r.options) {
 				members = append(members, member{low: peer.Low, order: packager.Order{Items: later.items}, changes: r.changes})
 			}
 		}
