@@ -35,6 +35,7 @@ func (m *Manager) Divides() bool { return m.Name == "apt" }
 // ask that, and works with every package manager. What has gone wrong shows when the orders are then tried one by one.
 func (m *Manager) InstallTogether(ctx context.Context, orders []Order, anyway bool, o Options) Batch {
 	items, named := merge(orders)
+	m.host.Logf(slog.LevelInfo, "Trying one transaction for %d states: %s", len(orders), strings.Join(Names(items), ", "))
 	a, isApt := m.backend.(*apt)
 	if !isApt {
 		done, err := m.Install(ctx, items, false, o)
