@@ -26,6 +26,8 @@ type StartOptions struct {
 	Resident bool
 	// Again says that the job has reached the host before, so that the pre-flight script has run.
 	Again bool
+	// Early, if set, may go with the start; see Session.HasJob.
+	Early *EarlyJob
 }
 
 // starter is one attempt to get an executor running.
@@ -59,6 +61,7 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Sess
 			return nil, err
 		}
 	}
+	s.sealEarlyJob(options.Early)
 	var e *exchange
 	if c.host.Executor != "" {
 		e, err = s.startPreinstalled(ctx)
@@ -68,7 +71,11 @@ func (c *Conn) StartExecutor(ctx context.Context, options StartOptions) (_ *Sess
 	if err != nil {
 		return nil, err
 	}
+	if s.settings.SealedJob != "" && e.has(startup.NoKey) {
+		_, _ = e.Stdin.Write(options.Early.Key) // A failure shows in the tunnel.
+	}
 	session := newSession(e)
+	session.hasJob = s.settings.SealedJob != "" && e.has(startup.HasJob)
 	if s.settings.Wipe {
 		c.wiping = session
 	}
@@ -249,7 +256,7 @@ func (s *starter) install(ctx context.Context, probe *exchange, program *executo
 	upload := startup.Upload{Folder: probe.text(startup.Folder), Gzipped: probe.has(startup.Gzip) && !noMkdir}
 	load := program.Plain
 	if upload.Gzipped {
-		load = program.Gzipped
+		load, upload.FirstMember = program.Gzipped, program.FirstMember
 	}
 	content, err := load()
 	if err != nil {

@@ -9,12 +9,17 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"time"
 
 	"github.com/pkg/sftp"
 )
 
-// uploadWindow is how many SFTP writes of 32 KiB may be on their way: all of SSH's own window.
-const uploadWindow = 64
+// uploadWindow is how many SFTP writes of 32 KiB may be on their way: enough to fill a gigabit link, up to all of SSH's
+// own window. More would only wait in sshd, which copies and wipes all that waits each time that its buffer grows.
+func uploadWindow(roundTrip time.Duration) int {
+	const least, most, timePerWrite = 8, 64, 250 * time.Microsecond
+	return int(min(least+roundTrip/timePerWrite, most))
+}
 
 // staged is a file to write by SFTP.
 type staged struct {
@@ -151,15 +156,17 @@ func makePrivate(client *sftp.Client, dir string, mode fs.FileMode) error {
 
 // writeRemote pipelines its writes. The folder is private, so the file needs no care before its mode is set.
 func writeRemote(client *sftp.Client, file staged) error {
+	asked := time.Now()
 	f, err := client.OpenFile(file.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
+	window := uploadWindow(time.Since(asked))
 	chmod := make(chan error, 1)
 	go func() { chmod <- f.Chmod(0o700) }()
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(file.write(w)) }()
-	_, err = f.ReadFromWithConcurrency(r, uploadWindow)
+	_, err = f.ReadFromWithConcurrency(r, window)
 	return errors.Join(err, <-chmod, f.Close())
 }
