@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"pinch/internal/base/sorting"
 	"pinch/internal/lang/shlex"
 )
 
@@ -115,7 +116,7 @@ func (s *Set) InCommand(text string) string {
 			}
 		}
 	}
-	slices.SortFunc(spans, func(a, b []int) int { return a[0] - b[0] })
+	sorting.Stable(spans, func(a, b []int) int { return a[0] - b[0] })
 	var masked strings.Builder
 	done := 0
 	for _, span := range spans {

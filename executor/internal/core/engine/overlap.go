@@ -8,6 +8,7 @@ import (
 
 	"pinch/executor/internal/core/compile"
 	"pinch/executor/internal/core/state"
+	"pinch/internal/base/sorting"
 	"pinch/internal/lang/value"
 	"pinch/internal/platform/umask"
 	"pinch/internal/proto/wire"
@@ -124,7 +125,7 @@ func (r *run) finishAll() {
 	r.attend(func() bool { return len(r.waiting) > 0 })
 	number := func(tag value.Value) int64 { n, _ := r.Results.DictAt(tag).At("__run_num__").(int64); return n }
 	tags := r.Results.Keys()
-	slices.SortStableFunc(tags, func(a, b value.Value) int { return cmp.Compare(number(a), number(b)) })
+	sorting.Stable(tags, func(a, b value.Value) int { return cmp.Compare(number(a), number(b)) })
 	sorted := value.NewDict()
 	for _, tag := range tags {
 		sorted.Set(tag, r.Results.At(tag))

@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // Functions are the alternatives functions.
@@ -95,6 +96,7 @@ func (n nameArg) change(ctx context.Context, args ...string) (string, error) {
 }
 
 type choiceArgs struct {
+	_ bind.Incomparable
 	nameArg
 	Path string `arg:"path,required"` // What the link can point to.
 }

@@ -5,9 +5,11 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 type userArg struct {
+	_    bind.Incomparable
 	User string `arg:"user,required"`
 }
 

@@ -14,6 +14,7 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/shlex"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // States are the blockdev states.
@@ -43,6 +44,7 @@ func (d device) need() error {
 }
 
 type deviceArg struct {
+	_      bind.Incomparable
 	Device device `arg:"device,required"` // The device.
 }
 

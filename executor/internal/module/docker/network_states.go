@@ -10,6 +10,7 @@ import (
 
 	"pinch/executor/internal/core/host"
 	"pinch/executor/internal/core/state"
+	"pinch/internal/base/sorting"
 	"pinch/internal/lang/value"
 )
 
@@ -213,7 +214,7 @@ func (c *client) membersToRemove(ctx context.Context, network *value.Dict) ([]co
 			members = append(members, member)
 		}
 	}
-	slices.SortFunc(members, func(a, b container) int { return strings.Compare(a.name(), b.name()) })
+	sorting.Stable(members, func(a, b container) int { return strings.Compare(a.name(), b.name()) })
 	return members, nil
 }
 

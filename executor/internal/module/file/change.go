@@ -137,6 +137,7 @@ func (f remove) Run(context.Context, *host.Host) (value.Value, error) {
 
 // twoPaths is where something is and where it goes.
 type twoPaths struct {
+	_   bind.Incomparable
 	Src bind.Path `arg:"src,required"`
 	Dst bind.Path `arg:"dst,required"`
 }

@@ -21,6 +21,7 @@ import (
 
 // onePath is the argument of a function that takes only a path.
 type onePath struct {
+	_    bind.Incomparable
 	Path bind.Path `arg:"path,required"` // A path on the host.
 }
 

@@ -10,6 +10,7 @@ import (
 	"pinch/executor/internal/core/state"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 	"pinch/internal/salt/nested"
 )
 
@@ -24,6 +25,7 @@ var States = host.States{
 }
 
 type path struct {
+	_         bind.Incomparable
 	Name      string `arg:"name,required"`
 	Delimiter string `arg:"delimiter" default:":"`
 }

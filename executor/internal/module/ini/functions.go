@@ -23,6 +23,7 @@ type file struct {
 }
 
 type format struct {
+	_         bind.Incomparable
 	Separator string `arg:"separator" default:"="` // What stands between an option and its value.
 	Encoding  string `arg:"encoding"`              // UTF-8 unless given.
 }

@@ -58,6 +58,7 @@ type chain struct {
 }
 
 type familyArg struct {
+	_      bind.Incomparable
 	Family family `arg:"family" default:"ipv4"` // ipv4 or ipv6.
 }
 

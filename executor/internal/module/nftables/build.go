@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pinch/internal/base/sorting"
 	"pinch/internal/lang/value"
 )
 
@@ -53,7 +54,7 @@ func (b *builder) ports(protocol string) bool {
 	}
 	for _, field := range []string{"dport", "sport"} {
 		ports := strings.Fields(strings.NewReplacer(",", " ", ":", "-").Replace(b.take(field + "s")))
-		slices.SortStableFunc(ports, func(x, y string) int {
+		sorting.Stable(ports, func(x, y string) int {
 			m, _ := strconv.Atoi(x)
 			n, _ := strconv.Atoi(y)
 			return n - m

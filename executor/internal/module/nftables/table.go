@@ -10,6 +10,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // A family is kept as the user wrote it, since comments repeat it.
@@ -47,6 +48,7 @@ func (w *word) UnmarshalArg(v value.Value) error {
 }
 
 type familyArg struct {
+	_      bind.Incomparable
 	Family family `arg:"family" default:"ipv4"` // ipv4, ipv6, inet, arp, bridge or netdev.
 }
 

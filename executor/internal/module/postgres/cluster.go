@@ -14,6 +14,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // clusters returns Debian's clusters under "version/name".
@@ -43,6 +44,7 @@ func clusters(ctx context.Context) (*value.Dict, error) {
 }
 
 type clusterID struct {
+	_       bind.Incomparable
 	Version string `arg:"version,required"`    // PostgreSQL's major version.
 	Name    string `arg:"name" default:"main"` // The cluster's name.
 }

@@ -249,7 +249,7 @@ type schemaAccess struct {
 }
 
 func (a schemaAccess) to(db string) connection {
-	return connection{login{DBUser: a.DBUser, Host: a.Host, Port: a.Port, DB: db, DBPassword: a.DBPassword}, runner{a.RunAs}}
+	return connection{login{DBUser: a.DBUser, Host: a.Host, Port: a.Port, DB: db, DBPassword: a.DBPassword}, runner{RunAs: a.RunAs}}
 }
 
 // schemaList returns each schema of a database by name, with its owner and access list.

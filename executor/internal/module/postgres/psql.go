@@ -20,6 +20,7 @@ import (
 	"pinch/executor/internal/system/proc"
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 // connection is how a function reaches the server.
@@ -29,6 +30,7 @@ type connection struct {
 }
 
 type login struct {
+	_          bind.Incomparable
 	DBUser     string `arg:"user"`           // The role to connect as. By default the setting postgres.user.
 	Host       string `arg:"host"`           // The server, or the folder of its socket. By default postgres.host.
 	Port       string `arg:"port"`           // By default postgres.port.
@@ -37,6 +39,7 @@ type login struct {
 }
 
 type runner struct {
+	_     bind.Incomparable
 	RunAs string `arg:"runas"` // The system user who runs psql. For a socket it is postgres by default.
 }
 

@@ -16,6 +16,7 @@ import (
 	"pinch/internal/base/fault"
 	"pinch/internal/lang/pyjson"
 	"pinch/internal/lang/value"
+	"pinch/internal/salt/bind"
 )
 
 const (
@@ -29,6 +30,7 @@ const (
 
 // client is how the programs are run.
 type client struct {
+	_     bind.Incomparable
 	RunAs string `arg:"runas"` // The system user who runs RabbitMQ's program.
 }
 

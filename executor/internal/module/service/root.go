@@ -15,6 +15,7 @@ import (
 
 // otherSystem is a system that is not running. Its unit files are all that there is to ask or change.
 type otherSystem struct {
+	_    bind.Incomparable
 	Root bind.Path `arg:"root"` // systemd: the folder of another system, such as a mounted image, to act on instead.
 }
 

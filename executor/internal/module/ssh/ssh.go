@@ -129,6 +129,7 @@ func (f *keyFile) save() error {
 
 // fingerprints says how a key's fingerprint is made.
 type fingerprints struct {
+	_        bind.Incomparable
 	HashType string `arg:"fingerprint_hash_type"` // sha256 when unset.
 }
 

@@ -16,6 +16,7 @@ import (
 
 // client is how supervisorctl is run.
 type client struct {
+	_        bind.Incomparable
 	User     string    `arg:"user"`      // The system user who runs supervisorctl.
 	ConfFile bind.Path `arg:"conf_file"` // The daemon's configuration file.
 	BinEnv   bind.Path `arg:"bin_env"`   // supervisorctl, or the virtualenv that has it.

@@ -23,6 +23,7 @@ type rootDir string
 const thisHost rootDir = ""
 
 type rootArg struct {
+	_    bind.Incomparable
 	Root rootDir `arg:"root"` // The folder of another system, such as a mounted image, to act on instead.
 }
 
