@@ -23,7 +23,7 @@ key#: {ssh_auth.present: [name: KEY, enc: ssh-ed25519, user: app#, comment: app#
 command#: {cmd.run: [name: touch /var/lib/app#.ready, unless: test -e /var/lib/app#.ready]}
 `
 
-// oneAppByHand does the same in the shell, but for the service: one call of systemctl starts and enables them all.
+// oneAppByHand does the same in the shell.
 const oneAppByHand = `
 groupadd team#
 useradd -m -s /bin/sh -G team# app#
@@ -32,6 +32,7 @@ cat >/etc/systemd/system/app#.service <<END
 echo 'user = app#' >/etc/app#.conf
 chown app# /etc/app#.conf
 chmod 640 /etc/app#.conf
+systemctl enable --now app#
 echo '# * * * * /bin/true app#' | crontab -u app# -
 install -d -m 700 -o app# -g app# /home/app#/.ssh
 echo 'ssh-ed25519 KEY app#' | install -m 600 -o app# -g app# /dev/stdin /home/app#/.ssh/authorized_keys
@@ -52,18 +53,17 @@ func newServer(b *testing.B) *rig {
 		fmt.Fprintf(&sls, "%s: {pkg.installed: [refresh: False]}\n", name)
 	}
 	install := "apt-get -q -y install " + strings.Join(smallPackages, " ")
-	script, start := "export DEBIAN_FRONTEND=noninteractive\n"+install+"\n", "systemctl enable --now"
+	script := "export DEBIAN_FRONTEND=noninteractive\n" + install + "\n"
 	for i := range apps {
 		numbered := strings.NewReplacer("#", fmt.Sprint(i), "KEY", publicKey)
 		sls.WriteString(numbered.Replace(oneApp))
 		script += numbered.Replace(oneAppByHand)
-		start += numbered.Replace(" app#")
 	}
 	r.write("salt/server/init.sls", sls.String())
 	r.write("salt/server/unit", strings.ReplaceAll(unitFile, "app#", "{{ user }}"))
 	r.write("salt/server/config", "user = {{ user }}\n")
 	r.write("roster", strings.Replace(r.entry("server", "near"), "{", "{sudo: true, ", 1))
-	r.host.WriteFile(b, "/srv/by-hand", script+start+"\n", 0o644)
+	r.host.WriteFile(b, "/srv/by-hand", script, 0o644)
 	r.host.Exec(b, "apt-get -q -y install --no-install-recommends cron; "+install+" --download-only")
 	r.run(r.pinch("server", "test.ping"))
 	r.host.Exec(b, "sync")

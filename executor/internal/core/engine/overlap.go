@@ -31,7 +31,7 @@ type waiter struct {
 	node     *compile.Node
 	parallel bool
 	resume   func() (state.Waiting, bool)
-	admits   func(later *value.Dict) bool
+	wait     state.Waiting
 	overtook overtaken
 	// woke is when its last wait was over.
 	woke time.Time
@@ -93,7 +93,7 @@ func (r *run) makeWay(n *compile.Node, needed []*compile.Node) {
 	// A reboot would cut the others short, and a state with failhard must know how they have gone.
 	standsAlone := n.Module == "system" || r.failsHard(n)
 	isInTheWay := func(w *waiter) bool {
-		return standsAlone || w.node == n || slices.Contains(needed, w.node) || !w.parallel && (w.admits == nil || !w.admits(n.Low))
+		return standsAlone || w.node == n || slices.Contains(needed, w.node) || !w.parallel && (w.wait.Admits == nil || !w.wait.Admits(n.Low))
 	}
 	isFull := func() bool { return r.MaxParallel > 0 && r.isParallel(n) && r.commandsInParallel() >= r.MaxParallel }
 	r.attend(func() bool { return isFull() || slices.ContainsFunc(r.waiting, isInTheWay) })
@@ -111,6 +111,12 @@ func (r *run) attend(must func() bool) {
 		default:
 			if !must() {
 				return
+			}
+			for _, w := range r.waiting {
+				if work := w.wait.Meanwhile; work != nil {
+					w.wait.Meanwhile = nil
+					work()
+				}
 			}
 			r.goOn(<-r.woken)
 		}
@@ -172,7 +178,7 @@ func (r *run) goOn(w *waiter) {
 	if r.woken == nil {
 		r.woken = make(chan *waiter)
 	}
-	w.admits = waiting.Admits
+	w.wait = waiting
 	go func() {
 		waiting.Until()
 		w.woke = time.Now()

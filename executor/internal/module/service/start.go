@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,59 +46,58 @@ func (p processArgs) startStep(h *host.Host, s *service, verb initsys.Verb, enab
 			if err := s.do(ctx, verb, p.options()); err != nil {
 				return outcome, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err)
 			}
-			if err := s.refresh(ctx); err != nil {
-				return outcome, err
+			w, reload := p.watch(ctx, *s), host.Shared[owedReload](h)
+			reload.watched++
+			var bootErr error
+			if boot != "" {
+				options := p.options()
+				_, options.NoReload = s.system.(initsys.Systemd)
+				reload.owed = reload.owed || options.NoReload
+				bootErr = s.setBoot(ctx, boot, options)
 			}
-			w := p.watch(ctx, *s)
-			finishBoot := p.beginBoot(ctx, h, s, boot)
 			var comments []string
 			standing := "dead"
-			if err = p.stays(ctx, h, w); err == nil {
+			if err = p.stays(ctx, h, s, w); err == nil {
 				comments, standing = []string{did}, "running"
 			} else if errors.Is(err, errDidNotStay) {
 				err = s.explain(ctx, fmt.Errorf("Service %s failed to %s: %w", s.name, verb, err))
 			}
-			bootErr := finishBoot()
+			reloadErr := reload.leave(ctx)
 			if boot != "" && bootErr == nil {
 				comments = append(comments, s.bootHasBeen(boot, standing))
 			}
 			if len(comments) > 0 {
 				outcome = state.Outcome{Changes: s.changed(), Comment: strings.Join(comments, "\n")}
 			}
-			return outcome, errors.Join(err, bootErr)
+			return outcome, errors.Join(err, bootErr, reloadErr)
 		},
 	}
 }
 
-// relinked counts the services of a job that were enabled or disabled without a reload of systemd, and those of them that it has read since.
-type relinked struct{ made, read int }
+// An owedReload is the one that systemd needs after services were enabled or disabled. It takes longer than
+// all else, so one serves all the services that are watched at once. They have been started, and miss nothing until then.
+type owedReload struct {
+	owed    bool
+	watched int
+	err     error
+}
 
-// beginBoot enables or disables a service that has been started, unless verb is "". The reload that systemd needs
-// after that takes longer than all else. It is left to finish, so that one serves all services that are watched at once.
-func (p processArgs) beginBoot(ctx context.Context, h *host.Host, s *service, verb initsys.Verb) (finish func() error) {
-	if verb == "" {
-		return func() error { return nil }
-	}
-	system, isSystemd := s.system.(initsys.Systemd)
-	options := p.options()
-	options.NoReload = isSystemd
-	err := s.setBoot(ctx, verb, options)
-	links := host.Shared[relinked](h)
-	links.made++
-	own := links.made
-	return func() error {
-		if !isSystemd || links.read >= own {
-			return err
-		}
-		if reloadErr := system.DaemonReload(context.WithoutCancel(ctx)); reloadErr != nil {
-			return errors.Join(err, reloadErr)
-		}
-		links.read = links.made
-		return err
+func (r *owedReload) pay(ctx context.Context) {
+	if r.owed {
+		r.owed, r.err = false, initsys.Systemd{}.DaemonReload(context.WithoutCancel(ctx))
 	}
 }
 
-// A watch looks at a service again when it has had the time to die. The others are set once done is closed.
+// leave ends a watch. The last one sees to the reload, and reports its failure.
+func (r *owedReload) leave(ctx context.Context) (err error) {
+	if r.watched--; r.watched == 0 {
+		r.pay(ctx)
+		err, r.err = r.err, nil
+	}
+	return err
+}
+
+// A watch looks at a service that has been started, and again when it has had the time to die. The others are set once done is closed.
 type watch struct {
 	done    chan struct{}
 	started initsys.Status
@@ -106,10 +106,14 @@ type watch struct {
 }
 
 func (p processArgs) watch(ctx context.Context, s service) *watch {
-	w := &watch{done: make(chan struct{}), started: s.Status, later: s}
+	w := &watch{done: make(chan struct{}), later: s}
 	go func() {
 		defer close(w.done)
-		if w.err = pause(ctx, max(p.InitDelay.Duration, settleTime)); w.err == nil {
+		end := time.Now().Add(max(p.InitDelay.Duration, settleTime))
+		w.err = w.later.refresh(ctx)
+		w.started = w.later.Status
+		w.err = cmp.Or(pause(ctx, time.Until(end)), w.err)
+		if w.err == nil {
 			w.err = w.later.refresh(ctx)
 		}
 	}()
@@ -117,11 +121,11 @@ func (p processArgs) watch(ctx context.Context, s service) *watch {
 }
 
 // stays waits for the end of the watch, and returns errDidNotStay for a service that has died.
-func (p processArgs) stays(ctx context.Context, h *host.Host, w *watch) error {
+func (p processArgs) stays(ctx context.Context, h *host.Host, s *service, w *watch) error {
 	waiting, epoch := state.Waiting{Until: func() { <-w.done }}, h.Epoch()
+	waiting.Meanwhile = func() { host.Shared[owedReload](h).pay(ctx) }
 	// init_delay is there to have later states wait.
 	if p.InitDelay.Duration == 0 {
-		s := service{unit: w.later.unit}
 		waiting.Admits = s.isLeftAloneBy
 	}
 	state.Wait(ctx, waiting)

@@ -44,6 +44,9 @@ func (s *service) bootVerb(enable bind.Optional[bool], c controlArgs) initsys.Ve
 
 func (s *service) setBoot(ctx context.Context, verb initsys.Verb, o initsys.Options) error {
 	err := s.do(ctx, verb, o)
+	if err == nil && o.NoReload && verb == initsys.Enable && initsys.IsWantedAtBoot(s.unit) {
+		return nil
+	}
 	if err == nil {
 		err = s.refresh(ctx)
 	}

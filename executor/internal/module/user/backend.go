@@ -24,6 +24,8 @@ type backend interface {
 type newUser struct {
 	name, uid, gid, gecos, home, shell                      string
 	createHome, ownGroup, noOwnGroup, unique, system, noLog bool
+	// groups are those to join, with commas between them. Only shadow-utils heeds them.
+	groups string
 }
 
 type userOptions struct{ moveHome, sharedUID bool }
@@ -65,7 +67,7 @@ func (c commandLine) run(ctx context.Context, name string) error {
 }
 
 func (b shadowUtils) addUser(ctx context.Context, u newUser) error {
-	return b.command("useradd").option("-u", u.uid).option("-g", u.gid).option("-c", u.gecos).option("-d", u.home).option("-s", u.shell).
+	return b.command("useradd").option("-u", u.uid).option("-g", u.gid).option("-c", u.gecos).option("-d", u.home).option("-s", u.shell).option("-G", u.groups).
 		flag("-m", u.createHome).flag("-M", !u.createHome).flag("-U", u.ownGroup && u.gid == "").flag("-N", u.noOwnGroup && u.gid == "").
 		flag("-o", !u.unique && u.uid != "").flag("-r", u.system).flag("-l", u.noLog).run(ctx, u.name)
 }

@@ -122,7 +122,17 @@ func (d details) newUser() (newUser, error) {
 
 func (r rootDir) create(ctx context.Context, u newUser, groups []account.Group) error {
 	b := r.chooseBackend()
-	if err := b.addUser(ctx, u); err != nil {
+	// useradd can see to the groups, unless they may be no more than the primary one.
+	_, takesGroups := b.(shadowUtils)
+	primary := cmp.Or(u.gid, "100") // Where a user gets no group of their own, that is the usual default.
+	if takesGroups && slices.ContainsFunc(groups, func(g account.Group) bool { return strconv.Itoa(g.GID) != primary }) {
+		var names []string
+		for _, g := range groups {
+			names = append(names, g.Name)
+		}
+		u.groups = strings.Join(names, ",")
+	}
+	if err := b.addUser(ctx, u); err != nil || u.groups != "" {
 		return err
 	}
 	// Salt lists a new user as a member of the primary group only along with other groups.

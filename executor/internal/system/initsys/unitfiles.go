@@ -141,6 +141,11 @@ func touchedSinceReload(paths []string) bool {
 	})
 }
 
+// IsWantedAtBoot reports whether a service has the link that enabling it most often makes.
+func IsWantedAtBoot(service string) bool {
+	return exists(filepath.Join(localUnits, "multi-user.target.wants", UnitName(service)))
+}
+
 // isLinked reports whether there is a link to a unit of the kind that enabling it makes.
 func isLinked(unit string) bool {
 	for _, dir := range []string{localUnits, runtimeUnits} {
