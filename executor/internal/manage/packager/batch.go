@@ -1,6 +1,7 @@
 package packager
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -29,7 +30,7 @@ type Batch struct {
 }
 
 // Divides reports whether it can be told that a transaction for several orders does what one for each would.
-func (m *Manager) Divides() bool { return m.Name == "apt" }
+func (m *Manager) Divides() bool { return m.Name == "apt" || m.Name == "dnf" }
 
 // InstallTogether installs the orders in one transaction, if that does the same as one for each. With anyway it does not
 // ask that, and works with every package manager. What has gone wrong shows when the orders are then tried one by one.
@@ -37,7 +38,9 @@ func (m *Manager) InstallTogether(ctx context.Context, orders []Order, anyway bo
 	items, named := merge(orders)
 	m.host.Logf(slog.LevelInfo, "Trying one transaction for %d states: %s", len(orders), strings.Join(Names(items), ", "))
 	a, isApt := m.backend.(*apt)
-	if !isApt {
+	if d, isDNF := m.backend.(*dnf); isDNF && !anyway {
+		return m.installDivided(ctx, d, orders, items, o)
+	} else if !isApt {
 		done, err := m.Install(ctx, items, false, o)
 		return m.conclude(Batch{Transaction: done, Owner: named}, orders, err)
 	}
@@ -74,6 +77,25 @@ func (m *Manager) InstallTogether(ctx context.Context, orders []Order, anyway bo
 		m.tidy(ctx, a, &b, d, o)
 	}
 	return b
+}
+
+// installDivided is InstallTogether for dnf, which has no hook: it is first asked only to download.
+func (m *Manager) installDivided(ctx context.Context, d *dnf, orders []Order, items []Item, o Options) Batch {
+	have, err := m.Inventory(ctx)
+	var arrivals map[string]rpmArrival
+	if err == nil {
+		arrivals, err = d.propose(ctx, items, have, o)
+	}
+	if err = cmp.Or(err, m.host.Halted(ctx)); err != nil {
+		m.host.Logf(slog.LevelInfo, "The %d states go one by one: %v", len(orders), err)
+		return Batch{Cuts: allCuts(orders)}
+	}
+	division := divideRPM(arrivals, have, orders)
+	if len(division.cuts) > 0 {
+		return Batch{Cuts: division.cuts}
+	}
+	done, err := m.Install(ctx, division.items, false, o)
+	return m.conclude(Batch{Transaction: done, Owner: division.owner}, orders, err)
 }
 
 // RemoveTogether removes the orders in one transaction.
