@@ -11,7 +11,8 @@ GOLANGCI ?= bin/tools/golangci-lint-$(GOLANGCI_VERSION)
 RUFF ?= ruff
 MYPY ?= mypy
 PYTHON_SOURCE := cmd/pinch/internal/control/plugins/python
-RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=4 -X pinch/internal/base/version.pinch=$(VERSION)'
+# -funcalign=1 leaves no gap between functions. Where instructions must be aligned, their own lengths see to that.
+RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -funcalign=1 -X pinch/internal/base/version.pinch=$(VERSION)'
 CONTROLLER := -tags embed,urfave_cli_no_docs
 # Inlining only the code that is hot makes the executor a tenth smaller.
 HOT := runtime internal/... sync/... bufio bytes strings unicode/... encoding/binary math/bits hash/... compress/... \

@@ -47,16 +47,9 @@ func find(name string) (codec, error) {
 	case "utf32", "utf32le", "utf32be":
 		return codec{width: 4, bigEndian: key == "utf32be", mark: key == "utf32"}, nil
 	}
-	if page := codePage(key); page != nil {
+	if page := []rune(codePage(key)); len(page) > 0 {
 		table := latin()
-		for i := range table {
-			table[i] = page.DecodeByte(byte(i))
-			// Python's ISO 8859 has the control characters that this one leaves out.
-			isISO := strings.HasPrefix(key, "iso") || strings.HasPrefix(key, "latin")
-			if table[i] == utf8.RuneError && i < 0xa0 && isISO {
-				table[i] = rune(i)
-			}
-		}
+		copy(table[len(table)-len(page):], page)
 		return codec{width: 1, table: table}, nil
 	}
 	return codec{}, fmt.Errorf("the encoding %s is not supported by pinch", name)

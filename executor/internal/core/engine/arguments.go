@@ -32,9 +32,9 @@ type globals struct {
 	// Salt reads this only on Windows.
 	_ bind.Inert `arg:"runas_password"`
 	// These are read from the low data by the compiler or the run.
-	_ bind.Inert `arg:"state,fun,order,name_order,failhard,parallel,no_log,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
+	_ bind.Inert `arg:"state,fun,order,name_order,failhard,parallel,aggregate,no_log,saltenv,use,use_in,require_in,watch_in,onchanges_in,onfail_in,prereq_in,listen_in"`
 	// There is no event bus.
-	_ bind.Inert `arg:"aggregate,fire_event"`
+	_ bind.Inert `arg:"fire_event"`
 	// A run with a failed state has failed, whatever handled that state.
 	_ bind.Inert `arg:"onfail_stop"`
 }

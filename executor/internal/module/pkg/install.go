@@ -262,6 +262,10 @@ func (in *installation) movesHeld() bool { return in.UpdateHolds || in.manager.N
 
 // checkHolds fails as run would on a held package, unless an earlier state that is still to run may release it.
 func (in *installation) checkHolds(ctx context.Context) error {
+	// They were checked before the transaction that has done this state's work.
+	if own := ledgerOf(in.host).shares[state.Current(ctx).Low]; len(own.names) > 0 && !own.unfinished {
+		return nil
+	}
 	if len(in.targets) == 0 || in.movesHeld() || state.Current(ctx).EarlierPending {
 		return nil
 	}
