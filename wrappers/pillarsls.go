@@ -85,14 +85,35 @@ func (r *pillarRun) render(ctx context.Context, source render.Source) (value.Val
 }
 
 // at returns a file's data for a place in the pillar. At a second place it is a copy, or a merge would take the two for aliases.
+// At the same place it is one if it has aliases of its own, which hold within each load and not from one to the next.
 func (r *pillarRun) at(mount, env, sls string, data *value.Dict) *value.Dict {
 	first, known := r.mounts[[2]string{env, sls}]
 	if !known {
 		r.mounts[[2]string{env, sls}] = mount
-	} else if first != mount && data != nil {
+		return data
+	}
+	mergesInDepth := r.options.Merging != "overwrite"
+	if data != nil && (first != mount || mergesInDepth && hasAliases(data, map[*value.Dict]bool{}, 0)) {
 		return value.DeepCopy(data)
 	}
 	return data
+}
+
+// hasAliases reports whether v holds one dict in two places.
+func hasAliases(v value.Value, seen map[*value.Dict]bool, depth int) bool {
+	d, isDict := v.(*value.Dict)
+	if isDict && seen[d] || depth > value.MaxDepth {
+		return true
+	} else if isDict {
+		seen[d] = true
+	}
+	for _, item := range d.All() {
+		if hasAliases(item, seen, depth+1) {
+			return true
+		}
+	}
+	items, _ := value.Items(v)
+	return slices.ContainsFunc(items, func(item value.Value) bool { return hasAliases(item, seen, depth+1) })
 }
 
 // sls renders a file and merges it with what it includes. mount has the keys under which the includes that led here put it.
@@ -125,7 +146,7 @@ func (r *pillarRun) sls(ctx context.Context, env, sls, mount string, vars *value
 		if pair, ok := item.(*value.Dict); ok && pair.Len() == 1 {
 			item = pair.Keys()[0]
 			settings = pair.DictAt(item)
-			vars = settings.DictAt("defaults")
+			vars = value.DeepCopy(settings.DictAt("defaults")) // A template may change them.
 		}
 		inner := mount
 		if key := settings.StringAt("key"); key != "" {

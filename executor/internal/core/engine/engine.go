@@ -50,7 +50,8 @@ type run struct {
 	results map[*compile.Node]*result
 	// begun has the states whose turn has come. One that is waiting has no result yet.
 	begun map[*compile.Node]bool
-	// planned holds the previews that the prereqs of the current state have asked for, and everPlanned the latest of the whole run.
+	// planned holds the previews that the prereqs of the current state have asked for, and everPlanned those that
+	// still hold: no state has failed since, and none has made changes but those in the layers.
 	planned, everPlanned map[*compile.Node]*result
 
 	// alike is by compile.Node.Alike.
@@ -152,6 +153,10 @@ func (r *run) visit(ctx context.Context, n *compile.Node) {
 func (r *run) conclude(ctx context.Context, n *compile.Node, res *result, started time.Time) {
 	r.addDoneAhead(n, res)
 	r.results[n] = res
+	changedAside := res.changed() && !r.Test && len(n.Needs["prereq"])+len(n.Needs["prerequired"]) == 0
+	if len(r.everPlanned) > 0 && (res.status == failed || changedAside) {
+		r.everPlanned = map[*compile.Node]*result{}
+	}
 	parts := res.takeParts(n.Chunk)
 	r.recordOwn(ctx, n, n.Shown(), res, started)
 	for _, part := range parts {

@@ -31,8 +31,8 @@ func (r *run) checkRequisites(ctx context.Context, n *compile.Node, early bool) 
 		var failedHere []string
 		for _, other := range n.Needs[kind] {
 			res := r.results[other]
-			if res == nil && early && kind == "prereq" {
-				// As in Salt, a prereq's own prereq is previewed once. For each layer anew, the cost would be their square.
+			if res == nil && kind == "prereq" && (early || r.everPlanned[n] != nil) {
+				// As in Salt, layers of prereqs are previewed once, and all go by that. For each layer anew, the cost would be their square.
 				res = cmp.Or(r.planned[other], r.everPlanned[other])
 			}
 			if res == nil {

@@ -74,7 +74,7 @@ func (m *Manager) InstallTogether(ctx context.Context, orders []Order, anyway bo
 	}
 	b = m.conclude(b, orders, err)
 	if d != nil && b.Owner != nil {
-		m.tidy(ctx, a, &b, d, o)
+		m.tidy(ctx, a, &b, d, named, o)
 	}
 	return b
 }
@@ -145,7 +145,7 @@ func (b Batch) unfinished() map[int]bool {
 }
 
 // tidy mends what a transaction for each order would not have left behind.
-func (m *Manager) tidy(ctx context.Context, a *apt, b *Batch, d *division, o Options) {
+func (m *Manager) tidy(ctx context.Context, a *apt, b *Batch, d *division, named map[string]int, o Options) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	// If one package cannot be unpacked, apt configures none. It would then hold that against whichever order came next.
@@ -161,8 +161,15 @@ func (m *Manager) tidy(ctx context.Context, a *apt, b *Batch, d *division, o Opt
 		b.After = configured.After
 		b.Unfinished = b.unfinished()
 	}
-	// An order that finds its package installed leaves it marked as a dependency.
-	pulled := slices.DeleteFunc(d.pulled, func(name string) bool { return b.After.Version(name) == "" })
+	// An order that finds its package installed leaves it marked as a dependency. If the one that brought it has failed, it installs it itself.
+	var pulled []string
+	for _, name := range d.pulled {
+		if b.Unfinished[b.Owner[name]] {
+			b.Owner[name] = named[name]
+		} else if b.After.Version(name) != "" {
+			pulled = append(pulled, name)
+		}
+	}
 	if len(pulled) == 0 {
 		return
 	}

@@ -15,6 +15,7 @@ type division struct {
 
 	providers map[string][]string // Of each virtual name, among the installed packages and the arrivals.
 	upgrades  map[string][]string // The arrivals that replace an installed version, by their source package.
+	shippedIn map[string]int      // The order that brings each path.
 	turn      int
 	// open are the entries of the current order's packages that have not been looked at: first those that leave no choice.
 	open [2][][]relation
@@ -29,7 +30,7 @@ type division struct {
 func divide(p proposal, have Inventory, orders []Order, offer func(name string) (Offer, error)) *division {
 	d := &division{
 		proposal: p, have: have, offer: offer,
-		providers: map[string][]string{}, upgrades: map[string][]string{}, owner: map[string]int{}, cuts: map[int]bool{},
+		providers: map[string][]string{}, upgrades: map[string][]string{}, shippedIn: map[string]int{}, owner: map[string]int{}, cuts: map[int]bool{},
 	}
 	d.index()
 	for i, order := range orders {
@@ -118,6 +119,13 @@ func (d *division) take(name string) {
 	d.owner[name] = d.turn
 	if p.steers {
 		d.cuts[d.turn+1] = true
+	}
+	// Of two packages with one file, the one that apt unpacks later fails, or takes it over.
+	for _, path := range p.paths {
+		if earlier, shipped := d.shippedIn[path]; shipped && earlier != d.turn {
+			d.cuts[d.turn] = true
+		}
+		d.shippedIn[path] = d.turn
 	}
 	for _, entry := range append(p.relations("Pre-Depends", "Depends"), d.newWishes(p.Package)...) {
 		rank := min(len(entry)-1, 1)

@@ -84,6 +84,8 @@ type arrival struct {
 	Package
 	// steers says that it may change what later transactions do, as a package that brings a repository does.
 	steers bool
+	// paths are those of its files, but for conffiles.
+	paths []string
 }
 
 // steeringWords are in the paths or the scripts of a package that steers.
@@ -153,11 +155,22 @@ func readArrival(ctx context.Context, file string) (arrival, error) {
 		} else {
 			look(string(text))
 		}
-		listsPaths = listsPaths || name == "md5sums"
+		if name == "md5sums" {
+			listsPaths = true
+			for _, line := range lines(string(text)) {
+				_, file, _ := strings.Cut(line, "  ")
+				found.paths = append(found.paths, file)
+			}
+		}
 	}
 	if !listsPaths {
 		packed, err = proc.Output(ctx, "dpkg-deb", "--contents", file)
 		look(packed)
+		for _, line := range lines(packed) {
+			if _, file, listed := strings.Cut(line, " ./"); listed && line[0] == '-' {
+				found.paths = append(found.paths, file)
+			}
+		}
 	}
 	return found, err
 }

@@ -132,7 +132,7 @@ func (p processArgs) stays(ctx context.Context, h *host.Host, s *service, w *wat
 	// One that is down or new, with no sign of a crash, may be in the hands of a script that has run meanwhile.
 	isDownOrNew := !p.isUp(w.later) || w.later.Invocation != w.started.Invocation
 	if w.err == nil && h.Epoch() != epoch && isDownOrNew && !w.sawCrash() {
-		if err := w.later.refresh(ctx); err != nil {
+		if err := w.later.awaitStart(ctx); err != nil {
 			return err
 		} else if !p.isUp(w.later) || w.sawCrash() {
 			return errDidNotStay
@@ -144,6 +144,16 @@ func (p processArgs) stays(ctx context.Context, h *host.Host, s *service, w *wat
 		return errDidNotStay
 	}
 	return w.err
+}
+
+// awaitStart is refresh, once a start that is under way has ended. It waits no longer than systemd does by default.
+func (s *service) awaitStart(ctx context.Context) error {
+	const limit, interval = 90 * time.Second, 50 * time.Millisecond
+	err := s.refresh(ctx)
+	for began := time.Now(); err == nil && s.Starting && time.Since(began) < limit; {
+		err = cmp.Or(pause(ctx, interval), s.refresh(ctx))
+	}
+	return err
 }
 
 func (p processArgs) isUp(s service) bool { return s.Running || p.NoBlock && s.Busy }
@@ -158,7 +168,8 @@ func (s *service) isLeftAloneBy(low *value.Dict) bool {
 	commands := []value.Value{low.At("onlyif"), low.At("unless"), low.At("check_cmd")}
 	switch low.At("state") {
 	case "service":
-		if initsys.UnitName(initsys.Unalias(low.StringAt("name"))) == initsys.UnitName(s.unit) {
+		other := initsys.Unalias(low.StringAt("name"))
+		if s.Tied || initsys.UnitName(other) == initsys.UnitName(s.unit) || initsys.DeclaresConflicts(other) {
 			return false
 		}
 	case "cmd":
@@ -166,7 +177,12 @@ func (s *service) isLeftAloneBy(low *value.Dict) bool {
 			return false
 		}
 		commands = append(commands, low.At("name"))
-	case "file", "user", "group", "cron", "ssh_auth", "alias", "host", "ini", "test":
+	case "file":
+		// The service may have yet to read what was put there for its start.
+		if slices.Contains([]string{"absent", "rename", "tidied"}, low.StringAt("fun")) {
+			return false
+		}
+	case "user", "group", "cron", "ssh_auth", "alias", "host", "ini", "test":
 	default:
 		return false
 	}

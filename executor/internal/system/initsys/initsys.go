@@ -43,6 +43,10 @@ type Status struct {
 	Restarts string
 	// Invocation is another with each start under systemd.
 	Invocation string
+	// Starting is Busy, but for one that waits to be restarted.
+	Starting bool
+	// Tied says that systemd stops or restarts it along with some other unit, or in its favour.
+	Tied bool
 	// Failed says that systemd has seen it end badly.
 	Failed bool
 }

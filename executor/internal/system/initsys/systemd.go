@@ -62,9 +62,18 @@ func (s Systemd) loads(unit string) bool { return !s.offline && !strings.Contain
 // properties are a unit's, by name.
 type properties map[string]string
 
+// isTied leaves out the ties that every service has.
+func (p properties) isTied() bool {
+	others := strings.Fields(strings.Join([]string{p["Requires"], p["Requisite"], p["BindsTo"], p["PartOf"], p["Conflicts"], p["ConflictedBy"]}, " "))
+	return slices.ContainsFunc(others, func(unit string) bool {
+		return !slices.Contains([]string{"sysinit.target", "shutdown.target", "-.mount"}, unit) && filepath.Ext(unit) != ".slice"
+	})
+}
+
 // show returns what statusOf needs to know of each unit, in their order.
 func show(ctx context.Context, units []string) ([]properties, error) {
-	const names = "Id,Names,LoadState,ActiveState,UnitFileState,NeedDaemonReload,FragmentPath,DropInPaths,SourcePath,NRestarts,InvocationID"
+	const names = "Id,Names,LoadState,ActiveState,UnitFileState,NeedDaemonReload,FragmentPath,DropInPaths,SourcePath," +
+		"NRestarts,InvocationID,SubState,Requires,Requisite,BindsTo,PartOf,Conflicts,ConflictedBy"
 	out, err := proc.Output(ctx, append([]string{"systemctl", "show", "--property=" + names, "--"}, units...)...)
 	var all []properties
 	for block := range strings.SplitSeq(out, "\n\n") {
@@ -83,7 +92,8 @@ func statusOf(ctx context.Context, service string, p properties) (Status, error)
 	status := Status{
 		Running:  slices.Contains([]string{"active", "reloading", "refreshing"}, p["ActiveState"]),
 		Busy:     p["ActiveState"] == "activating",
-		Failed:   p["ActiveState"] == "failed",
+		Starting: p["ActiveState"] == "activating" && !strings.HasPrefix(p["SubState"], "auto-restart"),
+		Failed:   p["ActiveState"] == "failed", Tied: p.isTied(),
 		Restarts: p["NRestarts"], Invocation: p["InvocationID"],
 	}
 	status.Stale, status.MaybeStale = compareWithDisk(unit, p)

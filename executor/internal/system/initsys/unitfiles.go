@@ -141,6 +141,15 @@ func touchedSinceReload(paths []string) bool {
 	})
 }
 
+// DeclaresConflicts reports whether starting a service may stop others. systemd tells those only once it has loaded the unit.
+func DeclaresConflicts(service string) bool {
+	unit := UnitName(service)
+	return slices.ContainsFunc(append(dropIns([]string{unit}), unitFile(unit)), func(path string) bool {
+		text, _ := os.ReadFile(path) // Without it, there is nothing to start.
+		return strings.Contains(string(text), "Conflicts")
+	})
+}
+
 // IsWantedAtBoot reports whether a service has the link that enabling it most often makes.
 func IsWantedAtBoot(service string) bool {
 	return exists(filepath.Join(localUnits, "multi-user.target.wants", UnitName(service)))

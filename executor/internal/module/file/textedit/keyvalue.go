@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"pinch/internal/lang/value"
 )
@@ -96,11 +97,17 @@ func (k KeyValues) Prune(text string) (kept string, summary []string) {
 	return out.String(), summary
 }
 
+// folded is the same for the keys that strings.EqualFold takes for equal.
 func (k KeyValues) folded(key string) string {
-	if k.FoldKeys {
-		return strings.ToLower(strings.ToUpper(key))
+	if !k.FoldKeys {
+		return key
 	}
-	return key
+	return strings.Map(func(r rune) rune {
+		for unicode.SimpleFold(r) > r {
+			r = unicode.SimpleFold(r)
+		}
+		return r
+	}, key)
 }
 
 func equal(a, b string, fold bool) bool { return a == b || (fold && strings.EqualFold(a, b)) }
