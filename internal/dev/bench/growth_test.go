@@ -62,12 +62,12 @@ func reportGrowth(b *testing.B, usual int, small, large sample) {
 	b.ReportMetric(float64(large.peakMB)/float64(small.peakMB), "x-memory")
 }
 
-// measure takes the quickest of three runs, or of fewer if they are long.
+// measure takes the quickest of three runs, or of two if they are long. The first also fills the caches.
 func (d dimension) measure(b *testing.B, n int) sample {
 	t := newTree(b)
 	j := d.prepare(t, n)
 	best := t.use(j)
-	for spent, runs := best.elapsed, 1; runs < 3 && spent < 300*time.Millisecond; runs++ {
+	for spent, runs := best.elapsed, 1; runs < 2 || runs < 3 && spent < 300*time.Millisecond; runs++ {
 		next := t.use(j)
 		spent += next.elapsed
 		if next.elapsed < best.elapsed {
