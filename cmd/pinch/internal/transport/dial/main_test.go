@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"pinch/cmd/pinch/internal/transport"
 	"pinch/cmd/pinch/internal/transport/executors"
@@ -85,6 +86,8 @@ func (f *fixture) start(host roster.Host, extra ...transport.ExtraFile) (string,
 		return "", err
 	}
 	defer session.Close()
+	// This tunnel has no heartbeat, so a stall would otherwise hold up the whole suite.
+	defer time.AfterFunc(3*time.Minute, func() { session.Close() }).Stop()
 	in := bufio.NewReader(session)
 	line, err := in.ReadString('\n')
 	if err != nil {
