@@ -28,7 +28,7 @@ func TestHostsShareWhatComesOutTheSame(t *testing.T) {
 		"plain.sls":  "plain: {big: [1], small: &small {a: 1}, alias: *small}",
 		"jinja.sls":  "jinja: {big: [{{ grains.id | length }}]}",
 		"sealed.sls": "#!yaml|gpg\nsealed: {big: [1]}",
-		"again.sls":  "include: [plain]",
+		"again.sls":  "include: [jinja]",
 		"own.sls":    "plain: {small: {id: {{ grains.id }} } }",
 	})
 	first, second := sharedFor(t, p, "web1"), sharedFor(t, p, "web2")
