@@ -68,6 +68,10 @@ func (d *Dialer) Await(ctx context.Context, host roster.Host, limit time.Duratio
 	deadline, trying := time.Now().Add(limit), ctx
 	for {
 		err := try(trying)
+		// A socket notices the job's deadline a moment before the context does, and the host would be blamed for it.
+		if end, ends := ctx.Deadline(); err != nil && ends && !time.Now().Before(end) {
+			<-ctx.Done()
+		}
 		switch {
 		case err == nil || limit == 0 || !isNotUpYet(err) || ctx.Err() != nil:
 			return err
