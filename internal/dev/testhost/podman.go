@@ -51,7 +51,9 @@ func StartContainer(t testing.TB, name string) (bin string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stop, err := startCleaner("sh", "-c", `read -r _; "$0/bin/podman" rm -af -t 0; rm -rf --one-file-system "$0"`, dir)
+	// podman's own clean-up may still be writing there.
+	const clean = `read -r _; "$0/bin/podman" rm -af -t 0; for _ in 1 2 3 4 5; do rm -rf --one-file-system "$0" && exit; sleep 1; done; exit 1`
+	stop, err := startCleaner("sh", "-c", clean, dir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -78,7 +78,7 @@ func (f *Fleet) awaitBoot(ctx context.Context, host roster.Host, reached bool, i
 		boot, err := f.askBoot(trying, host, reached)
 		reached = reached || err == nil
 		switch {
-		case ctx.Err() != nil:
+		case dial.HasEnded(ctx):
 		case err == nil && !isNew(boot):
 			lastSeen = errSameBoot
 		case err == nil:

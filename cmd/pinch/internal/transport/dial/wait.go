@@ -63,17 +63,21 @@ func (d *Dialer) Retry(ctx context.Context, host roster.Host, err error) context
 	return transport.Retrying(ctx)
 }
 
+// HasEnded reports whether ctx has ended. A socket notices its deadline a moment before it does, and the host must not be blamed for that.
+func HasEnded(ctx context.Context) bool {
+	if end, ends := ctx.Deadline(); ends && !time.Now().Before(end) {
+		<-ctx.Done()
+	}
+	return ctx.Err() != nil
+}
+
 // Await calls try until the host is up, or the limit has passed. A try that has begun by then may finish. waiting is told of each pause.
 func (d *Dialer) Await(ctx context.Context, host roster.Host, limit time.Duration, waiting func(), try func(context.Context) error) error {
 	deadline, trying := time.Now().Add(limit), ctx
 	for {
 		err := try(trying)
-		// A socket notices the job's deadline a moment before the context does, and the host would be blamed for it.
-		if end, ends := ctx.Deadline(); err != nil && ends && !time.Now().Before(end) {
-			<-ctx.Done()
-		}
 		switch {
-		case err == nil || limit == 0 || !isNotUpYet(err) || ctx.Err() != nil:
+		case err == nil || limit == 0 || !isNotUpYet(err) || HasEnded(ctx):
 			return err
 		case !time.Now().Before(deadline):
 			return fmt.Errorf("not up after %s: %w", limit, err)
